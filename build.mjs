@@ -1,0 +1,70 @@
+// Bundles the source. Start-up is most of a small run, and every file that Node opens costs about a millisecond.
+import { chmodSync, readFileSync, rmSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { build } from 'esbuild'
+
+/** `import source from 'guest:./file.ts'` gives that file, bundled, as the text of `(function (module) { ... })`. */
+const guestCode = {
+  name: 'guest-code',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^guest:/ }, ({ path, resolveDir }) => ({
+      path: resolve(resolveDir, path.slice('guest:'.length)).slice(process.cwd().length + 1),
+      namespace: 'guest',
+    }))
+    bundler.onLoad({ filter: /./, namespace: 'guest' }, async ({ path }) => {
+      const options = { bundle: true, write: false, format: 'cjs', target: 'es2022', minifyWhitespace: true }
+      const { outputFiles } = await build({ ...options, entryPoints: [path] })
+      return { contents: `(function(module){"use strict";${outputFiles[0].text}})`, loader: 'text' }
+    })
+  },
+}
+
+const shared = {
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  packages: 'external',
+  outdir: 'dist',
+  plugins: [guestCode],
+  logLevel: 'warning',
+}
+
+// In both formats, source may call `require` to load a library on first use.
+const esm = {
+  ...shared,
+  format: 'esm',
+  banner: {
+    js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);",
+  },
+}
+
+// Threads and the command start as CommonJS, which spares them the start of Node's ES module loader.
+const commonjs = {
+  ...shared,
+  format: 'cjs',
+  outExtension: { '.js': '.cjs' },
+  define: { 'import.meta.url': 'importMetaUrl' },
+  banner: { js: "'use strict';const importMetaUrl = require('node:url').pathToFileURL(__filename).href;" },
+}
+
+const licenceOf = (name) => `/*! Includes ${name}.\n${readFileSync(`node_modules/${name}/license`, 'utf8')}*/`
+
+rmSync('dist', { recursive: true, force: true })
+await Promise.all([
+  build({
+    ...esm,
+    splitting: true,
+    entryPoints: { index: 'src/index.ts', loader: 'src/loader/index.ts', quickjs: 'src/hosts/quickjs/index.ts' },
+  }),
+  build({ ...commonjs, entryPoints: { cli: 'src/cli/main.ts', thread: 'src/chain/thread.ts' } }),
+  // This library is ES modules only, and keeps a cache that only a fresh instance is rid of.
+  build({
+    ...commonjs,
+    packages: 'bundle',
+    entryPoints: { 'import-meta-resolve': 'import-meta-resolve' },
+    footer: { js: licenceOf('import-meta-resolve') },
+  }),
+  // Tests and benchmarks reach the bus and the codec through this; it is not published.
+  build({ ...esm, outdir: '.build', entryPoints: { internals: 'test/support/internals.ts' } }),
+])
+chmodSync('dist/cli.cjs', 0o755)

@@ -1,0 +1,5 @@
+/** Code that runs inside a guest, bundled by build.mjs into the text of `(function (module) { ... })`. */
+declare module 'guest:*' {
+  const source: string
+  export default source
+}

@@ -1,0 +1,69 @@
+import type { Attributes, ModuleRequest, RequestKind } from '../protocol/messages.ts'
+
+/** A request as a loader receives it, with the defaults filled in. */
+export interface LoaderRequest extends ModuleRequest {
+  referrer: string | null
+  kind: RequestKind
+  attributes: Attributes
+  data: unknown
+}
+
+/** The parent's body. Nothing is read, compiled or sent between threads until one of these is called. */
+export interface Body {
+  /** The body as UTF-8 text, without a byte order mark. */
+  text(): Promise<string>
+  bytes(): Promise<Uint8Array>
+}
+
+export type BodyValue = string | ArrayBuffer | ArrayBufferView | Blob | Body
+
+export interface LoaderResult {
+  /** The module's identity in the module map. Usually a URL. */
+  key: string
+  /** A MIME type. Required with a body. */
+  type?: string | undefined
+  /** A function runs at most once per key, and only if the body is needed. Absent: the host has the module. */
+  body?: BodyValue | (() => BodyValue | Promise<BodyValue>) | undefined
+  /** Anything serialisable, for the loader or host that asked. */
+  data?: unknown
+}
+
+export interface ParentResult {
+  key: string
+  type: string
+  /** Absent for a module that the host provides, such as `node:fs`. */
+  body: Body | undefined
+  data: unknown
+}
+
+/** The rest of the chain. */
+export interface Parent {
+  resolve(request: ModuleRequest): Promise<ParentResult>
+}
+
+export interface Loader {
+  resolve(request: LoaderRequest, parent: Parent): LoaderResult | Promise<LoaderResult>
+  /** Called when files may have changed. A loader that remembers anything about them forgets it here. */
+  invalidate?(): void
+  /** Called by `service.close()`. A loader that is restarted, or whose process exits, gets no such call. */
+  close?(): void | Promise<void>
+}
+
+/** The functions that the host passed as `host`, each made asynchronous. */
+export type HostFunctions = Readonly<Record<string, (...args: unknown[]) => Promise<unknown>>>
+
+/** The service's settings, the same for every loader of a chain. */
+export interface LoaderContext {
+  /** Absolute path that entry points, and imports from modules that are not files, are resolved against. */
+  readonly base: string
+  /** Absolute paths of the folders whose files a guest may load. It grows if the service was given no `root`. */
+  readonly roots: readonly string[]
+  /** Export conditions, beside `default` and the request's kind. */
+  readonly conditions: readonly string[]
+}
+
+export type LoaderFactory<Options = unknown, Host = HostFunctions> = (
+  options: Options,
+  host: Host,
+  context: LoaderContext,
+) => Loader | Promise<Loader>

@@ -1,0 +1,38 @@
+export interface LoaderErrorDetails {
+  code: string
+  specifier?: string | undefined
+  referrer?: string | null | undefined
+  loader?: string | undefined
+  cause?: unknown
+}
+
+/** Every failure of a request. `code` is Node's where Node has one, or the code that a loader threw. */
+export class LoaderError extends Error {
+  code: string
+  specifier: string | undefined
+  referrer: string | null | undefined
+  /** The loader at fault, as it was named in `loaders`. */
+  loader: string | undefined
+
+  constructor(message: string, details: LoaderErrorDetails) {
+    super(message, details.cause === undefined ? undefined : { cause: details.cause })
+    this.code = details.code
+    this.specifier = details.specifier
+    this.referrer = details.referrer
+    this.loader = details.loader
+  }
+
+  static {
+    LoaderError.prototype.name = 'LoaderError'
+  }
+}
+
+/** Quotes a specifier or key for a message. A `data:` URL can be megabytes long. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 300 ? `${text.slice(0, 300)}…` : text)
+}
+
+/** What was asked and by whom, for a message. */
+export function describeRequest(request: { specifier: string; referrer?: string | null }): string {
+  return request.referrer ? `${quote(request.specifier)} from ${quote(request.referrer)}` : quote(request.specifier)
+}

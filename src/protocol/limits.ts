@@ -1,0 +1,15 @@
+/** Input past these is refused with ERR_LIMIT_EXCEEDED. docs/errors-and-limits.md states them for users. */
+export const limits = {
+  /** Bytes in one body. A `data:` URL is a body. */
+  bodySize: 256 * 1024 * 1024,
+  /** Characters in a specifier, referrer or key. */
+  specifierLength: 32 * 1024,
+  /** Levels of nesting in `data`. */
+  dataDepth: 500,
+  /** Modules in one service's map. */
+  serviceModules: 2_000_000,
+  /** Modules in one QuickJS guest, whose own module lookup is quadratic. */
+  guestModules: 50_000,
+  /** Length of a chain of static imports in a QuickJS guest, which links them on the stack. */
+  importDepth: 1200,
+} as const

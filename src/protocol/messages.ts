@@ -1,0 +1,50 @@
+export type RequestKind = 'import' | 'require'
+
+export type Attributes = Readonly<Record<string, string>>
+
+/** What a host or a loader asks for. */
+export interface ModuleRequest {
+  /** Key of the importing module; `null` for an entry point. */
+  referrer?: string | null
+  /** As written in the source. */
+  specifier: string
+  /** Defaults to `'import'`. */
+  kind?: RequestKind
+  /** Import attributes, such as `{ type: 'json' }`. */
+  attributes?: Attributes
+  /** Anything serialisable, for the next loader. */
+  data?: unknown
+}
+
+/** What the service answers. */
+export interface ResolvedModule {
+  /** The module's identity. Usually a URL. */
+  readonly key: string
+  /** A MIME type, in lower case and without parameters. */
+  readonly type: string
+  /** Absent if the host provides the module (`node:fs`), or if only the key was asked for. Do not write to it. */
+  readonly body: Uint8Array | undefined
+  /** What the first loader returned as `data`. */
+  readonly data: unknown
+}
+
+/** The types that loadline itself gives a meaning. Loaders may use any other between themselves. */
+export const types = {
+  javascript: 'text/javascript',
+  commonjs: 'application/node',
+  json: 'application/json',
+  text: 'text/plain',
+  bytes: 'application/octet-stream',
+  wasm: 'application/wasm',
+  addon: 'application/x-node-addon',
+  typescript: 'text/typescript',
+  tsx: 'text/tsx',
+  jsx: 'text/jsx',
+  /** A file whose extension means nothing to the default resolver. Some loader has to give it another type. */
+  unknown: 'application/x-unknown',
+} as const
+
+/** Whether the importer asked for a module's content as a value, so that it must not be compiled or run. */
+export function wantsContent(attributes: Attributes | undefined): boolean {
+  return attributes?.type === 'text' || attributes?.type === 'bytes'
+}

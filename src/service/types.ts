@@ -1,0 +1,54 @@
+import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
+
+/** A path, a package name, `loadline:<name>` for a shipped loader, or one of those with options. */
+export type LoaderEntry = string | URL | { use: string | URL; options?: unknown }
+
+export interface ServiceOptions {
+  /**
+   * The folder whose files may be loaded, and that loaders and entry points are resolved against.
+   * Default: the nearest folder with a package.json, from the working folder and from each entry point.
+   */
+  root?: string | URL
+  /** The chain, in request order: each loader's parent is the next. */
+  loaders?: readonly LoaderEntry[]
+  /** Export conditions, beside `default` and `import` or `require`. */
+  conditions?: readonly string[]
+  /** Milliseconds that one request may take. Default 30,000. */
+  timeout?: number
+  /** Whether static imports are resolved ahead of the engine. Default true. */
+  prefetch?: boolean
+  /** Bytes of shared memory in each direction between two threads. A larger message goes in pieces. */
+  busSize?: number
+  /** Functions that loaders may call, also while this thread is blocked. */
+  host?: Readonly<Record<string, (...args: never[]) => unknown>>
+}
+
+export interface ResolveOptions {
+  /** `false` asks for the key and type only, so that nothing is read or compiled. */
+  body?: boolean
+  /** Milliseconds for this request, in place of the service's `timeout`. */
+  timeout?: number
+}
+
+export interface ServiceStatistics {
+  /** Calls of `resolveSync` and `resolve`. */
+  requests: number
+  /** Requests whose answer prefetch had already brought. */
+  prefetched: number
+  /** Requests for which this thread blocked. */
+  blockingWaits: number
+  /** Modules in the map. */
+  modules: number
+  /** Times that the loaders were restarted after a crash or timeout. */
+  restarts: number
+}
+
+export interface LoaderService extends AsyncDisposable {
+  /** Blocks this thread until the chain answers. Throws a `LoaderError`. */
+  resolveSync(request: ModuleRequest, options?: ResolveOptions): ResolvedModule
+  /** The same answer, without blocking. */
+  resolve(request: ModuleRequest, options?: ResolveOptions): Promise<ResolvedModule>
+  statistics(): ServiceStatistics
+  /** Rejects what is pending and ends every loader thread. */
+  close(): Promise<void>
+}
