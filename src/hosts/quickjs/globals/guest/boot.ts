@@ -1,0 +1,71 @@
+// Every guest parses this file before its first line runs, and parsing is slow: whatever can wait is a feature.
+import type { Call, GuestControls, PeekPromise, Reply } from '../contract.ts'
+import type { Feature, FeatureName, Runtime } from './runtime.ts'
+
+type Wrapper = (module: { exports?: { create(runtime: Runtime): unknown } }) => void
+
+export function install(call: Call, load: (source: string) => unknown, peekPromise?: PeekPromise): GuestControls {
+  const { parse, stringify } = JSON
+  const { defineProperty } = Reflect
+  const loaded: { [Name in FeatureName]?: Feature<Name> } = Object.create(null)
+
+  function host<Result>(name: string, ...args: unknown[]): Result {
+    const { value, error }: Reply = parse(call(name, stringify(args)))
+    if (!error) return value as Result
+    const Type = error.name === 'TypeError' ? TypeError : error.name === 'RangeError' ? RangeError : Error
+    const thrown = new Type(error.message)
+    throw Object.assign(thrown, thrown.name !== error.name && { name: error.name }, error.code && { code: error.code })
+  }
+
+  function output(name: string, ...args: unknown[]): void {
+    if (!host(name, ...args)) use('process').process.exit()
+  }
+
+  function use<Name extends FeatureName>(name: Name): Feature<Name> {
+    if (!loaded[name]) {
+      const feature: Parameters<Wrapper>[0] = {}
+      ;(load(host('source', name)) as Wrapper)(feature)
+      loaded[name] = feature.exports?.create({ call, peekPromise, host, output, use }) as never
+    }
+    return loaded[name] as Feature<Name>
+  }
+
+  function define(name: string, value: unknown): void {
+    defineProperty(globalThis, name, { value, writable: true, configurable: true })
+  }
+
+  function defineLazily(feature: FeatureName, names: string): void {
+    for (const name of names.split(' ')) {
+      defineProperty(globalThis, name, {
+        configurable: true,
+        get: () => (use(feature) as Record<string, unknown>)[name],
+        set: (value: unknown) => define(name, value),
+      })
+    }
+  }
+
+  const isPlain = (value: unknown) => typeof value === 'string' || (Number.isFinite(value) && value !== 0)
+  const console: Record<string, (...values: unknown[]) => void> = {}
+  const methods =
+    'log info debug warn error dir dirxml table trace assert count countReset group groupCollapsed groupEnd time timeLog timeEnd clear'
+  for (const method of methods.split(' ')) {
+    console[method] = (...values) => {
+      if (method === 'log' && !loaded.console && values.every(isPlain)) output('print', 'stdout', '', { values })
+      else use('console').methods[method]?.(...values)
+    }
+  }
+
+  define('console', console)
+  define('global', globalThis)
+  defineLazily('process', 'process performance queueMicrotask')
+  defineLazily('timers', 'setTimeout setInterval setImmediate clearTimeout clearInterval clearImmediate')
+  defineLazily('url', 'URL URLSearchParams')
+  defineLazily('encoding', 'TextEncoder TextDecoder atob btoa')
+
+  return {
+    nextTimerDelay: () => loaded.timers?.nextDelay() ?? -1,
+    runNextTimer: () => loaded.timers?.runNext(),
+    exitCode: () => Number(loaded.process?.process.exitCode ?? 0),
+    inspect: (value) => use('console').inspect(value),
+  }
+}

@@ -1,0 +1,141 @@
+import type { Snapshot } from '../contract.ts'
+import type { Runtime } from './runtime.ts'
+import { addToSnapshot, type Extent, isObject } from './snapshot.ts'
+
+type Options = { [Name in keyof Extent]?: Extent[Name] | null }
+
+const USUAL: Extent = { depth: 2, maxArrayLength: 100, showHidden: false }
+const DETAILED: Extent = { ...USUAL, depth: 4, showHidden: true }
+const TABULAR: Extent = { ...USUAL, maxArrayLength: Infinity }
+
+/** Whether `%s` calls the object's `toString`, rather than inspecting it. */
+function hasOwnText(object: object): boolean {
+  if (typeof object === 'function') return true
+  let holder: object | null = object
+  while (holder && !Object.hasOwn(holder, 'toString') && !Object.hasOwn(holder, Symbol.toPrimitive)) {
+    holder = Object.getPrototypeOf(holder)
+  }
+  if (!holder || holder === Date.prototype) return false
+  return !`${holder.toString}`.includes('[native code]') || Object.hasOwn(holder, Symbol.toPrimitive)
+}
+
+function toJson(value: unknown): string {
+  try {
+    return `${JSON.stringify(value)}`
+  } catch (error) {
+    if (error instanceof TypeError && error.message.includes('circular')) return '[Circular]'
+    throw error
+  }
+}
+
+/** Applies the conversions that run the program's own code, which the host cannot. Gives the extent of each `%o`. */
+function convertForFormat(values: unknown[]): Extent[] {
+  const extents: Extent[] = []
+  let index = 0
+  if (typeof values[0] !== 'string') return extents
+  values[0] = values[0].replace(/%[sdifjoOc%]/g, (specifier) => {
+    if (specifier === '%%' || ++index >= values.length) return specifier
+    const value = values[index]
+    if (!isObject(value)) return specifier
+    if (specifier === '%o') extents[index] = DETAILED
+    else if (specifier === '%d') values[index] = Number(value)
+    else if (specifier === '%i' || specifier === '%f' || (specifier === '%s' && hasOwnText(value)))
+      values[index] = String(value)
+    else if (specifier === '%j') values[index] = toJson(value)
+    return specifier === '%j' ? '%s' : specifier
+  })
+  return extents
+}
+
+function formatDuration(ms: number): string {
+  return ms < 1000 ? `${Number(ms.toFixed(3))}ms` : `${(ms / 1000).toFixed(3)}s`
+}
+
+export function create({ host, output, peekPromise }: Runtime) {
+  // Kept here, where the guest's memory limit covers them.
+  const counts = new Map<string, number>()
+  const stopwatches = new Map<string, number>()
+  let indent = ''
+
+  function snapshotOf(values: unknown[], extents: Extent[]): Snapshot {
+    const snapshot: Snapshot = { values: [], objects: [] }
+    for (const [index, value] of values.entries()) {
+      addToSnapshot(snapshot, value, extents[index] ?? USUAL, { inspect, peekPromise })
+    }
+    return snapshot
+  }
+
+  function inspect(value: unknown, options: Options = {}): string {
+    const { depth = USUAL.depth, maxArrayLength = USUAL.maxArrayLength, showHidden } = options
+    const extent = { depth: depth ?? Infinity, maxArrayLength: maxArrayLength ?? Infinity, showHidden: !!showHidden }
+    // JSON turns Infinity into null, which means the same to `inspect` everywhere but here.
+    const breakLength = Reflect.get(options, 'breakLength') === Infinity ? { breakLength: Number.MAX_VALUE } : {}
+    return host('inspect', snapshotOf([value], [extent]), { ...options, ...breakLength })
+  }
+
+  const printer =
+    (stream: string) =>
+    (...values: unknown[]): void => {
+      const extents = convertForFormat(values)
+      output('print', stream, indent, snapshotOf(values, extents))
+    }
+  const log = printer('stdout')
+  const warn = printer('stderr')
+
+  const labelled = (label: string, values: unknown[]): unknown[] =>
+    typeof values[0] === 'string' ? [`${label}: ${values[0]}`, ...values.slice(1)] : [label, ...values]
+
+  function group(...label: unknown[]): void {
+    if (label.length > 0) log(...label)
+    indent += '  '
+  }
+
+  function timeLog(label: unknown = 'default', ...values: unknown[]): void {
+    const started = stopwatches.get(`${label}`)
+    if (started === undefined) warn(`Warning: No such label '${label}' for console.time()`)
+    else log('%s: %s', `${label}`, formatDuration(host<number>('now') - started), ...values)
+  }
+
+  const methods: Record<string, (...values: unknown[]) => void> = {
+    log,
+    info: log,
+    debug: log,
+    dirxml: log,
+    warn,
+    error: warn,
+    dir: (value, options) => log(inspect(value, { ...(options as Options) })),
+    table(rows, columns) {
+      if (isObject(rows)) log(host('table', snapshotOf([rows, columns], [TABULAR])))
+      else log(rows)
+    },
+    trace(...values) {
+      warn(...labelled('Trace', values))
+      const callers = `${new Error().stack}`.trimEnd().split('\n').slice(2)
+      if (callers.length > 0) warn(callers.join('\n'))
+    },
+    assert(isTrue, ...values) {
+      if (!isTrue) warn(...labelled('Assertion failed', values))
+    },
+    count(label = 'default') {
+      const count = (counts.get(`${label}`) ?? 0) + 1
+      counts.set(`${label}`, count)
+      log(`${label}: ${count}`)
+    },
+    countReset: (label = 'default') => counts.delete(`${label}`),
+    group,
+    groupCollapsed: group,
+    groupEnd() {
+      indent = indent.slice(2)
+    },
+    time(label = 'default') {
+      if (stopwatches.has(`${label}`)) warn(`Warning: Label '${label}' already exists for console.time()`)
+      else stopwatches.set(`${label}`, host('now'))
+    },
+    timeLog,
+    timeEnd(label = 'default') {
+      timeLog(label)
+      stopwatches.delete(`${label}`)
+    },
+  }
+  return { methods, inspect }
+}

@@ -1,0 +1,74 @@
+import { packBytes, unpackBytes } from './bytes.ts'
+import { typeError } from './checks.ts'
+import type { Runtime } from './runtime.ts'
+
+export function create({ host }: Runtime): Record<string, unknown> {
+  class TextEncoder {
+    get encoding(): string {
+      return 'utf-8'
+    }
+
+    encode(text: unknown = ''): Uint8Array {
+      return unpackBytes(host('encode', `${text}`))
+    }
+
+    encodeInto(text: string, target: Uint8Array): { read: number; written: number } {
+      if (!(target instanceof Uint8Array)) throw typeError('The "dest" argument must be an instance of Uint8Array')
+      // No more characters than bytes can fit; one more keeps a surrogate pair whole.
+      const fitting = typeof text === 'string' ? text.slice(0, target.length + 1) : text
+      const [read, packed] = host<[number, string]>('encodeInto', fitting, target.length)
+      unpackBytes(packed, target)
+      return { read, written: packed.length }
+    }
+  }
+
+  class TextDecoder {
+    readonly #encoding: string
+    readonly #fatal: boolean
+    readonly #ignoreBOM: boolean
+    #unfinished = ''
+    #hasStarted = false
+
+    constructor(label: unknown = 'utf-8', options?: TextDecoderOptions | null) {
+      this.#encoding = host('encodingOf', `${label}`)
+      this.#fatal = Boolean(options?.fatal)
+      this.#ignoreBOM = Boolean(options?.ignoreBOM)
+    }
+
+    get encoding(): string {
+      return this.#encoding
+    }
+
+    get fatal(): boolean {
+      return this.#fatal
+    }
+
+    get ignoreBOM(): boolean {
+      return this.#ignoreBOM
+    }
+
+    decode(input: unknown = new Uint8Array(), options?: TextDecodeOptions | null): string {
+      const stream = Boolean(options?.stream)
+      const bytes = this.#unfinished + packBytes(input)
+      const hadStarted = this.#hasStarted
+      this.#unfinished = ''
+      this.#hasStarted = false
+      const [text, unfinished] = host<[string, number]>('decode', this.#encoding, this.#fatal, bytes, stream)
+      this.#unfinished = bytes.slice(bytes.length - unfinished)
+      this.#hasStarted = stream && (hadStarted || text !== '')
+      const dropsMark = !hadStarted && !this.#ignoreBOM && this.#encoding.startsWith('utf-')
+      return dropsMark && text[0] === '\uFEFF' ? text.slice(1) : text
+    }
+  }
+
+  for (const { prototype, name } of [TextEncoder, TextDecoder]) {
+    Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true })
+  }
+
+  return {
+    TextEncoder,
+    TextDecoder,
+    atob: (text: unknown): string => host('atob', `${text}`),
+    btoa: (text: unknown): string => host('btoa', `${text}`),
+  }
+}

@@ -1,0 +1,179 @@
+import { type Callback, checkCallback } from './checks.ts'
+import { Heap } from './heap.ts'
+import type { Runtime } from './runtime.ts'
+
+const MAX_DELAY_MS = 2 ** 31 - 1
+
+/**
+ * Timers set within this long of each other, in one turn, are ordered as if set at once. Node sets them in microseconds;
+ * an interpreter's slowness should not put a 2 ms timer ahead of a 1 ms one.
+ */
+const SAME_MOMENT_MS = 10
+
+interface Task {
+  id: number
+  run(): void
+  /** Undefined for an immediate. */
+  delay?: number
+  repeats: boolean
+  keepsAlive: boolean
+  isCleared: boolean
+  /** Its place in the order, which `sequence` refines. It never runs before `due`. */
+  rank: number
+  sequence: number
+  due: number
+}
+
+/** Node's event loop in small: ticks, then the immediates queued so far, then the timers due so far, and again. */
+export function create({ host }: Runtime) {
+  const precedes = (a: Task, b: Task) => (a.rank - b.rank || a.sequence - b.sequence) < 0
+  const timeouts = new Heap(precedes)
+  const immediates = new Heap(precedes)
+  const waiting = new Map<number, Task>()
+  const keepingAlive = new Set<Task>()
+  let ticks: (() => void)[] = []
+  let sequence = 0
+  let moment = -Infinity
+  let phase: { queue: Heap<Task>; started: number; lastSequence: number } | undefined
+
+  const now = (): number => host('now')
+  const queueOf = (task: Task) => (task.delay === undefined ? immediates : timeouts)
+
+  function unschedule(task: Task): void {
+    queueOf(task).delete(task)
+    waiting.delete(task.id)
+    keepingAlive.delete(task)
+  }
+
+  function schedule(task: Task): void {
+    unschedule(task)
+    if (task.isCleared) return
+    if (task.delay !== undefined) {
+      const time = now()
+      if (time - moment > SAME_MOMENT_MS) moment = time
+      task.rank = moment + task.delay
+      task.due = time + task.delay
+    }
+    task.sequence = ++sequence
+    queueOf(task).add(task)
+    waiting.set(task.id, task)
+    if (task.keepsAlive) keepingAlive.add(task)
+  }
+
+  class Timeout {
+    readonly #task: Task
+
+    constructor(callback: Callback, args: unknown[], delay?: number, repeats = false) {
+      const run = () => callback.apply(this, args)
+      this.#task = {
+        id: ++sequence,
+        run,
+        delay,
+        repeats,
+        keepsAlive: true,
+        isCleared: false,
+        rank: 0,
+        sequence,
+        due: 0,
+      }
+      schedule(this.#task)
+    }
+
+    ref(): this {
+      this.#task.keepsAlive = true
+      if (waiting.has(this.#task.id)) keepingAlive.add(this.#task)
+      return this
+    }
+
+    unref(): this {
+      this.#task.keepsAlive = false
+      keepingAlive.delete(this.#task)
+      return this
+    }
+
+    hasRef(): boolean {
+      return this.#task.keepsAlive
+    }
+
+    refresh(): this {
+      schedule(this.#task)
+      return this
+    }
+
+    close(): this {
+      cancel(this.#task)
+      return this
+    }
+
+    [Symbol.toPrimitive](): number {
+      return this.#task.id
+    }
+  }
+
+  function cancel(task: Task | undefined): void {
+    if (!task) return
+    task.isCleared = true
+    unschedule(task)
+  }
+
+  function clear(timer: unknown): void {
+    if (timer instanceof Timeout) timer.close()
+    else if (typeof timer === 'number' || typeof timer === 'string') cancel(waiting.get(Number(timer)))
+  }
+
+  function toDelay(given: unknown): number {
+    const delay = Number(given)
+    return delay >= 1 && delay <= MAX_DELAY_MS ? Math.trunc(delay) : 1
+  }
+
+  function takeDueTask(): Task | undefined {
+    for (let turns = 0; turns < 3; turns++) {
+      const task = phase?.queue.first
+      if (phase && task && task.sequence <= phase.lastSequence && task.due <= phase.started) return task
+      phase = { queue: phase?.queue === immediates ? timeouts : immediates, started: now(), lastSequence: sequence }
+    }
+    return undefined
+  }
+
+  function runTicks(): void {
+    while (ticks.length > 0) {
+      const batch = ticks
+      ticks = []
+      for (const tick of batch) tick()
+    }
+  }
+
+  return {
+    setTimeout: (callback: unknown, delay?: unknown, ...args: unknown[]): object =>
+      new Timeout(checkCallback(callback), args, toDelay(delay)),
+    setInterval: (callback: unknown, delay?: unknown, ...args: unknown[]): object =>
+      new Timeout(checkCallback(callback), args, toDelay(delay), true),
+    setImmediate: (callback: unknown, ...args: unknown[]): object => new Timeout(checkCallback(callback), args),
+    clearTimeout: clear,
+    clearInterval: clear,
+    clearImmediate: clear,
+
+    nextTick(callback: unknown, args: unknown[]): void {
+      const tick = checkCallback(callback)
+      ticks.push(() => tick(...args))
+    },
+
+    nextDelay(): number {
+      if (ticks.length > 0) return 0
+      if (keepingAlive.size === 0) return -1
+      const next = immediates.first ? undefined : timeouts.first
+      return next ? Math.max(0, Math.ceil(next.due - now())) : 0
+    },
+
+    runNext(): void {
+      const task = ticks.length > 0 ? undefined : takeDueTask()
+      if (task) {
+        moment = -Infinity
+        if (task.repeats) schedule(task)
+        else unschedule(task)
+        task.run()
+      }
+      runTicks()
+    },
+  }
+}

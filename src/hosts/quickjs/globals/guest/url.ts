@@ -1,0 +1,180 @@
+import { URL_PARTS, type UrlParts } from '../contract.ts'
+import { checkCallback, typeError } from './checks.ts'
+import type { Runtime } from './runtime.ts'
+
+type Pair = [name: string, value: string]
+
+/** Shared by a URL and its `searchParams`. The URL catches up when it is next read, so appending stays linear. */
+interface Query {
+  pairs: Pair[]
+  isChanged: boolean
+}
+
+const INSPECT = Symbol.for('nodejs.util.inspect.custom')
+
+const toText = (value: unknown): string => (`${value}` as string & { toWellFormed(): string }).toWellFormed()
+
+function toPair(item: unknown): Pair {
+  const pair = typeof item === 'object' && item !== null ? Array.from(item as Iterable<unknown>, toText) : []
+  if (pair.length === 2) return pair as Pair
+  throw typeError('Each query pair must be an iterable [name, value] tuple', 'ERR_INVALID_TUPLE')
+}
+
+const matching = (name: unknown, value?: unknown) => {
+  const wanted = [toText(name), value === undefined ? undefined : toText(value)]
+  return (pair: Pair) => pair[0] === wanted[0] && (value === undefined || pair[1] === wanted[1])
+}
+
+export function create({ host }: Runtime): Record<string, unknown> {
+  let queryOf: (params: URLSearchParams) => Query
+
+  class URLSearchParams {
+    readonly #query: Query = { pairs: [], isChanged: false }
+
+    static {
+      queryOf = (params) => params.#query
+    }
+
+    constructor(init?: unknown) {
+      if (init === undefined || init === null) return
+      if (typeof init !== 'object') this.#query.pairs = host('parseQuery', toText(init))
+      else this.#query.pairs = Array.from(Symbol.iterator in init ? (init as unknown[]) : Object.entries(init), toPair)
+    }
+
+    #change(pairs: Pair[]): void {
+      this.#query.pairs = pairs
+      this.#query.isChanged = true
+    }
+
+    get size(): number {
+      return this.#query.pairs.length
+    }
+
+    append(name: unknown, value: unknown): void {
+      this.#query.pairs.push([toText(name), toText(value)])
+      this.#query.isChanged = true
+    }
+
+    delete(name: unknown, value?: unknown): void {
+      const matches = matching(name, value)
+      this.#change(this.#query.pairs.filter((pair) => !matches(pair)))
+    }
+
+    get(name: unknown): string | null {
+      return this.#query.pairs.find(matching(name))?.[1] ?? null
+    }
+
+    getAll(name: unknown): string[] {
+      return this.#query.pairs.filter(matching(name)).map((pair) => pair[1])
+    }
+
+    has(name: unknown, value?: unknown): boolean {
+      return this.#query.pairs.some(matching(name, value))
+    }
+
+    set(name: unknown, value: unknown): void {
+      const first = this.#query.pairs.findIndex(matching(name))
+      this.delete(name)
+      this.#query.pairs.splice(first < 0 ? this.size : first, 0, [toText(name), toText(value)])
+    }
+
+    sort(): void {
+      this.#change(this.#query.pairs.sort(([a], [b]) => Number(a > b) - Number(a < b)))
+    }
+
+    forEach(callback: unknown, thisArg?: unknown): void {
+      const visit = checkCallback(callback)
+      for (const [name, value] of this) visit.call(thisArg, value, name, this)
+    }
+
+    *entries(): Generator<Pair> {
+      for (let at = 0; at < this.size; at++) yield [...(this.#query.pairs[at] as Pair)]
+    }
+
+    *keys(): Generator<string> {
+      for (const [name] of this) yield name
+    }
+
+    *values(): Generator<string> {
+      for (const [, value] of this) yield value
+    }
+
+    [Symbol.iterator](): Generator<Pair> {
+      return this.entries()
+    }
+
+    toString(): string {
+      return host('formatQuery', this.#query.pairs)
+    }
+
+    [INSPECT](depth: number): string {
+      return host('inspectQuery', this.#query.pairs, `${depth}`)
+    }
+  }
+
+  class URL {
+    #parts: UrlParts
+    #params?: URLSearchParams
+
+    constructor(input: unknown, base?: unknown) {
+      this.#parts = host('parseUrl', `${input}`, base === undefined ? null : `${base}`)
+    }
+
+    static parse(input: unknown, base?: unknown): URL | null {
+      try {
+        return new URL(input, base)
+      } catch (error) {
+        if ((error as NodeJS.ErrnoException).code === 'ERR_INVALID_URL') return null
+        throw error
+      }
+    }
+
+    static canParse(input: unknown, base?: unknown): boolean {
+      return URL.parse(input, base) !== null
+    }
+
+    static {
+      for (const part of URL_PARTS) {
+        function get(this: URL): string {
+          return this.#currentParts()[part]
+        }
+        function set(this: URL, value: unknown): void {
+          this.#parts = host('changeUrl', this.#currentParts().href, part, `${value}`)
+          if (this.#params) queryOf(this.#params).pairs = host('parseQuery', this.#parts.search)
+        }
+        const accessors = part === 'origin' ? { get } : { get, set }
+        Object.defineProperty(URL.prototype, part, { ...accessors, enumerable: true, configurable: true })
+      }
+    }
+
+    #currentParts(): UrlParts {
+      if (this.#params && queryOf(this.#params).isChanged) {
+        this.#parts = host('changeUrl', this.#parts.href, 'search', `${this.#params}`)
+        queryOf(this.#params).isChanged = false
+      }
+      return this.#parts
+    }
+
+    get searchParams(): URLSearchParams {
+      this.#params ??= new URLSearchParams(this.#parts.search)
+      return this.#params
+    }
+
+    toString(): string {
+      return this.#currentParts().href
+    }
+
+    toJSON(): string {
+      return this.#currentParts().href
+    }
+
+    [INSPECT](depth: number): string {
+      return host('inspectUrl', this.#currentParts().href, `${depth}`)
+    }
+  }
+
+  for (const [name, { prototype }] of Object.entries({ URL, URLSearchParams })) {
+    Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true })
+  }
+  return { URL, URLSearchParams }
+}

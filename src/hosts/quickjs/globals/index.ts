@@ -1,0 +1,61 @@
+import bootSource from 'guest:./guest/boot.ts'
+import consoleSource from 'guest:./guest/console.ts'
+import encodingSource from 'guest:./guest/encoding.ts'
+import processSource from 'guest:./guest/process.ts'
+import timersSource from 'guest:./guest/timers.ts'
+import urlSource from 'guest:./guest/url.ts'
+import { asList, type HostFunctions, oneOf } from './arguments.ts'
+import { consoleFunctions, type OutputOptions } from './console.ts'
+import type { Call, Reply } from './contract.ts'
+import { encodingFunctions } from './encoding.ts'
+import { urlFunctions } from './url.ts'
+
+export interface GlobalsOptions extends OutputOptions {
+  args: readonly string[]
+  entry: string
+  env?: Record<string, string>
+}
+
+export interface Globals {
+  /** `(function (module) { ... })`, which exports `install`: see guest/boot.ts. */
+  source: string
+  /** All that a guest can reach of the host. The caller answers `exit` and `uncaught` itself. */
+  call: Call
+}
+
+const featureSources = {
+  console: consoleSource,
+  encoding: encodingSource,
+  process: processSource,
+  timers: timersSource,
+  url: urlSource,
+}
+
+/** The globals of one guest, for any engine that can evaluate a script and expose a function of strings. */
+export function createGlobals(options: GlobalsOptions): Globals {
+  const started = process.hrtime.bigint()
+  const functions: HostFunctions = {
+    ...consoleFunctions(options),
+    ...encodingFunctions,
+    ...urlFunctions,
+    source: (feature) => oneOf(featureSources, feature),
+    now: () => Number(process.hrtime.bigint() - started) / 1e6,
+    process: () => ({
+      argv: ['loadline', options.entry, ...options.args],
+      env: { NODE_ENV: process.env.NODE_ENV ?? 'production', ...options.env },
+    }),
+  }
+
+  function answer(name: string, json: string): Reply {
+    try {
+      return { value: oneOf(functions, name)(...asList(JSON.parse(json))) }
+    } catch (thrown) {
+      // The stack stays behind: it names the host's files.
+      const error: NodeJS.ErrnoException = thrown instanceof Error ? thrown : new Error(String(thrown))
+      const code = typeof error.code === 'string' ? error.code : undefined
+      return { error: { name: error.name, message: error.message, code } }
+    }
+  }
+
+  return { source: bootSource, call: (name, json) => JSON.stringify(answer(name, json)) }
+}

@@ -1,0 +1,191 @@
+import { asBytes, asCount, asList, asRecord, asText, oneOf } from './arguments.ts'
+
+/** Stand-in buffers are as long as the guest's, but only their first bytes are touched and so take memory. */
+const MAX_BUFFER_BYTES = 2 ** 31
+
+const INSPECT = Symbol.for('nodejs.util.inspect.custom')
+const ignore = (): void => {}
+const named = <T extends object>(target: T, name: unknown): T =>
+  Object.defineProperty(target, 'name', { value: asText(name) })
+const shownAs = (show: () => unknown): object => ({ [INSPECT]: show })
+
+const typedArrays = {
+  Int8Array,
+  Uint8Array,
+  Uint8ClampedArray,
+  Int16Array,
+  Uint16Array,
+  Int32Array,
+  Uint32Array,
+  Float16Array: Float32Array,
+  Float32Array,
+  Float64Array,
+  BigInt64Array,
+  BigUint64Array,
+}
+
+/** Makes an empty stand-in. `contents` is a function as it may name objects, which are made on demand. */
+type Maker = (
+  contents: () => unknown[],
+  later: (fill: () => void) => void,
+  allocate: (bytes: number) => ArrayBuffer,
+) => object
+
+const makers: Record<string, Maker> = {
+  Object: () => ({}),
+  Arguments: () =>
+    (function () {
+      // biome-ignore lint/complexity/noArguments: nothing else prints as [Arguments]
+      return arguments
+    })(),
+  Array(contents) {
+    // Unlike setting the length, this allocates nothing for the holes.
+    const array: unknown[] = []
+    const length = asCount(contents()[0])
+    if (length > 0) {
+      array[length - 1] = undefined
+      delete array[length - 1]
+    }
+    return array
+  },
+  TypedArray(contents, _, allocate) {
+    const [type, length, ...items] = contents()
+    const View = oneOf(typedArrays, type) as Uint8ArrayConstructor
+    const array = new View(allocate(asCount(length) * View.BYTES_PER_ELEMENT))
+    array.set(items as number[])
+    return array
+  },
+  ArrayBuffer(contents, _, allocate) {
+    const [length, start] = contents()
+    const buffer = allocate(asCount(length))
+    new Uint8Array(buffer).set(asBytes(start))
+    return buffer
+  },
+  DataView(contents) {
+    const [buffer, offset, length] = contents()
+    return new DataView(buffer as ArrayBuffer, asCount(offset), asCount(length))
+  },
+  Map(contents, later) {
+    const map = new Map<unknown, unknown>()
+    later(() => {
+      const items = contents()
+      for (let at = 0; at < items.length; at += 2) map.set(items[at], items[at + 1])
+    })
+    return map
+  },
+  Set(contents, later) {
+    const set = new Set<unknown>()
+    later(() => {
+      for (const item of contents()) set.add(item)
+    })
+    return set
+  },
+  WeakMap: () => new WeakMap(),
+  WeakSet: () => new WeakSet(),
+  WeakRef: (contents) => new WeakRef(Object(contents()[0])),
+  Date: (contents) => new Date(Number(contents()[0])),
+  RegExp(contents) {
+    const [source, flags] = contents()
+    return new RegExp(asText(source), asText(flags))
+  },
+  Boxed: (contents) => Object(contents()[0]),
+  Error: () => Object.defineProperty(new Error(), 'stack', { value: '' }),
+  Promise(contents) {
+    const [state, result] = contents()
+    if (state === undefined) return new Promise(ignore)
+    const promise = state === 'fulfilled' ? Promise.resolve(result) : Promise.reject(result)
+    promise.catch(ignore)
+    return promise
+  },
+  Function: (contents) => named(() => {}, contents()[0]),
+  AsyncFunction: (contents) => named(async () => {}, contents()[0]),
+  GeneratorFunction: (contents) => named(function* () {}, contents()[0]),
+  AsyncGeneratorFunction: (contents) => named(async function* () {}, contents()[0]),
+  Class(contents) {
+    const [name, parent] = contents()
+    return Object.setPrototypeOf(
+      named(class {}, name),
+      named(() => {}, parent),
+    )
+  },
+  Custom(contents) {
+    const [shown] = contents()
+    return shownAs(() => shown)
+  },
+}
+
+function classify(object: object, className: unknown, tag: unknown): void {
+  if (className === null || className === '') {
+    Object.setPrototypeOf(object, className === null ? null : Object.create(null))
+  } else if (className !== object.constructor.name) {
+    const StandIn = named(class {}, className)
+    Object.setPrototypeOf(StandIn.prototype, Object.getPrototypeOf(object))
+    Object.setPrototypeOf(object, StandIn.prototype)
+  }
+  if (tag !== undefined && tag !== Reflect.get(object, Symbol.toStringTag)) {
+    Object.defineProperty(object, Symbol.toStringTag, { value: asText(tag), configurable: true })
+  }
+}
+
+/**
+ * Builds inert values that `util.inspect` prints as it would the guest's. No text of the guest's is evaluated, and its
+ * symbols become new ones, so it cannot hook into the inspection.
+ */
+export function revive(snapshot: unknown): unknown[] {
+  const { values, objects = [] } = asRecord(snapshot)
+  const sent = asList(objects)
+  const made = new Map<number, object>()
+  const unfinished: (() => void)[] = []
+  let allocated = 0
+
+  function allocate(bytes: number): ArrayBuffer {
+    allocated = asCount(allocated + bytes, MAX_BUFFER_BYTES)
+    return new ArrayBuffer(bytes)
+  }
+
+  function addProperty(object: object, property: unknown): void {
+    const [key, value, enumerable, accessors] = asList(property)
+    const [get, set] = accessors ? asList(accessors).map((isPresent) => (isPresent ? ignore : undefined)) : []
+    const name = typeof key === 'string' ? key : (reviveValue(key) as symbol)
+    const content = accessors ? { get, set } : { value: reviveValue(value), writable: true }
+    Reflect.defineProperty(object, name, { ...content, enumerable: enumerable === true, configurable: true })
+  }
+
+  function reviveObject(index: number): object {
+    const { kind, contents, className, tag, properties } = asRecord(sent[index])
+    // Holds the place, for a promise or a weak reference that contains itself.
+    made.set(
+      index,
+      shownAs(() => made.get(index)),
+    )
+    const object = oneOf(makers, kind)(
+      () => asList(contents).map(reviveValue),
+      (fill) => unfinished.push(fill),
+      allocate,
+    )
+    made.set(index, object)
+    unfinished.push(() => {
+      classify(object, className, tag)
+      for (const property of asList(properties)) addProperty(object, property)
+    })
+    return object
+  }
+
+  const tagged: Record<string, (detail: unknown) => unknown> = {
+    undefined: ignore,
+    number: (detail) => Number(asText(detail)),
+    bigint: (detail) => BigInt(asText(detail)),
+    symbol: (detail) => Symbol(asText(detail)),
+    object: (detail) => made.get(asCount(detail)) ?? reviveObject(asCount(detail)),
+  }
+
+  function reviveValue(value: unknown): unknown {
+    if (typeof value !== 'object' || value === null) return value
+    const [tag, detail] = asList(value)
+    return oneOf(tagged, tag)(detail)
+  }
+
+  const revived = asList(values).map(reviveValue)
+  for (const finish of unfinished) finish()
+  return revived
+}
