@@ -40,12 +40,21 @@ function callbackOutput(callback: (text: string) => void): Output {
   }
 }
 
-const LAYOUT_OPTIONS = ['depth', 'showHidden', 'colors', 'maxArrayLength', 'maxStringLength', 'breakLength', 'compact']
+const LAYOUT_OPTIONS = [
+  'depth',
+  'showHidden',
+  'colors',
+  'maxArrayLength',
+  'maxStringLength',
+  'breakLength',
+  'compact',
+  'sorted',
+  'numericSeparator',
+]
 
 function inspectOptions(sent: unknown): InspectOptions {
   const isAllowed = ([name, value]: [string, unknown]) =>
-    [...LAYOUT_OPTIONS, 'sorted', 'numericSeparator'].includes(name) &&
-    (value === null || typeof value === 'number' || typeof value === 'boolean')
+    LAYOUT_OPTIONS.includes(name) && (value === null || typeof value === 'number' || typeof value === 'boolean')
   return Object.fromEntries(Object.entries(asRecord(sent)).filter(isAllowed))
 }
 

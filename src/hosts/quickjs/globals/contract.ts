@@ -5,7 +5,7 @@ export type Call = (name: string, json: string) => string
 
 export interface Reply {
   value?: unknown
-  error?: { name: string; message: string; code?: string }
+  error?: { name: string; message: string; code?: string | number }
 }
 
 /** Looks inside a promise, which only the engine can: `[]` while it is pending. */

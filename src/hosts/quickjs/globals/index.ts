@@ -52,8 +52,7 @@ export function createGlobals(options: GlobalsOptions): Globals {
     } catch (thrown) {
       // The stack stays behind: it names the host's files.
       const error: NodeJS.ErrnoException = thrown instanceof Error ? thrown : new Error(String(thrown))
-      const code = typeof error.code === 'string' ? error.code : undefined
-      return { error: { name: error.name, message: error.message, code } }
+      return { error: { name: error.name, message: error.message, code: error.code } }
     }
   }
 

@@ -33,6 +33,8 @@ type Maker = (
 
 const makers: Record<string, Maker> = {
   Object: () => ({}),
+  // Without its prototype, this prints as a module's namespace does.
+  Module: () => new (class Module {})(),
   Arguments: () =>
     (function () {
       // biome-ignore lint/complexity/noArguments: nothing else prints as [Arguments]

@@ -18,7 +18,8 @@ export function install(call: Call, load: (source: string) => unknown, peekPromi
   }
 
   function output(name: string, ...args: unknown[]): void {
-    if (!host(name, ...args)) use('process').process.exit()
+    // A program can catch the error by which it exits.
+    if (loaded.process?.hasExited() || !host(name, ...args)) use('process').process.exit()
   }
 
   function use<Name extends FeatureName>(name: Name): Feature<Name> {

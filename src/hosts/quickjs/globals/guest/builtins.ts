@@ -56,7 +56,8 @@ function describe(value: object, limit: number, peekPromise?: PeekPromise): Buil
     if (Object.prototype.isPrototypeOf.call(prototype, value))
       return ['Boxed', [Reflect.apply(prototype.valueOf, value, [])]]
   }
-  return [Object.prototype.toString.call(value) === '[object Arguments]' ? 'Arguments' : 'Object', []]
+  const tag = Object.prototype.toString.call(value).slice('[object '.length, -1)
+  return [tag === 'Arguments' || (tag === 'Module' && !Object.getPrototypeOf(value)) ? tag : 'Object', []]
 }
 
 export function describeBuiltin(value: object, limit: number, peekPromise?: PeekPromise): Builtin {

@@ -6,6 +6,7 @@ type ExitCode = number | string | null | undefined
 
 export function create({ call, host, output, use }: Runtime) {
   let exitCode: ExitCode
+  let hasExited = false
 
   function nextTick(callback: unknown, ...args: unknown[]): void {
     use('timers').nextTick(callback, args)
@@ -39,7 +40,8 @@ export function create({ call, host, output, use }: Runtime) {
     },
     exit(code?: ExitCode): never {
       if (code !== undefined) process.exitCode = code
-      call('exit', `[${Number(exitCode ?? 0)}]`)
+      if (!hasExited) call('exit', `[${Number(exitCode ?? 0)}]`)
+      hasExited = true
       throw new Error('The program has exited')
     },
   }
@@ -56,7 +58,7 @@ export function create({ call, host, output, use }: Runtime) {
     try {
       callback()
     } catch (thrown) {
-      reportUncaught(thrown)
+      if (!hasExited) reportUncaught(thrown)
     }
   }
 
@@ -64,6 +66,7 @@ export function create({ call, host, output, use }: Runtime) {
 
   return {
     process,
+    hasExited: (): boolean => hasExited,
     performance: { now, timeOrigin: Date.now() - now() },
     queueMicrotask(callback: unknown): void {
       runAsMicrotask(checkCallback(callback))

@@ -23,6 +23,34 @@ export const isObject = (value: unknown): value is object =>
 
 const isIndex = (key: string | symbol): boolean => typeof key === 'string' && `${Number(key) >>> 0}` === key
 
+const isEnumerable = (object: object, key: PropertyKey): boolean =>
+  Object.prototype.propertyIsEnumerable.call(object, key)
+
+const showing = (shown: Value): ObjectSnapshot => ({
+  kind: 'Custom',
+  contents: [shown],
+  className: 'Object',
+  properties: [],
+})
+
+function isRevokedProxy(object: object): boolean {
+  try {
+    Array.isArray(object)
+    return false
+  } catch {
+    return true
+  }
+}
+
+function descriptorOf(object: object, key: PropertyKey): PropertyDescriptor {
+  try {
+    return Object.getOwnPropertyDescriptor(object, key) ?? {}
+  } catch {
+    // An export of a module that is still waiting on a cycle.
+    return { value: { [INSPECT]: () => '<uninitialized>' }, enumerable: true }
+  }
+}
+
 function classNameOf(object: object): string | null {
   for (let holder: object | null = object; holder; holder = Object.getPrototypeOf(holder)) {
     const type = Object.getOwnPropertyDescriptor(holder, 'constructor')?.value
@@ -34,7 +62,7 @@ function classNameOf(object: object): string | null {
 }
 
 /** QuickJS's stacks hold only the frames, where V8's begin with the name and message. */
-export function stackOf(error: Error): unknown {
+function stackOf(error: Error): unknown {
   const { stack } = error
   if (typeof stack !== 'string' || !stack.startsWith('    at ')) return stack
   return `${Error.prototype.toString.call(error)}\n${stack.trimEnd()}`
@@ -77,7 +105,7 @@ export function addToSnapshot(
     // Past the last level, Node looks only at whether there is anything to show.
     const encodeMember = (value: unknown) => (depth < 0 && isObject(value) ? null : encode(value, depth - 1))
     for (const key of keysOf(object, kind, limit)) {
-      const { value, get, set, enumerable = false } = Object.getOwnPropertyDescriptor(object, key) ?? {}
+      const { value, get, set, enumerable = false } = descriptorOf(object, key)
       const isShown = enumerable || extent.showHidden || (kind === 'Error' && (key === 'cause' || key === 'errors'))
       if (!isShown) continue
       const name = encode(key, 0)
@@ -87,21 +115,19 @@ export function addToSnapshot(
     if (kind === 'Error') {
       const error = object as Error
       for (const [key, value] of Object.entries({ stack: stackOf(error), message: error.message, name: error.name })) {
-        properties.push([key, encodeMember(value), Object.prototype.propertyIsEnumerable.call(error, key)])
+        properties.push([key, encodeMember(value), isEnumerable(error, key)])
       }
     }
     return properties
   }
 
   function copy(object: object, depth: number): ObjectSnapshot {
+    if (isRevokedProxy(object)) return showing('<Revoked Proxy>')
     const custom: unknown = Reflect.get(object, INSPECT)
     if (typeof custom === 'function' && object.constructor?.prototype !== object) {
       const options = { ...extent, depth, stylize: (text: string) => text }
       const shown: unknown = custom.call(object, depth, options, inspector.inspect)
-      if (shown !== object) {
-        const contents = [isObject(shown) ? encode(shown, depth) : String(shown)]
-        return { kind: 'Custom', contents, className: 'Object', properties: [] }
-      }
+      if (shown !== object) return showing(isObject(shown) ? encode(shown, depth) : String(shown))
     }
     // Node reads one item more than it shows, to choose the alignment.
     const limit = depth < 0 ? 0 : extent.maxArrayLength + 1
@@ -111,7 +137,7 @@ export function addToSnapshot(
       kind,
       contents: contents.map((item) => encode(item, depth - 1)),
       className: classNameOf(object),
-      tag: typeof tag === 'string' ? tag : undefined,
+      tag: typeof tag === 'string' && kind !== 'Module' && !isEnumerable(object, Symbol.toStringTag) ? tag : undefined,
       properties: copyProperties(object, kind, depth, limit),
     }
   }
