@@ -2,6 +2,7 @@
 import { chmodSync, readFileSync, rmSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { build } from 'esbuild'
+import { libraryPatches } from './loaders/default/library-patches.mjs'
 
 /** `import source from 'guest:./file.ts'` gives that file, bundled, as the text of `(function (module) { ... })`. */
 const guestCode = {
@@ -57,10 +58,11 @@ await Promise.all([
     entryPoints: { index: 'src/index.ts', loader: 'src/loader/index.ts', quickjs: 'src/hosts/quickjs/index.ts' },
   }),
   build({ ...commonjs, entryPoints: { cli: 'src/cli/main.ts', thread: 'src/chain/thread.ts' } }),
-  // This library is ES modules only, and keeps a cache that only a fresh instance is rid of.
+  // This library is ES modules only, and needs mending.
   build({
     ...commonjs,
     packages: 'bundle',
+    plugins: [libraryPatches],
     entryPoints: { 'import-meta-resolve': 'import-meta-resolve' },
     footer: { js: licenceOf('import-meta-resolve') },
   }),

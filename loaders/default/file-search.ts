@@ -1,0 +1,63 @@
+import { resolve } from 'node:path'
+import type { Guard } from './confinement.ts'
+import { child, type Disk, type Entry } from './disk.ts'
+import type { Manifests } from './manifests.ts'
+import { notRegular } from './read-file.ts'
+
+export const extensions = ['.js', '.json', '.node']
+
+/** One request's look at the disk. Every path passes the guard before anything about it is told. */
+export class FileSearch {
+  /** The `node_modules/name` that is being searched. */
+  installedAt: string | undefined
+  /** The first refusal among the guesses. It is the answer if no other guess finds a file. */
+  refusal: Error | undefined
+  readonly disk: Disk
+  readonly manifests: Manifests
+  readonly guard: Guard
+
+  constructor(disk: Disk, manifests: Manifests, guard: Guard) {
+    this.disk = disk
+    this.manifests = manifests
+    this.guard = guard
+  }
+
+  /** Undefined if the guard refuses `path`. */
+  look(path: string, installedAt = this.installedAt): Entry | undefined {
+    const entry = this.disk.locate(path)
+    const refusal = this.guard.refusal(path, entry.path, installedAt)
+    if (refusal) {
+      this.refusal ??= refusal
+      return undefined
+    }
+    if (entry.kind === 'unreadable') throw entry.error
+    if (entry.kind === 'special') throw notRegular(path)
+    return entry
+  }
+
+  /** This and the methods below return a real path. */
+  file(path: string, installedAt = this.installedAt): string | undefined {
+    const entry = this.look(path, installedAt)
+    return entry?.kind === 'file' ? entry.path : undefined
+  }
+
+  withExtension(path: string): string | undefined {
+    for (const extension of extensions) {
+      const found = this.file(path + extension)
+      if (found) return found
+    }
+    return undefined
+  }
+
+  /** A folder's "main", or else its index file. */
+  mainOf(folder: string): string | undefined {
+    if (this.look(folder)?.kind !== 'folder') return undefined
+    const { main } = this.manifests.in(folder)
+    const target = main === undefined ? folder : resolve(folder, main)
+    if (target !== folder) {
+      const found = this.file(target) ?? this.withExtension(target) ?? this.withExtension(child(target, 'index'))
+      if (found || this.refusal) return found
+    }
+    return this.withExtension(child(folder, 'index'))
+  }
+}

@@ -1,0 +1,88 @@
+import { type Dirent, readdirSync } from 'node:fs'
+import { sep } from 'node:path'
+import { ancestors, child, contains, type Disk } from './disk.ts'
+
+const packageInPath = /^.*[\\/]node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/.@][^\\/]*/s
+
+/** The innermost `node_modules/name` that holds `path`. A package.json further in does not start a new package. */
+export const enclosingPackage = (path: string): string | undefined => packageInPath.exec(path)?.[0]
+
+function list(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !name.startsWith('.'))
+  } catch {
+    // What cannot be listed adds no package, which errs on the side of refusing.
+    return []
+  }
+}
+
+function packagesIn(modules: string): string[] {
+  return list(modules).flatMap(({ name }) => {
+    const path = child(modules, name)
+    return name.startsWith('@') ? list(path).map((scoped) => path + sep + scoped.name) : [path]
+  })
+}
+
+/**
+ * The packages that code under the roots can reach by name, directly or through other packages. That is a fact about
+ * the disk: what earlier requests found only spares a search, so a restarted loader gives the same answers.
+ */
+export class InstalledPackages {
+  readonly #disk: Disk
+  readonly #roots: () => readonly string[]
+  readonly #known = new Set<string>()
+
+  constructor(disk: Disk, roots: () => readonly string[]) {
+    this.#disk = disk
+    this.#roots = roots
+  }
+
+  /** Takes a `node_modules/name` that permitted code can see, and returns its real folder if that is a package. */
+  admit(installedAt: string): string | undefined {
+    if (enclosingPackage(installedAt) !== installedAt) return undefined
+    const { path, kind } = this.#disk.locate(installedAt)
+    // A link to just any folder, such as /etc, is no package.
+    const isLinked = enclosingPackage(path) !== path
+    if (isLinked && this.#disk.locate(child(path, 'package.json')).kind !== 'file') return undefined
+    if (kind === 'folder') this.#known.add(path)
+    return path
+  }
+
+  /** A package that holds both the real folder `folder` and `path`. */
+  sharedBy(folder: string, path: string): string | undefined {
+    const outermost = enclosingPackage(folder)
+    if (outermost && !contains(outermost, path)) return undefined
+    if (outermost && this.#known.has(outermost)) return outermost
+    const candidates = ancestors(folder).filter((above) => contains(above, path) && contains(outermost ?? above, above))
+    const known = candidates.find((candidate) => this.#known.has(candidate))
+    if (known) return known
+    const possible = candidates.filter(
+      (candidate) => candidate === outermost || this.#disk.locate(child(candidate, 'package.json')).kind === 'file',
+    )
+    return possible.length > 0 ? this.#search(possible) : undefined
+  }
+
+  #search(wanted: readonly string[]): string | undefined {
+    // A Set's iterator also visits what is added on the way.
+    const reached = new Set(this.#roots())
+    const listed = new Set<string>()
+    for (const folder of reached) {
+      for (const above of ancestors(folder)) {
+        if (listed.has(above)) break
+        listed.add(above)
+        for (const installedAt of packagesIn(child(above, 'node_modules'))) {
+          const real = this.admit(installedAt)
+          if (real === undefined) continue
+          if (wanted.includes(real)) return real
+          reached.add(real)
+        }
+      }
+      // Any folder of a project may have a node_modules of its own.
+      if (enclosingPackage(folder) === folder) continue
+      for (const entry of list(folder)) {
+        if (entry.isDirectory() && entry.name !== 'node_modules') reached.add(child(folder, entry.name))
+      }
+    }
+    return undefined
+  }
+}

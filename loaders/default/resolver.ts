@@ -1,0 +1,121 @@
+import { dirname, isAbsolute, resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import type { LoaderContext, LoaderRequest, LoaderResult, RequestKind } from '../../src/loader/index.ts'
+import { Confinement, type Guard } from './confinement.ts'
+import { Disk } from './disk.ts'
+import { codeOf, notFound } from './errors.ts'
+import { FileModules } from './file-modules.ts'
+import { FileSearch } from './file-search.ts'
+import { Manifests } from './manifests.ts'
+import { hostModule, nonFileModule } from './other-schemes.ts'
+import { type Found, pathLike, resolveImport } from './resolve-import.ts'
+import { resolveRequire } from './resolve-require.ts'
+
+/** A folder that requests come from, with the answers that its modules have had. */
+interface Origin extends Record<RequestKind, Map<string, LoaderResult>> {
+  readonly folder: string
+  readonly guard: Guard
+}
+
+const algorithms = { import: resolveImport, require: resolveRequire }
+// Two letters at least, because one is a Windows drive.
+const hasScheme = /^[a-z][a-z\d+.-]+:/i
+const plainFileUrl = /^file:\/\/\/[^?#\\]*\.\w+$/
+
+/** Resolves requests, and remembers the successes for as long as it lives. */
+export class Resolver {
+  readonly #base: string
+  readonly #conditions: Record<RequestKind, ReadonlySet<string>>
+  readonly #disk = new Disk()
+  readonly #manifests = new Manifests()
+  readonly #files: FileModules
+  readonly #confinement: Confinement
+  /** By the URL of the folder. */
+  readonly #origins = new Map<string, Origin>()
+
+  /** `onStale` is called when a file that was found can no longer be read. */
+  constructor(context: LoaderContext, onStale: () => void) {
+    this.#base = resolve(context.base)
+    this.#conditions = {
+      import: new Set([...context.conditions, 'import']),
+      require: new Set([...context.conditions, 'require']),
+    }
+    this.#files = new FileModules(this.#manifests, onStale)
+    this.#confinement = new Confinement(context, this.#disk)
+  }
+
+  resolve(request: LoaderRequest): LoaderResult {
+    const { referrer, specifier, kind } = request
+    const origin = this.#originOf(referrer)
+    // An entry point is read as a path first, so it shares no answers with imports.
+    if (referrer === null) return this.#resolveAfresh(request, origin)
+    let result = origin[kind].get(specifier)
+    if (!result) {
+      result = this.#resolveAfresh(request, origin)
+      origin[kind].set(specifier, result)
+    }
+    return result
+  }
+
+  #originOf(referrer: string | null): Origin {
+    let id = ''
+    if (referrer?.startsWith('file:')) {
+      id = plainFileUrl.test(referrer) ? referrer.slice(0, referrer.lastIndexOf('/') + 1) : referrer
+    }
+    let origin = this.#origins.get(id)
+    if (!origin) {
+      const folder = id ? dirname(resolve(fileURLToPath(new URL('_', id)))) : this.#base
+      origin = { folder, guard: this.#confinement.guardFor(folder), import: new Map(), require: new Map() }
+      this.#origins.set(id, origin)
+    }
+    return origin
+  }
+
+  #resolveAfresh(request: LoaderRequest, origin: Origin): LoaderResult {
+    const provided = request.specifier[0] === '.' ? undefined : hostModule(request.specifier)
+    if (provided) return provided
+    try {
+      return this.#attempt(request, origin)
+    } catch (error) {
+      // The cause may be a package.json that has changed since it was read. A relative import depends on none.
+      if (request.kind === 'import' && pathLike.test(request.specifier)) throw error
+      return this.#attempt(request, origin)
+    }
+  }
+
+  #attempt({ referrer, specifier, kind }: LoaderRequest, origin: Origin): LoaderResult {
+    const search = new FileSearch(this.#disk, this.#manifests, origin.guard)
+    try {
+      const found =
+        referrer === null
+          ? this.#findEntry(search, specifier, kind)
+          : algorithms[kind](search, specifier, origin.folder, this.#conditions[kind])
+      if (typeof found === 'string') return this.#files.at(found)
+      if (found instanceof URL) return nonFileModule(found)
+      const file = this.#files.at(found.path)
+      return { ...file, key: file.key + found.suffix }
+    } catch (error) {
+      this.#manifests.doubt()
+      throw error
+    }
+  }
+
+  #findEntry(search: FileSearch, specifier: string, kind: RequestKind): Found {
+    const conditions = this.#conditions[kind]
+    if (hasScheme.test(specifier)) return resolveImport(search, specifier, this.#base, conditions)
+    const path = resolve(this.#base, specifier)
+    const entry = search.look(path)
+    if (entry?.kind === 'file') return entry.path
+    if (!entry) throw search.refusal
+    try {
+      return algorithms[kind](search, specifier, this.#base, conditions)
+    } catch (error) {
+      const isPath = pathLike.test(specifier) || isAbsolute(specifier)
+      const isNoPackage = /MODULE_NOT_FOUND|INVALID_MODULE_SPECIFIER/.test(codeOf(error) ?? '') && !search.installedAt
+      if (!isNoPackage) throw error
+      if (entry.kind === 'folder') return algorithms[kind](search, path, this.#base, conditions)
+      const nor = isPath ? '' : ', nor a package of that name'
+      throw notFound(kind, `Cannot find the entry point '${path}'${nor}. Check the path and its extension.`)
+    }
+  }
+}
