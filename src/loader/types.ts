@@ -13,6 +13,7 @@ export interface Body {
   /** The body as UTF-8 text, without a byte order mark. */
   text(): Promise<string>
   bytes(): Promise<Uint8Array>
+  arrayBuffer(): Promise<ArrayBuffer>
 }
 
 export type BodyValue = string | ArrayBuffer | ArrayBufferView | Blob | Body

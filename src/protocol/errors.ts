@@ -1,3 +1,5 @@
+import { inspect } from 'node:util'
+
 export interface LoaderErrorDetails {
   code: string
   specifier?: string | undefined
@@ -35,4 +37,9 @@ export function quote(text: string): string {
 /** What was asked and by whom, for a message. */
 export function describeRequest(request: { specifier: string; referrer?: string | null }): string {
   return request.referrer ? `${quote(request.specifier)} from ${quote(request.referrer)}` : quote(request.specifier)
+}
+
+/** A short description of a wrong value, for a message. */
+export function describeValue(value: unknown): string {
+  return inspect(value, { depth: 1, breakLength: Number.POSITIVE_INFINITY, maxArrayLength: 5, maxStringLength: 80 })
 }

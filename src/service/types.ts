@@ -6,7 +6,7 @@ export type LoaderEntry = string | URL | { use: string | URL; options?: unknown 
 export interface ServiceOptions {
   /**
    * The folder whose files may be loaded, and that loaders and entry points are resolved against.
-   * Default: the nearest folder with a package.json, from the working folder and from each entry point.
+   * Default: the nearest folder with a package.json, from each entry point, else that entry point's folder.
    */
   root?: string | URL
   /** The chain, in request order: each loader's parent is the next. */
@@ -19,6 +19,8 @@ export interface ServiceOptions {
   prefetch?: boolean
   /** Bytes of shared memory in each direction between two threads. A larger message goes in pieces. */
   busSize?: number
+  /** Bytes of JavaScript heap that each loader thread may use. Default 1 GiB. */
+  loaderMemoryLimit?: number
   /** Functions that loaders may call, also while this thread is blocked. */
   host?: Readonly<Record<string, (...args: never[]) => unknown>>
 }

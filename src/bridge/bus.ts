@@ -1,0 +1,143 @@
+// One end of a bus: two rings, one each way. Neither sending nor receiving ever blocks, so two threads that both
+// have a lot to say cannot deadlock. A message is a header of two 32-bit lengths, a frame, and perhaps a body.
+import { FrameCodec } from '../protocol/codec.ts'
+import type { Frame } from '../protocol/frames.ts'
+import type { BusEnd } from '../protocol/plan.ts'
+import { Doorbell } from './doorbell.ts'
+import { RingReader, RingWriter, ringSize } from './ring.ts'
+import { allocateBody } from './slabs.ts'
+
+export type Receiver = (frame: Frame, body: Uint8Array | undefined) => void
+
+const frameLength = 0
+const bodyLength = 1
+const noBody = -1
+const headerSize = 8
+const maxBytesPerCharacter = 3
+
+/** Short text is encoded here, as a new buffer would cost more than the rest of a message. */
+const textScratch = Buffer.allocUnsafeSlow(64 * 1024)
+
+enum Part {
+  Header,
+  Frame,
+  Body,
+}
+
+export const newBusMemory = (capacity: number): SharedArrayBuffer => new SharedArrayBuffer(2 * ringSize(capacity))
+
+export class Bus {
+  readonly #writer: RingWriter
+  readonly #reader: RingReader
+  readonly #peer: Doorbell
+  readonly #codec = new FrameCodec()
+
+  readonly #lengthsOut = new Int32Array(2)
+  readonly #headerOut = new Uint8Array(this.#lengthsOut.buffer)
+  /** What did not fit, from `#backlogStart` on. */
+  #backlog: Uint8Array[] = []
+  #backlogStart = 0
+
+  readonly #lengthsIn = new Int32Array(2)
+  readonly #headerIn = new Uint8Array(this.#lengthsIn.buffer)
+  readonly #frameScratch = Buffer.allocUnsafeSlow(4096)
+  #frameIn: Uint8Array = this.#frameScratch
+  #bodyIn: Uint8Array | undefined
+  #part = Part.Header
+  #filled = 0
+
+  constructor({ memory, side, peerBell }: BusEnd) {
+    const size = memory.byteLength / 2
+    this.#writer = new RingWriter(memory, side * size, size)
+    this.#reader = new RingReader(memory, (1 - side) * size, size)
+    this.#peer = new Doorbell(peerBell)
+  }
+
+  /** Whether `pump` has anything to do. */
+  isReady(): boolean {
+    return this.#reader.isReady() || (this.hasBacklog() && this.#writer.isReady())
+  }
+
+  hasBacklog(): boolean {
+    return this.#backlog.length > 0
+  }
+
+  /** Uses the frame up. A body that does not fit is kept, not copied, until `pump` has sent it. */
+  send(frame: Frame, body?: string | Uint8Array): void {
+    const isShortText = typeof body === 'string' && body.length * maxBytesPerCharacter <= textScratch.length
+    const bytes = isShortText ? textScratch : typeof body === 'string' ? Buffer.from(body) : body
+    const size = isShortText ? textScratch.write(body) : (bytes?.length ?? noBody)
+    const packed = this.#codec.pack(frame)
+    this.#lengthsOut[frameLength] = packed.end - packed.start
+    this.#lengthsOut[bodyLength] = size
+    this.#write(this.#headerOut, 0, headerSize, true)
+    this.#write(packed, packed.start, packed.end, true)
+    if (bytes) this.#write(bytes, 0, size, isShortText)
+    this.#publish()
+  }
+
+  /** Sends what it can of the backlog and hands over every whole message. `receive` may call `send` and `pump`. */
+  pump(receive: Receiver): void {
+    if (this.hasBacklog()) this.flush()
+    while (this.#reader.isReady()) {
+      const isWhole = this.#readMessage()
+      if (this.#reader.release()) this.#peer.ring()
+      if (!isWhole) return
+      const frame = this.#codec.unpack(this.#frameIn, this.#lengthsIn[frameLength] as number)
+      const body = this.#bodyIn
+      this.#frameIn = this.#frameScratch
+      this.#bodyIn = undefined
+      receive(frame, body)
+    }
+  }
+
+  /** Sends what it can of the backlog. */
+  flush(): void {
+    for (let piece = this.#backlog[this.#backlogStart]; piece; piece = this.#backlog[++this.#backlogStart]) {
+      const stopped = this.#writer.transfer(piece, 0, piece.length)
+      this.#backlog[this.#backlogStart] = piece.subarray(stopped)
+      if (stopped < piece.length) break
+    }
+    if (2 * this.#backlogStart >= this.#backlog.length) {
+      this.#backlog = this.#backlog.slice(this.#backlogStart)
+      this.#backlogStart = 0
+    }
+    this.#publish()
+  }
+
+  #write(bytes: Uint8Array, start: number, end: number, isScratch: boolean): void {
+    const stopped = this.hasBacklog() ? start : this.#writer.transfer(bytes, start, end)
+    if (stopped === end) return
+    const rest = bytes.subarray(stopped, end)
+    this.#backlog.push(isScratch ? Buffer.from(rest) : rest)
+  }
+
+  #publish(): void {
+    this.#writer.publish()
+    if (this.hasBacklog()) this.#writer.askForRoom()
+    this.#peer.ring()
+  }
+
+  /** Continues the message in hand, and returns whether it is whole. */
+  #readMessage(): boolean {
+    if (this.#part === Part.Header) {
+      if (!this.#fill(this.#headerIn, headerSize, Part.Frame)) return false
+      const frameSize = this.#lengthsIn[frameLength] as number
+      const bodySize = this.#lengthsIn[bodyLength] as number
+      if (frameSize > this.#frameIn.length) this.#frameIn = Buffer.allocUnsafeSlow(frameSize)
+      if (bodySize !== noBody) this.#bodyIn = allocateBody(bodySize)
+    }
+    if (this.#part === Part.Frame) {
+      if (!this.#fill(this.#frameIn, this.#lengthsIn[frameLength] as number, Part.Body)) return false
+    }
+    return this.#fill(this.#bodyIn ?? this.#frameIn, this.#bodyIn?.length ?? 0, Part.Header)
+  }
+
+  #fill(bytes: Uint8Array, size: number, next: Part): boolean {
+    this.#filled = this.#reader.transfer(bytes, this.#filled, size)
+    if (this.#filled < size) return false
+    this.#filled = 0
+    this.#part = next
+    return true
+  }
+}

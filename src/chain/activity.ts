@@ -1,0 +1,87 @@
+import { isShipped } from '../protocol/plan.ts'
+import { Certainty, fingerprint, Status } from '../protocol/status.ts'
+
+/** A hook, body function or start-up that has not finished. */
+export interface Task {
+  readonly stage: number
+  /** Absent for start-up, which holds up every request. */
+  readonly origin: string | undefined
+  readonly isBody: boolean
+  /** Its place in the list of open tasks. */
+  index: number
+}
+
+/** What a thread's loaders are doing, so that a timeout or a death can be pinned on the right loader and request. */
+export class Activity {
+  /** Calls to other threads that have not returned. */
+  awaitedCalls = 0
+  readonly #open: Task[] = []
+  readonly #names: readonly string[]
+  readonly #isUsers: readonly boolean[]
+  readonly #status: Int32Array
+  #running: string | undefined
+
+  constructor(names: readonly string[], status: SharedArrayBuffer) {
+    this.#names = names
+    this.#isUsers = names.map((name) => !isShipped(name))
+    this.#status = new Int32Array(status)
+    this.#status[Status.Loader] = Math.max(0, this.#isUsers.indexOf(true))
+  }
+
+  /** The loader that last had control. */
+  get loader(): string {
+    return this.#names[this.#status[Status.Loader] as number] as string
+  }
+
+  /** Whether nothing here seems to wait for a timer or for I/O, so that the thread may block for a moment. */
+  get waitsOnlyForThreads(): boolean {
+    return this.#open.length <= this.awaitedCalls
+  }
+
+  set prefetching(count: number) {
+    this.#status[Status.Prefetching] = count
+  }
+
+  begin(stage: number, origin: string | undefined, isBody: boolean): Task {
+    const task = { stage, origin, isBody, index: this.#open.length }
+    this.#open.push(task)
+    this.resume(stage)
+    return task
+  }
+
+  end(task: Task): void {
+    const last = this.#open.pop() as Task
+    if (last === task) return
+    last.index = task.index
+    this.#open[task.index] = last
+  }
+
+  resume(stage: number): void {
+    if (this.#isUsers[stage]) this.#status[Status.Loader] = stage
+  }
+
+  /** Marks the request whose code is on the stack, and returns the mark that it replaced. */
+  mark(origin: string | undefined): string | undefined {
+    const previous = this.#running
+    if (origin === previous) return previous
+    this.#running = origin
+    this.#status[Status.Running] = origin === undefined ? 0 : fingerprint(origin)
+    return previous
+  }
+
+  /** The requests that may have caused a death now. `undefined` means all: a loader is still starting. */
+  suspects(): string[] | undefined {
+    if (this.#open.some((task) => task.origin === undefined)) return undefined
+    if (this.#running !== undefined) return [this.#running]
+    return [...new Set(this.#open.map((task) => task.origin as string))]
+  }
+
+  /** The loader furthest up the chain that has this request open: those below it are only waiting. */
+  holderOf(origin: string): [loader: string | null, certainty: Certainty] {
+    const sure = this.#open.filter((task) => (task.origin ?? origin) === origin)
+    const holders = sure.length > 0 ? sure : this.#open.filter((task) => task.isBody)
+    if (holders.length === 0) return [null, Certainty.None]
+    const stage = holders.reduce((furthest, task) => Math.max(furthest, task.stage), 0)
+    return [this.#names[stage] as string, sure.length > 0 ? Certainty.Sure : Certainty.Possible]
+  }
+}

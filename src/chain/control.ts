@@ -1,0 +1,11 @@
+import type { MessagePort } from 'node:worker_threads'
+import type { Endpoint } from 'comlink'
+import type { ThreadControl } from '../protocol/plan.ts'
+
+/** Serves control calls, and keeps the thread alive, which waiting on a doorbell does not. */
+export function serveControl(port: MessagePort, control: ThreadControl): void {
+  port.on('message', (message: MessagePort | null) => {
+    // `null` is the host checking that this thread lives. comlink is loaded only once a call is coming.
+    if (message) (require('comlink') as typeof import('comlink')).expose(control, message as unknown as Endpoint)
+  })
+}

@@ -1,0 +1,100 @@
+import { type Call, callOf, edgeOf, slotOf } from '../protocol/call.ts'
+import { Flag, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
+import { types, wantsContent } from '../protocol/messages.ts'
+import type { Activity } from './activity.ts'
+import { checkFinished } from './finish.ts'
+import type { Answer, Link } from './link.ts'
+import type { Send } from './link-client.ts'
+import { LinkServer } from './link-server.ts'
+import { Prefetcher } from './prefetch.ts'
+import type { Content } from './source.ts'
+
+/** What an edge costs the host in memory beside its body, roughly. */
+const edgeWeight = 512
+
+/** Serves the whole chain to the host: it sends each body once, with the first result that needs it, and prefetches. */
+export class Front extends LinkServer {
+  readonly prefetcher: Prefetcher
+  /** Slots of the bodies that the host has. */
+  readonly #delivered: Set<string>
+
+  constructor(chain: Link, send: Send, activity: Activity, delivered: readonly string[]) {
+    super(chain, send)
+    this.#delivered = new Set(delivered)
+    this.prefetcher = new Prefetcher((call) => this.#prefetch(call), activity)
+  }
+
+  protected override async resolve(frame: ResolveFrame): Promise<void> {
+    const id = frame[1]
+    const flags = frame[2]
+    const call = callOf(frame)
+    try {
+      const ahead = this.prefetcher.claim(call, frame[8])
+      if (ahead && (await ahead.then(succeeded, flags & Flag.WithBody ? undefined : failed))) {
+        return this.send([Kind.Covered, id])
+      }
+      const answer = await this.chain.resolve(call)
+      if (!(flags & Flag.WithBody)) return this.sendWithoutBody(id, answer, flagsOf(call, answer))
+      const reading = this.#readIfNew(call, answer)
+      this.#deliver(id, flags, call, answer, reading instanceof Promise ? await reading : reading)
+    } catch (error) {
+      this.fail(id, error)
+    }
+  }
+
+  protected override async read(frame: ReadFrame): Promise<void> {
+    const [, id, flags, , , , , , key, type] = frame
+    const call = callOf(frame)
+    const answer = { key, type, source: await this.sourceOf(call, key, type), data: null }
+    this.#deliver(id, flags, call, answer, await this.#readIfNew(call, answer))
+  }
+
+  /** Resolves an edge that the host has not asked for, sends the result, and returns its weight. */
+  async #prefetch(call: Call): Promise<number> {
+    const answer = await this.chain.resolve(call)
+    const reading = this.#readIfNew(call, answer)
+    const body = this.#takeIfNew(call, answer, reading instanceof Promise ? await reading : reading)
+    const weight = edgeWeight + (body?.length ?? 0)
+    const { key, type, data } = answer
+    const referrer = call.referrer as string
+    this.send([Kind.Prefetched, weight, flagsOf(call, answer), key, type, data, referrer, edgeOf(call)], body)
+    this.#follow(call, answer, body)
+    return weight
+  }
+
+  #deliver(id: number, flags: number, call: Call, answer: Answer, content: Content | undefined): void {
+    const body = this.#takeIfNew(call, answer, content)
+    this.send([Kind.Result, id, flagsOf(call, answer), answer.key, answer.type, answer.data], body)
+    if (flags & Flag.Prefetch) this.#follow(call, answer, body)
+  }
+
+  #readIfNew(call: Call, answer: Answer): Content | Promise<Content> | undefined {
+    checkFinished(call, answer)
+    const { source } = answer
+    if (!source || source.content !== undefined) return source?.content
+    return this.#delivered.has(slotFor(call, answer)) ? undefined : source.read(call.origin)
+  }
+
+  /** Checked as the body is sent, since another request for the same key may have got there first. */
+  #takeIfNew(call: Call, answer: Answer, content: Content | undefined): Content | undefined {
+    if (content === undefined) return undefined
+    const before = this.#delivered.size
+    return this.#delivered.add(slotFor(call, answer)).size > before ? content : undefined
+  }
+
+  #follow(call: Call, { key, type }: Answer, body: Content | undefined): void {
+    if (body !== undefined && type === types.javascript && !wantsContent(call.attributes)) {
+      this.prefetcher.follow(key, body)
+    }
+  }
+}
+
+const succeeded = (): boolean => true
+/** A prefetch may have failed on a body, which a request for the key alone does not need. */
+const failed = (): boolean => false
+
+const slotFor = (call: Call, answer: Answer): string => slotOf(answer.key, wantsContent(call.attributes))
+
+function flagsOf(call: Call, answer: Answer): number {
+  return (answer.source ? Flag.HasBody : 0) | (wantsContent(call.attributes) ? Flag.Content : 0)
+}

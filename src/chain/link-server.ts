@@ -1,0 +1,59 @@
+import { type Call, callOf } from '../protocol/call.ts'
+import { encodeThrown } from '../protocol/encode-data.ts'
+import { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
+import { Flag, type Frame, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
+import type { Answer, Link } from './link.ts'
+import type { Send } from './link-client.ts'
+import { type Source, SourceTable } from './source.ts'
+
+/** Serves a chain to the thread below. Results go without their bodies, which wait here to be read. */
+export class LinkServer {
+  protected readonly chain: Link
+  protected readonly send: Send
+  readonly #sources = new SourceTable()
+
+  constructor(chain: Link, send: Send) {
+    this.chain = chain
+    this.send = send
+  }
+
+  receive(frame: Frame): void {
+    if (frame[0] === Kind.Resolve) void this.resolve(frame)
+    else if (frame[0] === Kind.Read) this.read(frame).catch((error) => this.fail(frame[1], error))
+    else if (frame[0] === Kind.Forget) this.#sources.get(frame[1], frame[2])?.forget()
+  }
+
+  protected async resolve(frame: ResolveFrame): Promise<void> {
+    try {
+      this.sendWithoutBody(frame[1], await this.chain.resolve(callOf(frame)))
+    } catch (error) {
+      this.fail(frame[1], error)
+    }
+  }
+
+  protected async read(frame: ReadFrame): Promise<void> {
+    const [, id, , , , , , , key, type] = frame
+    const call = callOf(frame)
+    const source = await this.sourceOf(call, key, type)
+    this.send([Kind.Result, id, Flag.HasBody, key, type, null], await source.read(call.origin))
+  }
+
+  protected sendWithoutBody(id: number, { key, type, source, data }: Answer, flags = 0): void {
+    if (source) this.#sources.set(key, type, source)
+    this.send([Kind.Result, id, source ? flags | Flag.HasBody : flags, key, type, data])
+  }
+
+  protected fail(id: number, error: unknown): void {
+    this.send([Kind.Failure, id, encodeThrown(error)])
+  }
+
+  /** The source of an earlier result. If that result came from before a restart, the chain is asked again. */
+  protected async sourceOf(call: Call, key: string, type: string): Promise<Source> {
+    const kept = this.#sources.get(key, type)
+    if (kept) return kept
+    const answer = await this.chain.resolve(call)
+    if (answer.key === key && answer.source) return answer.source
+    const message = `${describeRequest(call)} resolved to ${quote(key)}, but the loaders no longer have that module`
+    throw new LoaderError(message, { code: 'ERR_MODULE_NOT_FOUND' })
+  }
+}

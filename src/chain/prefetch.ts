@@ -1,0 +1,84 @@
+import { type Call, edgeOf, toCall } from '../protocol/call.ts'
+import { EdgeMap } from '../protocol/edge-map.ts'
+import type { Activity } from './activity.ts'
+import { type Content, textOf } from './source.ts'
+import { staticImports } from './static-imports.ts'
+
+const maxInFlight = 128
+/** Started between two looks at the bus, so that a request from the host never queues behind much. */
+const batchSize = 8
+/** Bytes that the host may hold without having asked for them. */
+const maxUnconsumed = 64 * 1024 * 1024
+
+/** Asked by the host itself, or prefetched in vain: either way prefetch leaves it alone. */
+const left = 'left'
+const sent = Promise.resolve()
+
+/** Resolves the static imports of delivered bodies before the engine asks for them. */
+export class Prefetcher {
+  readonly #fetch: (call: Call) => Promise<number>
+  readonly #activity: Activity
+  readonly #edges = new EdgeMap<Promise<void> | typeof left>()
+  /** A stack, because engines go depth first. */
+  readonly #waiting: Call[] = []
+  #isUsed = false
+  #inFlight = 0
+  #unconsumed = 0
+  /** Called when there is work for `start`. */
+  onWork = (): void => {}
+
+  /** `fetch` resolves an edge, sends it to the host and returns its weight. */
+  constructor(fetch: (call: Call) => Promise<number>, activity: Activity) {
+    this.#fetch = fetch
+    this.#activity = activity
+  }
+
+  get hasWork(): boolean {
+    return this.#waiting.length > 0 && this.#inFlight < maxInFlight && this.#unconsumed < maxUnconsumed
+  }
+
+  follow(key: string, body: Content): void {
+    try {
+      const calls = staticImports(key, textOf(body)).map((request) => toCall(request))
+      for (const call of calls.reverse()) this.#waiting.push(call)
+      this.#isUsed ||= calls.length > 0
+    } catch {
+      // The engine reports bad source in its own words, when it gets there.
+    }
+    if (this.hasWork) this.onWork()
+  }
+
+  /** The host asks for an edge. Returns its prefetch, if one is in flight or on its way to the host. */
+  claim(call: Call, consumed: number): Promise<void> | undefined {
+    this.#unconsumed -= consumed
+    if (!this.#isUsed || call.kind !== 'import') return undefined
+    const edge = edgeOf(call)
+    const state = this.#edges.get(call.referrer, edge)
+    if (state === undefined) this.#edges.set(call.referrer, edge, left)
+    // Prefetch asks without `data`, so its answer is not the answer to a request that has some.
+    return state === left || call.data !== null ? undefined : state
+  }
+
+  start(): void {
+    for (let started = 0; started < batchSize && this.hasWork; ) {
+      const call = this.#waiting.pop() as Call
+      const edge = edgeOf(call)
+      if (this.#edges.get(call.referrer, edge) !== undefined) continue
+      started++
+      this.#activity.prefetching = ++this.#inFlight
+      const fetching = this.#fetch(call).then((weight) => {
+        this.#unconsumed += weight
+        this.#finish(call, edge, sent)
+      })
+      // A failure is not kept: if the host ever asks, the loaders answer as things are then.
+      fetching.catch(() => this.#finish(call, edge, left))
+      this.#edges.set(call.referrer, edge, fetching)
+    }
+  }
+
+  #finish(call: Call, edge: string, state: Promise<void> | typeof left): void {
+    this.#edges.set(call.referrer, edge, state)
+    this.#activity.prefetching = --this.#inFlight
+    if (this.hasWork) this.onWork()
+  }
+}

@@ -1,0 +1,100 @@
+// Checks what a loader returned. The stage adds the loader's name and the request to what is thrown here.
+import { types as is } from 'node:util'
+import type { LoaderResult } from '../loader/types.ts'
+import { checkLength } from '../protocol/call.ts'
+import { bytesOf, type EncodedData } from '../protocol/data-format.ts'
+import { encodeData } from '../protocol/encode-data.ts'
+import { describeValue, LoaderError } from '../protocol/errors.ts'
+import { limits } from '../protocol/limits.ts'
+import { types } from '../protocol/messages.ts'
+import { ParentBody } from './parent-body.ts'
+import type { Content } from './source.ts'
+
+/** What a loader did wrong, as opposed to what it threw. */
+export class InvalidResult extends LoaderError {
+  constructor(problem: string, code = 'ERR_LOADER_INVALID_RESULT') {
+    super(problem, { code })
+  }
+}
+
+const knownTypes = new Set<unknown>(Object.values(types))
+const aliases = new Map<string, string>([
+  ['application/javascript', types.javascript],
+  ['application/x-javascript', types.javascript],
+  ['application/ecmascript', types.javascript],
+  ['text/ecmascript', types.javascript],
+  ['text/json', types.json],
+  ['application/typescript', types.typescript],
+])
+
+export function checkKey(result: LoaderResult): string {
+  if (typeof result !== 'object' || result === null) {
+    const advice = 'Return { key, type, body }, or parent.resolve(request) to pass'
+    throw new InvalidResult(`the result is ${describeValue(result)}. ${advice}`)
+  }
+  const { key } = result
+  if (typeof key !== 'string' || key === '') {
+    throw new InvalidResult(`key must be a string that is not empty, not ${describeValue(key)}`)
+  }
+  if (key.length > limits.specifierLength) blameResult(() => checkLength('key', key))
+  return key
+}
+
+export function checkType({ type, body }: LoaderResult): string {
+  if (knownTypes.has(type)) return type as string
+  if (type === undefined && body === undefined) return types.javascript
+  const essence =
+    typeof type === 'string' && /^\s*([\w!#$&^.+-]+\/[\w!#$&^.+-]+)\s*(;|$)/.exec(type)?.[1]?.toLowerCase()
+  if (!essence) throw new InvalidResult(`type must be a MIME type, such as text/javascript, not ${describeValue(type)}`)
+  return aliases.get(essence) ?? essence
+}
+
+export function checkData({ data }: LoaderResult): EncodedData {
+  return data === undefined ? null : blameResult(() => encodeData(data))
+}
+
+/** The content of a string or of bytes. Anything else has to be read first, and gives `undefined`. */
+export function contentOf(body: unknown): Content | undefined {
+  if (typeof body === 'string') {
+    if (body.length > limits.bodySize / 3) checkSize(Buffer.byteLength(body))
+    return body
+  }
+  if (!ArrayBuffer.isView(body) && !is.isArrayBuffer(body)) return undefined
+  checkSize(body.byteLength)
+  return bytesOf(body as ArrayBuffer)
+}
+
+export function checkReadable(body: unknown): void {
+  if (typeof body === 'function' || body instanceof Blob) return
+  throw wrongBody('body must be', ', or a function that returns one', body)
+}
+
+/** Calls a body function, or reads a Blob. */
+export async function readBody(body: unknown, origin: string): Promise<Content> {
+  const value: unknown = typeof body === 'function' ? await body() : body
+  const content = contentOf(value) ?? ParentBody.sourceOf(value)?.read(origin)
+  if (content !== undefined) return content
+  if (!(value instanceof Blob)) throw wrongBody('the body function must return', '', value)
+  checkSize(value.size)
+  return new Uint8Array(await value.arrayBuffer())
+}
+
+function wrongBody(subject: string, more: string, value: unknown): InvalidResult {
+  return new InvalidResult(
+    `${subject} a string, bytes, a Blob or the parent's body${more}, not ${describeValue(value)}`,
+  )
+}
+
+function checkSize(size: number): void {
+  if (size <= limits.bodySize) return
+  throw new InvalidResult(`the body has ${size} bytes, and the limit is ${limits.bodySize}`, 'ERR_LIMIT_EXCEEDED')
+}
+
+function blameResult<T>(check: () => T): T {
+  try {
+    return check()
+  } catch (error) {
+    if (!(error instanceof LoaderError)) throw error
+    throw new InvalidResult(error.message, error.code === 'ERR_LIMIT_EXCEEDED' ? error.code : undefined)
+  }
+}

@@ -1,0 +1,7 @@
+import defaultResolver from '../../loaders/default/index.ts'
+import type { LoaderFactory } from '../loader/types.ts'
+
+/** The loaders that we ship, each evaluated on first use. */
+export const shipped: Record<string, () => Promise<{ default: LoaderFactory<never> }>> = {
+  'loadline:default': async () => ({ default: defaultResolver }),
+}

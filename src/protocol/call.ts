@@ -1,0 +1,101 @@
+import type { EncodedData } from './data-format.ts'
+import { decodeData } from './decode-data.ts'
+import { encodeData } from './encode-data.ts'
+import { describeValue, LoaderError, quote } from './errors.ts'
+import { Flag, Kind, type ReadFrame, type ResolveFrame } from './frames.ts'
+import { limits } from './limits.ts'
+import type { Attributes, ModuleRequest, RequestKind } from './messages.ts'
+
+/** A request that has been checked, on its way through a chain. */
+export interface Call {
+  readonly referrer: string | null
+  readonly specifier: string
+  readonly kind: RequestKind
+  readonly attributes: Attributes
+  readonly data: EncodedData
+  /** The specifier that the host asked for. Supervision follows it through loaders that rewrite the request. */
+  readonly origin: string
+}
+
+export const noAttributes: Attributes = Object.freeze({})
+
+/** Checks a request from a host or, with the call that it is serving, from a loader. */
+export function toCall(request: ModuleRequest, serving?: Call): Call {
+  if (typeof request !== 'object' || request === null) throw invalid('A request', 'an object', request)
+  const { specifier, referrer = null, kind = 'import', attributes } = request
+  if (typeof specifier !== 'string') throw invalid('specifier', 'a string', specifier)
+  if (referrer !== null && typeof referrer !== 'string') throw invalid('referrer', 'a string or null', referrer)
+  if (kind !== 'import' && kind !== 'require') throw invalid('kind', "'import' or 'require'", kind)
+  checkLength('specifier', specifier)
+  if (referrer !== null) checkLength('referrer', referrer)
+  return {
+    referrer,
+    specifier,
+    kind,
+    attributes: attributes === undefined || attributes === noAttributes ? noAttributes : toAttributes(attributes),
+    data: encodeData(request.data),
+    origin: serving ? serving.origin : specifier,
+  }
+}
+
+export function checkLength(name: string, text: string): void {
+  if (text.length <= limits.specifierLength) return
+  const limit = text.startsWith('data:') ? limits.bodySize : limits.specifierLength
+  if (text.length <= limit) return
+  const message = `The ${name} ${quote(text)} has ${text.length} characters, and the limit is ${limit}`
+  throw new LoaderError(message, { code: 'ERR_LIMIT_EXCEEDED' })
+}
+
+/** Sorted, so that their order makes no second edge. */
+function toAttributes(attributes: Attributes): Attributes {
+  if (typeof attributes !== 'object' || attributes === null) throw invalid('attributes', 'an object', attributes)
+  const entries = Object.entries(attributes).sort(([a], [b]) => (a < b ? -1 : 1))
+  for (const [name, value] of entries) {
+    if (typeof value !== 'string') throw invalid(`attributes.${name}`, 'a string', value)
+  }
+  return entries.length === 0 ? noAttributes : Object.freeze(Object.fromEntries(entries))
+}
+
+export function invalid(name: string, expected: string, value: unknown): LoaderError {
+  return new LoaderError(`${name} must be ${expected}, not ${describeValue(value)}`, { code: 'ERR_INVALID_ARG_VALUE' })
+}
+
+/** Names a request among those of the same referrer. Nearly always it is the specifier, which costs nothing. */
+export function edgeOf({ specifier, kind, attributes }: Call): string {
+  const isPlain = kind === 'import' && attributes === noAttributes && specifier.charCodeAt(0) !== 0
+  return isPlain ? specifier : `\0${kind}${attributes === noAttributes ? '' : JSON.stringify(attributes)} ${specifier}`
+}
+
+/** Names a body in the module map. A file's content as text or bytes is apart from the module compiled from it. */
+export function slotOf(key: string, isContent: boolean): string {
+  return isContent || key.charCodeAt(0) === 0 ? `\0${Number(isContent)}${key}` : key
+}
+
+export function resolveFrame(id: number, call: Call, flags: number, consumed: number): ResolveFrame {
+  return [
+    Kind.Resolve,
+    id,
+    call.kind === 'require' ? flags | Flag.Require : flags,
+    call.referrer,
+    call.specifier,
+    call.attributes === noAttributes ? null : encodeData(call.attributes),
+    call.data,
+    call.origin === call.specifier ? null : call.origin,
+    consumed,
+  ]
+}
+
+export function readFrame(id: number, call: Call, flags: number, key: string, type: string): ReadFrame {
+  return [Kind.Read, ...resolveFrame(id, call, flags, 0).slice(1, -1), key, type] as ReadFrame
+}
+
+export function callOf(frame: ResolveFrame | ReadFrame): Call {
+  return {
+    referrer: frame[3],
+    specifier: frame[4],
+    kind: frame[2] & Flag.Require ? 'require' : 'import',
+    attributes: frame[5] === null ? noAttributes : Object.freeze(decodeData(frame[5]) as Attributes),
+    data: frame[6],
+    origin: frame[7] ?? frame[4],
+  }
+}

@@ -1,0 +1,86 @@
+// Every frame that crosses between threads. A frame is a flat array; a body travels beside it as raw bytes.
+import type { EncodedData } from './data-format.ts'
+
+export enum Kind {
+  Resolve,
+  Read,
+  Forget,
+  Ready,
+  Result,
+  Failure,
+  Prefetched,
+  Covered,
+  HostCall,
+  HostReturn,
+  Probe,
+  Holding,
+  Died,
+  AddRoot,
+  Closable,
+}
+
+/** Bits of a frame's `flags`. */
+export enum Flag {
+  /** The request's kind is `require`. */
+  Require = 1,
+  /** Send the body with the result, unless the host has it. */
+  WithBody = 2,
+  /** Resolve the body's static imports ahead. */
+  Prefetch = 4,
+  /** The result has a body, whether or not it is beside this frame. */
+  HasBody = 8,
+  /** The body is content that was asked for as text or bytes. */
+  Content = 16,
+}
+
+export type CallFields = [
+  flags: number,
+  referrer: string | null,
+  specifier: string,
+  attributes: EncodedData,
+  data: EncodedData,
+  /** `null` if it equals the specifier. */
+  origin: string | null,
+]
+
+/** `consumed` tells the first thread how much prefetched weight the host has used since it last asked. */
+export type ResolveFrame = [kind: Kind.Resolve, id: number, ...CallFields, consumed: number]
+/** Asks for the body of an earlier result. It repeats the request, as that result may have died with its thread. */
+export type ReadFrame = [kind: Kind.Read, id: number, ...CallFields, key: string, type: string]
+export type ResultFrame = [kind: Kind.Result, id: number, flags: number, key: string, type: string, data: EncodedData]
+export type FailureFrame = [kind: Kind.Failure, id: number, error: EncodedData]
+export type PrefetchedFrame = [
+  kind: Kind.Prefetched,
+  weight: number,
+  flags: number,
+  key: string,
+  type: string,
+  data: EncodedData,
+  referrer: string,
+  edge: string,
+]
+export type HostCallFrame = [kind: Kind.HostCall, id: number, name: string, args: EncodedData]
+/** A thread's last words. `origins` are the requests that it had open, or `null` if it never finished starting. */
+export type DiedFrame = [kind: Kind.Died, loader: string, how: string, cause: EncodedData, origins: EncodedData]
+
+export type Frame =
+  | ResolveFrame
+  | ReadFrame
+  /** A body was read for a request that then failed, so the next try must read it again. */
+  | [kind: Kind.Forget, key: string, type: string]
+  /** This thread's loaders, and all above them, have started. */
+  | [kind: Kind.Ready]
+  | ResultFrame
+  | FailureFrame
+  | PrefetchedFrame
+  /** The answer to this request went ahead as a `Prefetched` frame. */
+  | [kind: Kind.Covered, id: number]
+  | HostCallFrame
+  | [kind: Kind.HostReturn, id: number, value: EncodedData]
+  /** Which of this thread's loaders holds the request that began as `origin`? */
+  | [kind: Kind.Probe, id: number, origin: string]
+  | [kind: Kind.Holding, id: number, loader: string | null, certainty: number]
+  | DiedFrame
+  /** A loader on this thread has a `close` hook. */
+  | [kind: Kind.Closable]
+  | [kind: Kind.AddRoot, folder: string]

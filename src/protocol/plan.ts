@@ -1,0 +1,46 @@
+// What the service tells a loader thread when it starts it.
+import type { MessagePort } from 'node:worker_threads'
+import type { EncodedData } from './data-format.ts'
+
+export interface LoaderPlan {
+  /** A path, URL, package name or `loadline:<name>`. It is also the loader's name in errors. */
+  use: string
+  options: EncodedData
+}
+
+export interface ChainSettings {
+  base: string
+  roots: string[]
+  conditions: readonly string[]
+  hostFunctions: readonly string[]
+}
+
+/** One end of a bus, with the doorbell of the thread at the other end. */
+export interface BusEnd {
+  memory: SharedArrayBuffer
+  side: 0 | 1
+  peerBell: SharedArrayBuffer
+}
+
+export interface ThreadPlan {
+  loaders: LoaderPlan[]
+  settings: ChainSettings
+  bell: SharedArrayBuffer
+  status: SharedArrayBuffer
+  /** Carries host calls and supervision. On the first thread it carries the requests too. */
+  host: BusEnd
+  /** To the thread that asks this one. The first thread has none. */
+  child: BusEnd | undefined
+  /** To the thread that this one asks. The top thread has none. */
+  parent: BusEnd | undefined
+  /** Slots of the bodies that the host already has. */
+  delivered: string[]
+  control: MessagePort
+}
+
+/** What a thread offers over its control port, through comlink. */
+export interface ThreadControl {
+  close(): Promise<void>
+}
+
+export const isShipped = (use: string): boolean => use.startsWith('loadline:')

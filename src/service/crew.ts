@@ -1,0 +1,88 @@
+import { newBusMemory, type Receiver } from '../bridge/bus.ts'
+import { Doorbell, newBellMemory } from '../bridge/doorbell.ts'
+import type { Frame } from '../protocol/frames.ts'
+import type { BusEnd } from '../protocol/plan.ts'
+import { LoaderThread } from './loader-thread.ts'
+import type { Configuration } from './options.ts'
+
+export interface CrewListener {
+  receive(thread: LoaderThread, frame: Frame, body: Uint8Array | undefined): void
+  /** There may be something to pump. */
+  wake(): void
+  onExit(): void
+}
+
+/** Enough for host calls and supervision. */
+const controlBusSize = 16 * 1024
+
+/** The threads of a chain, joined by buses. They start together and are replaced together, so no link is ever mended. */
+export class Crew {
+  readonly threads: readonly LoaderThread[]
+  readonly first: LoaderThread
+  readonly #bell: Doorbell
+  readonly #receivers: readonly Receiver[]
+  readonly #listener: CrewListener
+  #isDismissed = false
+
+  constructor(configuration: Configuration, delivered: string[], listener: CrewListener) {
+    const { threads, settings, busSize, loaderMemoryLimit } = configuration
+    const hostBell = newBellMemory()
+    const bells = threads.map(newBellMemory)
+    const links = bells.slice(1).map((bell, below) => connect(bells[below] as SharedArrayBuffer, bell, busSize))
+    this.threads = threads.map((loaders, index) => {
+      const bell = bells[index] as SharedArrayBuffer
+      const [hostEnd, host] = connect(hostBell, bell, index === 0 ? busSize : Math.min(busSize, controlBusSize))
+      const ends = { host, child: links[index - 1]?.[1], parent: links[index]?.[0] }
+      const setup = { loaders, settings, bell, ...ends, delivered: index === 0 ? delivered : [] }
+      return new LoaderThread(setup, hostEnd, loaderMemoryLimit, listener.onExit)
+    })
+    this.first = this.threads[0] as LoaderThread
+    this.#bell = new Doorbell(hostBell)
+    this.#listener = listener
+    this.#receivers = this.threads.map((thread) => (frame, body) => {
+      if (!this.#isDismissed) listener.receive(thread, frame, body)
+    })
+    this.#bell.listen(this.#isReady, this.#onRing)
+  }
+
+  send(thread: LoaderThread, frame: Frame): void {
+    thread.bus.send(frame)
+    // Room may have come before the bus asked for it, while this thread was already listening.
+    if (thread.bus.hasBacklog()) this.#bell.ring()
+  }
+
+  pump(): void {
+    for (let i = 0; i < this.threads.length; i++) this.threads[i]?.bus.pump(this.#receivers[i] as Receiver)
+  }
+
+  /** Blocks until there may be something to pump, for `timeout` ms at most. */
+  wait(timeout: number): void {
+    this.#bell.wait(this.#isReady, timeout)
+  }
+
+  /** Stops listening at once, and settles when the threads have ended. */
+  async dismiss(): Promise<void> {
+    this.#isDismissed = true
+    this.#bell.ring()
+    await Promise.all(this.threads.map((thread) => thread.terminate()))
+  }
+
+  readonly #isReady = (): boolean => {
+    for (const thread of this.threads) if (thread.bus.isReady()) return true
+    return false
+  }
+
+  readonly #onRing = (): void => {
+    if (this.#isDismissed) return
+    this.#listener.wake()
+    if (!this.#isDismissed) this.#bell.listen(this.#isReady, this.#onRing)
+  }
+}
+
+function connect(lower: SharedArrayBuffer, upper: SharedArrayBuffer, size: number): [BusEnd, BusEnd] {
+  const memory = newBusMemory(size)
+  return [
+    { memory, side: 0, peerBell: upper },
+    { memory, side: 1, peerBell: lower },
+  ]
+}

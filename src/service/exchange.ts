@@ -1,0 +1,110 @@
+import { readFrame, resolveFrame } from '../protocol/call.ts'
+import { decodeData } from '../protocol/decode-data.ts'
+import { LoaderError } from '../protocol/errors.ts'
+import { Flag, type Frame, Kind } from '../protocol/frames.ts'
+import type { Edge, ModuleMap } from './module-map.ts'
+import type { Pending } from './pending.ts'
+
+/** Turns requests into frames, and the replies into answers in the module map. */
+export class Exchange {
+  readonly #map: ModuleMap
+  readonly #inFlight = new Map<number, Pending>()
+  readonly #onReply: (pending: Pending) => void
+  #lastId = 0
+  /** Prefetched weight that has been asked for since the chain was last told. */
+  #consumed = 0
+
+  constructor(map: ModuleMap, onReply: (pending: Pending) => void) {
+    this.#map = map
+    this.#onReply = onReply
+  }
+
+  get size(): number {
+    return this.#inFlight.size
+  }
+
+  inFlight(): Pending[] {
+    return [...this.#inFlight.values()]
+  }
+
+  /** Makes a prefetched answer a real one, and gives its share of the prefetch budget back. */
+  consume(edge: Edge): void {
+    this.#consumed += edge.weight
+    edge.weight = 0
+  }
+
+  /** The frame that asks for a request. If its key is known already, only the body is asked for. */
+  frameFor(pending: Pending, prefetch: boolean): Frame {
+    const { call, known } = pending
+    // A host that sends `data` will send it for the imports too, and prefetch cannot know what.
+    const flags = (pending.withBody ? Flag.WithBody : 0) | (prefetch && call.data === null ? Flag.Prefetch : 0)
+    pending.id = ++this.#lastId
+    if (known) return readFrame(pending.id, call, flags, known.key, known.type)
+    const consumed = this.#consumed
+    this.#consumed = 0
+    return resolveFrame(pending.id, call, flags, consumed)
+  }
+
+  /** Call it once the frame is on the bus: the chain works on it meanwhile. */
+  markSent(pending: Pending): void {
+    pending.attempts++
+    pending.sentAt = performance.now()
+    pending.deadline = pending.sentAt + pending.timeout
+    this.#inFlight.set(pending.id, pending)
+  }
+
+  /** Takes back every request in flight, for a new chain. */
+  recall(): Pending[] {
+    const recalled = this.inFlight()
+    this.#inFlight.clear()
+    this.#consumed = 0
+    return recalled
+  }
+
+  receive(frame: Frame, body: Uint8Array | undefined): void {
+    if (frame[0] === Kind.Prefetched) {
+      const edge = this.#map.accept(frame, body)
+      edge.weight = frame[1]
+      if (this.#map.edge(frame[6], frame[7])) this.consume(edge)
+      else this.#map.remember(frame[6], frame[7], edge)
+      return
+    }
+    const result = frame[0] === Kind.Result ? this.#map.accept(frame, body) : undefined
+    const pending = this.#inFlight.get(frame[1] as number)
+    if (!pending) return
+    if (frame[0] === Kind.Failure) pending.error = toRequestError(decodeData(frame[2]), pending)
+    else pending.edge = this.#standingAnswer(pending, result)
+    this.#settle(pending)
+    this.#onReply(pending)
+  }
+
+  fail(pending: Pending, error: LoaderError): void {
+    pending.error = toRequestError(error, pending)
+    this.#settle(pending)
+  }
+
+  /** The first answer stands, unless it was only prefetched. With no `result`, the prefetched one is the answer. */
+  #standingAnswer({ call, name }: Pending, result: Edge | undefined): Edge | undefined {
+    const standing = this.#map.edge(call.referrer, name)
+    if (!result || standing?.weight === 0) return standing
+    if (standing) this.consume(standing)
+    this.#map.remember(call.referrer, name, result)
+    return result
+  }
+
+  #settle(pending: Pending): void {
+    this.#inFlight.delete(pending.id)
+    pending.onSettled?.()
+  }
+}
+
+/** Names the request as the host made it, whatever loaders made of it on the way. */
+function toRequestError(thrown: unknown, { call }: Pending): LoaderError {
+  const error =
+    thrown instanceof LoaderError
+      ? thrown
+      : new LoaderError(String(thrown), { code: 'ERR_LOADER_FAILED', cause: thrown })
+  error.specifier = call.specifier
+  error.referrer = call.referrer
+  return error
+}

@@ -1,0 +1,79 @@
+import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads'
+import type { Endpoint } from 'comlink'
+import { Bus } from '../bridge/bus.ts'
+import type { BusEnd, ThreadControl, ThreadPlan } from '../protocol/plan.ts'
+import { Status } from '../protocol/status.ts'
+
+/** A preload that registers loadline would start a service on each loader thread, without end. */
+const preloads = /(?:^|\s)(?:--import|--require|-r|--(?:experimental-)?loader)(?:=|\s+)(?:"(?:\\.|[^"\\])*"|[^\s"])+/g
+
+export type ThreadSetup = Omit<ThreadPlan, 'status' | 'control'>
+
+/** The host's hold on one loader thread. Everything but `close` works while the host's event loop stands still. */
+export class LoaderThread {
+  readonly bus: Bus
+  /** What Node said of the thread's end, if the host's event loop has turned since. */
+  error: unknown
+  hasCloseHook = false
+  readonly #worker: Worker
+  readonly #port: MessagePort
+  readonly #status: Int32Array
+  readonly #names: string[]
+
+  constructor(setup: ThreadSetup, hostEnd: BusEnd, memoryLimit: number, onExit: () => void) {
+    const { port1, port2 } = new MessageChannel()
+    const status = new SharedArrayBuffer(Status.Length * Int32Array.BYTES_PER_ELEMENT)
+    const { NODE_OPTIONS } = process.env
+    const others = NODE_OPTIONS?.replace(preloads, '')
+    this.#worker = new Worker(new URL('./thread.cjs', import.meta.url), {
+      workerData: { ...setup, status, control: port2 } satisfies ThreadPlan,
+      transferList: [port2],
+      execArgv: [],
+      env: others === NODE_OPTIONS ? undefined : { ...process.env, NODE_OPTIONS: others },
+      // The thread writes to the file descriptors itself, so Node need not set up pipes to the host's streams.
+      stdout: true,
+      stderr: true,
+      resourceLimits: { maxOldGenerationSizeMb: Math.ceil(memoryLimit / 2 ** 20) },
+    })
+    this.#worker.once('exit', onExit).on('error', (error) => {
+      this.error = error
+    })
+    this.#worker.unref()
+    this.#port = port1
+    this.#status = new Int32Array(status)
+    this.#names = setup.loaders.map(({ use }) => use)
+    this.bus = new Bus(hostEnd)
+  }
+
+  /** The loader that last had control. */
+  get loader(): string {
+    return this.#names[this.status(Status.Loader)] as string
+  }
+
+  status(word: Status): number {
+    return Atomics.load(this.#status, word)
+  }
+
+  /**
+   * A thread that runs out of memory runs no more code, and its `exit` event cannot reach a blocked host.
+   * But `postMessage` returns whether the port at the other end still exists.
+   */
+  isAlive(): boolean {
+    return (this.#port.postMessage(null) as unknown) === true
+  }
+
+  /** Runs the loaders' `close` hooks. */
+  async closeLoaders(): Promise<void> {
+    const { wrap } = require('comlink') as typeof import('comlink')
+    const { port1, port2 } = new MessageChannel()
+    // comlink's calls never settle once the other end is gone.
+    const gone = new Promise<void>((resolve) => port1.once('close', resolve))
+    this.#port.postMessage(port2, [port2])
+    await Promise.race([wrap<ThreadControl>(port1 as unknown as Endpoint).close(), gone]).finally(() => port1.close())
+  }
+
+  async terminate(): Promise<void> {
+    this.#port.close()
+    await this.#worker.terminate()
+  }
+}

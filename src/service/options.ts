@@ -1,0 +1,86 @@
+import { realpathSync, statSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { invalid } from '../protocol/call.ts'
+import { encodeData } from '../protocol/encode-data.ts'
+import { LoaderError } from '../protocol/errors.ts'
+import { type ChainSettings, isShipped, type LoaderPlan } from '../protocol/plan.ts'
+import type { LoaderEntry, ServiceOptions } from './types.ts'
+
+/** The options, checked and complete. */
+export interface Configuration {
+  /** The loaders of each thread, first thread first. */
+  readonly threads: readonly LoaderPlan[][]
+  readonly settings: ChainSettings
+  readonly timeout: number
+  readonly prefetch: boolean
+  readonly busSize: number
+  readonly loaderMemoryLimit: number
+  readonly host: NonNullable<ServiceOptions['host']>
+}
+
+const megabyte = 1024 * 1024
+
+export function configure(options: ServiceOptions): Configuration {
+  if (typeof options !== 'object' || options === null) throw invalid('options', 'an object', options)
+  const { loaders = [], conditions = [], prefetch = true, host = {} } = options
+  if (!Array.isArray(loaders)) throw invalid('loaders', 'an array', loaders)
+  if (!Array.isArray(conditions) || conditions.some((name) => typeof name !== 'string')) {
+    throw invalid('conditions', 'an array of strings', conditions)
+  }
+  if (typeof prefetch !== 'boolean') throw invalid('prefetch', 'true or false', prefetch)
+  if (typeof host !== 'object' || host === null) throw invalid('host', 'an object of functions', host)
+  for (const [name, value] of Object.entries(host)) {
+    if (typeof value !== 'function') throw invalid(`host.${name}`, 'a function', value)
+  }
+  const root = options.root === undefined ? undefined : checkRoot(options.root)
+  return {
+    threads: assignThreads([...loaders.map(toPlan), { use: 'loadline:default', options: null }]),
+    settings: { base: root ?? process.cwd(), roots: root ? [root] : [], conditions, hostFunctions: Object.keys(host) },
+    timeout: checkTimeout(options.timeout ?? 30_000),
+    prefetch,
+    busSize: checkBytes('busSize', options.busSize ?? megabyte, 1, 512 * megabyte),
+    loaderMemoryLimit: checkBytes('loaderMemoryLimit', options.loaderMemoryLimit ?? 1024 * megabyte, 16 * megabyte),
+    host,
+  }
+}
+
+export function checkTimeout(timeout: number): number {
+  if (Number.isFinite(timeout) && timeout > 0) return timeout
+  throw invalid('timeout', 'a finite number of milliseconds above 0', timeout)
+}
+
+function checkBytes(name: string, bytes: number, least: number, most = 2 ** 40): number {
+  if (Number.isInteger(bytes) && bytes >= least && bytes <= most) return bytes
+  throw invalid(name, `a whole number of bytes from ${least} to ${most}`, bytes)
+}
+
+function checkRoot(root: string | URL): string {
+  if (typeof root !== 'string' && !(root instanceof URL)) throw invalid('root', 'a path or a file: URL', root)
+  const path = String(root).startsWith('file:') ? fileURLToPath(root) : resolve(String(root))
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(path)
+  throw new LoaderError(`root must be a folder, and ${path} is not one`, { code: 'ERR_INVALID_ARG_VALUE' })
+}
+
+function toPlan(entry: LoaderEntry, index: number): LoaderPlan {
+  const name = `loaders[${index}]`
+  const isName = (use: unknown): boolean => (typeof use === 'string' && use !== '') || use instanceof URL
+  if (isName(entry)) return { use: String(entry), options: null }
+  if (typeof entry !== 'object' || entry === null) throw invalid(name, 'a name or { use, options }', entry)
+  const { use, options, ...unknown } = entry as Exclude<LoaderEntry, string | URL>
+  if (!isName(use)) throw invalid(`${name}.use`, 'a path, URL or package name', use)
+  const [field] = Object.keys(unknown)
+  if (field !== undefined) throw invalid(`A field of ${name}`, "'use' or 'options'", field)
+  return { use: String(use), options: encodeData(options, `${name}.options`) }
+}
+
+/** Each user loader has a thread of its own. Ours ride on a neighbour's. */
+function assignThreads(loaders: LoaderPlan[]): LoaderPlan[][] {
+  const threads: LoaderPlan[][] = [[]]
+  for (const loader of loaders) {
+    const last = threads.at(-1) as LoaderPlan[]
+    if (isShipped(loader.use) || last.every(({ use }) => isShipped(use))) last.push(loader)
+    else threads.push([loader])
+  }
+  return threads
+}

@@ -1,0 +1,39 @@
+import type { Call } from '../protocol/call.ts'
+import type { LoaderError } from '../protocol/errors.ts'
+import type { Edge } from './module-map.ts'
+
+/** A request that the chain has yet to answer. */
+export class Pending {
+  /** New each time it is sent, so that a late reply matches nothing. */
+  id = 0
+  sentAt = 0
+  deadline = 0
+  attempts = 0
+  edge: Edge | undefined
+  error: LoaderError | undefined
+  onSettled: (() => void) | undefined
+  readonly call: Call
+  readonly name: string
+  readonly withBody: boolean
+  readonly timeout: number
+  /** The standing answer, if only its body is missing. */
+  readonly known: Edge | undefined
+
+  constructor(call: Call, name: string, withBody: boolean, timeout: number, known: Edge | undefined) {
+    this.known = known
+    this.call = call
+    this.name = name
+    this.withBody = withBody
+    this.timeout = timeout
+  }
+
+  get isSettled(): boolean {
+    return this.edge !== undefined || this.error !== undefined
+  }
+
+  /** The answer, or throws the failure. */
+  outcome(): Edge {
+    if (this.error) throw this.error
+    return this.edge as Edge
+  }
+}

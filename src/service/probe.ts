@@ -1,0 +1,48 @@
+import { Kind } from '../protocol/frames.ts'
+import { Certainty } from '../protocol/status.ts'
+import type { Crew } from './crew.ts'
+import type { LoaderThread } from './loader-thread.ts'
+import type { Pending } from './pending.ts'
+
+/** A thread that says nothing for this long is in a loop or a blocking call. */
+const patienceMilliseconds = 100
+
+/** Asks every thread who holds a request that has run out of time. */
+export class Probe {
+  readonly pending: Pending
+  readonly #id: number
+  readonly #crew: Crew
+  readonly #end = performance.now() + patienceMilliseconds
+  readonly #replies = new Map<LoaderThread, { loader: string | null; certainty: Certainty }>()
+
+  constructor(crew: Crew, pending: Pending) {
+    this.pending = pending
+    this.#id = pending.id
+    this.#crew = crew
+    for (const thread of crew.threads) crew.send(thread, [Kind.Probe, this.#id, pending.call.origin])
+  }
+
+  record(thread: LoaderThread, id: number, loader: string | null, certainty: Certainty): void {
+    if (id === this.#id) this.#replies.set(thread, { loader, certainty })
+  }
+
+  isOver(now: number): boolean {
+    return this.#replies.size === this.#crew.threads.length || now >= this.#end
+  }
+
+  /** The silent thread furthest up the chain, unless a loader beyond it holds the request. */
+  stuckThread(): LoaderThread | undefined {
+    const suspect = this.#crew.threads.findLast((thread) => {
+      return (this.#replies.get(thread)?.certainty ?? Certainty.Sure) === Certainty.Sure
+    })
+    return suspect && !this.#replies.has(suspect) ? suspect : undefined
+  }
+
+  /** The loader furthest up the chain that holds the request. Those below it only wait for it. */
+  holder(): string {
+    const replies = this.#crew.threads.map((thread) => this.#replies.get(thread))
+    const furthest = (certainty: Certainty): string | null | undefined =>
+      replies.findLast((reply) => reply?.certainty === certainty)?.loader
+    return furthest(Certainty.Sure) ?? furthest(Certainty.Possible) ?? this.#crew.first.loader
+  }
+}

@@ -1,0 +1,231 @@
+import { describeRequest, LoaderError } from '../protocol/errors.ts'
+import { type Frame, Kind } from '../protocol/frames.ts'
+import { Breaker } from './breaker.ts'
+import { Crew } from './crew.ts'
+import { Exchange } from './exchange.ts'
+import { type Fault, faultError, isPrefetching, reportedDeath, runningOn, silentDeath, timeout } from './faults.ts'
+import { HostFunctions } from './host-functions.ts'
+import type { LoaderThread } from './loader-thread.ts'
+import type { ModuleMap } from './module-map.ts'
+import type { Configuration } from './options.ts'
+import type { Pending } from './pending.ts'
+import { Probe } from './probe.ts'
+
+/** How often deadlines and threads are checked while a request waits. */
+export const checkMilliseconds = 20
+/** For a loader's `close` hook, and then for a thread in a native call, which cannot be interrupted. */
+const closeMilliseconds = 2000
+
+/**
+ * Sees every request through to an answer or an error, with no help from the event loop. When a loader dies or sticks,
+ * it replaces the threads, fails the request at fault and sends the others again. Where it cannot tell which is at
+ * fault, it sends them one at a time, without prefetch, so that the culprit shows itself.
+ */
+export class Supervisor {
+  readonly exchange: Exchange
+  readonly hostFunctions: HostFunctions
+  restarts = 0
+  readonly #configuration: Configuration
+  readonly #map: ModuleMap
+  readonly #breaker = new Breaker()
+  readonly #dismissals = new Set<Promise<void>>()
+  #crew: Crew | undefined
+  #probe: Probe | undefined
+  /** Present while requests go one at a time: those that wait for their turn. */
+  #queue: Pending[] | undefined
+  /** A fault that no request has been blamed for yet. */
+  #unexplained: Fault | undefined
+  /** When a loader that still responds let a request time out. It is replaced once the others are done with it. */
+  #suspectSince: number | undefined
+  #nextCheck = 0
+
+  constructor(configuration: Configuration, map: ModuleMap) {
+    this.#configuration = configuration
+    this.#map = map
+    this.hostFunctions = new HostFunctions(configuration.host)
+    this.exchange = new Exchange(map, (pending) => this.#breaker.recordAnswer(pending))
+    this.#crew = this.#newCrew()
+  }
+
+  submit(pending: Pending): void {
+    if (this.#queue) this.#queue.push(pending)
+    else this.#send(pending, this.#configuration.prefetch)
+    this.#moveOn()
+  }
+
+  /** Takes in what the threads have sent. */
+  pump(): void {
+    this.#crew?.pump()
+    this.#moveOn()
+  }
+
+  /** Blocks until there may be something to pump or to check. */
+  wait(): void {
+    this.#crew?.wait(checkMilliseconds)
+  }
+
+  broadcast(frame: () => Frame): void {
+    for (const thread of this.#crew?.threads ?? []) this.#crew?.send(thread, frame())
+  }
+
+  /** Looks for dead threads and for requests past their deadline. */
+  check(): void {
+    const crew = this.#crew
+    const now = performance.now()
+    if (!crew) return
+    if (now >= this.#nextCheck) {
+      this.#nextCheck = now + checkMilliseconds / 2
+      this.#checkThreads(crew)
+      this.#probe ??= this.#probeOverdue(now)
+    } else if (!this.#probe) return
+    const probe = this.#probe
+    if (probe?.isOver(now)) {
+      this.#probe = undefined
+      if (!probe.pending.isSettled) this.#judge(crew, probe, now)
+      this.#probe = this.#probeOverdue(now)
+    }
+    this.#moveOn()
+  }
+
+  async close(): Promise<void> {
+    this.pump()
+    for (const pending of [...this.exchange.recall(), ...(this.#queue?.splice(0) ?? [])]) {
+      this.exchange.fail(pending, closedError(pending.call))
+    }
+    const closable = this.#crew?.threads.filter((thread) => thread.hasCloseHook) ?? []
+    try {
+      if (closable.length > 0) await within(closeMilliseconds, Promise.all(closable.map((one) => one.closeLoaders())))
+    } finally {
+      this.#dismiss()
+      await within(closeMilliseconds, Promise.all(this.#dismissals))
+    }
+  }
+
+  #newCrew(): Crew {
+    return new Crew(this.#configuration, this.#map.delivered, {
+      receive: (thread, frame, body) => this.#receive(thread, frame, body),
+      wake: () => {
+        this.pump()
+        if (this.#probe) this.check()
+      },
+      onExit: () => {
+        if (this.#crew) this.#checkThreads(this.#crew)
+        this.#moveOn()
+      },
+    })
+  }
+
+  #send(pending: Pending, prefetch: boolean): void {
+    const refusal = this.#breaker.refusal(pending)
+    if (refusal) {
+      this.exchange.fail(pending, refusal)
+      return
+    }
+    if (!this.#crew) {
+      this.restarts++
+      this.#crew = this.#newCrew()
+    }
+    this.#crew.send(this.#crew.first, this.exchange.frameFor(pending, prefetch))
+    this.exchange.markSent(pending)
+  }
+
+  #receive(thread: LoaderThread, frame: Frame, body: Uint8Array | undefined): void {
+    const crew = this.#crew as Crew
+    if (frame[0] === Kind.HostCall) this.hostFunctions.call(frame, (reply) => crew.send(thread, reply))
+    else if (frame[0] === Kind.Holding) this.#probe?.record(thread, frame[1], frame[2], frame[3])
+    else if (frame[0] === Kind.Died) this.#recover(crew, reportedDeath(frame))
+    else if (frame[0] === Kind.Closable) thread.hasCloseHook = true
+    else this.exchange.receive(frame, body)
+  }
+
+  /** Does what had to wait until no request was in flight. */
+  #moveOn(): void {
+    if (this.exchange.size > 0) return
+    if (this.#suspectSince !== undefined) this.#dismiss()
+    while (this.#queue && this.exchange.size === 0) {
+      const next = this.#queue.shift()
+      if (next) this.#send(next, false)
+      else this.#queue = undefined
+    }
+    if (this.#unexplained && !this.#queue) {
+      process.emitWarning(faultError(this.#unexplained))
+      this.#unexplained = undefined
+    }
+  }
+
+  #checkThreads(crew: Crew): void {
+    const dead = crew.threads.find((thread) => !thread.isAlive())
+    if (!dead) return
+    // Its last words, if it had any, were sent before it ended.
+    crew.pump()
+    if (crew === this.#crew) this.#recover(crew, silentDeath(crew, dead, this.#configuration.loaderMemoryLimit))
+  }
+
+  #probeOverdue(now: number): Probe | undefined {
+    const overdue = this.exchange.inFlight().find(({ deadline }) => deadline <= now)
+    return overdue && this.#crew && new Probe(this.#crew, overdue)
+  }
+
+  #judge(crew: Crew, probe: Probe, now: number): void {
+    const { pending } = probe
+    const stuck = probe.stuckThread()
+    if (stuck) {
+      const culprits = runningOn(crew, stuck, this.exchange.inFlight())
+      const [culprit = pending] = culprits
+      // The thread is busy with another request, which has a right to its own time.
+      if (culprit.deadline > now) pending.deadline = culprit.deadline
+      else this.#recover(crew, timeout(stuck.loader, culprit, 'its thread is in a loop or a blocking call', culprits))
+      return
+    }
+    const { awaited } = this.hostFunctions
+    const why = awaited ? `a promise from host.${awaited}() has not settled` : 'its promise has not settled'
+    const fault = timeout(probe.holder(), pending, why, [pending])
+    // A second timeout, of a request that came after the first: the loader is not getting better by itself.
+    if (pending.sentAt > (this.#suspectSince ?? now)) this.#recover(crew, fault)
+    else {
+      this.#suspectSince ??= now
+      this.exchange.fail(pending, faultError(fault, pending))
+    }
+  }
+
+  #recover(crew: Crew, fault: Fault): void {
+    const inFlight = this.exchange.recall()
+    const wasAlone = this.#queue !== undefined
+    const culprits = new Set(wasAlone ? inFlight : fault.culprits(inFlight))
+    const isCrash = fault.code === 'ERR_LOADER_CRASHED'
+    // A prefetch that failed is nobody's business until its module is asked for.
+    this.#unexplained = culprits.size > 0 || !isCrash || fault.recurs || isPrefetching(crew) ? undefined : fault
+    this.#dismiss()
+
+    const [first] = culprits
+    if (first && isCrash) this.#breaker.recordCrash(fault, first)
+    for (const culprit of culprits) this.exchange.fail(culprit, faultError(fault, culprit))
+    const others = inFlight.filter((pending) => !culprits.has(pending))
+    if (wasAlone) return
+    if (!first || others.some(({ attempts }) => attempts > 2)) this.#queue = others
+    else for (const pending of others) this.#send(pending, this.#configuration.prefetch)
+  }
+
+  #dismiss(): void {
+    const dismissal = this.#crew?.dismiss()
+    if (dismissal) this.#dismissals.add(dismissal)
+    void dismissal?.then(() => this.#dismissals.delete(dismissal))
+    this.hostFunctions.abandon()
+    this.#crew = this.#probe = this.#suspectSince = undefined
+  }
+}
+
+export function closedError(request: { specifier: string; referrer: string | null }): LoaderError {
+  const { specifier, referrer } = request
+  const message = `Cannot resolve ${describeRequest(request)}: the loader service is closed`
+  return new LoaderError(message, { code: 'ERR_SERVICE_CLOSED', specifier, referrer })
+}
+
+/** Waits for a promise, but not for ever. */
+async function within(milliseconds: number, promise: Promise<unknown>): Promise<void> {
+  let timer: NodeJS.Timeout | undefined
+  const deadline = new Promise((resolve) => {
+    timer = setTimeout(resolve, milliseconds)
+  })
+  await Promise.race([promise, deadline]).finally(() => clearTimeout(timer))
+}
