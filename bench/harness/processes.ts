@@ -1,0 +1,13 @@
+import assert from 'node:assert/strict'
+import { execFileSync } from 'node:child_process'
+import { sample } from './sampling.ts'
+
+/** Runs Node to its end, and gives what it printed. Throws unless it succeeds. */
+export function outputOf(args: readonly string[]): string {
+  return execFileSync(process.execPath, args, { encoding: 'utf8', timeout: 120_000, killSignal: 'SIGKILL' })
+}
+
+/** A contender that is timed as a whole process, and has to print `expected`. */
+export function wholeProcess(args: readonly string[], expected: string): () => number[] {
+  return () => sample(() => assert.equal(outputOf(args), expected), 1)
+}
