@@ -28,7 +28,7 @@ export class Confinement {
   constructor(context: LoaderContext, disk: Disk) {
     this.#context = context
     this.#disk = disk
-    this.#packages = new InstalledPackages(disk, () => this.#roots())
+    this.#packages = new InstalledPackages(disk, resolve(context.base), () => this.#roots())
   }
 
   guardFor(folder: string): Guard {

@@ -29,10 +29,12 @@ function packagesIn(modules: string): string[] {
  */
 export class InstalledPackages {
   readonly #disk: Disk
+  readonly #base: string
   readonly #roots: () => readonly string[]
   readonly #known = new Set<string>()
 
-  constructor(disk: Disk, roots: () => readonly string[]) {
+  constructor(disk: Disk, base: string, roots: () => readonly string[]) {
+    this.#base = base
     this.#disk = disk
     this.#roots = roots
   }
@@ -67,8 +69,9 @@ export class InstalledPackages {
     const reached = new Set(this.#roots())
     const listed = new Set<string>()
     for (const folder of reached) {
-      for (const above of ancestors(folder)) {
-        if (listed.has(above)) break
+      // Entry points name packages from the base, which need not be under a root.
+      for (const above of [...ancestors(folder), ...(listed.size === 0 ? ancestors(this.#base) : [])]) {
+        if (listed.has(above)) continue
         listed.add(above)
         for (const installedAt of packagesIn(child(above, 'node_modules'))) {
           const real = this.admit(installedAt)

@@ -5,7 +5,7 @@ import { basename } from 'node:path'
 
 /** For each of the library's files, what to replace. The build fails if an upgrade has moved one of these. */
 const patches = {
-  'index.js': [[/^export \{moduleResolve\}/m, "export {hooks} from './lib/package-json-reader.js'\n$&"]],
+  'index.js': [[/.*/s, "export {hooks} from './lib/package-json-reader.js'; export * from './lib/resolve.js'"]],
   'package-json-reader.js': [
     // Its own reader fails on a byte order mark, and remembers an absent file for ever.
     [
@@ -14,6 +14,8 @@ const patches = {
     ],
   ],
   'resolve.js': [
+    ['function packageExportsResolve(', 'export $&'],
+    ['export function defaultResolve(', 'function defaultResolve('],
     // A fault: where no nested condition matches, Node goes on to the next outer one.
     [/return null(\s+\}\s+if \(target === null\))/, 'return undefined$1'],
     // A fault: an "imports" pattern with text after its star never matches.

@@ -2,7 +2,8 @@ import { basename, isAbsolute, join, resolve } from 'node:path'
 import { ancestors, child } from './disk.ts'
 import { notFound } from './errors.ts'
 import { extensions, type FileSearch } from './file-search.ts'
-import { type Found, followPackage, pathLike } from './resolve-import.ts'
+import { targetIn } from './package-maps.ts'
+import { type Found, followPackage, followTarget, pathLike } from './resolve-import.ts'
 
 const namesFolder = /(?:^|\/)\.{0,2}$/
 const packageName = /^(?:@[^/]+\/)?[^/]*/
@@ -34,8 +35,9 @@ function inPackages(search: FileSearch, specifier: string, conditions: ReadonlyS
     const installedAt = resolve(modules, name)
     const isInstalled = search.disk.locate(installedAt).kind !== 'absent'
     search.installedAt = installedAt
-    if (isInstalled && search.look(installedAt) && search.manifests.in(installedAt).exports !== undefined) {
-      return followPackage(search, specifier, above, conditions, 'require')
+    const manifest = isInstalled && search.look(installedAt) ? search.manifests.in(installedAt) : undefined
+    if (manifest?.exports !== undefined) {
+      return followTarget(search, targetIn(manifest, specifier.slice(name.length), folder, conditions), 'require')
     }
     let found: string | undefined
     if (specifier === name) found = loneFile(search, installedAt) ?? (isInstalled ? search.mainOf(installedAt) : found)
