@@ -1,6 +1,6 @@
 // One end of a bus: two rings, one each way. Neither sending nor receiving ever blocks, so two threads that both
 // have a lot to say cannot deadlock. A message is a header of two 32-bit lengths, a frame, and perhaps a body.
-import { FrameCodec } from '../protocol/codec.ts'
+import { FrameBuffer, FrameCodec } from '../protocol/codec.ts'
 import type { Frame } from '../protocol/frames.ts'
 import type { BusEnd } from '../protocol/plan.ts'
 import { Doorbell } from './doorbell.ts'
@@ -32,16 +32,13 @@ export class Bus {
   readonly #peer: Doorbell
   readonly #codec = new FrameCodec()
 
-  readonly #lengthsOut = new Int32Array(2)
-  readonly #headerOut = new Uint8Array(this.#lengthsOut.buffer)
   /** What did not fit, from `#backlogStart` on. */
   #backlog: Uint8Array[] = []
   #backlogStart = 0
 
-  readonly #lengthsIn = new Int32Array(2)
-  readonly #headerIn = new Uint8Array(this.#lengthsIn.buffer)
-  readonly #frameScratch = Buffer.allocUnsafeSlow(4096)
-  #frameIn: Uint8Array = this.#frameScratch
+  readonly #headerIn = new FrameBuffer(headerSize)
+  readonly #frameScratch = new FrameBuffer()
+  #frameIn = this.#frameScratch
   #bodyIn: Uint8Array | undefined
   #part = Part.Header
   #filled = 0
@@ -62,17 +59,17 @@ export class Bus {
     return this.#backlog.length > 0
   }
 
-  /** Uses the frame up. A body that does not fit is kept, not copied, until `pump` has sent it. */
+  /** A body that does not fit is kept, not copied, until `pump` has sent it. */
   send(frame: Frame, body?: string | Uint8Array): void {
     const isShortText = typeof body === 'string' && body.length * maxBytesPerCharacter <= textScratch.length
     const bytes = isShortText ? textScratch : typeof body === 'string' ? Buffer.from(body) : body
     const size = isShortText ? textScratch.write(body) : (bytes?.length ?? noBody)
-    const packed = this.#codec.pack(frame)
-    this.#lengthsOut[frameLength] = packed.end - packed.start
-    this.#lengthsOut[bodyLength] = size
-    this.#write(this.#headerOut, 0, headerSize, true)
-    this.#write(packed, packed.start, packed.end, true)
-    if (bytes) this.#write(bytes, 0, size, isShortText)
+    const end = this.#codec.pack(frame, headerSize)
+    const { packed } = this.#codec
+    packed.words[frameLength] = end - headerSize
+    packed.words[bodyLength] = size
+    this.#write(packed.bytes, end, true)
+    if (bytes) this.#write(bytes, size, isShortText)
     this.#publish()
   }
 
@@ -83,7 +80,7 @@ export class Bus {
       const isWhole = this.#readMessage()
       if (this.#reader.release()) this.#peer.ring()
       if (!isWhole) return
-      const frame = this.#codec.unpack(this.#frameIn, this.#lengthsIn[frameLength] as number)
+      const frame = this.#codec.unpack(this.#frameIn, this.#headerIn.words[frameLength] as number)
       const body = this.#bodyIn
       this.#frameIn = this.#frameScratch
       this.#bodyIn = undefined
@@ -105,8 +102,8 @@ export class Bus {
     this.#publish()
   }
 
-  #write(bytes: Uint8Array, start: number, end: number, isScratch: boolean): void {
-    const stopped = this.hasBacklog() ? start : this.#writer.transfer(bytes, start, end)
+  #write(bytes: Uint8Array, end: number, isScratch: boolean): void {
+    const stopped = this.hasBacklog() ? 0 : this.#writer.transfer(bytes, 0, end)
     if (stopped === end) return
     const rest = bytes.subarray(stopped, end)
     this.#backlog.push(isScratch ? Buffer.from(rest) : rest)
@@ -121,16 +118,16 @@ export class Bus {
   /** Continues the message in hand, and returns whether it is whole. */
   #readMessage(): boolean {
     if (this.#part === Part.Header) {
-      if (!this.#fill(this.#headerIn, headerSize, Part.Frame)) return false
-      const frameSize = this.#lengthsIn[frameLength] as number
-      const bodySize = this.#lengthsIn[bodyLength] as number
-      if (frameSize > this.#frameIn.length) this.#frameIn = Buffer.allocUnsafeSlow(frameSize)
+      if (!this.#fill(this.#headerIn.bytes, headerSize, Part.Frame)) return false
+      const frameSize = this.#headerIn.words[frameLength] as number
+      const bodySize = this.#headerIn.words[bodyLength] as number
+      if (frameSize > this.#frameIn.bytes.length) this.#frameIn = new FrameBuffer(frameSize)
       if (bodySize !== noBody) this.#bodyIn = allocateBody(bodySize)
     }
     if (this.#part === Part.Frame) {
-      if (!this.#fill(this.#frameIn, this.#lengthsIn[frameLength] as number, Part.Body)) return false
+      if (!this.#fill(this.#frameIn.bytes, this.#headerIn.words[frameLength] as number, Part.Body)) return false
     }
-    return this.#fill(this.#bodyIn ?? this.#frameIn, this.#bodyIn?.length ?? 0, Part.Header)
+    return this.#fill(this.#bodyIn ?? this.#frameIn.bytes, this.#bodyIn?.length ?? 0, Part.Header)
   }
 
   #fill(bytes: Uint8Array, size: number, next: Part): boolean {

@@ -20,7 +20,8 @@ export class Replies<T> {
   /** Calls `send` with a new id, and settles when the reply with that id comes. */
   expect(send: (id: number) => void): Promise<T> {
     return new Promise((resolve, reject) => {
-      const id = ++this.#lastId
+      const id = (this.#lastId + 1) | 0
+      this.#lastId = id
       send(id)
       this.#waiters.set(id, { resolve, reject })
       this.#activity.awaitedCalls++

@@ -1,45 +1,109 @@
-import { fromUtf16, survivesUtf8, toUtf16 } from './data-format.ts'
+// A frame's fields, one after another. Each is a 32-bit word that gives its form and size, and then its content:
+// a whole number, UTF-16 text (the only exact form of a JavaScript string), or a msgpackr tree for `data` and errors.
+// Most frames hold no tree. Packing those with msgpackr too would add half to a round trip and 7 ms to start-up.
+import type { Packr } from 'msgpackr'
 import type { Frame } from './frames.ts'
 
-// This entry leaves out the native addon and the streams, which take longer to load than they save.
-const { Packr, REUSE_BUFFER_MODE } = require('msgpackr/index-no-eval') as typeof import('msgpackr')
-const packr = new Packr({ useRecords: false, copyBuffers: true })
+enum Form {
+  Null,
+  Integer,
+  Text,
+  /** The text that was last sent in the same position: referrers and types come in runs. */
+  RepeatedText,
+  Tree,
+}
 
-/** Stands for the string that was last sent in the same position. Frames hold no booleans of their own. */
-const repeated = true
+const formBits = 3
+const formMask = (1 << formBits) - 1
+const wordSize = 4
+const usualSize = 8192
 
-/** The bytes from `start` to `end` are a frame, until the next one is packed. */
-export type PackedFrame = Uint8Array & { start: number; end: number }
+let packr: Packr | undefined
+
+function trees(): Packr {
+  // This entry leaves out the native addon and the streams, which take longer to load than they save.
+  packr ??= new (require('msgpackr/index-no-eval') as typeof import('msgpackr')).Packr({ copyBuffers: true })
+  return packr
+}
+
+/** Memory for a frame, seen as bytes and as words. */
+export class FrameBuffer {
+  readonly bytes: Buffer
+  readonly words: Int32Array
+
+  constructor(size = usualSize) {
+    const memory = new ArrayBuffer(wordsFor(size) * wordSize)
+    this.bytes = Buffer.from(memory)
+    this.words = new Int32Array(memory)
+  }
+}
+
+const wordsFor = (bytes: number): number => (bytes + wordSize - 1) >>> 2
 
 /** Packs the frames that go one way and unpacks those that come back, each in order. */
 export class FrameCodec {
-  readonly #sent: unknown[] = []
-  readonly #received: unknown[] = []
+  /** Holds the frame that was packed last. */
+  packed = new FrameBuffer()
+  readonly #usual = this.packed
+  readonly #sent: string[] = []
+  readonly #received: string[] = []
 
-  /** Uses the frame up. */
-  pack(frame: Frame): PackedFrame {
-    const fields: unknown[] = frame
-    for (let i = 1; i < fields.length; i++) {
-      const field = fields[i]
-      if (typeof field !== 'string') continue
-      // Strings are most of the cost of a frame, and referrers and types come in runs.
-      if (field === this.#sent[i]) fields[i] = repeated
-      else {
+  /** Packs a frame into `packed` from byte `start`, a multiple of 4, and returns where it ends. */
+  pack(frame: Frame, start: number): number {
+    this.packed = this.#usual
+    let at = start / wordSize
+    for (let i = 0; i < frame.length; i++) {
+      const field = frame[i]
+      if (typeof field === 'number') {
+        const { words } = this.#room(at, wordSize)
+        words[at++] = Form.Integer
+        words[at++] = field
+      } else if (field === null) this.#room(at, 0).words[at++] = Form.Null
+      else if (field === this.#sent[i]) this.#room(at, 0).words[at++] = Form.RepeatedText
+      else if (typeof field === 'string') {
         this.#sent[i] = field
-        if (!survivesUtf8(field)) fields[i] = toUtf16(field)
+        const { words, bytes } = this.#room(at, 2 * field.length)
+        words[at++] = (field.length << formBits) | Form.Text
+        at += wordsFor(bytes.write(field, at * wordSize, 2 * field.length, 'utf16le'))
+      } else {
+        const tree = trees().pack(field)
+        const { words, bytes } = this.#room(at, tree.length)
+        words[at++] = (tree.length << formBits) | Form.Tree
+        at += wordsFor(tree.copy(bytes, at * wordSize))
       }
     }
-    return packr.pack(fields, REUSE_BUFFER_MODE) as Uint8Array as PackedFrame
+    return at * wordSize
   }
 
-  unpack(bytes: Uint8Array, length: number): Frame {
-    const fields: unknown[] = packr.unpack(bytes, length)
-    for (let i = 1; i < fields.length; i++) {
-      const field = fields[i]
-      if (field === repeated) fields[i] = this.#received[i]
-      else if (typeof field === 'string') this.#received[i] = field
-      else if (field instanceof Uint8Array) this.#received[i] = fields[i] = fromUtf16(field)
+  /** Unpacks the first `size` bytes. The frame shares no memory with them. */
+  unpack({ words, bytes }: FrameBuffer, size: number): Frame {
+    const fields: unknown[] = []
+    for (let at = 0; at * wordSize < size; ) {
+      const head = words[at++] as number
+      const form: Form = head & formMask
+      const i = fields.length
+      if (form === Form.Integer) fields.push(words[at++])
+      else if (form === Form.Null) fields.push(null)
+      else if (form === Form.RepeatedText) fields.push(this.#received[i])
+      else {
+        const start = at * wordSize
+        const length = (head >>> formBits) * (form === Form.Text ? 2 : 1)
+        if (form === Form.Text) this.#received[i] = bytes.toString('utf16le', start, start + length)
+        fields.push(form === Form.Text ? this.#received[i] : trees().unpack(bytes.subarray(start, start + length)))
+        at += wordsFor(length)
+      }
     }
     return fields as Frame
+  }
+
+  /** A buffer with room at word `at` for a field with `size` bytes of content. */
+  #room(at: number, size: number): FrameBuffer {
+    const needed = (at + 1) * wordSize + size
+    if (needed > this.packed.bytes.length) {
+      const larger = new FrameBuffer(needed + usualSize)
+      larger.words.set(this.packed.words.subarray(0, at))
+      this.packed = larger
+    }
+    return this.packed
   }
 }

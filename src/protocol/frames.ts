@@ -1,4 +1,5 @@
-// Every frame that crosses between threads. A frame is a flat array; a body travels beside it as raw bytes.
+// Every frame that crosses between threads. A frame is a flat array of 32-bit integers, text, `null` and encoded data.
+// A body travels beside it as raw bytes.
 import type { EncodedData } from './data-format.ts'
 
 export enum Kind {

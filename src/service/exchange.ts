@@ -38,7 +38,7 @@ export class Exchange {
     const { call, known } = pending
     // A host that sends `data` will send it for the imports too, and prefetch cannot know what.
     const flags = (pending.withBody ? Flag.WithBody : 0) | (prefetch && call.data === null ? Flag.Prefetch : 0)
-    pending.id = ++this.#lastId
+    pending.id = this.#lastId = (this.#lastId + 1) | 0
     if (known) return readFrame(pending.id, call, flags, known.key, known.type)
     const consumed = this.#consumed
     this.#consumed = 0

@@ -99,7 +99,7 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
     }
     const timeout = options?.timeout === undefined ? configuration.timeout : checkTimeout(options.timeout)
     const root = entryRoots?.admit(call)
-    if (root) supervisor.broadcast(() => [Kind.AddRoot, root])
+    if (root) supervisor.broadcast([Kind.AddRoot, root])
     const pending = new Pending(call, name, options?.body !== false, timeout, known)
     supervisor.submit(pending)
     return pending

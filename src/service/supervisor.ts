@@ -64,8 +64,8 @@ export class Supervisor {
     this.#crew?.wait(checkMilliseconds)
   }
 
-  broadcast(frame: () => Frame): void {
-    for (const thread of this.#crew?.threads ?? []) this.#crew?.send(thread, frame())
+  broadcast(frame: Frame): void {
+    for (const thread of this.#crew?.threads ?? []) this.#crew?.send(thread, frame)
   }
 
   /** Looks for dead threads and for requests past their deadline. */
