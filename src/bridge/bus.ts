@@ -71,6 +71,7 @@ export class Bus {
     this.#write(packed.bytes, end, true)
     if (bytes) this.#write(bytes, size, isShortText)
     this.#publish()
+    this.#writer.warm(end + size + 64)
   }
 
   /** Sends what it can of the backlog and hands over every whole message. `receive` may call `send` and `pump`. */

@@ -17,6 +17,8 @@ const headerSize = 3 * cacheLine
 /** Below this a loop beats making a view to copy from. */
 const shortCopy = 48
 
+const maxWarm = 4096
+
 export const padded = (size: number): number => (size + 7) & ~7
 
 /** Bytes of memory that a ring needs to hold `capacity` bytes. */
@@ -78,6 +80,12 @@ export class RingWriter extends RingEnd {
   /** Everything transferred so far becomes visible to the reader here. */
   publish(): void {
     Atomics.store(this.header, written, this.count)
+  }
+
+  /** Takes the cache lines of the next `size` bytes back from the reader's core now, rather than in the next message. */
+  warm(size: number): void {
+    const end = Math.min(this.position + Math.min(size, this.known, maxWarm), this.content.length)
+    for (let at = (this.position + cacheLine - 1) & -cacheLine; at < end; at += cacheLine) this.content[at] = 0
   }
 
   /** Asks to be rung when there is room. Check `isReady` afterwards: the room may have come first. */

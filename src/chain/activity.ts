@@ -1,5 +1,6 @@
 import { isShipped } from '../protocol/plan.ts'
-import { Certainty, fingerprint, Status } from '../protocol/status.ts'
+import { fingerprint } from '../protocol/fingerprint.ts'
+import { Certainty, Status } from '../protocol/status.ts'
 
 /** A hook, body function or start-up that has not finished. */
 export interface Task {

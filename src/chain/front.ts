@@ -1,4 +1,5 @@
 import { type Call, callOf, edgeOf, slotOf } from '../protocol/call.ts'
+import { NameFilter } from '../protocol/fingerprint.ts'
 import { Flag, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
 import { types, wantsContent } from '../protocol/messages.ts'
 import type { Activity } from './activity.ts'
@@ -16,11 +17,12 @@ const edgeWeight = 512
 export class Front extends LinkServer {
   readonly prefetcher: Prefetcher
   /** Slots of the bodies that the host has. */
-  readonly #delivered: Set<string>
+  readonly #delivered = new Set<string>()
+  readonly #deliveredFilter = new NameFilter()
 
   constructor(chain: Link, send: Send, activity: Activity, delivered: readonly string[]) {
     super(chain, send)
-    this.#delivered = new Set(delivered)
+    for (const slot of delivered) this.#markDelivered(slot)
     this.prefetcher = new Prefetcher((call) => this.#prefetch(call), activity)
   }
 
@@ -53,39 +55,47 @@ export class Front extends LinkServer {
   async #prefetch(call: Call): Promise<number> {
     const answer = await this.chain.resolve(call)
     const reading = this.#readIfNew(call, answer)
-    const body = this.#takeIfNew(call, answer, reading instanceof Promise ? await reading : reading)
+    const body = this.#ifNew(call, answer, reading instanceof Promise ? await reading : reading)
     const weight = edgeWeight + (body?.length ?? 0)
     const { key, type, data } = answer
     const referrer = call.referrer as string
     this.send([Kind.Prefetched, weight, flagsOf(call, answer), key, type, data, referrer, edgeOf(call)], body)
-    this.#follow(call, answer, body)
+    if (body !== undefined) this.#afterSending(call, answer, body, true)
     return weight
   }
 
   #deliver(id: number, flags: number, call: Call, answer: Answer, content: Content | undefined): void {
-    const body = this.#takeIfNew(call, answer, content)
+    const body = this.#ifNew(call, answer, content)
     this.send([Kind.Result, id, flagsOf(call, answer), answer.key, answer.type, answer.data], body)
-    if (flags & Flag.Prefetch) this.#follow(call, answer, body)
+    if (body !== undefined) this.#afterSending(call, answer, body, (flags & Flag.Prefetch) !== 0)
   }
 
   #readIfNew(call: Call, answer: Answer): Content | Promise<Content> | undefined {
     checkFinished(call, answer)
     const { source } = answer
     if (!source || source.content !== undefined) return source?.content
-    return this.#delivered.has(slotFor(call, answer)) ? undefined : source.read(call.origin)
+    return this.#isDelivered(slotFor(call, answer)) ? undefined : source.read(call.origin)
   }
 
   /** Checked as the body is sent, since another request for the same key may have got there first. */
-  #takeIfNew(call: Call, answer: Answer, content: Content | undefined): Content | undefined {
-    if (content === undefined) return undefined
-    const before = this.#delivered.size
-    return this.#delivered.add(slotFor(call, answer)).size > before ? content : undefined
+  #ifNew(call: Call, answer: Answer, content: Content | undefined): Content | undefined {
+    return content === undefined || this.#isDelivered(slotFor(call, answer)) ? undefined : content
   }
 
-  #follow(call: Call, { key, type }: Answer, body: Content | undefined): void {
-    if (body !== undefined && type === types.javascript && !wantsContent(call.attributes)) {
-      this.prefetcher.follow(key, body)
+  #afterSending(call: Call, answer: Answer, body: Content, prefetch: boolean): void {
+    this.#markDelivered(slotFor(call, answer))
+    if (prefetch && answer.type === types.javascript && !wantsContent(call.attributes)) {
+      this.prefetcher.follow(answer.key, body)
     }
+  }
+
+  #isDelivered(slot: string): boolean {
+    return this.#deliveredFilter.mayHave(slot) && this.#delivered.has(slot)
+  }
+
+  #markDelivered(slot: string): void {
+    this.#deliveredFilter.add(slot)
+    this.#delivered.add(slot)
   }
 }
 

@@ -26,15 +26,17 @@ function trees(): Packr {
   return packr
 }
 
-/** Memory for a frame, seen as bytes and as words. */
+/** Memory for a frame, seen as bytes, as words and as UTF-16 code units. */
 export class FrameBuffer {
   readonly bytes: Buffer
   readonly words: Int32Array
+  readonly units: Uint16Array
 
   constructor(size = usualSize) {
     const memory = new ArrayBuffer(wordsFor(size) * wordSize)
     this.bytes = Buffer.from(memory)
     this.words = new Int32Array(memory)
+    this.units = new Uint16Array(memory)
   }
 }
 
@@ -62,9 +64,10 @@ export class FrameCodec {
       else if (field === this.#sent[i]) this.#room(at, 0).words[at++] = Form.RepeatedText
       else if (typeof field === 'string') {
         this.#sent[i] = field
-        const { words, bytes } = this.#room(at, 2 * field.length)
+        const { words, units } = this.#room(at, 2 * field.length)
         words[at++] = (field.length << formBits) | Form.Text
-        at += wordsFor(bytes.write(field, at * wordSize, 2 * field.length, 'utf16le'))
+        for (let unit = 0; unit < field.length; unit++) units[2 * at + unit] = field.charCodeAt(unit)
+        at += wordsFor(2 * field.length)
       } else {
         const tree = trees().pack(field)
         const { words, bytes } = this.#room(at, tree.length)

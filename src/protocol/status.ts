@@ -9,15 +9,6 @@ export enum Status {
   Length,
 }
 
-/** Tells a few requests in flight apart, cheaply. Never 0. */
-export function fingerprint(origin: string): number {
-  let hash = origin.length
-  for (let i = Math.max(0, origin.length - 24); i < origin.length; i++) {
-    hash = (Math.imul(hash, 31) + origin.charCodeAt(i)) | 0
-  }
-  return hash || 1
-}
-
 /** How sure a thread is that the loader it names holds a request. */
 export enum Certainty {
   None,

@@ -51,6 +51,7 @@ export class Exchange {
     pending.sentAt = performance.now()
     pending.deadline = pending.sentAt + pending.timeout
     this.#inFlight.set(pending.id, pending)
+    this.#map.index()
   }
 
   /** Takes back every request in flight, for a new chain. */
