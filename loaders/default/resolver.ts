@@ -115,7 +115,7 @@ export class Resolver {
       if (!isNoPackage) throw error
       if (entry.kind === 'folder') return algorithms[kind](search, path, this.#base, conditions)
       const nor = isPath ? '' : ', nor a package of that name'
-      throw notFound(kind, `Cannot find the entry point '${path}'${nor}. Check the path and its extension.`)
+      throw notFound(kind, `Cannot find '${path}'${nor}. Check the path and its extension.`)
     }
   }
 }

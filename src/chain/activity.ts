@@ -1,5 +1,5 @@
-import { isShipped } from '../protocol/plan.ts'
 import { fingerprint } from '../protocol/fingerprint.ts'
+import { isShipped } from '../protocol/plan.ts'
 import { Certainty, Status } from '../protocol/status.ts'
 
 /** A hook, body function or start-up that has not finished. */

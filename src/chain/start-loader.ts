@@ -1,6 +1,5 @@
-import { statSync } from 'node:fs'
-import { isAbsolute, join, resolve } from 'node:path'
-import { pathToFileURL } from 'node:url'
+import { parse, resolve } from 'node:path'
+import defaultResolver from '../../loaders/default/index.ts'
 import type { HostFunctions, Loader, LoaderContext, LoaderFactory } from '../loader/types.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { describeValue, LoaderError } from '../protocol/errors.ts'
@@ -11,7 +10,7 @@ const shape = 'export default (options, host) => ({ async resolve(request, paren
 
 /** Imports a loader and calls its factory. */
 export async function startLoader(plan: LoaderPlan, host: HostFunctions, context: LoaderContext): Promise<Loader> {
-  const { default: factory } = await importLoader(plan.use, context.base)
+  const { default: factory } = await importLoader(plan.use, context)
   if (typeof factory !== 'function') throw misshapen(`its default export is ${describeValue(factory)}`)
   const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
   if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
@@ -22,22 +21,18 @@ function misshapen(problem: string): TypeError {
   return new TypeError(`${problem}. A loader has the form: ${shape}`)
 }
 
-async function importLoader(use: string, base: string): Promise<{ default?: unknown }> {
-  if (!isShipped(use)) return import(locate(use, base))
+async function importLoader(use: string, context: LoaderContext): Promise<{ default?: unknown }> {
+  if (!isShipped(use)) return import(await locate(use, context))
   const load = shipped[use]
   if (load) return load()
   const message = `there is no such loader. Those shipped are ${Object.keys(shipped).join(', ')}`
   throw new LoaderError(message, { code: 'ERR_MODULE_NOT_FOUND' })
 }
 
-function locate(use: string, base: string): string {
-  if (/^(file|data):/.test(use)) return use
-  const path = resolve(base, use)
-  if (statSync(path, { throwIfNoEntry: false })?.isFile()) return pathToFileURL(path).href
-  if (use.startsWith('.') || isAbsolute(use)) {
-    throw new LoaderError(`there is no file ${path}`, { code: 'ERR_MODULE_NOT_FOUND' })
-  }
-  const library = './import-meta-resolve.cjs'
-  const { moduleResolve } = require(library) as typeof import('import-meta-resolve')
-  return moduleResolve(use, pathToFileURL(join(base, '/')), new Set(['node', 'import'])).href
+/** A loader runs on Node with the host's rights, so it is found with Node's conditions, wherever it is. */
+async function locate(specifier: string, context: LoaderContext): Promise<string> {
+  const anywhere = parse(resolve(context.base, specifier)).root
+  const resolver = defaultResolver({}, {}, { ...context, roots: [anywhere], conditions: ['node'] })
+  const request = { referrer: null, specifier, kind: 'import', attributes: {}, data: undefined } as const
+  return (await resolver.resolve(request, undefined as never)).key
 }

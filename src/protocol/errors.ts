@@ -23,11 +23,8 @@ export class LoaderError extends Error {
     this.referrer = details.referrer
     this.loader = details.loader
   }
-
-  static {
-    LoaderError.prototype.name = 'LoaderError'
-  }
 }
+LoaderError.prototype.name = 'LoaderError'
 
 /** Quotes a specifier or key for a message. A `data:` URL can be megabytes long. */
 export function quote(text: string): string {

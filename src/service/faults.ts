@@ -1,8 +1,8 @@
 // What went wrong with a chain, and which requests are to blame.
 import { decodeData } from '../protocol/decode-data.ts'
 import { describeRequest, describeValue, LoaderError, quote } from '../protocol/errors.ts'
-import type { DiedFrame } from '../protocol/frames.ts'
 import { fingerprint } from '../protocol/fingerprint.ts'
+import type { DiedFrame } from '../protocol/frames.ts'
 import { Status } from '../protocol/status.ts'
 import type { Crew } from './crew.ts'
 import type { LoaderThread } from './loader-thread.ts'

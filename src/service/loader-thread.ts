@@ -5,7 +5,7 @@ import type { BusEnd, ThreadControl, ThreadPlan } from '../protocol/plan.ts'
 import { Status } from '../protocol/status.ts'
 
 /** A preload that registers loadline would start a service on each loader thread, without end. */
-const preloads = /(?:^|\s)(?:--import|--require|-r|--(?:experimental-)?loader)(?:=|\s+)(?:"(?:\\.|[^"\\])*"|[^\s"])+/g
+const hasPreload = /(^|[\s"])(--import|--require|-r|--(experimental.)?loader)\b/
 
 export type ThreadSetup = Omit<ThreadPlan, 'status' | 'control'>
 
@@ -23,13 +23,11 @@ export class LoaderThread {
   constructor(setup: ThreadSetup, hostEnd: BusEnd, memoryLimit: number, onExit: () => void) {
     const { port1, port2 } = new MessageChannel()
     const status = new SharedArrayBuffer(Status.Length * Int32Array.BYTES_PER_ELEMENT)
-    const { NODE_OPTIONS } = process.env
-    const others = NODE_OPTIONS?.replace(preloads, '')
     this.#worker = new Worker(new URL('./thread.cjs', import.meta.url), {
       workerData: { ...setup, status, control: port2 } satisfies ThreadPlan,
       transferList: [port2],
       execArgv: [],
-      env: others === NODE_OPTIONS ? undefined : { ...process.env, NODE_OPTIONS: others },
+      env: hasPreload.test(process.env.NODE_OPTIONS ?? '') ? { ...process.env, NODE_OPTIONS: '' } : undefined,
       // The thread writes to the file descriptors itself, so Node need not set up pipes to the host's streams.
       stdout: true,
       stderr: true,
