@@ -31,6 +31,9 @@ const featureSources = {
   url: urlSource,
 }
 
+const toPath = (entry: string): string =>
+  entry.startsWith('file:') ? (require('node:url') as typeof import('node:url')).fileURLToPath(entry) : entry
+
 /** The globals of one guest, for any engine that can evaluate a script and expose a function of strings. */
 export function createGlobals(options: GlobalsOptions): Globals {
   const started = process.hrtime.bigint()
@@ -41,7 +44,7 @@ export function createGlobals(options: GlobalsOptions): Globals {
     source: (feature) => oneOf(featureSources, feature),
     now: () => Number(process.hrtime.bigint() - started) / 1e6,
     process: () => ({
-      argv: ['loadline', options.entry, ...options.args],
+      argv: ['loadline', toPath(options.entry), ...options.args],
       env: { NODE_ENV: process.env.NODE_ENV ?? 'production', ...options.env },
     }),
   }

@@ -95,6 +95,7 @@ const makers: Record<string, Maker> = {
   Promise(contents) {
     const [state, result] = contents()
     if (state === undefined) return new Promise(ignore)
+    if (state === 'unknown') return Promise.resolve(shownAs(() => '<unknown>'))
     const promise = state === 'fulfilled' ? Promise.resolve(result) : Promise.reject(result)
     promise.catch(ignore)
     return promise

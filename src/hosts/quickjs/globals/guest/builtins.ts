@@ -48,7 +48,7 @@ function describe(value: object, limit: number, peekPromise?: PeekPromise): Buil
   if (value instanceof ArrayBuffer || value instanceof SharedArrayBuffer) {
     return ['ArrayBuffer', [value.byteLength, packBytes(value.slice(0, Math.max(limit, 1)))]]
   }
-  if (value instanceof Promise) return ['Promise', peekPromise ? peekPromise(value) : []]
+  if (value instanceof Promise) return ['Promise', peekPromise ? peekPromise(value) : ['unknown']]
   if (value instanceof WeakMap) return ['WeakMap', []]
   if (value instanceof WeakSet) return ['WeakSet', []]
   if (value instanceof WeakRef) return ['WeakRef', [value.deref()]]
