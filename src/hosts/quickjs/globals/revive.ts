@@ -94,10 +94,14 @@ const makers: Record<string, Maker> = {
   Error: () => Object.defineProperty(new Error(), 'stack', { value: '' }),
   Promise(contents) {
     const [state, result] = contents()
-    if (state === undefined) return new Promise(ignore)
-    if (state === 'unknown') return Promise.resolve(shownAs(() => '<unknown>'))
-    const promise = state === 'fulfilled' ? Promise.resolve(result) : Promise.reject(result)
+    const promise = new Promise((resolve, reject) => {
+      if (state === 'unknown') resolve(shownAs(() => '<unknown>'))
+      else if (state === 'fulfilled') resolve(result)
+      else if (state === 'rejected') reject(result)
+    })
     promise.catch(ignore)
+    // Async hooks hang the host's context on every promise, and it would be printed.
+    for (const key of Object.getOwnPropertySymbols(promise)) Reflect.deleteProperty(promise, key)
     return promise
   },
   Function: (contents) => named(() => {}, contents()[0]),
