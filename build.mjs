@@ -48,7 +48,8 @@ const commonjs = {
   banner: { js: "'use strict';const importMetaUrl = require('node:url').pathToFileURL(__filename).href;" },
 }
 
-const licenceOf = (name) => `/*! Includes ${name}.\n${readFileSync(`node_modules/${name}/license`, 'utf8')}*/`
+const licenceOf = (name, file = 'license') =>
+  `/*! Includes ${name}.\n${readFileSync(`node_modules/${name}/${file}`, 'utf8')}*/`
 
 rmSync('dist', { recursive: true, force: true })
 await Promise.all([
@@ -57,7 +58,14 @@ await Promise.all([
     splitting: true,
     entryPoints: { index: 'src/index.ts', loader: 'src/loader/index.ts', quickjs: 'src/hosts/quickjs/index.ts' },
   }),
-  build({ ...commonjs, entryPoints: { cli: 'src/cli/main.ts', thread: 'src/chain/thread.ts' } }),
+  build({ ...commonjs, entryPoints: { thread: 'src/chain/thread.ts' } }),
+  // No loader thread can start until the arguments are parsed, so the parser is in the bundle.
+  build({
+    ...commonjs,
+    entryPoints: { cli: 'src/cli/main.ts' },
+    alias: { commander: './node_modules/commander/index.js', 'node:child_process': './src/cli/lazy-child-process.cjs' },
+    footer: { js: licenceOf('commander', 'LICENSE') },
+  }),
   // This library is ES modules only, and needs mending.
   build({
     ...commonjs,

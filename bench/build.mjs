@@ -16,3 +16,11 @@ await build({
   tsconfig: 'tsconfig.json',
   logLevel: 'warning',
 })
+// The peers' resolver, as published but in one CommonJS file, so that it loads as fast as loadline's copy.
+await build({
+  entryPoints: ['import-meta-resolve'],
+  outfile: `${outdir}/import-meta-resolve.cjs`,
+  bundle: true,
+  platform: 'node',
+  logLevel: 'warning',
+})

@@ -1,0 +1,61 @@
+// Parsers of option values. commander reports what they throw as bad usage.
+import { existsSync, realpathSync, statSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { InvalidArgumentError } from 'commander'
+import type { LoaderEntry } from '../index.ts'
+import { isRelative } from './locations.ts'
+
+const bytesPerUnit = { '': 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 }
+const longestTimer = 2 ** 31 - 1
+
+/** Not a number, if the text is no size. */
+function toBytes(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?(?:([kmg])(?:i?b)?|b)?$/.exec(text.toLowerCase()) ?? []
+  return Math.floor(Number(amount) * bytesPerUnit[unit as keyof typeof bytesPerUnit])
+}
+
+export function sizeParser(least: string, most: string): (text: string) => number {
+  return (text) => {
+    const bytes = toBytes(text)
+    if (bytes >= toBytes(least) && bytes <= toBytes(most)) return bytes
+    throw new InvalidArgumentError(`Expected a size from ${least} to ${most}.`)
+  }
+}
+
+export function parseMilliseconds(text: string): number {
+  const milliseconds = Number(text)
+  if (milliseconds >= 1 && milliseconds <= longestTimer) return milliseconds
+  throw new InvalidArgumentError(`Expected a number of milliseconds from 1 to ${longestTimer}.`)
+}
+
+export function parseFolder(text: string): string {
+  if (existsSync(text) && statSync(text).isDirectory()) return realpathSync(text)
+  throw new InvalidArgumentError('There is no such folder.')
+}
+
+export function collectConditions(text: string, earlier: string[] = []): string[] {
+  const conditions = text.split(',').map((name) => name.trim())
+  if (conditions.includes('')) throw new InvalidArgumentError('Expected names, such as browser,development.')
+  return [...earlier, ...conditions]
+}
+
+export function collectLoader(text: string, earlier: LoaderEntry[] = []): LoaderEntry[] {
+  if (text.trim() === '') throw new InvalidArgumentError('Expected a path, a package name or a JSON entry.')
+  return [...earlier, /^\s*[{[]/.test(text) ? parseLoaderEntry(text) : anchorLoader(text)]
+}
+
+function parseLoaderEntry(json: string): LoaderEntry {
+  let entry: { use?: unknown }
+  try {
+    entry = JSON.parse(json)
+  } catch (error) {
+    throw new InvalidArgumentError(`It is not JSON: ${(error as SyntaxError).message}.`)
+  }
+  if (typeof entry.use === 'string') return { ...entry, use: anchorLoader(entry.use) }
+  throw new InvalidArgumentError('Expected an entry such as {"use":"./loader.js","options":{}}.')
+}
+
+/** The service resolves loaders against the root, but a path in a command means the working folder. */
+function anchorLoader(name: string): string {
+  return isRelative(name) || (existsSync(name) && statSync(name).isFile()) ? resolve(name) : name
+}
