@@ -13,10 +13,6 @@ const frameLength = 0
 const bodyLength = 1
 const noBody = -1
 const headerSize = 8
-const maxBytesPerCharacter = 3
-
-/** Short text is encoded here, as a new buffer would cost more than the rest of a message. */
-const textScratch = Buffer.allocUnsafeSlow(64 * 1024)
 
 enum Part {
   Header,
@@ -61,17 +57,16 @@ export class Bus {
 
   /** A body that does not fit is kept, not copied, until `pump` has sent it. */
   send(frame: Frame, body?: string | Uint8Array): void {
-    const isShortText = typeof body === 'string' && body.length * maxBytesPerCharacter <= textScratch.length
-    const bytes = isShortText ? textScratch : typeof body === 'string' ? Buffer.from(body) : body
-    const size = isShortText ? textScratch.write(body) : (bytes?.length ?? noBody)
     const end = this.#codec.pack(frame, headerSize)
     const { packed } = this.#codec
+    const placed = typeof body === 'string' && !this.hasBacklog() ? this.#writer.placeText(body, end) : undefined
+    const bytes = typeof body !== 'string' ? body : placed === undefined ? Buffer.from(body) : undefined
     packed.words[frameLength] = end - headerSize
-    packed.words[bodyLength] = size
-    this.#write(packed.bytes, end, true)
-    if (bytes) this.#write(bytes, size, isShortText)
+    packed.words[bodyLength] = placed ?? bytes?.length ?? noBody
+    this.#write(packed.bytes, end, packed.words)
+    if (placed) this.#writer.advance(placed)
+    else if (bytes) this.#write(bytes, bytes.length)
     this.#publish()
-    this.#writer.warm(end + size + 64)
   }
 
   /** Sends what it can of the backlog and hands over every whole message. `receive` may call `send` and `pump`. */
@@ -103,11 +98,12 @@ export class Bus {
     this.#publish()
   }
 
-  #write(bytes: Uint8Array, end: number, isScratch: boolean): void {
-    const stopped = this.hasBacklog() ? 0 : this.#writer.transfer(bytes, 0, end)
+  /** Only a frame has `words`. Its memory is used again for the next, so what does not fit is copied. */
+  #write(bytes: Uint8Array, end: number, words?: Int32Array): void {
+    const stopped = this.hasBacklog() ? 0 : this.#writer.transfer(bytes, 0, end, words)
     if (stopped === end) return
     const rest = bytes.subarray(stopped, end)
-    this.#backlog.push(isScratch ? Buffer.from(rest) : rest)
+    this.#backlog.push(words ? Buffer.from(rest) : rest)
   }
 
   #publish(): void {
@@ -119,20 +115,21 @@ export class Bus {
   /** Continues the message in hand, and returns whether it is whole. */
   #readMessage(): boolean {
     if (this.#part === Part.Header) {
-      if (!this.#fill(this.#headerIn.bytes, headerSize, Part.Frame)) return false
+      if (!this.#fill(this.#headerIn.bytes, headerSize, Part.Frame, this.#headerIn.words)) return false
       const frameSize = this.#headerIn.words[frameLength] as number
       const bodySize = this.#headerIn.words[bodyLength] as number
       if (frameSize > this.#frameIn.bytes.length) this.#frameIn = new FrameBuffer(frameSize)
       if (bodySize !== noBody) this.#bodyIn = allocateBody(bodySize)
     }
     if (this.#part === Part.Frame) {
-      if (!this.#fill(this.#frameIn.bytes, this.#headerIn.words[frameLength] as number, Part.Body)) return false
+      const { bytes, words } = this.#frameIn
+      if (!this.#fill(bytes, this.#headerIn.words[frameLength] as number, Part.Body, words)) return false
     }
     return this.#fill(this.#bodyIn ?? this.#frameIn.bytes, this.#bodyIn?.length ?? 0, Part.Header)
   }
 
-  #fill(bytes: Uint8Array, size: number, next: Part): boolean {
-    this.#filled = this.#reader.transfer(bytes, this.#filled, size)
+  #fill(bytes: Uint8Array, size: number, next: Part, words?: Int32Array): boolean {
+    this.#filled = this.#reader.transfer(bytes, this.#filled, size, words)
     if (this.#filled < size) return false
     this.#filled = 0
     this.#part = next

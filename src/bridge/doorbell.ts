@@ -1,5 +1,7 @@
 // One word for each thread. Its owner sleeps on it, and any thread that has written to the owner rings it.
 // Only a ringer sets it to `awake`, so a blocking wait cannot disarm an asynchronous wait on the same thread.
+import { now } from '../protocol/clock.ts'
+
 const awake = 0
 const asleep = 1
 
@@ -52,14 +54,14 @@ export class Doorbell {
       this.#waitsWithoutSpin--
       return false
     }
-    const end = performance.now() + spinMilliseconds
+    const end = now() + spinMilliseconds
     do {
       for (let check = 0; check < checksPerClockRead; check++) {
         if (!isReady()) continue
         this.#misses >>= 1
         return true
       }
-    } while (performance.now() < end)
+    } while (now() < end)
     this.#waitsWithoutSpin = (1 << this.#misses) - 1
     if (this.#misses < maxMisses) this.#misses++
     return false

@@ -1,37 +1,38 @@
 // A stream of bytes in shared memory, with one thread that writes and one that reads.
 //
 //   bytes   0-3    written   by the writer: bytes published so far, wrapping at 2^32
-//   bytes  64-67   read      by the reader: bytes consumed so far, wrapping likewise
+//   bytes  64-67   read      by the reader: bytes given back so far, wrapping likewise
 //   bytes 128-131  starved   set by a writer that found no room, cleared by the reader that makes some
 //   bytes 192-     content
 //
 // Each word has a cache line to itself. Every piece is padded to 8 bytes, as V8 copies unaligned shared memory a
 // byte at a time.
 const cacheLine = 64
-const wordsPerLine = cacheLine / Int32Array.BYTES_PER_ELEMENT
+const wordSize = Int32Array.BYTES_PER_ELEMENT
 const written = 0
-const read = wordsPerLine
-const starved = 2 * wordsPerLine
+const read = cacheLine / wordSize
+const starved = (2 * cacheLine) / wordSize
 const headerSize = 3 * cacheLine
 
-/** Below this a loop beats making a view to copy from. */
-const shortCopy = 48
+/** Up to this many bytes, a loop over words beats making a view to copy from. */
+const shortCopy = 512
+const maxBytesPerCharacter = 3
 
-const maxWarm = 4096
+// Read once: a global costs a lookup on every use.
+const { load, store, exchange } = Atomics
 
 export const padded = (size: number): number => (size + 7) & ~7
 
 /** Bytes of memory that a ring needs to hold `capacity` bytes. */
 export const ringSize = (capacity: number): number => headerSize + Math.ceil(capacity / cacheLine) * cacheLine
 
-function copy(from: Uint8Array, start: number, size: number, to: Uint8Array, at: number): void {
-  if (size <= shortCopy) for (let i = 0; i < size; i++) to[at + i] = from[start + i] as number
-  else to.set(size === from.length ? from : new Uint8Array(from.buffer, from.byteOffset + start, size), at)
-}
-
 abstract class RingEnd {
   protected readonly header: Int32Array
-  protected readonly content: Uint8Array
+  protected readonly memory: SharedArrayBuffer
+  protected readonly offset: number
+  protected readonly capacity: number
+  protected readonly bytes: Buffer
+  protected readonly words: Int32Array
   /** Bytes that this end has passed, published or not. */
   protected count = 0
   protected position = 0
@@ -39,12 +40,17 @@ abstract class RingEnd {
   protected known = 0
 
   constructor(memory: SharedArrayBuffer, offset: number, size: number) {
-    this.header = new Int32Array(memory, offset, headerSize / Int32Array.BYTES_PER_ELEMENT)
-    this.content = new Uint8Array(memory, offset + headerSize, size - headerSize)
+    this.memory = memory
+    this.offset = offset + headerSize
+    this.capacity = size - headerSize
+    this.header = new Int32Array(memory, offset, headerSize / wordSize)
+    this.bytes = Buffer.from(memory, this.offset, this.capacity)
+    this.words = new Int32Array(memory, this.offset, this.capacity / wordSize)
   }
 
   protected abstract refresh(): number
-  protected abstract move(bytes: Uint8Array, start: number, size: number): void
+  protected abstract moveBytes(bytes: Uint8Array, start: number, size: number): void
+  protected abstract moveWords(words: Int32Array, start: number, count: number): void
 
   /** Whether `transfer` would move anything. */
   isReady(): boolean {
@@ -52,60 +58,89 @@ abstract class RingEnd {
     return this.known > 0
   }
 
-  /** Moves as much as it can of `bytes` from `start` to `end`, and returns where it stopped. */
-  transfer(bytes: Uint8Array, start: number, end: number): number {
+  /**
+   * Moves as much as it can of `bytes` from `start` to `end`, and returns where it stopped.
+   * `words` is the same memory, if it is whole words.
+   */
+  transfer(bytes: Uint8Array, start: number, end: number, words?: Int32Array): number {
     let next = start
     while (next < end && this.isReady()) {
-      const size = Math.min(end - next, this.known, this.content.length - this.position)
-      this.move(bytes, next, size)
+      const size = Math.min(end - next, this.known, this.capacity - this.position)
+      if (words && size <= shortCopy) this.moveWords(words, next >> 2, size >> 2)
+      else this.moveBytes(bytes, next, size)
       next += size
-      const step = padded(size)
-      this.known -= step
-      this.count = (this.count + step) | 0
-      this.position = this.position + step === this.content.length ? 0 : this.position + step
+      this.advance(size)
     }
     return next
+  }
+
+  advance(size: number): void {
+    const step = padded(size)
+    this.known -= step
+    this.count = (this.count + step) | 0
+    this.position = this.position + step === this.capacity ? 0 : this.position + step
   }
 }
 
 export class RingWriter extends RingEnd {
   protected refresh(): number {
-    return this.content.length - ((this.count - Atomics.load(this.header, read)) | 0)
+    return this.capacity - ((this.count - load(this.header, read)) | 0)
   }
 
-  protected move(bytes: Uint8Array, start: number, size: number): void {
-    copy(bytes, start, size, this.content, this.position)
+  protected moveBytes(bytes: Uint8Array, start: number, size: number): void {
+    this.bytes.set(size === bytes.length ? bytes : bytes.subarray(start, start + size), this.position)
+  }
+
+  protected moveWords(words: Int32Array, start: number, count: number): void {
+    const at = this.position >> 2
+    for (let i = 0; i < count; i++) this.words[at + i] = words[start + i] as number
+  }
+
+  /**
+   * Encodes text straight into the ring, after a piece of `gap` bytes that is yet to be transferred, and returns
+   * its size for `advance`. Returns `undefined` if it might not fit in one stretch.
+   */
+  placeText(text: string, gap: number): number | undefined {
+    const most = maxBytesPerCharacter * text.length
+    if (padded(gap) + most > Math.min(this.known, this.capacity - this.position)) return undefined
+    return this.bytes.write(text, this.position + padded(gap), most)
   }
 
   /** Everything transferred so far becomes visible to the reader here. */
   publish(): void {
-    Atomics.store(this.header, written, this.count)
-  }
-
-  /** Takes the cache lines of the next `size` bytes back from the reader's core now, rather than in the next message. */
-  warm(size: number): void {
-    const end = Math.min(this.position + Math.min(size, this.known, maxWarm), this.content.length)
-    for (let at = (this.position + cacheLine - 1) & -cacheLine; at < end; at += cacheLine) this.content[at] = 0
+    store(this.header, written, this.count)
   }
 
   /** Asks to be rung when there is room. Check `isReady` afterwards: the room may have come first. */
   askForRoom(): void {
-    Atomics.store(this.header, starved, 1)
+    store(this.header, starved, 1)
   }
 }
 
 export class RingReader extends RingEnd {
+  #released = 0
+
   protected refresh(): number {
-    return (Atomics.load(this.header, written) - this.count) | 0
+    return (load(this.header, written) - this.count) | 0
   }
 
-  protected move(bytes: Uint8Array, start: number, size: number): void {
-    copy(this.content, this.position, size, bytes, start)
+  protected moveBytes(bytes: Uint8Array, start: number, size: number): void {
+    bytes.set(new Uint8Array(this.memory, this.offset + this.position, size), start)
   }
 
-  /** Gives what was transferred back to the writer, and returns whether the writer waits for that. */
+  protected moveWords(words: Int32Array, start: number, count: number): void {
+    const at = this.position >> 2
+    for (let i = 0; i < count; i++) words[start + i] = this.words[at + i] as number
+  }
+
+  /**
+   * Gives what was transferred back to the writer, and returns whether the writer waits for that.
+   * A quarter of the ring may be held back: a writer that has no room has left the other three to be read.
+   */
   release(): boolean {
-    Atomics.store(this.header, read, this.count)
-    return Atomics.load(this.header, starved) === 1 && Atomics.exchange(this.header, starved, 0) === 1
+    if (((this.count - this.#released) | 0) < this.capacity >> 2) return false
+    this.#released = this.count
+    store(this.header, read, this.count)
+    return load(this.header, starved) === 1 && exchange(this.header, starved, 0) === 1
   }
 }

@@ -1,7 +1,8 @@
-import { type Call, callOf, edgeOf, slotOf } from '../protocol/call.ts'
-import { NameFilter } from '../protocol/fingerprint.ts'
+import { type Call, callOf, edgeOf, formOf } from '../protocol/call.ts'
 import { Flag, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
 import { types, wantsContent } from '../protocol/messages.ts'
+import { NameTable } from '../protocol/name-table.ts'
+import type { Delivered } from '../protocol/plan.ts'
 import type { Activity } from './activity.ts'
 import { checkFinished } from './finish.ts'
 import type { Answer, Link } from './link.ts'
@@ -16,13 +17,12 @@ const edgeWeight = 512
 /** Serves the whole chain to the host: it sends each body once, with the first result that needs it, and prefetches. */
 export class Front extends LinkServer {
   readonly prefetcher: Prefetcher
-  /** Slots of the bodies that the host has. */
-  readonly #delivered = new Set<string>()
-  readonly #deliveredFilter = new NameFilter()
+  /** By form and key, the bodies that the host has. */
+  readonly #delivered = new NameTable<boolean>()
 
-  constructor(chain: Link, send: Send, activity: Activity, delivered: readonly string[]) {
+  constructor(chain: Link, send: Send, activity: Activity, { forms, keys }: Delivered) {
     super(chain, send)
-    for (const slot of delivered) this.#markDelivered(slot)
+    for (const [index, key] of keys.entries()) this.#delivered.set(forms[index] ?? null, key, true)
     this.prefetcher = new Prefetcher((call) => this.#prefetch(call), activity)
   }
 
@@ -72,38 +72,29 @@ export class Front extends LinkServer {
 
   #readIfNew(call: Call, answer: Answer): Content | Promise<Content> | undefined {
     checkFinished(call, answer)
-    const { source } = answer
-    if (!source || source.content !== undefined) return source?.content
-    return this.#isDelivered(slotFor(call, answer)) ? undefined : source.read(call.origin)
+    return this.#isDelivered(call, answer) ? undefined : answer.source?.read(call.origin)
   }
 
-  /** Checked as the body is sent, since another request for the same key may have got there first. */
+  /** Checked again as the body is sent, since another request for the same key may have got there first. */
   #ifNew(call: Call, answer: Answer, content: Content | undefined): Content | undefined {
-    return content === undefined || this.#isDelivered(slotFor(call, answer)) ? undefined : content
+    return content === undefined || this.#isDelivered(call, answer) ? undefined : content
   }
 
   #afterSending(call: Call, answer: Answer, body: Content, prefetch: boolean): void {
-    this.#markDelivered(slotFor(call, answer))
+    this.#delivered.set(formOf(flagsOf(call, answer)), answer.key, true)
     if (prefetch && answer.type === types.javascript && !wantsContent(call.attributes)) {
       this.prefetcher.follow(answer.key, body)
     }
   }
 
-  #isDelivered(slot: string): boolean {
-    return this.#deliveredFilter.mayHave(slot) && this.#delivered.has(slot)
-  }
-
-  #markDelivered(slot: string): void {
-    this.#deliveredFilter.add(slot)
-    this.#delivered.add(slot)
+  #isDelivered(call: Call, answer: Answer): boolean {
+    return this.#delivered.get(formOf(flagsOf(call, answer)), answer.key) === true
   }
 }
 
 const succeeded = (): boolean => true
 /** A prefetch may have failed on a body, which a request for the key alone does not need. */
 const failed = (): boolean => false
-
-const slotFor = (call: Call, answer: Answer): string => slotOf(answer.key, wantsContent(call.attributes))
 
 function flagsOf(call: Call, answer: Answer): number {
   return (answer.source ? Flag.HasBody : 0) | (wantsContent(call.attributes) ? Flag.Content : 0)

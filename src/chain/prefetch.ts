@@ -1,5 +1,5 @@
 import { type Call, edgeOf, toCall } from '../protocol/call.ts'
-import { EdgeMap } from '../protocol/edge-map.ts'
+import { NameTable } from '../protocol/name-table.ts'
 import type { Activity } from './activity.ts'
 import { type Content, textOf } from './source.ts'
 import { staticImports } from './static-imports.ts'
@@ -18,7 +18,7 @@ const sent = Promise.resolve()
 export class Prefetcher {
   readonly #fetch: (call: Call) => Promise<number>
   readonly #activity: Activity
-  readonly #edges = new EdgeMap<Promise<void> | typeof left>()
+  readonly #edges = new NameTable<Promise<void> | typeof left>()
   /** A stack, because engines go depth first. */
   readonly #waiting: Call[] = []
   #isUsed = false

@@ -1,4 +1,5 @@
 import type { Doorbell } from '../bridge/doorbell.ts'
+import { now } from '../protocol/clock.ts'
 
 export interface Work {
   isReady(): boolean
@@ -12,6 +13,7 @@ const lingerMilliseconds = 2
 /** How long a stream of messages may keep the loaders' timers and sockets waiting. */
 const eventLoopMilliseconds = 2
 
+const { nextTick } = process
 const settled = Promise.resolve()
 
 /** Drives a loader thread. Returns a function that wakes it when work turns up from within. */
@@ -20,17 +22,17 @@ export function startPump(bell: Doorbell, work: Work): () => void {
   let yieldAt = 0
 
   const fromEventLoop = (): void => {
-    yieldAt = performance.now() + eventLoopMilliseconds
+    yieldAt = now() + eventLoopMilliseconds
     turn()
   }
   // A tick queued from a microtask runs once every microtask has: by then each hook has answered or is waiting.
-  const afterMicrotasks = (): void => process.nextTick(rest)
+  const afterMicrotasks = (): void => nextTick(rest)
   const turn = (): void => {
     work.run()
     void settled.then(afterMicrotasks)
   }
   const rest = (): void => {
-    if (performance.now() > yieldAt) {
+    if (now() > yieldAt) {
       setImmediate(fromEventLoop)
       return
     }

@@ -66,10 +66,8 @@ export function edgeOf({ specifier, kind, attributes }: Call): string {
   return isPlain ? specifier : `\0${kind}${attributes === noAttributes ? '' : JSON.stringify(attributes)} ${specifier}`
 }
 
-/** Names a body in the module map. A file's content as text or bytes is apart from the module compiled from it. */
-export function slotOf(key: string, isContent: boolean): string {
-  return isContent || key.charCodeAt(0) === 0 ? `\0${Number(isContent)}${key}` : key
-}
+/** A file's content, asked for as text or bytes, is kept apart from the module that is compiled from it. */
+export const formOf = (resultFlags: number): string | null => (resultFlags & Flag.Content ? 'content' : null)
 
 export function resolveFrame(id: number, call: Call, flags: number, consumed: number): ResolveFrame {
   return [

@@ -16,6 +16,8 @@ enum Form {
 const formBits = 3
 const formMask = (1 << formBits) - 1
 const wordSize = 4
+/** Up to this length a loop beats a native call. */
+const shortText = 32
 const usualSize = 8192
 
 let packr: Packr | undefined
@@ -64,9 +66,10 @@ export class FrameCodec {
       else if (field === this.#sent[i]) this.#room(at, 0).words[at++] = Form.RepeatedText
       else if (typeof field === 'string') {
         this.#sent[i] = field
-        const { words, units } = this.#room(at, 2 * field.length)
+        const { words, units, bytes } = this.#room(at, 2 * field.length)
         words[at++] = (field.length << formBits) | Form.Text
-        for (let unit = 0; unit < field.length; unit++) units[2 * at + unit] = field.charCodeAt(unit)
+        if (field.length > shortText) bytes.write(field, at * wordSize, 'utf16le')
+        else for (let unit = 0; unit < field.length; unit++) units[2 * at + unit] = field.charCodeAt(unit)
         at += wordsFor(2 * field.length)
       } else {
         const tree = trees().pack(field)

@@ -22,6 +22,12 @@ export interface BusEnd {
   peerBell: SharedArrayBuffer
 }
 
+/** The bodies that the host already has. */
+export interface Delivered {
+  forms: (string | null)[]
+  keys: string[]
+}
+
 export interface ThreadPlan {
   loaders: LoaderPlan[]
   settings: ChainSettings
@@ -33,8 +39,7 @@ export interface ThreadPlan {
   child: BusEnd | undefined
   /** To the thread that this one asks. The top thread has none. */
   parent: BusEnd | undefined
-  /** Slots of the bodies that the host already has. */
-  delivered: string[]
+  delivered: Delivered
   control: MessagePort
 }
 

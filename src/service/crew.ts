@@ -1,7 +1,8 @@
 import { newBusMemory, type Receiver } from '../bridge/bus.ts'
 import { Doorbell, newBellMemory } from '../bridge/doorbell.ts'
+import { prepareForBody } from '../bridge/slabs.ts'
 import type { Frame } from '../protocol/frames.ts'
-import type { BusEnd } from '../protocol/plan.ts'
+import type { BusEnd, Delivered } from '../protocol/plan.ts'
 import { LoaderThread } from './loader-thread.ts'
 import type { Configuration } from './options.ts'
 
@@ -24,7 +25,7 @@ export class Crew {
   readonly #listener: CrewListener
   #isDismissed = false
 
-  constructor(configuration: Configuration, delivered: string[], listener: CrewListener) {
+  constructor(configuration: Configuration, delivered: Delivered, listener: CrewListener) {
     const { threads, settings, busSize, loaderMemoryLimit } = configuration
     const hostBell = newBellMemory()
     const bells = threads.map(newBellMemory)
@@ -33,7 +34,7 @@ export class Crew {
       const bell = bells[index] as SharedArrayBuffer
       const [hostEnd, host] = connect(hostBell, bell, index === 0 ? busSize : Math.min(busSize, controlBusSize))
       const ends = { host, child: links[index - 1]?.[1], parent: links[index]?.[0] }
-      const setup = { loaders, settings, bell, ...ends, delivered: index === 0 ? delivered : [] }
+      const setup = { loaders, settings, bell, ...ends, delivered: index === 0 ? delivered : { forms: [], keys: [] } }
       return new LoaderThread(setup, hostEnd, loaderMemoryLimit, listener.onExit)
     })
     this.first = this.threads[0] as LoaderThread
@@ -57,6 +58,7 @@ export class Crew {
 
   /** Blocks until there may be something to pump, for `timeout` ms at most. */
   wait(timeout: number): void {
+    prepareForBody()
     this.#bell.wait(this.#isReady, timeout)
   }
 

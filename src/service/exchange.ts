@@ -1,4 +1,5 @@
 import { readFrame, resolveFrame } from '../protocol/call.ts'
+import { now } from '../protocol/clock.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { Flag, type Frame, Kind } from '../protocol/frames.ts'
@@ -48,10 +49,9 @@ export class Exchange {
   /** Call it once the frame is on the bus: the chain works on it meanwhile. */
   markSent(pending: Pending): void {
     pending.attempts++
-    pending.sentAt = performance.now()
+    pending.sentAt = now()
     pending.deadline = pending.sentAt + pending.timeout
     this.#inFlight.set(pending.id, pending)
-    this.#map.index()
   }
 
   /** Takes back every request in flight, for a new chain. */

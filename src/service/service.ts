@@ -1,5 +1,4 @@
 import { type Call, edgeOf, toCall } from '../protocol/call.ts'
-import { EdgeMap } from '../protocol/edge-map.ts'
 import { describeRequest, LoaderError } from '../protocol/errors.ts'
 import { Kind } from '../protocol/frames.ts'
 import { limits } from '../protocol/limits.ts'
@@ -29,8 +28,7 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
   /** The requests that this thread is blocked on, innermost last. */
   const blockedOn: Pending[] = []
   /** Requests from `resolve`, which later ones for the same edge share. */
-  const awaited = new EdgeMap<Awaited>()
-  let awaitedCount = 0
+  const awaited = new Map<string, Awaited>()
   let checkTimer: NodeJS.Timeout | undefined
   let closing: Promise<void> | undefined
 
@@ -89,7 +87,7 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
   }
 
   function shared(call: Call, name: string): Awaited | undefined {
-    return awaitedCount === 0 ? undefined : awaited.get(call.referrer, name)
+    return awaited.size === 0 ? undefined : awaited.get(awaitedName(call, name))
   }
 
   function ask(call: Call, name: string, known: Edge | undefined, options?: ResolveOptions): Pending {
@@ -121,7 +119,7 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
     try {
       while (!pending.isSettled) {
         // With other requests about, a promise may belong to one of those, and may settle after this one is done.
-        if (supervisor.hostFunctions.awaited && awaitedCount <= (pending.onSettled ? 1 : 0)) {
+        if (supervisor.hostFunctions.awaited && awaited.size <= (pending.onSettled ? 1 : 0)) {
           supervisor.hostFunctions.breakDeadlock()
         }
         supervisor.wait()
@@ -137,25 +135,25 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
   /** The timer checks deadlines, and keeps the process alive for as long as an answer is awaited. */
   function track(pending: Pending): Awaited {
     if (pending.isSettled) return { pending, settled: Promise.resolve() }
-    const { referrer } = pending.call
+    const name = awaitedName(pending.call, pending.name)
     const settled = new Promise<void>((resolve) => {
       pending.onSettled = () => {
-        awaited.delete(referrer, pending.name)
-        if (--awaitedCount === 0) checkTimer?.unref()
+        awaited.delete(name)
+        if (awaited.size === 0) checkTimer?.unref()
         resolve()
       }
     })
     const tracked = { pending, settled }
-    awaited.set(referrer, pending.name, tracked)
+    awaited.set(name, tracked)
     checkTimer ??= setInterval(onCheckTimer, checkMilliseconds)
-    if (awaitedCount++ === 0) checkTimer.ref()
+    checkTimer.ref()
     return tracked
   }
 
   function onCheckTimer(): void {
     supervisor.pump()
     supervisor.check()
-    if (awaitedCount > 0) return
+    if (awaited.size > 0) return
     clearInterval(checkTimer)
     checkTimer = undefined
   }
@@ -174,6 +172,8 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
 
   return { resolveSync, resolve, statistics, close, [Symbol.asyncDispose]: close }
 }
+
+const awaitedName = ({ referrer }: Call, name: string): string => `${referrer?.length} ${referrer}${name}`
 
 function refusal(call: Call, code: string, reason: string): LoaderError {
   const { specifier, referrer } = call
