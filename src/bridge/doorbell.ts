@@ -8,8 +8,13 @@ const asleep = 1
 /** Longer than it takes to wake a thread, or two threads that sleep could never both get back to spinning. */
 const spinMilliseconds = 0.1
 const checksPerClockRead = 32
-/** At worst one wait in 2^9 spins in vain. */
-const maxMisses = 9
+/**
+ * At worst one wait in 2^5 spins in vain. Rarer would not do: two threads that take turns stay on one core, and the
+ * scheduler parts them only if it sees both wanting to run.
+ */
+const maxMisses = 5
+
+let hasOneCore: boolean | undefined
 
 export const newBellMemory = (): SharedArrayBuffer => new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT)
 
@@ -62,7 +67,8 @@ export class Doorbell {
         return true
       }
     } while (now() < end)
-    this.#waitsWithoutSpin = (1 << this.#misses) - 1
+    hasOneCore ??= (require('node:os') as typeof import('node:os')).availableParallelism() === 1
+    this.#waitsWithoutSpin = hasOneCore ? Number.POSITIVE_INFINITY : (1 << this.#misses) - 1
     if (this.#misses < maxMisses) this.#misses++
     return false
   }

@@ -36,7 +36,7 @@ export class Front extends LinkServer {
         return this.send([Kind.Covered, id])
       }
       const answer = await this.chain.resolve(call)
-      if (!(flags & Flag.WithBody)) return this.sendWithoutBody(id, answer, flagsOf(call, answer))
+      if (!(flags & Flag.WithBody)) return this.sendResult(id, answer, flagsOf(call, answer))
       const reading = this.#readIfNew(call, answer)
       this.#deliver(id, flags, call, answer, reading instanceof Promise ? await reading : reading)
     } catch (error) {

@@ -12,7 +12,7 @@ export class LinkClient implements Link {
   /** Settles when every loader above has started. */
   readonly ready: Promise<void>
   readonly #send: Send
-  readonly #replies: Replies<ResultFrame | Uint8Array>
+  readonly #replies: Replies<[ResultFrame, Uint8Array | undefined]>
   readonly #sources = new SourceTable()
   #setReady = (): void => {}
 
@@ -25,19 +25,24 @@ export class LinkClient implements Link {
   }
 
   async resolve(call: Call): Promise<Answer> {
-    const reply = await this.#replies.expect((id) => this.#send(resolveFrame(id, call, 0, 0)))
-    const [, , flags, key, type, data] = reply as ResultFrame
+    const [frame, body] = await this.#replies.expect((id) => this.#send(resolveFrame(id, call, 0, 0)))
+    const [, , flags, key, type, data] = frame
     if (!(flags & Flag.HasBody)) return { key, type, data, source: undefined }
     const source = this.#sources.offer(key, type, {
-      make: (origin) =>
-        this.#replies.expect((id) => this.#send(readFrame(id, { ...call, origin }, 0, key, type))) as Promise<Content>,
+      make: (origin) => this.#read({ ...call, origin }, key, type),
       forget: () => this.#send([Kind.Forget, key, type]),
     })
+    if (!source.isStarted) source.content = body
     return { key, type, data, source }
   }
 
+  async #read(call: Call, key: string, type: string): Promise<Content> {
+    const [, body] = await this.#replies.expect((id) => this.#send(readFrame(id, call, 0, key, type)))
+    return body as Uint8Array
+  }
+
   receive(frame: Frame, body: Uint8Array | undefined): void {
-    if (frame[0] === Kind.Result) this.#replies.resolve(frame[1], body ?? frame)
+    if (frame[0] === Kind.Result) this.#replies.resolve(frame[1], [frame, body])
     else if (frame[0] === Kind.Failure) this.#replies.reject(frame[1], frame[2])
     else if (frame[0] === Kind.Ready) this.#setReady()
   }

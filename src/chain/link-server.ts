@@ -4,9 +4,11 @@ import { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
 import { Flag, type Frame, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
 import type { Answer, Link } from './link.ts'
 import type { Send } from './link-client.ts'
-import { type Source, SourceTable } from './source.ts'
+import { type Content, type Source, SourceTable } from './source.ts'
 
-/** Serves a chain to the thread below. Results go without their bodies, which wait here to be read. */
+const smallBody = 16 * 1024
+
+/** Serves a chain to the thread below. A result's body waits here until it is read. */
 export class LinkServer {
   protected readonly chain: Link
   protected readonly send: Send
@@ -25,7 +27,8 @@ export class LinkServer {
 
   protected async resolve(frame: ResolveFrame): Promise<void> {
     try {
-      this.sendWithoutBody(frame[1], await this.chain.resolve(callOf(frame)))
+      const answer = await this.chain.resolve(callOf(frame))
+      this.sendResult(frame[1], answer, 0, this.#bodyToSendAlong(answer))
     } catch (error) {
       this.fail(frame[1], error)
     }
@@ -38,9 +41,15 @@ export class LinkServer {
     this.send([Kind.Result, id, Flag.HasBody, key, type, null], await source.read(call.origin))
   }
 
-  protected sendWithoutBody(id: number, { key, type, source, data }: Answer, flags = 0): void {
+  /** A small body that exists already costs less to send than to be asked for. */
+  #bodyToSendAlong({ key, type, source }: Answer): Content | undefined {
+    const content = source?.content
+    return content && content.length <= smallBody && !this.#sources.get(key, type) ? content : undefined
+  }
+
+  protected sendResult(id: number, { key, type, source, data }: Answer, flags: number, body?: Content): void {
     if (source) this.#sources.set(key, type, source)
-    this.send([Kind.Result, id, source ? flags | Flag.HasBody : flags, key, type, data])
+    this.send([Kind.Result, id, source ? flags | Flag.HasBody : flags, key, type, data], body)
   }
 
   protected fail(id: number, error: unknown): void {
