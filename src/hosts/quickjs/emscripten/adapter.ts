@@ -1,0 +1,150 @@
+import type { QuickJSContext, QuickJSHandle, VmCallResult } from 'quickjs-emscripten-core'
+import type { Code, Engine, EngineHooks, GuestRuntime, HostResult } from '../engine.ts'
+import { hostFunctionName } from '../engine.ts'
+import { engineFailure } from '../errors.ts'
+
+type Result = VmCallResult<QuickJSHandle>
+
+/** The library swallows an error from the normalizer, so it gets this name instead, and the loader fails. */
+const failedName = 'loadline:failed'
+
+/** Drives a quickjs-emscripten context, of either engine build. */
+export class ContextEngine implements Engine {
+  protected readonly context: QuickJSContext
+  protected stopped: { reason: unknown } | undefined
+  private hooks!: EngineHooks
+  private runtime!: QuickJSHandle
+  private normalizeFailure: unknown
+
+  constructor(context: QuickJSContext) {
+    this.context = context
+    // If memory grows during a job, the library reads the job's context as undefined and leaks a new one.
+    this.contextsByPointer().set(undefined, context)
+  }
+
+  start(runtime: Code, hooks: EngineHooks): void {
+    const { context } = this
+    this.hooks = hooks
+    context.runtime.setModuleLoader(
+      (name) => this.load(name),
+      (base, specifier) => this.normalize(base, specifier),
+    )
+    const host = context.newFunction(hostFunctionName, (name, json) => this.answer(name, json))
+    const install = context.unwrapResult(this.evaluate(runtime))
+    this.runtime = context.unwrapResult(context.callFunction(install, context.undefined, host))
+    install.dispose()
+    host.dispose()
+  }
+
+  call(name: string, json = '[]'): string {
+    return this.callForHandle(name, json).consume(this.context.getString)
+  }
+
+  callForHandle(name: string, json: string): QuickJSHandle {
+    return this.unwrap(this.invoke('dispatch', name, json))
+  }
+
+  compile(name: string, source: string): void {
+    this.unwrap(this.enter(() => this.context.evalCode(source, name, { type: 'module', compileOnly: true }))).dispose()
+  }
+
+  runJobs(): void {
+    const { error } = this.enter(() => this.context.runtime.executePendingJobs())
+    if (error) this.unwrap({ error })
+  }
+
+  stop(reason: unknown): void {
+    this.stopped ??= { reason }
+  }
+
+  /** Gives the context back to its owner. */
+  release(reason: unknown): void {
+    this.stop(reason)
+    this.runtime.dispose()
+    this.context.runtime.removeModuleLoader()
+    this.contextsByPointer().delete(undefined)
+  }
+
+  protected normalize(base: string, specifier: string): string {
+    try {
+      return this.hooks.normalize(base, specifier)
+    } catch (error) {
+      this.normalizeFailure = error
+      return failedName
+    }
+  }
+
+  protected load(name: string): string | { error: Error } {
+    try {
+      if (name === failedName) throw this.normalizeFailure
+      return this.hooks.load(name)
+    } catch (error) {
+      // The library takes a handle here too, which keeps `code` where a host error would lose it.
+      return { error: this.toGuestError(error) as unknown as Error }
+    }
+  }
+
+  protected throwIfStopped(): void {
+    if (this.stopped) throw this.stopped.reason
+  }
+
+  /** An exception that comes out of WebAssembly has skipped the engine's clean-up, so nothing may run after it. */
+  protected enter<T>(action: () => T): T {
+    this.throwIfStopped()
+    try {
+      const result = action()
+      this.throwIfStopped()
+      return result
+    } catch (error) {
+      this.stop(engineFailure(error))
+      throw this.stopped?.reason
+    }
+  }
+
+  protected answer(name: QuickJSHandle, json: QuickJSHandle): QuickJSHandle | Result | undefined {
+    try {
+      this.throwIfStopped()
+      return this.toGuest(this.hooks.call(this.context.getString(name), this.context.getString(json)))
+    } catch (error) {
+      return { error: this.toGuestError(error) }
+    }
+  }
+
+  protected toGuestError(error: unknown): QuickJSHandle {
+    if (this.stopped) return this.context.newError(error as Error)
+    const result = this.invoke('createError', this.hooks.errorToGuest(error))
+    return result.error ?? result.value
+  }
+
+  private toGuest(result: HostResult): QuickJSHandle | Result | undefined {
+    if (result === undefined) return undefined
+    if (typeof result === 'string') return this.context.newString(result)
+    // The library copies from any view, although its types ask for a whole buffer.
+    if (result instanceof Uint8Array) return this.context.newArrayBuffer(result as unknown as ArrayBuffer)
+    return this.evaluate(result)
+  }
+
+  private evaluate({ kind, name, source }: Code): Result {
+    return this.enter(() => this.context.evalCode(source, name, { type: kind === 'module' ? 'module' : 'global' }))
+  }
+
+  /** Takes over the handles among `values`. */
+  private invoke(method: keyof GuestRuntime, ...values: (string | QuickJSHandle)[]): Result {
+    return this.enter(() => {
+      const handles = values.map((value) => (typeof value === 'string' ? this.context.newString(value) : value))
+      const result = this.context.callMethod(this.runtime, method, handles)
+      for (const handle of handles) handle.dispose()
+      return result
+    })
+  }
+
+  private unwrap(result: Result): QuickJSHandle {
+    if (!result.error) return result.value
+    const description = this.context.unwrapResult(this.invoke('describeError', result.error))
+    throw this.hooks.errorFromGuest(description.consume(this.context.getString))
+  }
+
+  private contextsByPointer(): Map<number | undefined, QuickJSContext> {
+    return (this.context.runtime as unknown as { contextMap: Map<number | undefined, QuickJSContext> }).contextMap
+  }
+}

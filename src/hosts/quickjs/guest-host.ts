@@ -1,0 +1,155 @@
+import commonjsSource from 'guest:./guest/commonjs.ts'
+import hostValuesSource from 'guest:./guest/host-values.ts'
+import runtimeSource from 'guest:./guest/runtime.ts'
+import type { Attributes, RequestKind } from '../../protocol/messages.ts'
+import type { Code, Engine, HostResult } from './engine.ts'
+import type { ErrorRecord, GuestError } from './errors.ts'
+import { ErrorExchange } from './errors.ts'
+import { HostFunctions } from './host-functions.ts'
+import type { Catalog } from './modules/catalog.ts'
+import { textOf } from './modules/catalog.ts'
+import type { GuestModule } from './modules/graph.ts'
+import { importersOf, ModuleGraph, runtimeName, stub } from './modules/graph.ts'
+import { explainLinkError } from './modules/link-errors.ts'
+import { refuseRequireCycle } from './modules/require-cycle.ts'
+import { wrapCommonJS } from './modules/rewrite.ts'
+import type { Encoded } from './values.ts'
+
+const { fileURLToPath } = process.getBuiltinModule('node:url')
+const { dirname } = process.getBuiltinModule('node:path')
+
+export type Handlers = Record<string, (...args: never[]) => HostResult>
+
+export interface GuestHostOptions {
+  /** An entry has been evaluated, or has failed. */
+  settled(id: number, error: GuestError | undefined): void
+  /** A host's promise has settled. `task` tells the guest, whose jobs then have to run. */
+  schedule(task: () => void): void
+  /** Answers every other call from the guest. */
+  otherCall?(name: string, json: string): HostResult
+}
+
+export const script = (source: string): Code => ({ kind: 'script', name: runtimeName, source })
+
+const locate = (key: string): string => (key.startsWith('file:') ? fileURLToPath(key) : key)
+
+/** The host's half of a guest's module system, for any engine. The other half is in guest/. */
+export class GuestHost {
+  readonly functions: HostFunctions
+  private readonly errors = new ErrorExchange()
+  private readonly engine: Engine
+  private readonly catalog: Catalog
+  private readonly graph: ModuleGraph
+  private main: GuestModule | undefined
+
+  constructor(engine: Engine, catalog: Catalog, options: GuestHostOptions) {
+    this.engine = engine
+    this.catalog = catalog
+    this.graph = new ModuleGraph(engine, catalog)
+    this.functions = new HostFunctions(this.errors, (...args) =>
+      options.schedule(() => engine.call('settle', JSON.stringify(args))),
+    )
+    const handlers = new Map(Object.entries(this.handlers(options)))
+    engine.start(script(`(host)=>{const module={};${runtimeSource}(module);return module.exports.install(host)}`), {
+      call(name, json) {
+        const handler = handlers.get(name)
+        return handler ? handler(...(JSON.parse(json) as never[])) : options.otherCall?.(name, json)
+      },
+      normalize: (base, specifier) => this.graph.normalize(base, specifier),
+      load: () => this.graph.takeSource(),
+      errorToGuest: (error) => JSON.stringify(this.errors.toGuest(error)),
+      errorFromGuest: (json) => this.errorFromGuest(JSON.parse(json)),
+    })
+  }
+
+  /** Loads an entry point, and returns its id. The first is the main module. */
+  loadEntry(specifier: string): number {
+    const entry = this.graph.find({ referrer: null, specifier }, undefined)
+    this.graph.compile(entry)
+    this.main ??= entry
+    return entry.id
+  }
+
+  /** `settled` is called when it is done. */
+  evaluateEntry(id: number): void {
+    this.engine.call('evaluateEntry', `[${id}]`)
+  }
+
+  errorFromGuest(record: ErrorRecord): GuestError {
+    const isSyntax = record.name === 'SyntaxError'
+    const link = isSyntax ? explainLinkError(record.message, this.graph.modules) : undefined
+    const error = this.errors.fromGuest(link ? { ...record, message: link.message } : record)
+    const culprit = link?.importer ?? (isSyntax ? this.graph.byName.get(record.fileName ?? '') : undefined)
+    if (culprit) error.importers ??= importersOf(culprit)
+    return error
+  }
+
+  private module(id: number): GuestModule {
+    const module = this.graph.modules[id]
+    if (!module) throw new TypeError('There is no such module')
+    return module
+  }
+
+  /** The referrer is always a module's key, so a guest cannot ask as an entry point does. */
+  private request(id: number, specifier: string, kind: RequestKind, attributes: Attributes = {}) {
+    return { referrer: this.module(id).key, specifier, kind, attributes }
+  }
+
+  private handlers(options: GuestHostOptions): Handlers {
+    const { graph, catalog } = this
+    const parts: Record<string, string> = { commonjs: commonjsSource, hostValues: hostValuesSource }
+    return {
+      runtimeModule: () => ({
+        kind: 'module',
+        name: runtimeName,
+        source: 'export let runtime;export function set(value){runtime=value}',
+      }),
+      runtimePart: (name: string) => script(parts[name] ?? ''),
+      describeModule: (id: number) => {
+        const module = this.module(id)
+        const filename = locate(module.key)
+        const { key, format } = module
+        return JSON.stringify({ key, format, filename, dirname: dirname(filename), main: this.main?.id })
+      },
+      content: (id: number) => {
+        const { format, body, key, name } = this.module(id)
+        if (format === 'bytes') return body
+        if (format === 'host') return JSON.stringify(this.functions.expose(catalog.exportsOf(key)))
+        if (format === 'commonjs') return { kind: 'script', name, source: wrapCommonJS(textOf(body)) }
+        return format === 'json' ? textOf(body) : JSON.stringify(textOf(body))
+      },
+      findModule: (id: number, specifier: string, kind: RequestKind, attributes?: Attributes) => {
+        const module = graph.find(this.request(id, specifier, kind, attributes), this.module(id))
+        if (kind === 'import' || module.format === 'module') graph.compile(module)
+        return String(module.id)
+      },
+      resolveImport: (id: number, specifier: string) => JSON.stringify(this.resolveImport(id, specifier)),
+      resolveRequire: (id: number, specifier: string) => {
+        const key = catalog.keyOf(this.request(id, specifier, 'require'))
+        return JSON.stringify(key === `node:${specifier}` ? specifier : locate(key))
+      },
+      evaluateModule: (id: number) => stub(`export*as namespace from${JSON.stringify(this.module(id).name)}`),
+      markAsModule: (id: number) => {
+        const name = JSON.stringify(this.module(id).name)
+        return stub(`export*from${name};export{default}from${name};export const __esModule=true`)
+      },
+      refuseRequireCycle: (id: number, stack: string, commonjs: number[]) =>
+        void refuseRequireCycle(graph, this.module(id), { stack, commonjs }),
+      callFunction: (index: number, args: Encoded) => JSON.stringify(this.functions.call(index, args)),
+      entrySettled: (id: number, error?: ErrorRecord) => void options.settled(id, error && this.errorFromGuest(error)),
+    }
+  }
+
+  /** As in Node, a path resolves whether or not a file is there. */
+  private resolveImport(id: number, specifier: string): string {
+    const request = this.request(id, specifier, 'import')
+    try {
+      return this.catalog.keyOf(request)
+    } catch (error) {
+      const isAbsent = /^ERR_(MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT)$/.test(String((error as GuestError).code))
+      const isPath = /^(\.{0,2}\/|\.{1,2}$|file:)/.test(specifier) && URL.canParse(specifier, request.referrer)
+      if (isAbsent && isPath) return new URL(specifier, request.referrer).href
+      throw error
+    }
+  }
+}

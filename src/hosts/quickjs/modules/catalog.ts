@@ -1,0 +1,90 @@
+import { describeRequest, quote } from '../../../protocol/errors.ts'
+import type { ModuleRequest, ResolvedModule } from '../../../protocol/messages.ts'
+import { types } from '../../../protocol/messages.ts'
+import type { LoaderService } from '../../../service/types.ts'
+import { refusal } from '../errors.ts'
+
+const { isBuiltin } = process.getBuiltinModule('node:module')
+
+/** Modules that the host supplies, by name: an object of exports, or the source of an ES module. */
+export type HostModules = Readonly<Record<string, string | object>>
+
+export type Resolver = Pick<LoaderService, 'resolveSync'>
+
+/** How a module's content is handed to a guest. */
+export type Format = 'module' | 'commonjs' | 'json' | 'text' | 'bytes' | 'host'
+
+export interface Found {
+  key: string
+  format: Format
+  body: Uint8Array
+}
+
+const formats = new Map<string, Format>([
+  [types.javascript, 'module'],
+  [types.commonjs, 'commonjs'],
+  [types.json, 'json'],
+  [types.text, 'text'],
+  [types.bytes, 'bytes'],
+])
+
+const decoder = new TextDecoder()
+
+/** Drops a byte order mark, which QuickJS would trip over before a hashbang. */
+export const textOf = (body: Uint8Array): string => decoder.decode(body)
+
+/** Finds modules in the service and among those that the host supplies. */
+export class Catalog {
+  private readonly service: Resolver
+  private readonly supplied = new Map<string, Found>()
+  private readonly exports = new Map<string, object>()
+
+  constructor(service: Resolver, modules: HostModules = {}) {
+    this.service = service
+    for (const [name, module] of Object.entries(modules)) {
+      const key = isBuiltin(name) && !name.startsWith('node:') ? `node:${name}` : name
+      if (typeof module === 'string') {
+        this.supplied.set(key, { key, format: 'module', body: Buffer.from(module) })
+      } else if (Object(module) === module) {
+        this.supplied.set(key, { key, format: 'host', body: new Uint8Array() })
+        this.exports.set(key, module)
+      } else {
+        throw new TypeError(`modules[${quote(name)}] must be an object of exports or the source of a module`)
+      }
+    }
+  }
+
+  find(request: ModuleRequest): Found {
+    return this.bypassingChain(request.specifier) ?? this.classify(this.service.resolveSync(request), request)
+  }
+
+  keyOf(request: ModuleRequest): string {
+    return (this.bypassingChain(request.specifier) ?? this.service.resolveSync(request, { body: false })).key
+  }
+
+  exportsOf(key: string): object {
+    return this.exports.get(key) ?? {}
+  }
+
+  /** `node:` and `host:` names go through the chain, where a policy can deny them. */
+  private bypassingChain(specifier: string): Found | undefined {
+    const found = this.supplied.get(specifier)
+    return found && !/^(node|host):/.test(specifier) ? found : undefined
+  }
+
+  private classify({ key, type, body }: ResolvedModule, request: ModuleRequest): Found {
+    if (body === undefined) return this.supplied.get(key) ?? refuseUnsupplied(key, request)
+    const wanted = request.attributes?.type
+    const format = wanted === 'text' || wanted === 'bytes' ? wanted : formats.get(type)
+    if (format) return { key, format, body }
+    const message = `Cannot load ${describeRequest(request)}: QuickJS cannot run ${type}. Add a loader for it.`
+    throw refusal('ERR_UNKNOWN_MODULE_FORMAT', message, request)
+  }
+}
+
+function refuseUnsupplied(key: string, request: ModuleRequest): never {
+  const [code, problem] = key.startsWith('node:')
+    ? ['ERR_IMPORT_DENIED', `a QuickJS guest has no Node builtin ${quote(key)}`]
+    : ['ERR_MODULE_NOT_FOUND', `the host has no module ${quote(key)}`]
+  throw refusal(code, `Cannot load ${describeRequest(request)}: ${problem}. Supply it in the "modules" option.`, request)
+}

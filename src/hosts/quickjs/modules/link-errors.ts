@@ -1,0 +1,48 @@
+import { quote } from '../../../protocol/errors.ts'
+import { textOf } from './catalog.ts'
+import type { GuestModule } from './graph.ts'
+import { lex } from './rewrite.ts'
+
+const linkError = /export '(.*)' in module '(.*)'( is ambiguous)?$/s
+
+/** The engine names no importer for a missing export, and cuts the exporter's name short. This finds both. */
+export function explainLinkError(
+  message: string,
+  modules: readonly GuestModule[],
+): { importer: GuestModule; message: string } | undefined {
+  const [, name, exporterName] = linkError.exec(message) ?? []
+  if (name === undefined || exporterName === undefined) return undefined
+  const isNamed = (module: GuestModule) => module.name.startsWith(exporterName.replace(/\ufffd+$/, ''))
+
+  for (const importer of modules) {
+    if (importer.format !== 'module' || ![...importer.imports.values()].some(isNamed)) continue
+    const source = textOf(importer.body)
+    for (const found of lex(source)[0]) {
+      if (found.type !== 'static') continue
+      const alias = [...(importer.aliases ?? [])].find(([, request]) => request.specifier === found.specifier)
+      const exporter = importer.imports.get(alias?.[0] ?? found.specifier)
+      if (!exporter || !isNamed(exporter)) continue
+      if (!importedNames(source.slice(found.importStart, found.start)).includes(name)) continue
+      if (provides(exporter, name) && !message.endsWith('ambiguous')) continue
+      const explained = `${message.replace(`'${exporterName}'`, () => quote(exporter.key))}, for ${quote(importer.key)}`
+      return { importer, message: explained }
+    }
+  }
+  return undefined
+}
+
+function importedNames(statement: string): string[] {
+  const clause = statement.replace(/\/\*.*?\*\/|\/\/[^\n]*/gs, ' ')
+  const names = Array.from(clause.matchAll(/[{,]\s*(?:"([^"]*)"|'([^']*)'|([^\s,{}]+))/g), (m) => m[1] ?? m[2] ?? m[3])
+  return [...names, /^import\s+[^\s{*]/.test(clause) ? 'default' : undefined].filter((name) => name !== undefined)
+}
+
+function provides(module: GuestModule, name: string, seen = new Set<GuestModule>()): boolean {
+  if (module.format !== 'module') return name === 'default'
+  seen.add(module)
+  return lex(textOf(module.body))[1].some((found) => {
+    if (found.type !== 'reexport-all') return found.name === name
+    const target = module.imports.get(found.from)
+    return name !== 'default' && target !== undefined && !seen.has(target) && provides(target, name, seen)
+  })
+}

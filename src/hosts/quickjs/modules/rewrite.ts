@@ -1,0 +1,102 @@
+// The engine tells its host nothing of import.meta or import attributes, and cuts specifiers at a NUL. These are
+// replaced in the source by text of the same length, so that no position in a stack trace moves.
+import type { Import } from 'es-module-lexer'
+import type { Attributes } from '../../../protocol/messages.ts'
+
+/** Imported by rewritten code, for its own `import.meta` and `import()`. */
+export const selfSpecifier = 'loadline:self'
+
+export interface StaticRequest {
+  specifier: string
+  attributes?: Attributes
+}
+
+export interface Rewritten {
+  source: string
+  /** The real requests behind the specifiers that were put in their place. */
+  aliases?: Map<string, StaticRequest>
+}
+
+const mayNeedRewriting = /import\s*[.(/]|with\s*[{/]|\\(?:0|x00|u0000|u\{0+\})|\0/
+
+/** Nothing, for source that the lexer rejects: the engine has the better message for that. */
+export function lex(source: string): ReturnType<typeof import('es-module-lexer').parse> {
+  const { parse } = require('es-module-lexer') as typeof import('es-module-lexer')
+  try {
+    return parse(source)
+  } catch {
+    return [[], [], false, false]
+  }
+}
+
+/** A name as long as the word `import`, that the source does not use. */
+function unusedName(source: string, prefix: string): string {
+  for (let count = 0; ; count++) {
+    const name = prefix + count.toString(36).padStart(4, '_')
+    if (!source.includes(name)) return name
+  }
+}
+
+type Edit = [start: number, end: number, text: string]
+
+const blank = (text: string): string => text.replace(/[^\r\n]/g, ' ')
+
+function applyEdits(source: string, edits: Edit[]): string {
+  let result = ''
+  let done = 0
+  for (const [start, end, text] of edits.sort((a, b) => a[0] - b[0])) {
+    const padding = blank(source.slice(start, end)).replace(new RegExp(`^ {0,${text.length}}`), '')
+    result += source.slice(done, start) + text + padding
+    done = end
+  }
+  return result + source.slice(done)
+}
+
+function dynamicImportEdits(source: string, imports: readonly Import[], name: string): Edit[] {
+  return imports.flatMap((found): Edit[] => {
+    if (found.type !== 'dynamic' || found.phase) return []
+    // `import()` with no argument and `new import(x)` stay as they are, and so stay syntax errors.
+    if (found.start >= found.end || followsNew(source, found.importStart)) return []
+    return [[found.importStart, found.importStart + name.length, name]]
+  })
+}
+
+const followsNew = (source: string, at: number): boolean =>
+  /(?<![\w$.#])new[ \t]+$/.test(source.slice(Math.max(0, at - 40), at))
+
+export function rewriteModule(source: string): Rewritten {
+  if (!mayNeedRewriting.test(source)) return { source }
+  const [imports] = lex(source)
+  const load = unusedName(source, '$i')
+  const meta = unusedName(source, '$m')
+  const edits = dynamicImportEdits(source, imports, load)
+  const aliases = new Map<string, StaticRequest>()
+  for (const found of imports) {
+    if (found.type === 'dynamic') continue
+    if (found.type === 'import-meta') {
+      edits.push([found.start, found.end, followsNew(source, found.start) ? `(${meta}())` : `${meta}()`])
+    } else if (found.attributesStart >= 0 || found.specifier.includes('\0')) {
+      const attributes = Object.fromEntries(found.attributes ?? [])
+      // A repeated attribute is left for the engine to reject.
+      if (Object.keys(attributes).length < (found.attributes?.length ?? 0)) continue
+      const alias = `\x01${aliases.size}`
+      aliases.set(alias, { specifier: found.specifier, attributes })
+      edits.push([found.start - 1, found.importEnd, `"${alias}"`])
+    }
+  }
+  // Imports are hoisted, so this works from the end, in cycles too.
+  const epilogue = edits.length > aliases.size ? `\nimport{load as ${load},meta as ${meta}}from"${selfSpecifier}"` : ''
+  return { source: applyEdits(source, edits) + epilogue, aliases }
+}
+
+/** A function of CommonJS's five variables, and of a sixth that stands for `import()` where that is used. */
+export function wrapCommonJS(text: string): string {
+  let source = text.startsWith('#!') ? `//${text.slice(2)}` : text
+  let parameters = 'exports,require,module,__filename,__dirname'
+  if (/import\s*[(/]/.test(source)) {
+    const load = unusedName(source, '$i')
+    source = applyEdits(source, dynamicImportEdits(source, lex(source)[0], load))
+    parameters += `,${load}`
+  }
+  return `(function(${parameters}){${source}\n})`
+}
