@@ -46,13 +46,18 @@ export class Deadline {
     }
   }
 
+  requestOptions(requestTimeout: number): { timeout?: number } {
+    return this.end === Infinity ? {} : { timeout: Math.min(Math.max(this.end - Date.now(), 0) + 2, requestTimeout) }
+  }
+
   /** The service, with no request allowed past the deadline. `expired` ends the guest, which could catch an error. */
   bound(service: Resolver, requestTimeout: number, expired: (error: Error) => void): Resolver {
     if (this.end === Infinity) return service
     return {
       resolveSync: (request, options) => {
         try {
-          return service.resolveSync(request, { ...options, timeout: Math.min(this.check() + 1, requestTimeout) })
+          this.check()
+          return service.resolveSync(request, { ...options, ...this.requestOptions(requestTimeout) })
         } catch (error) {
           if (Date.now() < this.end) throw error
           expired(this.error())

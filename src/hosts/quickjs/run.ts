@@ -52,12 +52,15 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
   const specifier = entrySpecifier(entry, options.root ?? (given ? undefined : '.'))
   const service = given ?? createLoaderService({ ...serviceOptions, root: options.root ?? defaultRoot(specifier) })
   try {
-    // Loaders get to work while the engine starts. The engine asks again, and that reports any failure.
-    if (!modules || !Object.hasOwn(modules, specifier)) service.resolve({ referrer: null, specifier }).catch(() => {})
-
     let deadline = new Deadline(timeLimit)
+    const requestTimeout = options.timeout ?? 30_000
+    // Loaders get to work while the engine starts. The engine asks again, and that reports any failure.
+    if (!modules || !Object.hasOwn(modules, specifier)) {
+      service.resolve({ referrer: null, specifier }, deadline.requestOptions(requestTimeout)).catch(() => {})
+    }
+
     const engine = await createSandbox({ memoryLimit, stackSize, poll: () => deadline.check() })
-    const resolver = deadline.bound(service, options.timeout ?? 30_000, (error) => engine.stop(error))
+    const resolver = deadline.bound(service, requestTimeout, (error) => engine.stop(error))
     const globals = createGlobals({ args, entry: specifier, env, stdout, stderr })
     let program: Program | undefined = new Program(engine, new Catalog(resolver, modules), globals)
     const exitCode = await program.run(specifier, deadline)

@@ -114,7 +114,12 @@ export function decode(root: Encoded, revive?: (content: unknown) => AnyFunction
         const object = remember(tag === 'error' ? new Error() : {})
         // Defined, not assigned, so that `__proto__` is a key like any other.
         for (const [key, item] of content as [string, Encoded][]) {
-          Object.defineProperty(object, key, { value: visit(item), writable: true, enumerable: true, configurable: true })
+          Object.defineProperty(object, key, {
+            value: visit(item),
+            writable: true,
+            enumerable: true,
+            configurable: true,
+          })
         }
         return object
       }

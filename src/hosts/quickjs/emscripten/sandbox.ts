@@ -81,7 +81,7 @@ class SandboxEngine extends ContextEngine {
     const copyIn = (text: string) => {
       const size = Buffer.byteLength(text) + 1
       const pointer = wasm._malloc(size)
-      wasm.stringToUTF8(text, pointer, size)
+      wasm.stringToUTF8(text, pointer as never, size)
       return pointer as never
     }
 

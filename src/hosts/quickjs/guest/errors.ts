@@ -15,7 +15,8 @@ export function createError({ name, message, code, stack, id }: ErrorRecord): Er
 export function describeError(thrown: unknown, show: (value: unknown) => string, depth = 0): ErrorRecord {
   try {
     const { name, message, stack, code, cause, fileName } = Object(thrown)
-    if (typeof message !== 'string') return { name: 'Error', message: typeof thrown === 'string' ? thrown : show(thrown) }
+    if (typeof message !== 'string')
+      return { name: 'Error', message: typeof thrown === 'string' ? thrown : show(thrown) }
     const text = (value: unknown) => (typeof value === 'string' ? value : undefined)
     return {
       name: text(name) ?? 'Error',

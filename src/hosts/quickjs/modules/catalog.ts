@@ -86,5 +86,9 @@ function refuseUnsupplied(key: string, request: ModuleRequest): never {
   const [code, problem] = key.startsWith('node:')
     ? ['ERR_IMPORT_DENIED', `a QuickJS guest has no Node builtin ${quote(key)}`]
     : ['ERR_MODULE_NOT_FOUND', `the host has no module ${quote(key)}`]
-  throw refusal(code, `Cannot load ${describeRequest(request)}: ${problem}. Supply it in the "modules" option.`, request)
+  throw refusal(
+    code,
+    `Cannot load ${describeRequest(request)}: ${problem}. Supply it in the "modules" option.`,
+    request,
+  )
 }
