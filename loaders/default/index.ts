@@ -1,15 +1,16 @@
-import type { Loader, LoaderContext, LoaderFactory } from '../../src/loader/index.ts'
+import type { Loader, LoaderContext, LoaderFactory, Platform } from '../../src/loader/index.ts'
 import { Resolver } from './resolver.ts'
 
 /** The last loader of every chain: Node's resolution, confined to the roots. docs/resolution.md has its rules. */
 export default (function createDefaultLoader(_options: unknown, _host: unknown, context: LoaderContext): Loader {
-  let resolver: Resolver | undefined
+  let resolvers: Partial<Record<Platform, Resolver>> = {}
   const invalidate = () => {
-    resolver = undefined
+    resolvers = {}
   }
   return {
     resolve(request) {
-      resolver ??= new Resolver(context, invalidate)
+      const resolver = resolvers[request.platform] ?? new Resolver(context, request.platform, invalidate)
+      resolvers[request.platform] = resolver
       return resolver.resolve(request)
     },
     invalidate,

@@ -1,7 +1,7 @@
 import { dirname, isAbsolute, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import type { LoaderContext, LoaderRequest, LoaderResult, RequestKind } from '../../src/loader/index.ts'
-import { Confinement, type Guard } from './confinement.ts'
+import type { LoaderContext, LoaderRequest, LoaderResult, Platform, RequestKind } from '../../src/loader/index.ts'
+import { Confinement, type Guard, unguarded } from './confinement.ts'
 import { Disk } from './disk.ts'
 import { codeOf, notFound } from './errors.ts'
 import { FileModules } from './file-modules.ts'
@@ -29,19 +29,20 @@ export class Resolver {
   readonly #disk = new Disk()
   readonly #manifests = new Manifests()
   readonly #files: FileModules
-  readonly #confinement: Confinement
+  readonly #confinement: Confinement | undefined
   /** By the URL of the folder. */
   readonly #origins = new Map<string, Origin>()
 
   /** `onStale` is called when a file that was found can no longer be read. */
-  constructor(context: LoaderContext, onStale: () => void) {
+  constructor(context: LoaderContext, platform: Platform, onStale: () => void) {
     this.#base = resolve(context.base)
+    const conditions = [...(platform === 'node' ? context.nodeConditions : []), ...context.conditions]
     this.#conditions = {
-      import: new Set([...context.conditions, 'import']),
-      require: new Set([...context.conditions, 'require']),
+      import: new Set([...conditions, 'import']),
+      require: new Set([...conditions, 'require']),
     }
     this.#files = new FileModules(this.#manifests, onStale)
-    this.#confinement = new Confinement(context, this.#disk)
+    this.#confinement = platform === 'node' ? undefined : new Confinement(context, this.#disk)
   }
 
   resolve(request: LoaderRequest): LoaderResult {
@@ -65,7 +66,12 @@ export class Resolver {
     let origin = this.#origins.get(id)
     if (!origin) {
       const folder = id ? dirname(resolve(fileURLToPath(new URL('_', id)))) : this.#base
-      origin = { folder, guard: this.#confinement.guardFor(folder), import: new Map(), require: new Map() }
+      origin = {
+        folder,
+        guard: this.#confinement?.guardFor(folder) ?? unguarded(folder),
+        import: new Map(),
+        require: new Map(),
+      }
       this.#origins.set(id, origin)
     }
     return origin

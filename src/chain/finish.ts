@@ -2,11 +2,33 @@ import type { Call } from '../protocol/call.ts'
 import { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
 import { types, wantsContent } from '../protocol/messages.ts'
 import type { Answer } from './link.ts'
+import type { Stage } from './stage.ts'
+
+export function needsCompiling(call: Call, { type, source }: Answer): boolean {
+  const isSource = type === types.typescript || type === types.tsx || type === types.jsx
+  return isSource && source !== undefined && !wantsContent(call.attributes)
+}
+
+/** Passes TypeScript and JSX that left the chain through `loadline:typescript`, which starts on first use. */
+export class Compiler {
+  readonly #start: () => Promise<Stage>
+  #stage: Promise<Stage> | undefined
+
+  constructor(start: () => Promise<Stage>) {
+    this.#start = start
+  }
+
+  async compile(call: Call, uncompiled: Answer): Promise<Answer> {
+    this.#stage ??= this.#start()
+    return (await this.#stage).resolve(call, { resolve: async () => uncompiled })
+  }
+}
 
 /** Checks that what left the chain is a module of the kind that the importer asked for. */
 export function checkFinished(call: Call, { key, type, source }: Answer): void {
   if (!source || wantsContent(call.attributes)) return
-  if (type === types.unknown) {
+  // Node has its own answer to such a file: `require` runs it, and a program may have set `require.extensions`.
+  if (type === types.unknown && !(call.platform === 'node' && call.kind === 'require')) {
     const advice = "Add a loader for it, or import it with { type: 'text' } or { type: 'bytes' }"
     const message = `No loader turned ${quote(key)} into a module (requested as ${describeRequest(call)}). ${advice}`
     throw new LoaderError(message, { code: 'ERR_UNKNOWN_FILE_EXTENSION' })

@@ -4,7 +4,7 @@ import { types, wantsContent } from '../protocol/messages.ts'
 import { NameTable } from '../protocol/name-table.ts'
 import type { Delivered } from '../protocol/plan.ts'
 import type { Activity } from './activity.ts'
-import { checkFinished } from './finish.ts'
+import { type Compiler, checkFinished, needsCompiling } from './finish.ts'
 import type { Answer, Link } from './link.ts'
 import type { Send } from './link-client.ts'
 import { LinkServer } from './link-server.ts'
@@ -17,11 +17,13 @@ const edgeWeight = 512
 /** Serves the whole chain to the host: it sends each body once, with the first result that needs it, and prefetches. */
 export class Front extends LinkServer {
   readonly prefetcher: Prefetcher
+  readonly #compiler: Compiler
   /** By form and key, the bodies that the host has. */
   readonly #delivered = new NameTable<boolean>()
 
-  constructor(chain: Link, send: Send, activity: Activity, { forms, keys }: Delivered) {
+  constructor(chain: Link, send: Send, activity: Activity, compiler: Compiler, { forms, keys }: Delivered) {
     super(chain, send)
+    this.#compiler = compiler
     for (const [index, key] of keys.entries()) this.#delivered.set(forms[index] ?? null, key, true)
     this.prefetcher = new Prefetcher((call) => this.#prefetch(call), activity)
   }
@@ -35,7 +37,9 @@ export class Front extends LinkServer {
       if (ahead && (await ahead.then(succeeded, flags & Flag.WithBody ? undefined : failed))) {
         return this.send([Kind.Covered, id])
       }
-      const answer = await this.chain.resolve(call)
+      // `this.answer`, spelled out to spare the most timed path a promise.
+      let answer = await this.chain.resolve(call)
+      if (needsCompiling(call, answer)) answer = await this.#compiler.compile(call, answer)
       if (!(flags & Flag.WithBody)) return this.sendResult(id, answer, flagsOf(call, answer))
       const reading = this.#readIfNew(call, answer)
       this.#deliver(id, flags, call, answer, reading instanceof Promise ? await reading : reading)
@@ -51,9 +55,14 @@ export class Front extends LinkServer {
     this.#deliver(id, flags, call, answer, await this.#readIfNew(call, answer))
   }
 
+  protected override async answer(call: Call): Promise<Answer> {
+    const answer = await this.chain.resolve(call)
+    return needsCompiling(call, answer) ? this.#compiler.compile(call, answer) : answer
+  }
+
   /** Resolves an edge that the host has not asked for, sends the result, and returns its weight. */
   async #prefetch(call: Call): Promise<number> {
-    const answer = await this.chain.resolve(call)
+    const answer = await this.answer(call)
     const reading = this.#readIfNew(call, answer)
     const body = this.#ifNew(call, answer, reading instanceof Promise ? await reading : reading)
     const weight = edgeWeight + (body?.length ?? 0)
@@ -82,8 +91,9 @@ export class Front extends LinkServer {
 
   #afterSending(call: Call, answer: Answer, body: Content, prefetch: boolean): void {
     this.#delivered.set(formOf(flagsOf(call, answer)), answer.key, true)
+    if (answer.source?.recipe.isDerived) this.keep(answer)
     if (prefetch && answer.type === types.javascript && !wantsContent(call.attributes)) {
-      this.prefetcher.follow(answer.key, body)
+      this.prefetcher.follow(answer.key, body, call.platform)
     }
   }
 
@@ -97,5 +107,10 @@ const succeeded = (): boolean => true
 const failed = (): boolean => false
 
 function flagsOf(call: Call, answer: Answer): number {
-  return (answer.source ? Flag.HasBody : 0) | (wantsContent(call.attributes) ? Flag.Content : 0)
+  const { source } = answer
+  return (
+    (source ? Flag.HasBody : 0) |
+    (source?.recipe.isDerived ? Flag.Derived : 0) |
+    (wantsContent(call.attributes) ? Flag.Content : 0)
+  )
 }

@@ -1,9 +1,13 @@
 import { type Call, readFrame, resolveFrame } from '../protocol/call.ts'
+import { decodeData } from '../protocol/decode-data.ts'
 import { Flag, type Frame, Kind, type ResultFrame } from '../protocol/frames.ts'
+import type { MapLayer } from '../protocol/source-map.ts'
 import type { Activity } from './activity.ts'
 import type { Answer, Link } from './link.ts'
 import { Replies } from './replies.ts'
 import { type Content, SourceTable } from './source.ts'
+
+type Reply = [ResultFrame, Uint8Array | undefined]
 
 export type Send = (frame: Frame, body?: Content) => void
 
@@ -12,7 +16,7 @@ export class LinkClient implements Link {
   /** Settles when every loader above has started. */
   readonly ready: Promise<void>
   readonly #send: Send
-  readonly #replies: Replies<[ResultFrame, Uint8Array | undefined]>
+  readonly #replies: Replies<Reply>
   readonly #sources = new SourceTable()
   #setReady = (): void => {}
 
@@ -28,17 +32,16 @@ export class LinkClient implements Link {
     const [frame, body] = await this.#replies.expect((id) => this.#send(resolveFrame(id, call, 0, 0)))
     const [, , flags, key, type, data] = frame
     if (!(flags & Flag.HasBody)) return { key, type, data, source: undefined }
+    const read = (origin: string, part: number): Promise<Reply> =>
+      this.#replies.expect((id) => this.#send(readFrame(id, { ...call, origin }, part, key, type)))
     const source = this.#sources.offer(key, type, {
-      make: (origin) => this.#read({ ...call, origin }, key, type),
+      isDerived: true,
+      make: async (origin) => (await read(origin, 0))[1] as Uint8Array,
+      layers: async (_content, origin) => decodeData((await read(origin, Flag.Layers))[0][5]) as MapLayer[],
       forget: () => this.#send([Kind.Forget, key, type]),
     })
     if (!source.isStarted) source.content = body
     return { key, type, data, source }
-  }
-
-  async #read(call: Call, key: string, type: string): Promise<Content> {
-    const [, body] = await this.#replies.expect((id) => this.#send(readFrame(id, call, 0, key, type)))
-    return body as Uint8Array
   }
 
   receive(frame: Frame, body: Uint8Array | undefined): void {

@@ -1,5 +1,5 @@
 import { type Call, callOf } from '../protocol/call.ts'
-import { encodeThrown } from '../protocol/encode-data.ts'
+import { encodeData, encodeThrown } from '../protocol/encode-data.ts'
 import { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
 import { Flag, type Frame, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
 import type { Answer, Link } from './link.ts'
@@ -21,8 +21,10 @@ export class LinkServer {
 
   receive(frame: Frame): void {
     if (frame[0] === Kind.Resolve) void this.resolve(frame)
-    else if (frame[0] === Kind.Read) this.read(frame).catch((error) => this.fail(frame[1], error))
-    else if (frame[0] === Kind.Forget) this.#sources.get(frame[1], frame[2])?.forget()
+    else if (frame[0] === Kind.Read) {
+      const reading = frame[2] & Flag.Layers ? this.#readLayers(frame) : this.read(frame)
+      reading.catch((error) => this.fail(frame[1], error))
+    } else if (frame[0] === Kind.Forget) this.#sources.get(frame[1], frame[2])?.forget()
   }
 
   protected async resolve(frame: ResolveFrame): Promise<void> {
@@ -41,15 +43,31 @@ export class LinkServer {
     this.send([Kind.Result, id, Flag.HasBody, key, type, null], await source.read(call.origin))
   }
 
+  async #readLayers(frame: ReadFrame): Promise<void> {
+    const [, id, , , , , , , key, type] = frame
+    const call = callOf(frame)
+    const source = await this.sourceOf(call, key, type)
+    this.send([Kind.Result, id, Flag.Layers, key, type, encodeData(await source.layers(call.origin))])
+  }
+
+  protected keep({ key, type, source }: Answer): void {
+    if (source) this.#sources.set(key, type, source)
+  }
+
   /** A small body that exists already costs less to send than to be asked for. */
   #bodyToSendAlong({ key, type, source }: Answer): Content | undefined {
     const content = source?.content
     return content && content.length <= smallBody && !this.#sources.get(key, type) ? content : undefined
   }
 
-  protected sendResult(id: number, { key, type, source, data }: Answer, flags: number, body?: Content): void {
-    if (source) this.#sources.set(key, type, source)
+  protected sendResult(id: number, answer: Answer, flags: number, body?: Content): void {
+    const { key, type, source, data } = answer
+    this.keep(answer)
     this.send([Kind.Result, id, source ? flags | Flag.HasBody : flags, key, type, data], body)
+  }
+
+  protected answer(call: Call): Promise<Answer> {
+    return this.chain.resolve(call)
   }
 
   protected fail(id: number, error: unknown): void {
@@ -60,7 +78,7 @@ export class LinkServer {
   protected async sourceOf(call: Call, key: string, type: string): Promise<Source> {
     const kept = this.#sources.get(key, type)
     if (kept) return kept
-    const answer = await this.chain.resolve(call)
+    const answer = await this.answer(call)
     if (answer.key === key && answer.source) return answer.source
     const message = `${describeRequest(call)} resolved to ${quote(key)}, but the loaders no longer have that module`
     throw new LoaderError(message, { code: 'ERR_MODULE_NOT_FOUND' })

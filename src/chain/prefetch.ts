@@ -1,4 +1,5 @@
 import { type Call, edgeOf, toCall } from '../protocol/call.ts'
+import type { Platform } from '../protocol/messages.ts'
 import { NameTable } from '../protocol/name-table.ts'
 import type { Activity } from './activity.ts'
 import { type Content, textOf } from './source.ts'
@@ -37,9 +38,9 @@ export class Prefetcher {
     return this.#waiting.length > 0 && this.#inFlight < maxInFlight && this.#unconsumed < maxUnconsumed
   }
 
-  follow(key: string, body: Content): void {
+  follow(key: string, body: Content, platform: Platform): void {
     try {
-      const calls = staticImports(key, textOf(body)).map((request) => toCall(request))
+      const calls = staticImports(key, textOf(body)).map((request) => toCall({ ...request, platform }))
       for (const call of calls.reverse()) this.#waiting.push(call)
       this.#isUsed ||= calls.length > 0
     } catch {

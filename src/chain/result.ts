@@ -1,12 +1,15 @@
 // Checks what a loader returned. The stage adds the loader's name and the request to what is thrown here.
+import { resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
 import { types as is } from 'node:util'
-import type { LoaderResult } from '../loader/types.ts'
+import type { LoaderResult, Transformed } from '../loader/types.ts'
 import { checkLength } from '../protocol/call.ts'
 import { bytesOf, type EncodedData } from '../protocol/data-format.ts'
 import { encodeData } from '../protocol/encode-data.ts'
 import { describeValue, LoaderError } from '../protocol/errors.ts'
 import { limits } from '../protocol/limits.ts'
 import { types } from '../protocol/messages.ts'
+import type { Made } from './made.ts'
 import { ParentBody } from './parent-body.ts'
 import type { Content } from './source.ts'
 
@@ -65,23 +68,49 @@ export function contentOf(body: unknown): Content | undefined {
 }
 
 export function checkReadable(body: unknown): void {
-  if (typeof body === 'function' || body instanceof Blob) return
+  if (typeof body === 'function' || body instanceof Blob || isTransformed(body)) return
   throw wrongBody('body must be', ', or a function that returns one', body)
 }
 
+const isTransformed = (body: unknown): body is Transformed =>
+  typeof body === 'object' && body !== null && 'code' in body
+
 /** Calls a body function, or reads a Blob. */
-export async function readBody(body: unknown, origin: string): Promise<Content> {
-  const value: unknown = typeof body === 'function' ? await body() : body
-  const content = contentOf(value) ?? ParentBody.sourceOf(value)?.read(origin)
-  if (content !== undefined) return content
+export async function readBody(body: unknown, origin: string): Promise<Made> {
+  const returned: unknown = typeof body === 'function' ? await body() : body
+  const transformed = isTransformed(returned) ? returned : undefined
+  const value = transformed ? transformed.code : returned
+  const content = contentOf(value) ?? (await (ParentBody.sourceOf(value)?.read(origin) ?? readBlob(value)))
+  return transformed ? { content, map: checkMap(transformed.map), files: checkFiles(transformed.files) } : { content }
+}
+
+async function readBlob(value: unknown): Promise<Content> {
   if (!(value instanceof Blob)) throw wrongBody('the body function must return', '', value)
   checkSize(value.size)
   return new Uint8Array(await value.arrayBuffer())
 }
 
+function checkMap(map: Transformed['map']): Made['map'] {
+  if (!map || ['string', 'object', 'function'].includes(typeof map)) return map || undefined
+  throw new InvalidResult(
+    `map must be a source map, its JSON, or a function that returns one, not ${describeValue(map)}`,
+  )
+}
+
+function checkFiles(files: Transformed['files']): Made['files'] {
+  if (files !== undefined && !Array.isArray(files)) {
+    throw new InvalidResult(`files must be an array, not ${describeValue(files)}`)
+  }
+  return files?.map((file: unknown) => {
+    if (/^file:/.test(String(file))) return fileURLToPath(String(file))
+    if (typeof file === 'string') return resolve(file)
+    throw new InvalidResult(`files must hold paths or file: URLs, not ${describeValue(file)}`)
+  })
+}
+
 function wrongBody(subject: string, more: string, value: unknown): InvalidResult {
   return new InvalidResult(
-    `${subject} a string, bytes, a Blob or the parent's body${more}, not ${describeValue(value)}`,
+    `${subject} a string, bytes, a Blob, the parent's body or { code, map, files }${more}, not ${describeValue(value)}`,
   )
 }
 

@@ -1,9 +1,15 @@
+import type { MapLayer } from '../protocol/source-map.ts'
+
 /** A body as its maker gave it, so that one passed on unread is neither decoded nor encoded. */
 export type Content = string | Uint8Array
 
 export interface Recipe {
+  /** Whether `layers` could say more than a comment in the content does. */
+  readonly isDerived: boolean
   /** Makes the content on behalf of the request that began as `origin`. */
   make(origin: string): Promise<Content>
+  /** The source maps that lead from the content back to what it was made from. */
+  layers(content: Content, origin: string): Promise<MapLayer[]>
   /** Forgets whatever the content was made from. */
   forget(): void
 }
@@ -34,6 +40,10 @@ export class Source {
     if (this.content !== undefined) return this.content
     this.#making ??= this.#make(origin)
     return this.#making
+  }
+
+  async layers(origin: string): Promise<MapLayer[]> {
+    return this.recipe.layers(await this.read(origin), origin)
   }
 
   /** A request that failed may have failed on this content. The next try must see the file as it is then. */

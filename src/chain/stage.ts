@@ -1,25 +1,24 @@
-import type { Loader, LoaderResult, Parent, ParentResult } from '../loader/types.ts'
-import { type Call, toCall } from '../protocol/call.ts'
-import { decodeData } from '../protocol/decode-data.ts'
-import type { ModuleRequest } from '../protocol/messages.ts'
+import type { Loader, LoaderResult } from '../loader/types.ts'
+import type { Call } from '../protocol/call.ts'
 import type { Activity } from './activity.ts'
-import { toLoaderError } from './failure.ts'
 import type { Answer, Link } from './link.ts'
+import type { BodyCache } from './made.ts'
 import { ParentBody } from './parent-body.ts'
-import { checkData, checkKey, checkReadable, checkType, contentOf, readBody } from './result.ts'
-import { type Content, type Recipe, Source, SourceTable } from './source.ts'
+import { checkData, checkKey, checkReadable, checkType, contentOf } from './result.ts'
+import { Source, SourceTable } from './source.ts'
+import { Visit } from './visit.ts'
 
 export interface StageSetup {
   readonly name: string
   /** Its place among the loaders of its thread. */
   readonly index: number
   readonly loader: Loader
-  readonly parent: Link
   readonly activity: Activity
+  readonly cache: BodyCache | undefined
 }
 
 /** One loader in a chain. It gives the hook its arguments and checks what comes back. */
-export class Stage implements Link {
+export class Stage {
   readonly #setup: StageSetup
   readonly #sources = new SourceTable()
 
@@ -27,9 +26,14 @@ export class Stage implements Link {
     this.#setup = setup
   }
 
-  async resolve(call: Call): Promise<Answer> {
+  /** Joins it to the rest of a chain. */
+  before(parent: Link): Link {
+    return { resolve: (call) => this.resolve(call, parent) }
+  }
+
+  async resolve(call: Call, parent: Link): Promise<Answer> {
     const { activity, index } = this.#setup
-    const visit = new Visit(this.#setup, call)
+    const visit = new Visit(this.#setup, call, parent)
     const task = activity.begin(index, call.origin, false)
     try {
       const returned = visit.callHook()
@@ -49,6 +53,8 @@ export class Stage implements Link {
     const passedOn = ParentBody.sourceOf(body)
     if (passedOn) return passedOn
     const content = contentOf(body)
+    visit.key = key
+    visit.type = type
     visit.body = content ?? body
     if (content !== undefined) return new Source(visit, content)
     checkReadable(body)
@@ -58,68 +64,4 @@ export class Stage implements Link {
 
 function isThenable(value: unknown): value is Promise<LoaderResult> {
   return typeof (value as Promise<unknown> | undefined)?.then === 'function'
-}
-
-/** One request's stay with one loader, which lasts until the body that it returned is made. */
-class Visit implements Recipe {
-  body: unknown
-  readonly #setup: StageSetup
-  readonly #call: Call
-  /** The bodies that the loader got from its parent. */
-  #inputs: Source[] | undefined
-
-  constructor(setup: StageSetup, call: Call) {
-    this.#setup = setup
-    this.#call = call
-  }
-
-  callHook(): LoaderResult | Promise<LoaderResult> {
-    const { activity, loader } = this.#setup
-    const { referrer, specifier, kind, attributes, data, origin } = this.#call
-    const parent: Parent = { resolve: (request) => this.#askParent(request) }
-    const previous = activity.mark(origin)
-    try {
-      return loader.resolve({ referrer, specifier, kind, attributes, data: decodeData(data) }, parent)
-    } finally {
-      activity.mark(previous)
-    }
-  }
-
-  async make(origin: string): Promise<Content> {
-    const { activity, index } = this.#setup
-    const task = activity.begin(index, origin, true)
-    try {
-      const previous = activity.mark(origin)
-      const reading = readBody(this.body, origin)
-      activity.mark(previous)
-      return await reading
-    } catch (thrown) {
-      throw this.fail(thrown)
-    } finally {
-      activity.end(task)
-    }
-  }
-
-  forget(): void {
-    for (const input of this.#inputs ?? []) input.forget()
-  }
-
-  fail(thrown: unknown): Error {
-    this.forget()
-    return toLoaderError(thrown, this.#setup.name, this.#call)
-  }
-
-  async #askParent(request: ModuleRequest): Promise<ParentResult> {
-    const { activity, index, parent } = this.#setup
-    try {
-      const { key, type, source, data } = await parent.resolve(toCall(request, this.#call))
-      if (source) {
-        this.#inputs ??= []
-        this.#inputs.push(source)
-      }
-      return { key, type, body: source && new ParentBody(source, this.#call.origin), data: decodeData(data) }
-    } finally {
-      activity.resume(index)
-    }
-  }
 }

@@ -1,20 +1,24 @@
-import { parse, resolve } from 'node:path'
 import defaultResolver from '../../loaders/default/index.ts'
 import type { HostFunctions, Loader, LoaderContext, LoaderFactory } from '../loader/types.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { describeValue, LoaderError } from '../protocol/errors.ts'
 import { isShipped, type LoaderPlan } from '../protocol/plan.ts'
+import type { BodyCache } from './made.ts'
 import { shipped } from './shipped.ts'
 
 const shape = 'export default (options, host) => ({ async resolve(request, parent) { ... } })'
 
 /** Imports a loader and calls its factory. */
-export async function startLoader(plan: LoaderPlan, host: HostFunctions, context: LoaderContext): Promise<Loader> {
+export async function startLoader(
+  plan: LoaderPlan,
+  host: HostFunctions,
+  context: LoaderContext,
+): Promise<{ loader: Loader; cache: BodyCache | undefined }> {
   const { default: factory } = await importLoader(plan.use, context)
   if (typeof factory !== 'function') throw misshapen(`its default export is ${describeValue(factory)}`)
   const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
   if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
-  return loader
+  return { loader, cache: undefined }
 }
 
 function misshapen(problem: string): TypeError {
@@ -31,8 +35,14 @@ async function importLoader(use: string, context: LoaderContext): Promise<{ defa
 
 /** A loader runs on Node with the host's rights, so it is found with Node's conditions, wherever it is. */
 async function locate(specifier: string, context: LoaderContext): Promise<string> {
-  const anywhere = parse(resolve(context.base, specifier)).root
-  const resolver = defaultResolver({}, {}, { ...context, roots: [anywhere], conditions: ['node'] })
-  const request = { referrer: null, specifier, kind: 'import', attributes: {}, data: undefined } as const
+  const resolver = defaultResolver({}, {}, context)
+  const request = {
+    referrer: null,
+    specifier,
+    kind: 'import',
+    attributes: {},
+    platform: 'node',
+    data: undefined,
+  } as const
   return (await resolver.resolve(request, undefined as never)).key
 }

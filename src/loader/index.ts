@@ -2,7 +2,14 @@ import type { HostFunctions, LoaderFactory } from './types.ts'
 
 export { LoaderError } from '../protocol/errors.ts'
 export { limits } from '../protocol/limits.ts'
-export { type Attributes, type ModuleRequest, type RequestKind, types } from '../protocol/messages.ts'
+export {
+  type Attributes,
+  type ModuleRequest,
+  type Platform,
+  type RequestKind,
+  types,
+  wantsContent,
+} from '../protocol/messages.ts'
 export type * from './types.ts'
 
 /** Gives a loader's default export its types. It returns its argument. */

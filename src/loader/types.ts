@@ -1,10 +1,12 @@
-import type { Attributes, ModuleRequest, RequestKind } from '../protocol/messages.ts'
+import type { Attributes, ModuleRequest, Platform, RequestKind } from '../protocol/messages.ts'
 
 /** A request as a loader receives it, with the defaults filled in. */
 export interface LoaderRequest extends ModuleRequest {
   referrer: string | null
   kind: RequestKind
   attributes: Attributes
+  /** A loader cannot change it: requests to the parent keep it. */
+  readonly platform: Platform
   data: unknown
 }
 
@@ -16,7 +18,23 @@ export interface Body {
   arrayBuffer(): Promise<ArrayBuffer>
 }
 
-export type BodyValue = string | ArrayBuffer | ArrayBufferView | Blob | Body
+export type Code = string | ArrayBuffer | ArrayBufferView | Blob | Body
+
+type SourceMapData = string | object | null | undefined
+
+/** A source map or its JSON. A function that makes one runs only if a stack trace needs it. */
+export type SourceMapValue = SourceMapData | (() => SourceMapData | Promise<SourceMapData>)
+
+/** A transform's output, in the shape that most compilers return. */
+export interface Transformed {
+  code: Code
+  /** From `code` to the parent's body. loadline composes it with the parent's own. */
+  map?: SourceMapValue
+  /** The other files that the output depends on, as paths or `file:` URLs. Absent ones count too. */
+  files?: readonly (string | URL)[] | undefined
+}
+
+export type BodyValue = Code | Transformed
 
 export interface LoaderResult {
   /** The module's identity in the module map. Usually a URL. */
@@ -61,6 +79,10 @@ export interface LoaderContext {
   readonly roots: readonly string[]
   /** Export conditions, beside `default` and the request's kind. */
   readonly conditions: readonly string[]
+  /** The conditions that Node itself has in this process, which a request for the `node` platform has too. */
+  readonly nodeConditions: readonly string[]
+  /** The folder for disk caches, or `undefined` if they are off. It may not exist yet. */
+  readonly cacheFolder: string | undefined
 }
 
 export type LoaderFactory<Options = unknown, Host = HostFunctions> = (

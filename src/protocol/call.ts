@@ -4,7 +4,7 @@ import { encodeData } from './encode-data.ts'
 import { describeValue, LoaderError, quote } from './errors.ts'
 import { Flag, Kind, type ReadFrame, type ResolveFrame } from './frames.ts'
 import { limits } from './limits.ts'
-import type { Attributes, ModuleRequest, RequestKind } from './messages.ts'
+import type { Attributes, ModuleRequest, Platform, RequestKind } from './messages.ts'
 
 /** A request that has been checked, on its way through a chain. */
 export interface Call {
@@ -12,6 +12,7 @@ export interface Call {
   readonly specifier: string
   readonly kind: RequestKind
   readonly attributes: Attributes
+  readonly platform: Platform
   readonly data: EncodedData
   /** The specifier that the host asked for. Supervision follows it through loaders that rewrite the request. */
   readonly origin: string
@@ -26,6 +27,8 @@ export function toCall(request: ModuleRequest, serving?: Call): Call {
   if (typeof specifier !== 'string') throw invalid('specifier', 'a string', specifier)
   if (referrer !== null && typeof referrer !== 'string') throw invalid('referrer', 'a string or null', referrer)
   if (kind !== 'import' && kind !== 'require') throw invalid('kind', "'import' or 'require'", kind)
+  const platform = (serving ?? request).platform ?? 'sandbox'
+  if (platform !== 'sandbox' && platform !== 'node') throw invalid('platform', "'sandbox' or 'node'", platform)
   checkLength('specifier', specifier)
   if (referrer !== null) checkLength('referrer', referrer)
   return {
@@ -33,6 +36,7 @@ export function toCall(request: ModuleRequest, serving?: Call): Call {
     specifier,
     kind,
     attributes: attributes === undefined || attributes === noAttributes ? noAttributes : toAttributes(attributes),
+    platform,
     data: encodeData(request.data),
     origin: serving ? serving.origin : specifier,
   }
@@ -61,9 +65,23 @@ export function invalid(name: string, expected: string, value: unknown): LoaderE
 }
 
 /** Names a request among those of the same referrer. Nearly always it is the specifier, which costs nothing. */
-export function edgeOf({ specifier, kind, attributes }: Call): string {
-  const isPlain = kind === 'import' && attributes === noAttributes && specifier.charCodeAt(0) !== 0
-  return isPlain ? specifier : `\0${kind}${attributes === noAttributes ? '' : JSON.stringify(attributes)} ${specifier}`
+export function edgeOf({ specifier, kind, attributes, platform }: Call): string {
+  const isPlain = kind === 'import' && platform === 'sandbox' && attributes === noAttributes
+  if (isPlain && specifier.charCodeAt(0) !== 0) return specifier
+  return `\0${kind[0]}${platform[0]}${attributes === noAttributes ? '' : JSON.stringify(attributes)} ${specifier}`
+}
+
+/** The request that `edgeOf` named, without its data. */
+export function callFromEdge(referrer: string | null, edge: string): Call {
+  const [, kind, platform, attributes, specifier = edge] =
+    /^\0(.)(.)(\{(?:"(?:\\.|[^"\\])*"|[:,])*\})? (.*)$/s.exec(edge) ?? []
+  return toCall({
+    referrer,
+    specifier,
+    kind: kind === 'r' ? 'require' : 'import',
+    platform: platform === 'n' ? 'node' : 'sandbox',
+    attributes: attributes && JSON.parse(attributes),
+  })
 }
 
 /** A file's content, asked for as text or bytes, is kept apart from the module that is compiled from it. */
@@ -73,7 +91,7 @@ export function resolveFrame(id: number, call: Call, flags: number, consumed: nu
   return [
     Kind.Resolve,
     id,
-    call.kind === 'require' ? flags | Flag.Require : flags,
+    flags | (call.kind === 'require' ? Flag.Require : 0) | (call.platform === 'node' ? Flag.Node : 0),
     call.referrer,
     call.specifier,
     call.attributes === noAttributes ? null : encodeData(call.attributes),
@@ -93,6 +111,7 @@ export function callOf(frame: ResolveFrame | ReadFrame): Call {
     specifier: frame[4],
     kind: frame[2] & Flag.Require ? 'require' : 'import',
     attributes: frame[5] === null ? noAttributes : Object.freeze(decodeData(frame[5]) as Attributes),
+    platform: frame[2] & Flag.Node ? 'node' : 'sandbox',
     data: frame[6],
     origin: frame[7] ?? frame[4],
   }

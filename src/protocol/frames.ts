@@ -32,6 +32,12 @@ export enum Flag {
   HasBody = 8,
   /** The body is content that was asked for as text or bytes. */
   Content = 16,
+  /** The request's platform is `node`. */
+  Node = 32,
+  /** The body came through a transform, so only the chain knows its source maps. */
+  Derived = 64,
+  /** On a `Read`: send the body's source maps, as the result's `data`, and not the body. */
+  Layers = 128,
 }
 
 export type CallFields = [

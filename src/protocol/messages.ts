@@ -1,5 +1,8 @@
 export type RequestKind = 'import' | 'require'
 
+/** A `sandbox` is confined to the root and has no `node` condition. `node` gets what Node would. */
+export type Platform = 'sandbox' | 'node'
+
 export type Attributes = Readonly<Record<string, string>>
 
 /** What a host or a loader asks for. */
@@ -12,6 +15,8 @@ export interface ModuleRequest {
   kind?: RequestKind
   /** Import attributes, such as `{ type: 'json' }`. */
   attributes?: Attributes
+  /** Who will run the module. Defaults to `'sandbox'`. */
+  platform?: Platform
   /** Anything serialisable, for the next loader. */
   data?: unknown
 }

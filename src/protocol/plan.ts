@@ -6,12 +6,16 @@ export interface LoaderPlan {
   /** A path, URL, package name or `loadline:<name>`. It is also the loader's name in errors. */
   use: string
   options: EncodedData
+  /** Whether its bodies are kept on disk. */
+  cache: boolean
 }
 
 export interface ChainSettings {
   base: string
   roots: string[]
   conditions: readonly string[]
+  nodeConditions: readonly string[]
+  cacheFolder: string | undefined
   hostFunctions: readonly string[]
 }
 
@@ -47,5 +51,11 @@ export interface ThreadPlan {
 export interface ThreadControl {
   close(): Promise<void>
 }
+
+export const shippedPlan = (name: string): LoaderPlan => ({
+  use: `loadline:${name}`,
+  options: null,
+  cache: name === 'typescript',
+})
 
 export const isShipped = (use: string): boolean => use.startsWith('loadline:')

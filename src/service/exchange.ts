@@ -38,7 +38,7 @@ export class Exchange {
   frameFor(pending: Pending, prefetch: boolean): Frame {
     const { call, known } = pending
     // A host that sends `data` will send it for the imports too, and prefetch cannot know what.
-    const flags = (pending.withBody ? Flag.WithBody : 0) | (prefetch && call.data === null ? Flag.Prefetch : 0)
+    const flags = pending.wants | (prefetch && call.data === null ? Flag.Prefetch : 0)
     pending.id = this.#lastId = (this.#lastId + 1) | 0
     if (known) return readFrame(pending.id, call, flags, known.key, known.type)
     const consumed = this.#consumed
@@ -66,8 +66,10 @@ export class Exchange {
     if (frame[0] === Kind.Prefetched) {
       const edge = this.#map.accept(frame, body)
       edge.weight = frame[1]
+      edge.referrer = frame[6]
+      edge.name = frame[7]
       if (this.#map.edge(frame[6], frame[7])) this.consume(edge)
-      else this.#map.remember(frame[6], frame[7], edge)
+      else this.#map.remember(edge)
       return
     }
     const result = frame[0] === Kind.Result ? this.#map.accept(frame, body) : undefined
@@ -85,11 +87,16 @@ export class Exchange {
   }
 
   /** The first answer stands, unless it was only prefetched. With no `result`, the prefetched one is the answer. */
-  #standingAnswer({ call, name }: Pending, result: Edge | undefined): Edge | undefined {
+  #standingAnswer({ call, name, wants }: Pending, result: Edge | undefined): Edge | undefined {
+    if (wants === Flag.Layers) return result
+    if (result) {
+      result.referrer = call.referrer
+      result.name = name
+    }
     const standing = this.#map.edge(call.referrer, name)
     if (!result || standing?.weight === 0) return standing
     if (standing) this.consume(standing)
-    this.#map.remember(call.referrer, name, result)
+    this.#map.remember(result)
     return result
   }
 

@@ -11,6 +11,9 @@ export interface Edge {
   readonly key: string
   readonly flags: number
   readonly data: EncodedData
+  /** The request that it first answered. */
+  referrer: string | null
+  name: string
   type: string
   body: Uint8Array | undefined
   /** Above 0 while it is a prefetched answer that nobody has asked for. */
@@ -38,9 +41,23 @@ export class ModuleMap {
     return this.#edges.get(referrer, name)
   }
 
+  /** The answer that brought the body of a module. */
+  module(key: string): Edge | undefined {
+    return this.#modules.get(null, key)
+  }
+
   /** Takes in a result and its body. The chain sends a body only once, so even a late one is kept. */
   accept(frame: ResultFrame | PrefetchedFrame, body: Uint8Array | undefined): Edge {
-    const edge: Edge = { flags: frame[2], key: frame[3], type: frame[4], data: frame[5], body: undefined, weight: 0 }
+    const edge: Edge = {
+      referrer: null,
+      name: '',
+      flags: frame[2],
+      key: frame[3],
+      type: frame[4],
+      data: frame[5],
+      body: undefined,
+      weight: 0,
+    }
     if (body && !this.#findBody(edge)) {
       edge.body = body
       this.#modules.set(formOf(edge.flags), edge.key, edge)
@@ -48,8 +65,8 @@ export class ModuleMap {
     return edge
   }
 
-  remember(referrer: string | null, name: string, edge: Edge): void {
-    this.#edges.set(referrer, name, edge)
+  remember(edge: Edge): void {
+    this.#edges.set(edge.referrer, edge.name, edge)
   }
 
   lacksBody(edge: Edge): boolean {

@@ -4,7 +4,8 @@ import { fileURLToPath } from 'node:url'
 import { invalid } from '../protocol/call.ts'
 import { encodeData } from '../protocol/encode-data.ts'
 import { LoaderError } from '../protocol/errors.ts'
-import { type ChainSettings, isShipped, type LoaderPlan } from '../protocol/plan.ts'
+import { type ChainSettings, isShipped, type LoaderPlan, shippedPlan } from '../protocol/plan.ts'
+import { cacheFolder, nodeConditions } from './environment.ts'
 import type { LoaderEntry, ServiceOptions } from './types.ts'
 
 /** The options, checked and complete. */
@@ -35,8 +36,15 @@ export function configure(options: ServiceOptions): Configuration {
   }
   const root = options.root === undefined ? undefined : checkRoot(options.root)
   return {
-    threads: assignThreads([...loaders.map(toPlan), { use: 'loadline:default', options: null }]),
-    settings: { base: root ?? process.cwd(), roots: root ? [root] : [], conditions, hostFunctions: Object.keys(host) },
+    threads: assignThreads([...loaders.map(toPlan), shippedPlan('default')]),
+    settings: {
+      base: root ?? process.cwd(),
+      roots: root ? [root] : [],
+      conditions,
+      nodeConditions: nodeConditions(),
+      cacheFolder: cacheFolder(options.cache),
+      hostFunctions: Object.keys(host),
+    },
     timeout: checkTimeout(options.timeout ?? 30_000),
     prefetch,
     busSize: checkBytes('busSize', options.busSize ?? megabyte, 1, 512 * megabyte),
@@ -65,13 +73,19 @@ function checkRoot(root: string | URL): string {
 function toPlan(entry: LoaderEntry, index: number): LoaderPlan {
   const name = `loaders[${index}]`
   const isName = (use: unknown): boolean => (typeof use === 'string' && use !== '') || use instanceof URL
-  if (isName(entry)) return { use: String(entry), options: null }
+  if (isName(entry)) return toPlan({ use: entry as string }, index)
   if (typeof entry !== 'object' || entry === null) throw invalid(name, 'a name or { use, options }', entry)
-  const { use, options, ...unknown } = entry as Exclude<LoaderEntry, string | URL>
+  const {
+    use,
+    options,
+    cache = use === 'loadline:typescript',
+    ...unknown
+  } = entry as Exclude<LoaderEntry, string | URL>
   if (!isName(use)) throw invalid(`${name}.use`, 'a path, URL or package name', use)
   const [field] = Object.keys(unknown)
-  if (field !== undefined) throw invalid(`A field of ${name}`, "'use' or 'options'", field)
-  return { use: String(use), options: encodeData(options, `${name}.options`) }
+  if (field !== undefined) throw invalid(`A field of ${name}`, "'use', 'options' or 'cache'", field)
+  if (typeof cache !== 'boolean') throw invalid(`${name}.cache`, 'true or false', cache)
+  return { use: String(use), options: encodeData(options, `${name}.options`), cache }
 }
 
 /** Each user loader has a thread of its own. Ours ride on a neighbour's. */

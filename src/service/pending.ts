@@ -14,16 +14,17 @@ export class Pending {
   onSettled: (() => void) | undefined
   readonly call: Call
   readonly name: string
-  readonly withBody: boolean
+  /** `Flag.WithBody`, `Flag.Layers`, or 0 for the key alone. */
+  readonly wants: number
   readonly timeout: number
   /** The standing answer, if only its body is missing. */
   readonly known: Edge | undefined
 
-  constructor(call: Call, name: string, withBody: boolean, timeout: number, known: Edge | undefined) {
+  constructor(call: Call, name: string, wants: number, timeout: number, known: Edge | undefined) {
     this.known = known
     this.call = call
     this.name = name
-    this.withBody = withBody
+    this.wants = wants
     this.timeout = timeout
   }
 

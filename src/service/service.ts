@@ -1,14 +1,17 @@
-import { type Call, edgeOf, toCall } from '../protocol/call.ts'
+import { type Call, callFromEdge, edgeOf, toCall } from '../protocol/call.ts'
+import { decodeData } from '../protocol/decode-data.ts'
 import { describeRequest, LoaderError } from '../protocol/errors.ts'
-import { Kind } from '../protocol/frames.ts'
+import { Flag, Kind } from '../protocol/frames.ts'
 import { limits } from '../protocol/limits.ts'
 import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
+import { type MapLayer, sourceMapUrl } from '../protocol/source-map.ts'
 import { EntryRoots } from './entry-roots.ts'
 import { type Edge, ModuleMap } from './module-map.ts'
 import { checkTimeout, configure } from './options.ts'
 import { Pending } from './pending.ts'
+import { Positions } from './positions.ts'
 import { checkMilliseconds, closedError, Supervisor } from './supervisor.ts'
-import type { LoaderService, ResolveOptions, ServiceOptions, ServiceStatistics } from './types.ts'
+import type { LoaderService, Position, ResolveOptions, ServiceOptions, ServiceStatistics } from './types.ts'
 
 /** Host functions that block on the service, inside requests that called host functions. */
 const maxNesting = 32
@@ -90,7 +93,13 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
     return awaited.size === 0 ? undefined : awaited.get(awaitedName(call, name))
   }
 
-  function ask(call: Call, name: string, known: Edge | undefined, options?: ResolveOptions): Pending {
+  function ask(
+    call: Call,
+    name: string,
+    known: Edge | undefined,
+    options?: ResolveOptions,
+    wants: number = options?.body === false ? 0 : Flag.WithBody,
+  ): Pending {
     if (closing) throw closedError(call)
     if (map.size >= limits.serviceModules) {
       throw refusal(call, 'ERR_LIMIT_EXCEEDED', `the service holds ${map.size} modules, which is its limit`)
@@ -98,7 +107,7 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
     const timeout = options?.timeout === undefined ? configuration.timeout : checkTimeout(options.timeout)
     const root = entryRoots?.admit(call)
     if (root) supervisor.broadcast([Kind.AddRoot, root])
-    const pending = new Pending(call, name, options?.body !== false, timeout, known)
+    const pending = new Pending(call, name, wants, timeout, known)
     supervisor.submit(pending)
     return pending
   }
@@ -158,6 +167,29 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
     checkTimer = undefined
   }
 
+  const positions = new Positions({
+    layersOf(key: string): MapLayer[] {
+      const module = map.module(key)
+      if (module && module.flags & Flag.Derived) {
+        const call = callFromEdge(module.referrer, module.name)
+        return decodeData(block(ask(call, module.name, module, {}, Flag.Layers)).data) as MapLayer[]
+      }
+      const url = module && sourceMapUrl(new TextDecoder().decode(module.body))
+      return url ? [{ url }] : []
+    },
+    // Through the chain, so that a map is found wherever its module was, under the same confinement.
+    fetch(url: string, referrer: string) {
+      const { platform } = callFromEdge(null, map.module(referrer)?.name ?? '')
+      const specifier = /^(\.{0,2}\/|[a-z][\w+.-]*:)/i.test(url) ? url : `./${url}`
+      const { key, body } = resolveSync({ referrer, specifier, platform, attributes: { type: 'bytes' } })
+      return { key, json: new TextDecoder().decode(body) }
+    },
+  })
+
+  function originalPosition(position: Position): Position | undefined {
+    return map.module(position.key) && positions.original(position)
+  }
+
   function statistics(): ServiceStatistics {
     return { ...counts, modules: map.size, restarts: supervisor.restarts }
   }
@@ -170,7 +202,7 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
     return closing
   }
 
-  return { resolveSync, resolve, statistics, close, [Symbol.asyncDispose]: close }
+  return { resolveSync, resolve, originalPosition, statistics, close, [Symbol.asyncDispose]: close }
 }
 
 const awaitedName = ({ referrer }: Call, name: string): string => `${referrer?.length} ${referrer}${name}`

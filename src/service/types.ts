@@ -1,7 +1,15 @@
 import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
 
 /** A path, a package name, `loadline:<name>` for a shipped loader, or one of those with options. */
-export type LoaderEntry = string | URL | { use: string | URL; options?: unknown }
+export type LoaderEntry =
+  | string
+  | URL
+  | {
+      use: string | URL
+      options?: unknown
+      /** Whether its bodies are kept on disk. */
+      cache?: boolean
+    }
 
 export interface ServiceOptions {
   /**
@@ -17,6 +25,8 @@ export interface ServiceOptions {
   timeout?: number
   /** Whether static imports are resolved ahead of the engine. Default true. */
   prefetch?: boolean
+  /** The folder for disk caches, or false for none. Default: `loadline` in the user's cache folder. */
+  cache?: string | boolean
   /** Bytes of shared memory in each direction between two threads. A larger message goes in pieces. */
   busSize?: number
   /** Bytes of JavaScript heap that each loader thread may use. Default 1 GiB. */
@@ -45,11 +55,20 @@ export interface ServiceStatistics {
   restarts: number
 }
 
+/** A place in a module. Lines and columns count from 1, as in stack traces, and columns count UTF-16 units. */
+export interface Position {
+  key: string
+  line: number
+  column: number
+}
+
 export interface LoaderService extends AsyncDisposable {
   /** Blocks this thread until the chain answers. Throws a `LoaderError`. */
   resolveSync(request: ModuleRequest, options?: ResolveOptions): ResolvedModule
   /** The same answer, without blocking. */
   resolve(request: ModuleRequest, options?: ResolveOptions): Promise<ResolvedModule>
+  /** Where a place in a loaded body came from, through all its source maps, or `undefined` if none says. It may block. */
+  originalPosition(position: Position): Position | undefined
   statistics(): ServiceStatistics
   /** Rejects what is pending and ends every loader thread. */
   close(): Promise<void>

@@ -1,0 +1,114 @@
+import type { LoaderResult, Parent, ParentResult, SourceMapValue } from '../loader/types.ts'
+import { type Call, toCall } from '../protocol/call.ts'
+import { decodeData } from '../protocol/decode-data.ts'
+import type { ModuleRequest } from '../protocol/messages.ts'
+import { type MapLayer, sourceMapUrl } from '../protocol/source-map.ts'
+import { toLoaderError } from './failure.ts'
+import type { Link } from './link.ts'
+import type { Made } from './made.ts'
+import { ParentBody } from './parent-body.ts'
+import { readBody } from './result.ts'
+import { type Content, type Recipe, type Source, textOf } from './source.ts'
+import type { StageSetup } from './stage.ts'
+
+/** One request's stay with one loader, which lasts for as long as the body that it returned is kept. */
+export class Visit implements Recipe {
+  /** What the hook returned. */
+  key = ''
+  type = ''
+  body: unknown
+  readonly #setup: StageSetup
+  readonly #call: Call
+  readonly #parent: Link
+  /** The bodies that the loader got from its parent. */
+  #inputs: { key: string; source: Source }[] | undefined
+  #map: SourceMapValue | undefined
+
+  constructor(setup: StageSetup, call: Call, parent: Link) {
+    this.#parent = parent
+    this.#setup = setup
+    this.#call = call
+  }
+
+  get isDerived(): boolean {
+    return this.#inputs !== undefined || this.#map !== undefined
+  }
+
+  callHook(): LoaderResult | Promise<LoaderResult> {
+    const { activity, loader } = this.#setup
+    const { referrer, specifier, kind, attributes, platform, data, origin } = this.#call
+    const parent: Parent = { resolve: (request) => this.#askParent(request) }
+    const previous = activity.mark(origin)
+    try {
+      return loader.resolve({ referrer, specifier, kind, attributes, platform, data: decodeData(data) }, parent)
+    } finally {
+      activity.mark(previous)
+    }
+  }
+
+  async make(origin: string): Promise<Content> {
+    const { activity, index, cache } = this.#setup
+    const task = activity.begin(index, origin, true)
+    try {
+      const made = await (cache ? this.#makeCached(origin) : this.#callBody(origin))
+      this.#map = made.map
+      return made.content
+    } catch (thrown) {
+      throw this.fail(thrown)
+    } finally {
+      activity.end(task)
+    }
+  }
+
+  async layers(content: Content, origin: string): Promise<MapLayer[]> {
+    const read = this.#inputs?.filter(({ source }) => source.content !== undefined) ?? []
+    const input = (read.find(({ key }) => key === this.key) ?? (read.length === 1 ? read[0] : undefined))?.source
+    const earlier = (await input?.layers(origin)) ?? []
+    const map = typeof this.#map === 'function' ? await this.#map() : this.#map
+    if (map) return [{ json: typeof map === 'string' ? map : JSON.stringify(map) }, ...earlier]
+    const url = sourceMapUrl(textOf(content))
+    // A transform may have left its input's comment in place.
+    const isOwn = url !== undefined && !earlier.some((layer) => 'url' in layer && layer.url === url)
+    return isOwn ? [{ url }, ...earlier] : earlier
+  }
+
+  forget(): void {
+    for (const { source } of this.#inputs ?? []) source.forget()
+  }
+
+  fail(thrown: unknown): Error {
+    this.forget()
+    return toLoaderError(thrown, this.#setup.name, this.#call)
+  }
+
+  #callBody(origin: string): Promise<Made> {
+    const { activity } = this.#setup
+    const previous = activity.mark(origin)
+    const reading = readBody(this.body, origin)
+    activity.mark(previous)
+    return reading
+  }
+
+  async #makeCached(origin: string): Promise<Made> {
+    const inputs: { key: string; content: Content }[] = []
+    for (const { key, source } of this.#inputs ?? []) inputs.push({ key, content: await source.read(origin) })
+    // A body function that asks the parent for more has inputs that its identity does not cover.
+    const mayKeep = (): boolean => (this.#inputs?.length ?? 0) === inputs.length
+    const identity = { key: this.key, type: this.type, inputs }
+    return this.#setup.cache?.through(identity, () => this.#callBody(origin), mayKeep) as Promise<Made>
+  }
+
+  async #askParent(request: ModuleRequest): Promise<ParentResult> {
+    const { activity, index } = this.#setup
+    try {
+      const { key, type, source, data } = await this.#parent.resolve(toCall(request, this.#call))
+      if (source) {
+        this.#inputs ??= []
+        this.#inputs.push({ key, source })
+      }
+      return { key, type, body: source && new ParentBody(source, this.#call.origin), data: decodeData(data) }
+    } finally {
+      activity.resume(index)
+    }
+  }
+}

@@ -1,0 +1,77 @@
+import assert from 'node:assert/strict'
+import { test } from 'node:test'
+import { loader, passThrough, serve } from './support/service.js'
+
+/** A map of three lines that start `by` lines lower than their originals. */
+const shifted = (by, source) => ({
+  version: 3,
+  names: [],
+  sources: [source],
+  mappings: `${';'.repeat(by)}AAAA;AACA;AACA`,
+})
+const shifting = (by, map) =>
+  loader(`const found = await parent.resolve(request)
+    if (!found.key.endsWith('.js')) return found
+    return js(found.key, async () => ({ code: '\\n'.repeat(${by}) + (await found.body.text()), map: ${map} }))`)
+const source = 'one\ntwo\nthree\n'
+
+function original({ service }, line) {
+  const { key } = service.resolveSync({ specifier: './x.js' })
+  return service.originalPosition({ key, line, column: 1 })
+}
+
+test('maps are composed across threads, and made only when a position is wanted', (t) => {
+  const app = serve(t, {
+    // From line 8 on to line 6 on of its input, where the other map takes over.
+    'a.mjs': shifting(2, `() => (note('map'), { version: 3, sources: [null], mappings: ';;;;;;;AAKA;AACA;AACA' })`),
+    'b.mjs': passThrough,
+    'c.mjs': shifting(5, JSON.stringify(JSON.stringify(shifted(5, 'x.js')))),
+    'x.js': source,
+  })
+  app.service.resolveSync({ specifier: './x.js' })
+  assert.deepEqual(app.notes(), [])
+  assert.deepEqual(original(app, 9), { key: app.url('x.js'), line: 2, column: 1 })
+  assert.equal(original(app, 1), undefined)
+  assert.deepEqual(app.notes(), ['map'])
+})
+
+const comments = {
+  external: '//# sourceMappingURL=maps/x.js.map',
+  inline: `//# sourceMappingURL=data:application/json;base64,${btoa(JSON.stringify(shifted(1, 'src/x.ts')))}`,
+}
+for (const [kind, comment] of Object.entries(comments)) {
+  const files = { 'x.js': `\n${source}${comment}\r\n`, 'maps/x.js.map': shifted(1, '../src/x.ts') }
+
+  test(`an ${kind} map is followed`, (t) => {
+    const app = serve(t, files)
+    assert.deepEqual(original(app, 3), { key: app.url('src/x.ts'), line: 2, column: 1 })
+  })
+
+  test(`an ${kind} map is followed once through a transform that keeps its comment`, (t) => {
+    const map = JSON.stringify({ version: 3, sources: [''], mappings: ';;AAAA;AACA;AACA;AACA' })
+    const app = serve(t, { 'a.mjs': shifting(2, map), ...files })
+    assert.deepEqual(original(app, 5), { key: app.url('src/x.ts'), line: 2, column: 1 })
+  })
+
+  test(`an ${kind} map that a transform has composed itself is not applied again`, (t) => {
+    const app = serve(t, { 'a.mjs': shifting(2, JSON.stringify(shifted(3, 'src/x.ts'))), ...files })
+    assert.deepEqual(original(app, 5), { key: app.url('src/x.ts'), line: 2, column: 1 })
+  })
+}
+
+test('a map that is missing, damaged or forbidden gives no position and no error', (t) => {
+  for (const url of ['missing.map', 'damaged.map', '.env']) {
+    const files = { 'x.js': `${source}//# sourceMappingURL=${url}`, 'damaged.map': '{', '.env': shifted(0, 'y.js') }
+    assert.equal(original(serve(t, files), 1), undefined)
+  }
+})
+
+test('a prefetched module has its maps after a restart', (t) => {
+  const exiting = loader("if (specifier === 'exit') process.exit(); return parent.resolve(request)")
+  const files = { 'a.mjs': exiting, 'b.mjs': shifting(2, JSON.stringify(shifted(2, ''))), 'x.js': source }
+  const { service, url } = serve(t, { ...files, 'main.js': "import './x.js' with { odd: '} \"' }" })
+  const { key: referrer } = service.resolveSync({ specifier: './main.js' })
+  service.resolveSync({ referrer, specifier: './x.js', attributes: { odd: '} "' } })
+  assert.throws(() => service.resolveSync({ specifier: 'exit' }), { code: 'ERR_LOADER_CRASHED' })
+  assert.equal(service.originalPosition({ key: url('x.js'), line: 4, column: 1 }).line, 2)
+})
