@@ -11,12 +11,15 @@ export type HostResult = string | Uint8Array | Code | undefined
 /** The name of the one host function in the guest, as stack traces show it. */
 export const hostFunctionName = 'loadline'
 
+/** Starts the names of modules that are no part of the program. */
+export const internalPrefix = 'loadline:internal/'
+
 /** What an engine asks of its host. Whatever `call`, `normalize` and `load` throw is thrown in the guest. */
 export interface EngineHooks {
   call(name: string, json: string): HostResult
   /** The engine's name for the module that `specifier` means in the code named `base`. */
   normalize(base: string, specifier: string): string
-  /** The source of a module that `normalize` has just named, and that the engine does not have. */
+  /** The source of a module that has just been named, and that the engine does not have. */
   load(name: string): string
   errorToGuest(error: unknown): string
   errorFromGuest(json: string): Error
@@ -28,8 +31,8 @@ export interface Engine {
   start(runtime: Code, hooks: EngineHooks): void
   /** Calls a command of the guest's runtime. */
   call(name: string, json?: string): string
-  /** Compiles a module and loads all that it imports, and evaluates nothing. */
-  compile(name: string, source: string): void
+  /** Loads a module and all that it imports, through the hooks, and evaluates nothing. */
+  compile(name: string): void
   runJobs(): void
   /** Ends the guest for good. Calls into it, those under way too, throw `reason`. */
   stop(reason: unknown): void

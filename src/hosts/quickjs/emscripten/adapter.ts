@@ -1,12 +1,20 @@
 import type { QuickJSContext, QuickJSHandle, VmCallResult } from 'quickjs-emscripten-core'
 import type { Code, Engine, EngineHooks, GuestRuntime, HostResult } from '../engine.ts'
-import { hostFunctionName } from '../engine.ts'
+import { hostFunctionName, internalPrefix } from '../engine.ts'
 import { engineFailure } from '../errors.ts'
 
 type Result = VmCallResult<QuickJSHandle>
 
 /** The library swallows an error from the normalizer, so it gets this name instead, and the loader fails. */
-const failedName = 'loadline:failed'
+const failedName = `${internalPrefix}failed`
+const compilerName = `${internalPrefix}compiler`
+const endName = `${internalPrefix}end`
+
+/** The engine's loader cuts source at a NUL. An escape means the same in a string, a template or a pattern. */
+function escapeNul(source: string): string {
+  if (!source.includes('\0')) return source
+  return source.replace(/\\.|\0/gs, (found) => (found.endsWith('\0') ? '\\x00' : found))
+}
 
 /** Drives a quickjs-emscripten context, of either engine build. */
 export class ContextEngine implements Engine {
@@ -15,6 +23,7 @@ export class ContextEngine implements Engine {
   private hooks!: EngineHooks
   private runtime!: QuickJSHandle
   private normalizeFailure: unknown
+  private isCompiled = false
 
   constructor(context: QuickJSContext) {
     this.context = context
@@ -44,8 +53,16 @@ export class ContextEngine implements Engine {
     return this.unwrap(this.invoke('dispatch', name, json))
   }
 
-  compile(name: string, source: string): void {
-    this.unwrap(this.enter(() => this.context.evalCode(source, name, { type: 'module', compileOnly: true }))).dispose()
+  /**
+   * The library's `compileOnly` reads an uninitialised pointer and corrupts memory. So this evaluates code that
+   * imports the module and then one that fails, which stops the engine before it links anything.
+   */
+  compile(name: string): void {
+    this.isCompiled = false
+    const source = `import${JSON.stringify(name)};import"${endName}"`
+    const result = this.evaluate({ kind: 'module', name: compilerName, source })
+    if (this.isCompiled) result.error?.dispose()
+    else this.unwrap(result)
   }
 
   runJobs(): void {
@@ -67,7 +84,7 @@ export class ContextEngine implements Engine {
 
   protected normalize(base: string, specifier: string): string {
     try {
-      return this.hooks.normalize(base, specifier)
+      return base === compilerName ? specifier : this.hooks.normalize(base, specifier)
     } catch (error) {
       this.normalizeFailure = error
       return failedName
@@ -77,7 +94,9 @@ export class ContextEngine implements Engine {
   protected load(name: string): string | { error: Error } {
     try {
       if (name === failedName) throw this.normalizeFailure
-      return this.hooks.load(name)
+      if (name !== endName) return escapeNul(this.hooks.load(name))
+      this.isCompiled = true
+      return { error: this.context.true as unknown as Error }
     } catch (error) {
       // The library takes a handle here too, which keeps `code` where a host error would lose it.
       return { error: this.toGuestError(error) as unknown as Error }

@@ -2,12 +2,13 @@ import { describeRequest } from '../../../protocol/errors.ts'
 import { limits } from '../../../protocol/limits.ts'
 import type { ModuleRequest } from '../../../protocol/messages.ts'
 import type { Code, Engine } from '../engine.ts'
+import { internalPrefix } from '../engine.ts'
 import type { GuestError } from '../errors.ts'
 import { refusal } from '../errors.ts'
 import type { Catalog, Found } from './catalog.ts'
 import { textOf } from './catalog.ts'
 import { checkJson, companionSource, facadeSource } from './facades.ts'
-import type { StaticRequest } from './rewrite.ts'
+import type { Rewritten, StaticRequest } from './rewrite.ts'
 import { rewriteModule, selfSpecifier } from './rewrite.ts'
 
 export interface GuestModule extends Found {
@@ -28,7 +29,6 @@ export interface GuestModule extends Found {
 export const runtimeName = 'loadline:runtime'
 /** Code of ours, whose specifiers are the engine's names. */
 const stubName = 'loadline:import'
-const companionPrefix = 'loadline:internal/'
 
 export const stub = (source: string): Code => ({ kind: 'module', name: stubName, source })
 
@@ -52,7 +52,7 @@ export class ModuleGraph {
   /** Whether code that the host's caller evaluated may be evaluating its imports now. */
   isServingCaller = false
   private readonly byIdentity = new Map<string, GuestModule>()
-  private readonly reservedNames = new Set([runtimeName, stubName, 'loadline:failed'])
+  private readonly reservedNames = new Set([runtimeName, stubName])
   private readonly engine: Engine
   private readonly catalog: Catalog
   private loading: Load | undefined
@@ -80,7 +80,8 @@ export class ModuleGraph {
     const load: Load = { added: [], current: module }
     this.loading = load
     try {
-      this.engine.compile(module.name, this.begin(module, 0, load))
+      this.begin(module, 0, load)
+      this.engine.compile(module.name)
     } catch (error) {
       this.undo(load, module)
       throw blame(error, load.current)
@@ -99,7 +100,7 @@ export class ModuleGraph {
     if (specifier === selfSpecifier) {
       if (importer.format !== 'module') return runtimeName
       this.nextSource = companionSource(importer.id)
-      return companionPrefix + importer.id
+      return internalPrefix + importer.id
     }
 
     const alias = importer.aliases?.get(specifier)
@@ -109,14 +110,11 @@ export class ModuleGraph {
     if (module.isCompiled) return module.name
     if (importer.depth >= limits.importDepth) throw tooMany(request, `imports nest over ${limits.importDepth} deep`)
     module.importer = importer
-    const source = this.begin(module, importer.depth + 1, load)
-    // The engine's loader would cut the source at the NUL.
-    if (source.includes('\0')) this.engine.compile(module.name, source)
-    else this.nextSource = source
+    this.begin(module, importer.depth + 1, load)
     return module.name
   }
 
-  /** The source of the module that `normalize` has just named. */
+  /** The source of the module that the engine has just been given the name of. */
   takeSource(): string {
     const source = this.nextSource
     this.nextSource = ''
@@ -152,22 +150,24 @@ export class ModuleGraph {
   private rename(module: GuestModule): void {
     // Names are C strings, and are copied to the engine's stack.
     const plain = module.key.slice(0, 2048).toWellFormed().replaceAll('\0', '\\0')
-    const stem = plain.startsWith(companionPrefix) ? `#${plain}` : plain
+    const stem = plain.startsWith(internalPrefix) ? `#${plain}` : plain
     let name = stem
     while (this.byName.has(name) || this.reservedNames.has(name)) name = `${stem}#${this.byName.size}${name.length}`
     module.name = name
     this.byName.set(name, module)
   }
 
-  private begin(module: GuestModule, depth: number, load: Load): string {
+  private begin(module: GuestModule, depth: number, load: Load): void {
     load.added.push(module)
     load.current = module
     module.isCompiled = true
     module.depth = depth
-    if (module.format !== 'module') return facadeSource(module.id, module, this.catalog)
-    const { source, aliases } = rewriteModule(textOf(module.body))
+    const { source, aliases }: Rewritten =
+      module.format === 'module'
+        ? rewriteModule(textOf(module.body))
+        : { source: facadeSource(module.id, module, this.catalog) }
     module.aliases = aliases
-    return source
+    this.nextSource = source
   }
 
   /**

@@ -2,11 +2,11 @@ import { describeRequest } from '../../../protocol/errors.ts'
 import { hostFunctionName } from '../engine.ts'
 import { refusal } from '../errors.ts'
 import type { GuestModule, ModuleGraph } from './graph.ts'
-import { reachableFrom } from './graph.ts'
+import { reachableFrom, runtimeName } from './graph.ts'
 
 /**
  * The engine aborts if asked to evaluate a module that imports one still being evaluated. Each of those imports a
- * module whose top level is running, and a top level is the frame just above our host function in the guest's stack.
+ * module whose top level is running, and a top level is the frame just above the runtime's `ask`, which calls the host.
  */
 export function refuseRequireCycle(
   graph: ModuleGraph,
@@ -14,10 +14,12 @@ export function refuseRequireCycle(
   running: { stack: string; commonjs: number[] },
 ): void {
   const busy = new Set(running.commonjs.map((id) => graph.modules[id]))
-  const frames = running.stack.trimEnd().split('\n')
+  const frames = running.stack
+    .split('\n')
+    .filter((frame) => frame && !frame.includes(`at ${hostFunctionName} (native)`))
   for (const [index, frame] of frames.entries()) {
     const caller = frames[index + 1]
-    const isTopLevel = caller === undefined ? graph.isServingCaller : caller.includes(`at ${hostFunctionName} (native)`)
+    const isTopLevel = caller === undefined ? graph.isServingCaller : caller.includes(`at ask (${runtimeName}:`)
     if (isTopLevel) busy.add(graph.byName.get(/\((.*?)(?::\d+){0,2}\)$/.exec(frame)?.[1] ?? ''))
   }
   for (const module of reachableFrom(target)) {
