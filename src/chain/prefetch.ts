@@ -7,7 +7,7 @@ import { staticImports } from './static-imports.ts'
 
 const maxInFlight = 128
 /** Started between two looks at the bus, so that a request from the host never queues behind much. */
-const batchSize = 8
+const batchSize = 16
 /** Bytes that the host may hold without having asked for them. */
 const maxUnconsumed = 64 * 1024 * 1024
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { locate } from '../locations.ts'
-import { precompileEngine } from '../precompile.ts'
 import { addSharedOptions, type SharedFlags, withService } from '../service.ts'
+import { deferringOptimisation, precompileEngine } from '../v8-tuning.ts'
 import { parseMilliseconds, sizeParser } from '../values.ts'
 
 interface RunFlags extends SharedFlags {
@@ -28,7 +28,13 @@ function runProgram(entry: string, args: string[], flags: RunFlags): Promise<voi
     precompileEngine()
     // Loaded only now, while the loader thread boots.
     const { run } = await import('../../hosts/quickjs/index.ts')
-    const { exitCode } = await run(key, { service, args, memoryLimit, stackSize, timeLimit })
+    const { exitCode } = await run(key, {
+      service: deferringOptimisation(service),
+      args,
+      memoryLimit,
+      stackSize,
+      timeLimit,
+    })
     process.exitCode = exitCode
   })
 }
