@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
+import { run } from 'loadline/quickjs'
 import { loader, passThrough, serve } from './support/service.js'
 
 /** A map of three lines that start `by` lines lower than their originals. */
@@ -74,4 +75,31 @@ test('a prefetched module has its maps after a restart', (t) => {
   service.resolveSync({ referrer, specifier: './x.js', attributes: { odd: '} "' } })
   assert.throws(() => service.resolveSync({ specifier: 'exit' }), { code: 'ERR_LOADER_CRASHED' })
   assert.equal(service.originalPosition({ key: url('x.js'), line: 4, column: 1 }).line, 2)
+})
+
+test('after two transforms that each shift lines, a guest prints and throws the original line', async (t) => {
+  const down = (by) =>
+    shifting(by, JSON.stringify({ version: 3, sources: [''], mappings: `${';'.repeat(by)}AAAA${';AACA'.repeat(9)}` }))
+  const program =
+    "const fail = () => {\n  throw new Error('here') }\ntry { fail() } catch (error) { console.log(error) }\nfail()"
+  const { service, url } = serve(t, { 'a.mjs': down(3), 'b.mjs': down(4), 'x.js': program })
+  let printed = ''
+  const stdout = (text) => {
+    printed += text
+  }
+  const { stack } = await run('./x.js', { service, stdout }).catch((error) => error)
+  for (const frames of [stack, printed]) assert.ok(frames.includes(`at fail (${url('x.js')}:2:1)`), frames)
+  assert.ok(stack.includes(`${url('x.js')}:4:1`), stack)
+})
+
+test("a guest's columns count characters, also on the first line of CommonJS", async (t) => {
+  const failing = (padding) => `'${padding}'; null.x`
+  const files = { 'plain.js': failing('eee'), 'wide.js': failing('é€é'), 'wrapped.cjs': `\ufeff${failing('é€é')}` }
+  const { service } = serve(t, files)
+  const places = []
+  for (const name of Object.keys(files)) {
+    const { stack } = await run(`./${name}`, { service }).catch((error) => error)
+    places.push(/js(:1:\d+)/.exec(stack)[1])
+  }
+  assert.deepEqual(places, [places[0], places[0], places[0]])
 })

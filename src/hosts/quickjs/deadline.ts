@@ -54,6 +54,7 @@ export class Deadline {
   bound(service: Resolver, requestTimeout: number, expired: (error: Error) => void): Resolver {
     if (this.end === Infinity) return service
     return {
+      originalPosition: (position) => service.originalPosition(position),
       resolveSync: (request, options) => {
         try {
           this.check()

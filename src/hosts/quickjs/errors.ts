@@ -45,7 +45,12 @@ const ownFrame = /^\s+at (loadline \(native\)|.*\bloadline:(runtime|import|inter
 /** Carries errors both ways. The guest never sees a host's stack, and a host's error comes back as itself. */
 export class ErrorExchange {
   private readonly originals = new Map<number, Error>()
+  private readonly mapFrames: (text: string) => string
   private lastId = 0
+
+  constructor(mapFrames: (text: string) => string) {
+    this.mapFrames = mapFrames
+  }
 
   toGuest(thrown: unknown): ErrorRecord {
     const error: GuestError = thrown instanceof Error ? thrown : new Error(String(thrown))
@@ -65,7 +70,7 @@ export class ErrorExchange {
     if (error.name !== name) Object.defineProperty(error, 'name', { value: name, writable: true, configurable: true })
     if (code !== undefined) error.code = code
     const frames = (record.stack ?? '').split('\n').filter((line) => /^\s+at /.test(line) && !ownFrame.test(line))
-    error.stack = [`${name}: ${message}`, ...frames].join('\n')
+    error.stack = [`${name}: ${message}`, ...frames.map(this.mapFrames)].join('\n')
     guestStacks.set(error, `${frames.join('\n')}\n`)
     return error
   }

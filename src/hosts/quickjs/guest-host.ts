@@ -13,6 +13,7 @@ import { importersOf, ModuleGraph, runtimeName, stub } from './modules/graph.ts'
 import { explainLinkError } from './modules/link-errors.ts'
 import { refuseRequireCycle } from './modules/require-cycle.ts'
 import { wrapCommonJS } from './modules/rewrite.ts'
+import { mapFrames } from './stacks.ts'
 import type { Encoded } from './values.ts'
 
 const { fileURLToPath } = process.getBuiltinModule('node:url')
@@ -36,7 +37,7 @@ const locate = (key: string): string => (key.startsWith('file:') ? fileURLToPath
 /** The host's half of a guest's module system, for any engine. The other half is in guest/. */
 export class GuestHost {
   readonly functions: HostFunctions
-  private readonly errors = new ErrorExchange()
+  private readonly errors = new ErrorExchange((frames) => this.mapFrames(frames))
   private readonly engine: Engine
   private readonly catalog: Catalog
   private readonly graph: ModuleGraph
@@ -82,6 +83,11 @@ export class GuestHost {
     const culprit = link?.importer ?? (isSyntax ? this.graph.byName.get(record.fileName ?? '') : undefined)
     if (culprit) error.importers ??= importersOf(culprit)
     return error
+  }
+
+  /** Gives the stack frames in a text their original positions. */
+  mapFrames(text: string): string {
+    return mapFrames(text, this.graph.byName, this.catalog.service)
   }
 
   private module(id: number): GuestModule {

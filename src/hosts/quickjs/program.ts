@@ -1,12 +1,10 @@
 import type { Deadline } from './deadline.ts'
 import type { Engine, HostResult } from './engine.ts'
 import { codedError } from './errors.ts'
-import type { createGlobals } from './globals/index.ts'
+import { createGlobals, type Globals, type GlobalsOptions } from './globals/index.ts'
 import { GuestHost, script } from './guest-host.ts'
 import type { Catalog } from './modules/catalog.ts'
 import { decode } from './values.ts'
-
-type Globals = ReturnType<typeof createGlobals>
 
 /** The reason for which `process.exit` stops the engine. */
 class Exit {
@@ -26,9 +24,9 @@ export class Program {
   private wake: (() => void) | undefined
   private evaluatedEntry: number | undefined
 
-  constructor(engine: Engine, catalog: Catalog, globals: Globals) {
+  constructor(engine: Engine, catalog: Catalog, globals: Omit<GlobalsOptions, 'mapFrames'>) {
     this.engine = engine
-    this.globals = globals
+    this.globals = createGlobals({ ...globals, mapFrames: (text) => this.host.mapFrames(text) })
     this.host = new GuestHost(engine, catalog, {
       settled: (id, error) => {
         if (error) engine.stop(error)

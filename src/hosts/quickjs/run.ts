@@ -3,7 +3,6 @@ import type { LoaderService, ServiceOptions } from '../../service/types.ts'
 import { Deadline } from './deadline.ts'
 import { createSandbox } from './emscripten/sandbox.ts'
 import { defaultRoot, entrySpecifier } from './entry.ts'
-import { createGlobals } from './globals/index.ts'
 import type { HostModules } from './modules/catalog.ts'
 import { Catalog } from './modules/catalog.ts'
 import { Program } from './program.ts'
@@ -61,7 +60,7 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
 
     const engine = await createSandbox({ memoryLimit, stackSize, poll: () => deadline.check() })
     const resolver = deadline.bound(service, requestTimeout, (error) => engine.stop(error))
-    const globals = createGlobals({ args, entry: specifier, env, stdout, stderr })
+    const globals = { args, entry: specifier, env, stdout, stderr }
     let program: Program | undefined = new Program(engine, new Catalog(resolver, modules), globals)
     const exitCode = await program.run(specifier, deadline)
 

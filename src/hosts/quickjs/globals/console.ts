@@ -6,6 +6,8 @@ import { revive } from './revive.ts'
 export interface OutputOptions {
   stdout?: (text: string) => void
   stderr?: (text: string) => void
+  /** Gives the stack frames in a text their original positions. */
+  mapFrames(text: string): string
 }
 
 interface Output {
@@ -70,7 +72,7 @@ function table(rows: unknown, columns: unknown): string {
 }
 
 /** Node lays out what a guest prints, from a snapshot of its values. */
-export function consoleFunctions({ stdout, stderr }: OutputOptions): HostFunctions {
+export function consoleFunctions({ stdout, stderr, mapFrames }: OutputOptions): HostFunctions {
   const outputs = {
     stdout: stdout ? callbackOutput(stdout) : descriptorOutput(1),
     stderr: stderr ? callbackOutput(stderr) : descriptorOutput(2),
@@ -85,9 +87,9 @@ export function consoleFunctions({ stdout, stderr }: OutputOptions): HostFunctio
           ? first
           : util().formatWithOptions({ colors: output.hasColors() }, ...values)
       const margin = asText(indent)
-      return output.write(`${margin}${margin ? text.replaceAll('\n', () => `\n${margin}`) : text}\n`)
+      return output.write(mapFrames(`${margin}${margin ? text.replaceAll('\n', () => `\n${margin}`) : text}\n`))
     },
-    write: (stream, text) => oneOf(outputs, stream).write(asText(text)),
+    write: (stream, text) => oneOf(outputs, stream).write(mapFrames(asText(text))),
     writeBytes: (stream, bytes) => oneOf(outputs, stream).write(asBytes(bytes)),
     inspect: (snapshot, options) => util().inspect(revive(snapshot)[0], inspectOptions(options)),
     table(snapshot) {

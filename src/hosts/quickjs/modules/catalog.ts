@@ -9,7 +9,7 @@ const { isBuiltin } = process.getBuiltinModule('node:module')
 /** Modules that the host supplies, by name: an object of exports, or the source of an ES module. */
 export type HostModules = Readonly<Record<string, string | object>>
 
-export type Resolver = Pick<LoaderService, 'resolveSync'>
+export type Resolver = Pick<LoaderService, 'resolveSync' | 'originalPosition'>
 
 /** How a module's content is handed to a guest. */
 export type Format = 'module' | 'commonjs' | 'json' | 'text' | 'bytes' | 'host'
@@ -35,7 +35,7 @@ export const textOf = (body: Uint8Array): string => decoder.decode(body)
 
 /** Finds modules in the service and among those that the host supplies. */
 export class Catalog {
-  private readonly service: Resolver
+  readonly service: Resolver
   private readonly supplied = new Map<string, Found>()
   private readonly exports = new Map<string, object>()
 

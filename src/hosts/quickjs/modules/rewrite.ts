@@ -89,14 +89,18 @@ export function rewriteModule(source: string): Rewritten {
   return { source: applyEdits(source, edits) + epilogue, aliases }
 }
 
-/** A function of CommonJS's five variables, and of a sixth that stands for `import()` where that is used. */
+const mayImportDynamically = /import\s*[(/]/
+
+/** The head of a function of CommonJS's five variables, and of a sixth that stands for `import()` where that is used. */
+export function commonjsPrologue(source: string): string {
+  const load = mayImportDynamically.test(source) ? `,${unusedName(source, '$i')}` : ''
+  return `(function(exports,require,module,__filename,__dirname${load}){`
+}
+
 export function wrapCommonJS(text: string): string {
-  let source = text.startsWith('#!') ? `//${text.slice(2)}` : text
-  let parameters = 'exports,require,module,__filename,__dirname'
-  if (/import\s*[(/]/.test(source)) {
-    const load = unusedName(source, '$i')
-    source = applyEdits(source, dynamicImportEdits(source, lex(source)[0], load))
-    parameters += `,${load}`
-  }
-  return `(function(${parameters}){${source}\n})`
+  const source = text.startsWith('#!') ? `//${text.slice(2)}` : text
+  const edits = mayImportDynamically.test(source)
+    ? dynamicImportEdits(source, lex(source)[0], unusedName(source, '$i'))
+    : []
+  return `${commonjsPrologue(source)}${applyEdits(source, edits)}\n})`
 }
