@@ -56,9 +56,19 @@ await Promise.all([
   build({
     ...esm,
     splitting: true,
-    entryPoints: { index: 'src/index.ts', loader: 'src/loader/index.ts', quickjs: 'src/hosts/quickjs/index.ts' },
+    entryPoints: {
+      index: 'src/index.ts',
+      loader: 'src/loader/index.ts',
+      quickjs: 'src/hosts/quickjs/index.ts',
+      node: 'src/hosts/node/index.ts',
+    },
   }),
   build({ ...commonjs, entryPoints: { thread: 'src/chain/thread.ts' } }),
+  // Each in one file, since it is loaded before any program can start.
+  build({
+    ...esm,
+    entryPoints: { register: 'src/hosts/node/preload.ts', 'hooks-thread': 'src/hosts/node/hooks-thread.ts' },
+  }),
   // No loader thread can start until the arguments are parsed, so the parser is in the bundle.
   build({
     ...commonjs,

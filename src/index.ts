@@ -1,5 +1,6 @@
 export { LoaderError } from './protocol/errors.ts'
 export type { Attributes, ModuleRequest, Platform, RequestKind, ResolvedModule } from './protocol/messages.ts'
 export { findRoot } from './protocol/root.ts'
+export { environmentLoaders } from './service/environment-loaders.ts'
 export { createLoaderService } from './service/service.ts'
 export type * from './service/types.ts'

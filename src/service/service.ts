@@ -202,7 +202,16 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
     return closing
   }
 
-  return { resolveSync, resolve, originalPosition, statistics, close, [Symbol.asyncDispose]: close }
+  const { base: root, cacheFolder: cache = false } = configuration.settings
+  return {
+    options: { ...options, root, cache },
+    resolveSync,
+    resolve,
+    originalPosition,
+    statistics,
+    close,
+    [Symbol.asyncDispose]: close,
+  }
 }
 
 const awaitedName = ({ referrer }: Call, name: string): string => `${referrer?.length} ${referrer}${name}`

@@ -63,6 +63,8 @@ export interface Position {
 }
 
 export interface LoaderService extends AsyncDisposable {
+  /** Options that start a service with the same chain, whatever the working folder is by then. */
+  readonly options: Readonly<ServiceOptions>
   /** Blocks this thread until the chain answers. Throws a `LoaderError`. */
   resolveSync(request: ModuleRequest, options?: ResolveOptions): ResolvedModule
   /** The same answer, without blocking. */

@@ -1,0 +1,17 @@
+// CommonJS knows a module by its path. A key that is more than a path is its own filename.
+import { isAbsolute } from 'node:path'
+import { fileURLToPath, pathToFileURL } from 'node:url'
+
+const keyScheme = 'loadline:'
+
+/** Node wants a URL for each ES module, and a key need not be one. */
+export const urlOf = (key: string): string =>
+  key.startsWith('file:') || URL.canParse(key) ? key : keyScheme + encodeURIComponent(key)
+
+export const keyOfUrl = (url: string): string =>
+  url.startsWith(keyScheme) ? decodeURIComponent(url.slice(keyScheme.length)) : url
+
+export const filenameOf = (key: string): string => (/^file:\/\/\/[^?#]*$/.test(key) ? fileURLToPath(key) : urlOf(key))
+
+export const keyOfFilename = (filename: string): string =>
+  isAbsolute(filename) ? pathToFileURL(filename).href : keyOfUrl(filename)

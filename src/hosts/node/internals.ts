@@ -1,0 +1,35 @@
+// The parts of node:module that its published types lack, on some versions or on all.
+import type { ImportHooks } from './imports.ts'
+
+export interface CommonJsModule {
+  filename: string | null
+  paths: string[]
+  exports: unknown
+  loaded: boolean
+  load(filename: string): void
+  _compile(source: string, filename: string, format?: string): void
+}
+
+export type ResolveFilename = (
+  specifier: string,
+  parent: CommonJsModule | null | undefined,
+  isMain?: boolean,
+  options?: { paths?: unknown },
+) => string
+
+type Internals = Pick<
+  typeof import('node:module'),
+  'register' | 'syncBuiltinESMExports' | 'createRequire' | 'isBuiltin'
+> & {
+  prototype: CommonJsModule
+  _extensions: Record<string, unknown>
+  _resolveFilename: ResolveFilename
+  _nodeModulePaths(folder: string): string[]
+  runMain(filename: string): void
+  registerHooks?(hooks: ImportHooks): void
+}
+
+export const Module = process.getBuiltinModule('node:module') as unknown as Internals
+
+/** The options that this Node was started with. */
+export const nodeFlags = `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`

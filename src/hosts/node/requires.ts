@@ -1,0 +1,66 @@
+// `require`, `require.resolve` and `createRequire`. `registerHooks` misses some of them before Node 24.
+import { dirname, extname, isAbsolute } from 'node:path'
+import { type ModuleRequest, types } from '../../protocol/messages.ts'
+import { type Chain, type Found, isCompiled, requestFor, textOf } from './chain.ts'
+import { filenameOf, keyOfFilename } from './filenames.ts'
+import { type CommonJsModule, Module } from './internals.ts'
+
+const compiledFile = /\.(?:[cm]?ts|[jt]sx)$/
+
+export function hookRequire(chain: Chain): void {
+  const { _resolveFilename: nodeResolve, prototype } = Module
+  const { load: nodeLoad } = prototype
+  /** By filename. */
+  const resolved = new Map<string, Found>()
+
+  Module._resolveFilename = function (this: unknown, ...args) {
+    const [specifier, parent, , options] = args
+    const from = parent?.filename
+    const byNode = (): string => nodeResolve.apply(this, args)
+    if (!from && (resolved.has(specifier) || chain.requests.has(keyOfFilename(specifier)))) return specifier
+    if (options?.paths !== undefined || !(chain.hasLoaders || (from && compiledFile.test(from)))) return byNode()
+    const referrer = from ? keyOfFilename(from) : null
+    const request: ModuleRequest = { referrer, specifier, kind: 'require', platform: 'node' }
+    let found: Found
+    try {
+      found = chain.find(request)
+    } catch (error) {
+      // Node also knows NODE_PATH and `require.extensions`.
+      if (chain.leavesToNode(error, request)) return byNode()
+      throw error
+    }
+    if (Module.isBuiltin(found.key)) return found.key === `node:${specifier}` ? specifier : found.key
+    const filename = filenameOf(found.key)
+    resolved.set(filename, found)
+    return filename
+  }
+
+  prototype.load = function (filename) {
+    const isOurs = chain.hasLoaders || (compiledFile.test(filename) && !Module._extensions[extname(filename)])
+    if (!isOurs) return nodeLoad.call(this, filename)
+    const key = resolved.get(filename)?.key ?? keyOfFilename(filename)
+    const request = chain.requests.get(key) ??
+      resolved.get(filename)?.request ?? { ...requestFor(key), kind: 'require' }
+    const { type } = chain.find(request)
+    if (type === types.addon || (type === types.unknown && !isCompiled(key))) return nodeLoad.call(this, filename)
+    const source = textOf(chain.service.resolveSync(request))
+    chain.requests.set(key, request)
+    evaluate(this, filename, type, source)
+  }
+}
+
+function evaluate(module: CommonJsModule, filename: string, type: string, source: string): void {
+  module.filename = filename
+  module.paths = Module._nodeModulePaths(isAbsolute(filename) ? dirname(filename) : process.cwd())
+  if (type === types.json) module.exports = parseJson(source, filename)
+  else module._compile(source, filename, type === types.javascript ? 'module' : 'commonjs')
+  module.loaded = true
+}
+
+function parseJson(source: string, filename: string): unknown {
+  try {
+    return JSON.parse(source)
+  } catch (error) {
+    throw Object.assign(error as Error, { message: `${filename}: ${(error as Error).message}` })
+  }
+}

@@ -1,0 +1,13 @@
+import { LoaderError } from '../protocol/errors.ts'
+import type { LoaderEntry } from './types.ts'
+
+/** The entries in LOADLINE_LOADERS: names with commas between them, or a JSON array. */
+export function environmentLoaders(text: string = process.env.LOADLINE_LOADERS ?? ''): LoaderEntry[] {
+  if (!/^\s*[[{]/.test(text)) return text.split(',').flatMap((name) => name.trim() || [])
+  try {
+    return [JSON.parse(text) as LoaderEntry | LoaderEntry[]].flat()
+  } catch (cause) {
+    const message = `LOADLINE_LOADERS starts like JSON but is not: ${(cause as SyntaxError).message}`
+    throw new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
+  }
+}
