@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { after, test } from 'node:test'
+import { cachedDataVersionTag } from 'node:v8'
 import { createLoaderService } from 'loadline'
 import { run } from 'loadline/quickjs'
 import { project } from './support/project.js'
@@ -33,6 +34,12 @@ function runSource(source, options) {
 }
 const exportsOf = async (source, options) => (await runSource(source, options)).exports
 const exceeds = (message) => ({ code: 'ERR_LIMIT_EXCEEDED', message })
+
+test("the first run leaves V8's flags as they were", async () => {
+  const before = cachedDataVersionTag()
+  await runSource('')
+  assert.equal(cachedDataVersionTag(), before)
+})
 
 test('an entry is a path, a URL or a specifier', async () => {
   write('a #1.js', 'export default process.argv.slice(2)')

@@ -2,23 +2,23 @@ import type { EmscriptenModuleLoader, QuickJSEmscriptenModule, QuickJSHandle } f
 import type { Engine, EngineLimits } from '../engine.ts'
 import { limitExceeded } from '../errors.ts'
 import { ContextEngine } from './adapter.ts'
+import { compileEngine } from './compile.ts'
 
 const { readFileSync } = process.getBuiltinModule('node:fs')
 
 const pageSize = 64 * 1024
-let compiled: Promise<WebAssembly.Module> | undefined
+let compiled: WebAssembly.Module | undefined
 
 /** Makes an engine with a WebAssembly instance of its own. It needs no disposing: the garbage collector takes it all. */
 export async function createSandbox(limits: EngineLimits): Promise<Engine> {
-  // Compiling goes on in the background while the library loads.
-  compiled ??= WebAssembly.compile(readFileSync(require.resolve('@jitl/quickjs-wasmfile-release-sync/wasm')))
+  compiled ??= compileEngine(readFileSync(require.resolve('@jitl/quickjs-wasmfile-release-sync/wasm')))
   const instantiate =
     require('@jitl/quickjs-wasmfile-release-sync/emscripten-module') as EmscriptenModuleLoader<QuickJSEmscriptenModule>
   const { QuickJSFFI } =
     require('@jitl/quickjs-wasmfile-release-sync/ffi') as typeof import('@jitl/quickjs-wasmfile-release-sync/ffi')
   const { QuickJSWASMModule } = require('quickjs-emscripten-core') as typeof import('quickjs-emscripten-core')
 
-  const code = await compiled
+  const code = compiled
   const memory = new BoundedMemory({ initial: 256, maximum: Math.floor(limits.memoryLimit / pageSize) })
   const options = {
     wasmMemory: memory,
