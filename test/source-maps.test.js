@@ -94,7 +94,7 @@ test('after two transforms that each shift lines, a guest prints and throws the 
 
 test("a guest's columns count characters, also on the first line of CommonJS", async (t) => {
   const failing = (padding) => `'${padding}'; null.x`
-  const files = { 'plain.js': failing('eee'), 'wide.js': failing('é€é'), 'wrapped.cjs': `\ufeff${failing('é€é')}` }
+  const files = { 'plain.js': failing('eee'), 'wide.js': failing('é🙂'), 'wrapped.cjs': `\ufeff${failing('é€é')}` }
   const { service } = serve(t, files)
   const places = []
   for (const name of Object.keys(files)) {

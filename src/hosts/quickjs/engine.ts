@@ -34,6 +34,8 @@ export interface Engine {
   /** Loads a module and all that it imports, through the hooks, and evaluates nothing. */
   compile(name: string): void
   runJobs(): void
+  /** What columns in its stack traces count. QuickJS-ng counts bytes of UTF-8. */
+  columnUnit(): 'byte' | 'code point'
   /** Ends the guest for good. Calls into it, those under way too, throw `reason`. */
   stop(reason: unknown): void
 }

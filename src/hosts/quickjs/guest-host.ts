@@ -87,7 +87,7 @@ export class GuestHost {
 
   /** Gives the stack frames in a text their original positions. */
   mapFrames(text: string): string {
-    return mapFrames(text, this.graph.byName, this.catalog.service)
+    return mapFrames(text, this.graph.byName, this.catalog.service, this.engine)
   }
 
   private module(id: number): GuestModule {

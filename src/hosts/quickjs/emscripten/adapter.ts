@@ -65,6 +65,13 @@ export class ContextEngine implements Engine {
     else this.unwrap(result)
   }
 
+  columnUnit(): 'byte' | 'code point' {
+    const { context } = this
+    const stackAfter = (letter: string): string =>
+      context.unwrapResult(context.evalCode(`\n'${letter}';new Error().stack`)).consume(context.getString)
+    return stackAfter('é') === stackAfter('e') ? 'code point' : 'byte'
+  }
+
   runJobs(): void {
     const { error } = this.enter(() => this.context.runtime.executePendingJobs())
     if (error) this.unwrap({ error })

@@ -102,6 +102,11 @@ class SandboxEngine extends ContextEngine {
     }
   }
 
+  /** Known for this build, which may have been stopped by the time that its stack is printed. */
+  override columnUnit(): 'code point' {
+    return 'code point'
+  }
+
   protected override throwIfStopped(): void {
     super.throwIfStopped()
     if (!this.memory.isExhausted) return
