@@ -13,6 +13,7 @@ export interface Made {
 export interface BodyIdentity {
   readonly key: string
   readonly type: string
+  readonly platform: string
   readonly inputs: readonly { readonly key: string; readonly content: Content }[]
 }
 

@@ -14,19 +14,22 @@ export async function startLoader(
   host: HostFunctions,
   context: LoaderContext,
 ): Promise<{ loader: Loader; cache: BodyCache | undefined }> {
-  const { default: factory } = await importLoader(plan.use, context)
+  const startedAt = Date.now()
+  const url = isShipped(plan.use) ? plan.use : await locate(plan.use, context)
+  const { default: factory } = await importLoader(url)
   if (typeof factory !== 'function') throw misshapen(`its default export is ${describeValue(factory)}`)
   const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
   if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
-  return { loader, cache: undefined }
+  const caching = plan.cache && context.cacheFolder ? await import('./cache/body-cache.ts') : undefined
+  return { loader, cache: caching?.openBodyCache({ plan, context, url, startedAt }) }
 }
 
 function misshapen(problem: string): TypeError {
   return new TypeError(`${problem}. A loader has the form: ${shape}`)
 }
 
-async function importLoader(use: string, context: LoaderContext): Promise<{ default?: unknown }> {
-  if (!isShipped(use)) return import(await locate(use, context))
+async function importLoader(use: string): Promise<{ default?: unknown }> {
+  if (!isShipped(use)) return import(use)
   const load = shipped[use]
   if (load) return load()
   const message = `there is no such loader. Those shipped are ${Object.keys(shipped).join(', ')}`

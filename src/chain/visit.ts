@@ -23,6 +23,7 @@ export class Visit implements Recipe {
   /** The bodies that the loader got from its parent. */
   #inputs: { key: string; source: Source }[] | undefined
   #map: SourceMapValue | undefined
+  #parentRequests = 0
 
   constructor(setup: StageSetup, call: Call, parent: Link) {
     this.#parent = parent
@@ -93,13 +94,15 @@ export class Visit implements Recipe {
     const inputs: { key: string; content: Content }[] = []
     for (const { key, source } of this.#inputs ?? []) inputs.push({ key, content: await source.read(origin) })
     // A body function that asks the parent for more has inputs that its identity does not cover.
-    const mayKeep = (): boolean => (this.#inputs?.length ?? 0) === inputs.length
-    const identity = { key: this.key, type: this.type, inputs }
+    const requests = this.#parentRequests
+    const mayKeep = (): boolean => this.#parentRequests === requests && (this.#inputs?.length ?? 0) === inputs.length
+    const identity = { key: this.key, type: this.type, platform: this.#call.platform, inputs }
     return this.#setup.cache?.through(identity, () => this.#callBody(origin), mayKeep) as Promise<Made>
   }
 
   async #askParent(request: ModuleRequest): Promise<ParentResult> {
     const { activity, index } = this.#setup
+    this.#parentRequests++
     try {
       const { key, type, source, data } = await this.#parent.resolve(toCall(request, this.#call))
       if (source) {

@@ -10,6 +10,7 @@ export {
   types,
   wantsContent,
 } from '../protocol/messages.ts'
+export { type DiskStore, openDiskStore } from './disk-store.ts'
 export type * from './types.ts'
 
 /** Gives a loader's default export its types. It returns its argument. */

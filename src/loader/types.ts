@@ -83,6 +83,8 @@ export interface LoaderContext {
   readonly nodeConditions: readonly string[]
   /** The folder for disk caches, or `undefined` if they are off. It may not exist yet. */
   readonly cacheFolder: string | undefined
+  /** The most bytes that disk caches may hold together. */
+  readonly cacheSize: number
 }
 
 export type LoaderFactory<Options = unknown, Host = HostFunctions> = (

@@ -16,6 +16,7 @@ export interface ChainSettings {
   conditions: readonly string[]
   nodeConditions: readonly string[]
   cacheFolder: string | undefined
+  cacheSize: number
   hostFunctions: readonly string[]
 }
 

@@ -43,6 +43,7 @@ export function configure(options: ServiceOptions): Configuration {
       conditions,
       nodeConditions: nodeConditions(),
       cacheFolder: cacheFolder(options.cache),
+      cacheSize: checkBytes('cacheSize', options.cacheSize ?? 512 * megabyte, 1),
       hostFunctions: Object.keys(host),
     },
     timeout: checkTimeout(options.timeout ?? 30_000),

@@ -27,6 +27,8 @@ export interface ServiceOptions {
   prefetch?: boolean
   /** The folder for disk caches, or false for none. Default: `loadline` in the user's cache folder. */
   cache?: string | boolean
+  /** Bytes that the disk cache may hold. Default 512 MiB. */
+  cacheSize?: number
   /** Bytes of shared memory in each direction between two threads. A larger message goes in pieces. */
   busSize?: number
   /** Bytes of JavaScript heap that each loader thread may use. Default 1 GiB. */

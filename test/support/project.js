@@ -14,6 +14,9 @@ process.on('exit', () => {
   for (const folder of folders) rmSync(folder, { recursive: true, force: true })
 })
 
+// Services and child processes inherit this, so no test touches the user's own cache.
+process.env.XDG_CACHE_HOME = project({ 'package.json': undefined }).root
+
 /** Writes `{ 'a/b.js': content }` into a temporary folder, with an ES module package.json unless one is given. */
 export function project(files = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'loadline-')))

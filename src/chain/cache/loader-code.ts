@@ -1,0 +1,68 @@
+// Finds the files that stand for a loader's code. A package is stood for by its package.json, which has its version.
+import { existsSync, readFileSync, realpathSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import defaultResolver from '../../../loaders/default/index.ts'
+import type { LoaderContext } from '../../loader/types.ts'
+import type { RequestKind } from '../../protocol/messages.ts'
+
+const gap = String.raw`(?:\s|/\*[^*]*\*/|//.*\n)`
+/**
+ * A literal specifier after `from`, `import`, `require`, `resolve` or `createRequire(...)`. No lexer finds all of
+ * these, and a false match does no harm: it names nothing, or one file too many.
+ */
+const specifiers = new RegExp(
+  String.raw`(?:\b(?:from|import)${gap}*|(?:\bimport|[rR]equire|\.resolve|\))\s*\(${gap}*)["'\`](?=([^"'\`\n]+)["'\`])`,
+  'g',
+)
+const installedPackage = /^.*[\\/]node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+(?=[\\/])/
+
+/** This bundle, which holds the shipped loaders. With `isShipped`, the compilers and other libraries that they use. */
+export function loadlineFiles(isShipped: boolean): string[] {
+  const bundle = fileURLToPath(import.meta.url)
+  const manifest = join(bundle, '../../package.json')
+  return [bundle, manifest, ...(isShipped ? dependenciesOf(manifest) : [])]
+}
+
+/** A loader's file, the local files that it imports or requires, and the packages that those need, transitively. */
+export async function loaderFiles(url: string, context: LoaderContext): Promise<string[]> {
+  const resolver = defaultResolver({}, {}, context)
+  const locate = async (referrer: string, specifier: string, kind: RequestKind): Promise<string> => {
+    const request = { referrer, specifier, kind, attributes: {}, platform: 'node', data: undefined } as const
+    return (await resolver.resolve(request, undefined as never)).key
+  }
+  const modules = new Set(url.startsWith('file:') ? [url] : [])
+  const manifests = new Set<string>()
+  for (const referrer of modules) {
+    const path = fileURLToPath(referrer)
+    if (/\.(?:json|node|wasm)$/.test(path)) continue
+    const ownPackage = installedPackage.exec(path)?.[0]
+    if (ownPackage) manifests.add(join(ownPackage, 'package.json'))
+    const found = Array.from(readFileSync(path, 'utf8').matchAll(specifiers), (match) => match[1] as string)
+    for (const specifier of new Set(found)) {
+      for (const kind of ['import', 'require'] as const) {
+        const key = await locate(referrer, specifier, kind).catch(() => '')
+        if (!key.startsWith('file:')) continue
+        const itsPackage = installedPackage.exec(fileURLToPath(key))?.[0]
+        if (itsPackage && itsPackage !== ownPackage) manifests.add(join(itsPackage, 'package.json'))
+        else modules.add(key)
+      }
+    }
+  }
+  for (const manifest of manifests) for (const dependency of dependenciesOf(manifest)) manifests.add(dependency)
+  return [...Array.from(modules, (module) => fileURLToPath(module)), ...manifests]
+}
+
+/** The package.json of each installed dependency. Exports may hide that file, so no resolver is asked. */
+function dependenciesOf(manifest: string): string[] {
+  if (!existsSync(manifest)) return []
+  const text = new TextDecoder().decode(readFileSync(manifest))
+  const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(text) as Record<string, object>
+  return Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies }).flatMap((name) => {
+    for (let folder = dirname(manifest); ; folder = dirname(folder)) {
+      const candidate = join(folder, 'node_modules', name, 'package.json')
+      if (existsSync(candidate)) return realpathSync.native(candidate)
+      if (dirname(folder) === folder) return []
+    }
+  })
+}

@@ -1,0 +1,121 @@
+// Keeps the store under its cap without ever listing all of it. Entries are spread over shards, and each shard has a
+// tally: a file with one byte for each block in use. Processes add to it by appending, which needs no lock, and the
+// store's size is the sum of the tallies' lengths. A tally can run high, and is corrected before anything is evicted.
+import { appendFileSync, mkdirSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs'
+import { sep } from 'node:path'
+
+interface Entry {
+  readonly path: string
+  readonly shard: number
+  readonly blocks: number
+  readonly usedAt: number
+}
+
+const blockSize = 4096
+const shardCount = 64
+/** Eviction takes the oldest among at least this many entries, or among all if there are fewer. */
+const sampleSize = 1000
+const entryName = /^[0-9a-f]{64}$/
+
+const blocksOf = (bytes: number): number => Math.ceil(bytes / blockSize)
+const shardOf = (id: string): number => Number.parseInt(id.slice(0, 2), 16) % shardCount
+const sizeOf = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.size
+
+export const entryPath = (folder: string, id: string): string => `${folder}${sep}${shardOf(id)}${sep}${id}`
+
+export class DiskQuota {
+  readonly #folder: string
+  readonly #cap: number
+  /** Blocks that may be written before the tallies are read again. */
+  #allowance = 0
+  #nextShard = Math.floor(Math.random() * shardCount)
+
+  constructor(folder: string, bytes: number) {
+    this.#folder = folder
+    this.#cap = Math.floor(bytes / blockSize)
+  }
+
+  /** Makes room for an entry and counts it. This comes before the write, so the cap holds whenever the process ends. */
+  reserve(id: string, bytes: number): boolean {
+    const blocks = blocksOf(bytes)
+    if (blocks > this.#cap) return false
+    if (blocks > this.#allowance && !this.#makeRoom(blocks)) return false
+    this.#allowance -= blocks
+    const shard = shardOf(id)
+    if (sizeOf(this.#tally(shard)) === undefined) mkdirSync(this.#shard(shard), { recursive: true, mode: 0o700 })
+    appendFileSync(this.#tally(shard), new Uint8Array(blocks), { mode: 0o600 })
+    return true
+  }
+
+  #makeRoom(blocks: number): boolean {
+    // The rounds are bounded, since other processes may fill the room as fast as this one makes it.
+    for (let round = 0; round < 16 * shardCount; round++) {
+      const spare = this.#cap - this.#used() - blocks
+      if (spare >= 0) {
+        // Most of the spare room is left to the other writers.
+        this.#allowance = blocks + Math.floor(spare / 32)
+        return true
+      }
+      this.#evict(blocks)
+    }
+    return false
+  }
+
+  #used(): number {
+    let blocks = 0
+    for (let shard = 0; shard < shardCount; shard++) {
+      blocks += sizeOf(this.#tally(shard)) ?? total(this.#recount(shard))
+    }
+    return blocks
+  }
+
+  #evict(wanted: number): void {
+    let sample: Entry[] = []
+    for (let seen = 0; seen < shardCount && sample.length < sampleSize; seen++) {
+      sample = sample.concat(this.#recount(this.#nextShard))
+      this.#nextShard = (this.#nextShard + 1) % shardCount
+    }
+    const excess = this.#used() + wanted - this.#cap
+    if (excess <= 0) return
+    // Enough to pay for the listing, and not so much that recent entries go while other shards hold old ones.
+    let goal = Math.min(Math.max(excess, total(sample) / 8), total(sample) / 2)
+    const thinned = new Set<number>()
+    for (const { path, shard, blocks } of sample.sort((a, b) => a.usedAt - b.usedAt)) {
+      if (goal <= 0) break
+      goal -= blocks
+      rmSync(path, { force: true })
+      thinned.add(shard)
+    }
+    for (const shard of thinned) this.#recount(shard)
+  }
+
+  /** Lists a shard's entries, and sets its tally by them. */
+  #recount(shard: number): Entry[] {
+    const folder = this.#shard(shard)
+    if (sizeOf(folder) === undefined) return []
+    const tally = this.#tally(shard)
+    appendFileSync(tally, '', { mode: 0o600 })
+    const before = sizeOf(tally) ?? 0
+    const entries: Entry[] = []
+    for (const name of readdirSync(folder)) {
+      const path = `${folder}${sep}${name}`
+      const stats = entryName.test(name) ? statSync(path, { throwIfNoEntry: false }) : undefined
+      if (stats?.isFile()) entries.push({ path, shard, blocks: blocksOf(stats.size), usedAt: stats.mtimeMs })
+    }
+    const addedMeanwhile = Math.max(0, (sizeOf(tally) ?? 0) - before)
+    truncateSync(tally, total(entries) + addedMeanwhile)
+    return entries
+  }
+
+  #shard(shard: number): string {
+    return `${this.#folder}${sep}${shard}`
+  }
+
+  #tally(shard: number): string {
+    return `${this.#shard(shard)}${sep}tally`
+  }
+}
+
+function total(entries: readonly Entry[]): number {
+  return entries.reduce((sum, { blocks }) => sum + blocks, 0)
+}

@@ -1,0 +1,95 @@
+// An entry is one file: a format version, a checksum of the name and the bytes, and then the bytes. It is written in
+// place, with no lock: whatever a kill, a full disk or two writers at once leave behind fails the checksum.
+import { mkdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { digest } from './digest.ts'
+import { DiskQuota, entryPath } from './disk-quota.ts'
+import type { LoaderContext } from './types.ts'
+
+/** Bytes by name, kept from one process to the next. A fault of the disk is a miss, never an error. */
+export interface DiskStore {
+  get(name: string): Buffer | undefined
+  /** The bytes are on disk when it returns, unless they could not be kept. */
+  set(name: string, ...parts: Uint8Array[]): void
+}
+
+const formatVersion = 1
+const headerSize = 8
+
+/** The service's store, or `undefined` if caches are off. All loaders share its names and its size cap. */
+export function openDiskStore(context: Pick<LoaderContext, 'cacheFolder' | 'cacheSize'>): DiskStore | undefined {
+  return context.cacheFolder === undefined ? undefined : new Store(context.cacheFolder, context.cacheSize)
+}
+
+class Store implements DiskStore {
+  readonly #folder: string
+  readonly #quota: DiskQuota
+  readonly #crc32 = (require('node:zlib') as typeof import('node:zlib')).crc32
+  #isTrusted = false
+
+  constructor(cacheFolder: string, size: number) {
+    this.#folder = join(cacheFolder, 'loadline-store')
+    this.#quota = new DiskQuota(this.#folder, size)
+  }
+
+  get(name: string): Buffer | undefined {
+    let bytes: Buffer | undefined
+    try {
+      if (!this.#trust()) return undefined
+      const id = digest(name)
+      const path = entryPath(this.#folder, id)
+      // A miss is common, and an exception costs more than this look.
+      if (!statSync(path, { throwIfNoEntry: false })) return undefined
+      const entry = readFileSync(path)
+      const kept = entry.subarray(headerSize)
+      if (!this.#header(id, [kept]).equals(entry.subarray(0, headerSize))) return undefined
+      bytes = kept
+      const now = Date.now() / 1000
+      utimesSync(path, now, now)
+    } catch {
+      // On a read-only disk the entry is still good, though its use cannot be recorded.
+    }
+    return bytes
+  }
+
+  set(name: string, ...parts: Uint8Array[]): void {
+    try {
+      if (!this.#trust()) this.#create()
+      if (!this.#trust()) return
+      const id = digest(name)
+      const entry = Buffer.concat([this.#header(id, parts), ...parts])
+      if (this.#quota.reserve(id, entry.length)) writeFileSync(entryPath(this.#folder, id), entry, { mode: 0o600 })
+    } catch {
+      // The folder may have been deleted. The next call looks again.
+      this.#isTrusted = false
+    }
+  }
+
+  #header(id: string, parts: readonly Uint8Array[]): Buffer {
+    const header = Buffer.alloc(headerSize)
+    // zlib starts its sum afresh when it is given no memory.
+    const checksum = parts.reduce((sum, part) => (part.length > 0 ? this.#crc32(part, sum) : sum), this.#crc32(id))
+    header.writeUInt32LE(formatVersion, 0)
+    header.writeUInt32LE(checksum, 4)
+    return header
+  }
+
+  #create(): void {
+    for (const folder of [dirname(this.#folder), this.#folder]) {
+      mkdirSync(folder, { recursive: true, mode: 0o700 })
+      if (!isPrivate(folder)) return
+    }
+  }
+
+  #trust(): boolean {
+    this.#isTrusted ||= isPrivate(dirname(this.#folder)) && isPrivate(this.#folder)
+    return this.#isTrusted
+  }
+}
+
+/** Entries are run as code, so nobody else may be able to write them. Windows has no such owner and mode. */
+function isPrivate(folder: string): boolean {
+  const stats = statSync(folder, { throwIfNoEntry: false })
+  if (!stats?.isDirectory()) return false
+  return !process.geteuid || (stats.uid === process.geteuid() && (stats.mode & 0o022) === 0)
+}
