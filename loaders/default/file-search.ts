@@ -12,6 +12,8 @@ export class FileSearch {
   installedAt: string | undefined
   /** The first refusal among the guesses. It is the answer if no other guess finds a file. */
   refusal: Error | undefined
+  /** Where Node's rules last led, and the query and fragment that came with it. TypeScript's guesses start there. */
+  lead: { path: string; suffix: string; isFolder: boolean } | undefined
   readonly disk: Disk
   readonly manifests: Manifests
   readonly guard: Guard
@@ -41,8 +43,8 @@ export class FileSearch {
     return entry?.kind === 'file' ? entry.path : undefined
   }
 
-  withExtension(path: string): string | undefined {
-    for (const extension of extensions) {
+  withExtension(path: string, choices: readonly string[] = extensions): string | undefined {
+    for (const extension of choices) {
       const found = this.file(path + extension)
       if (found) return found
     }

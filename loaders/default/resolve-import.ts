@@ -39,13 +39,14 @@ function pathOf(url: URL): string {
 export function followTarget(search: FileSearch, target: Target, kind: RequestKind): Found {
   if (target.protocol !== 'file:') return target
   const asked = pathOf(target)
+  const suffix = kind === 'import' ? target.search + target.hash : ''
+  search.lead = { path: asked, suffix, isFolder: target.pathname.endsWith('/') }
   if (target.wantsMain) {
     const main = search.mainOf(asked)
     if (main) return main
     throw search.refusal ?? notFound(kind, `Cannot find the main file of '${asked}'. Check "main" in its package.json.`)
   }
   const path = exactFile(search, asked, kind, target.pathname.endsWith('/'))
-  const suffix = kind === 'import' ? target.search + target.hash : ''
   return suffix ? { path, suffix } : path
 }
 

@@ -4,12 +4,13 @@ import { notFound } from './errors.ts'
 import { extensions, type FileSearch } from './file-search.ts'
 import { targetIn } from './package-maps.ts'
 import { type Found, followPackage, followTarget, pathLike } from './resolve-import.ts'
+import { namesFolder } from './resolve-typescript.ts'
 
-const namesFolder = /(?:^|\/)\.{0,2}$/
 const packageName = /^(?:@[^/]+\/)?[^/]*/
 
 function fileOrFolder(search: FileSearch, path: string, specifier: string): string | undefined {
-  if (namesFolder.test(specifier)) return search.mainOf(path)
+  search.lead = { path, suffix: '', isFolder: namesFolder.test(specifier) }
+  if (search.lead.isFolder) return search.mainOf(path)
   return search.file(path) ?? search.withExtension(path) ?? search.mainOf(path)
 }
 
@@ -40,6 +41,7 @@ function inPackages(search: FileSearch, specifier: string, conditions: ReadonlyS
       return followTarget(search, targetIn(manifest, specifier.slice(name.length), folder, conditions), 'require')
     }
     let found: string | undefined
+    if (isInstalled) search.lead = { path: installedAt, suffix: '', isFolder: true }
     if (specifier === name) found = loneFile(search, installedAt) ?? (isInstalled ? search.mainOf(installedAt) : found)
     else if (isInstalled || specifier.includes('..')) {
       found = fileOrFolder(search, resolve(join(modules, specifier)), specifier)

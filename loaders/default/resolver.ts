@@ -1,8 +1,9 @@
-import { dirname, isAbsolute, resolve } from 'node:path'
+import { basename, dirname, isAbsolute, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { LoaderContext, LoaderRequest, LoaderResult, Platform, RequestKind } from '../../src/loader/index.ts'
+import { Tsconfigs } from '../typescript/tsconfigs.ts'
 import { Confinement, type Guard, unguarded } from './confinement.ts'
-import { Disk } from './disk.ts'
+import { child, Disk } from './disk.ts'
 import { codeOf, notFound } from './errors.ts'
 import { FileModules } from './file-modules.ts'
 import { FileSearch } from './file-search.ts'
@@ -10,16 +11,20 @@ import { Manifests } from './manifests.ts'
 import { hostModule, nonFileModule } from './other-schemes.ts'
 import { type Found, pathLike, resolveImport } from './resolve-import.ts'
 import { resolveRequire } from './resolve-require.ts'
+import { compiledSource, resolveTypeScript, sourceAt } from './resolve-typescript.ts'
 
 /** A folder that requests come from, with the answers that its modules have had. */
 interface Origin extends Record<RequestKind, Map<string, LoaderResult>> {
   readonly folder: string
   readonly guard: Guard
+  /** Whether they come from TypeScript or JSX, whose rules differ. */
+  readonly isCompiled: boolean
 }
 
 const algorithms = { import: resolveImport, require: resolveRequire }
 // Two letters at least, because one is a Windows drive.
 const hasScheme = /^[a-z][a-z\d+.-]+:/i
+const isMissing = /MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT/
 const plainFileUrl = /^file:\/\/\/[^?#\\]*\.\w+$/
 
 /** Resolves requests, and remembers the successes for as long as it lives. */
@@ -28,10 +33,12 @@ export class Resolver {
   readonly #conditions: Record<RequestKind, ReadonlySet<string>>
   readonly #disk = new Disk()
   readonly #manifests = new Manifests()
+  readonly #tsconfigs = new Tsconfigs()
   readonly #files: FileModules
   readonly #confinement: Confinement | undefined
   /** By the URL of the folder. */
   readonly #origins = new Map<string, Origin>()
+  readonly #compiledOrigins = new Map<string, Origin>()
 
   /** `onStale` is called when a file that was found can no longer be read. */
   constructor(context: LoaderContext, platform: Platform, onStale: () => void) {
@@ -50,10 +57,12 @@ export class Resolver {
     const origin = this.#originOf(referrer)
     // An entry point is read as a path first, so it shares no answers with imports.
     if (referrer === null) return this.#resolveAfresh(request, origin)
-    let result = origin[kind].get(specifier)
+    // Files of one folder can belong to different tsconfigs, and so have different `paths`.
+    const question = origin.isCompiled && specifier[0] !== '.' ? `${referrer}\0${specifier}` : specifier
+    let result = origin[kind].get(question)
     if (!result) {
       result = this.#resolveAfresh(request, origin)
-      origin[kind].set(specifier, result)
+      origin[kind].set(question, result)
     }
     return result
   }
@@ -63,16 +72,19 @@ export class Resolver {
     if (referrer?.startsWith('file:')) {
       id = plainFileUrl.test(referrer) ? referrer.slice(0, referrer.lastIndexOf('/') + 1) : referrer
     }
-    let origin = this.#origins.get(id)
+    const isCompiled = referrer !== null && compiledSource.test(referrer)
+    const origins = isCompiled ? this.#compiledOrigins : this.#origins
+    let origin = origins.get(id)
     if (!origin) {
       const folder = id ? dirname(resolve(fileURLToPath(new URL('_', id)))) : this.#base
       origin = {
         folder,
         guard: this.#confinement?.guardFor(folder) ?? unguarded(folder),
+        isCompiled,
         import: new Map(),
         require: new Map(),
       }
-      this.#origins.set(id, origin)
+      origins.set(id, origin)
     }
     return origin
   }
@@ -89,20 +101,52 @@ export class Resolver {
     }
   }
 
-  #attempt({ referrer, specifier, kind }: LoaderRequest, origin: Origin): LoaderResult {
-    const search = new FileSearch(this.#disk, this.#manifests, origin.guard)
+  #attempt(request: LoaderRequest, origin: Origin): LoaderResult {
     try {
-      const found =
-        referrer === null
-          ? this.#findEntry(search, specifier, kind)
-          : algorithms[kind](search, specifier, origin.folder, this.#conditions[kind])
+      const found = (origin.isCompiled && this.#findSource(request, origin)) || this.#find(request, origin)
       if (typeof found === 'string') return this.#files.at(found)
       if (found instanceof URL) return nonFileModule(found)
       const file = this.#files.at(found.path)
       return { ...file, key: file.key + found.suffix }
     } catch (error) {
       this.#manifests.doubt()
+      this.#tsconfigs.forget()
       throw error
+    }
+  }
+
+  #find(request: LoaderRequest, origin: Origin): Found {
+    const { referrer, specifier, kind } = request
+    const search = new FileSearch(this.#disk, this.#manifests, origin.guard)
+    try {
+      if (referrer === null) return this.#findEntry(search, specifier, kind)
+      return algorithms[kind](search, specifier, origin.folder, this.#conditions[kind])
+    } catch (error) {
+      const guessed = isMissing.test(codeOf(error) ?? '') && this.#guess(request, origin, search)
+      if (!guessed) throw error
+      return guessed
+    }
+  }
+
+  #findSource({ referrer, specifier, kind }: LoaderRequest, { folder, guard }: Origin): string | undefined {
+    const search = new FileSearch(this.#disk, this.#manifests, guard)
+    const name = () => basename(referrer?.startsWith('file:') ? fileURLToPath(referrer) : '_.ts')
+    const project = () => this.#tsconfigs.of(child(guard.lookupFolder(), name()))
+    return resolveTypeScript(search, specifier, kind, folder, project)
+  }
+
+  /** After Node's rules have found nothing. JavaScript gains only TypeScript files by it, and otherwise fails as on Node. */
+  #guess(request: LoaderRequest, origin: Origin, search: FileSearch): Found | undefined {
+    const { lead } = search
+    try {
+      let path = lead && sourceAt(search, lead.path, lead.isFolder)
+      if (request.referrer === null) path ??= sourceAt(search, resolve(this.#base, request.specifier))
+      else if (!origin.isCompiled) path ??= this.#findSource(request, origin)
+      if (path === undefined || !(origin.isCompiled || compiledSource.test(path))) return undefined
+      return { path, suffix: lead?.suffix ?? '' }
+    } catch {
+      // The first error is the one that a program which probes for a module expects.
+      return undefined
     }
   }
 

@@ -1,0 +1,63 @@
+import { fileURLToPath } from 'node:url'
+import { type Loader, type LoaderFactory, type Transformed, types, wantsContent } from '../../src/loader/index.ts'
+import { compile } from './compile.ts'
+import { ModuleTypes, typeBySyntax } from './module-type.ts'
+import { Tsconfigs } from './tsconfigs.ts'
+import type { Language, Unit } from './unit.ts'
+
+const languages = new Map<string, Language>([
+  [types.typescript, 'ts'],
+  [types.tsx, 'tsx'],
+  [types.jsx, 'jsx'],
+])
+
+function pathOf(key: string): string | undefined {
+  if (!key.startsWith('file:')) return undefined
+  try {
+    return fileURLToPath(key)
+  } catch {
+    // A loader may make up a key that no file could have.
+    return undefined
+  }
+}
+
+/** Compiles TypeScript and JSX, and passes everything else on. docs/typescript.md has its rules. */
+export default (function createTypeScriptLoader(): Loader {
+  let tsconfigs = new Tsconfigs()
+  let moduleTypes = new ModuleTypes()
+
+  async function build(source: Omit<Unit, 'options'>, path: string | undefined): Promise<Transformed> {
+    // The disk cache keys the result by these files as they are now, so it must not be made from older ones.
+    const project = path === undefined ? undefined : tsconfigs.current(path)
+    const unit = { ...source, options: project?.options ?? {} }
+    const { code } = await compile(unit, false).catch((error: unknown) => {
+      moduleTypes.doubt()
+      throw error
+    })
+    return { code, map: async () => (await compile(unit, true)).map, files: project?.files }
+  }
+
+  return {
+    async resolve(request, parent) {
+      const found = await parent.resolve(request)
+      const { key, body, data } = found
+      const language = languages.get(found.type)
+      if (!language || !body || wantsContent(request.attributes)) return found
+      const type = moduleTypes.declared(key, pathOf) ?? typeBySyntax(await body.text())
+      const isCommonjs = type === types.commonjs
+      return {
+        key,
+        type,
+        data,
+        body: async () => {
+          const path = pathOf(key)
+          return build({ key, name: path ?? key, text: await body.text(), language, isCommonjs }, path)
+        },
+      }
+    },
+    invalidate() {
+      tsconfigs = new Tsconfigs()
+      moduleTypes = new ModuleTypes()
+    },
+  }
+} satisfies LoaderFactory)

@@ -1,0 +1,63 @@
+import { dirname } from 'node:path'
+import { types } from '../../src/loader/index.ts'
+import { Manifests } from '../default/manifests.ts'
+
+const typeOfPackage = new Map<string | undefined, string>([
+  ['module', types.javascript],
+  ['commonjs', types.commonjs],
+])
+
+/** Says whether a module is an ES module or CommonJS, where its extension or its package does. */
+export class ModuleTypes {
+  readonly #manifests = new Manifests()
+  /** By key, since a module is asked for once for each of its importers. */
+  readonly #known = new Map<string, string>()
+
+  declared(key: string, pathOf: (key: string) => string | undefined): string | undefined {
+    let type = this.#known.get(key)
+    if (type) return type
+    const path = pathOf(key)
+    const name = path ?? key
+    if (name.endsWith('.mts')) type = types.javascript
+    else if (name.endsWith('.cts')) type = types.commonjs
+    else if (path) type = typeOfPackage.get(this.#manifests.scopeOf(dirname(path))?.type)
+    if (type) this.#known.set(key, type)
+    return type
+  }
+
+  /** After a failure, whose cure may be an edit to a package.json. */
+  doubt(): void {
+    this.#manifests.doubt()
+    this.#known.clear()
+  }
+}
+
+const commentsAndStrings = /\/\/.*|\/\*[\s\S]*?\*\/|(["'])(?:\\.|(?!\1)[^\\\n])*\1|`(?:\\[\s\S]|[^\\`])*`|\\./g
+const substitutions = /\$\{[^}]*\}/g
+const moduleSyntax = /(?<![.\w$])(?:import\s*[\w${*"]|export\s*[\w{*@]|await\b)/
+const commonjsUse =
+  /(?<![.\w$#])(?:(require)(?:\s*\((?!\s*\w+\??\s*:|\s*\))|\.(?:resolve|main|cache)\b)|(module)\.exports\b|(exports)\.[\w$]+\s*=(?!=)|(__dirname|__filename)\b|export\s*=)/g
+
+/** The text without its comments and the content of its strings. */
+function codeOf(text: string): string {
+  return text.replace(commentsAndStrings, (found) => {
+    if (found[0] === '`') return `"" ${found.match(substitutions)?.join(' ') ?? ''}`
+    return found[0] === '/' ? ' ' : '""'
+  })
+}
+
+/**
+ * The type of a module that nothing declares one for. TypeScript is often written with `import` and run as CommonJS,
+ * so a use of CommonJS's own names decides before `import` and `export` do.
+ */
+export function typeBySyntax(text: string): string {
+  const code = codeOf(text)
+  if (/\bimport\.meta\b/.test(code)) return types.javascript
+  if (!moduleSyntax.test(code)) return types.commonjs
+  const names = new Set(Array.from(code.matchAll(commonjsUse), (use) => use.slice(1).find(Boolean)))
+  for (const name of names) {
+    const ownOrTested = new RegExp(String.raw`(?<!declare\s+)\b(?:const|let|var|function|typeof|import)\s+${name}\b`)
+    if (name === undefined || !ownOrTested.test(code)) return types.commonjs
+  }
+  return types.javascript
+}
