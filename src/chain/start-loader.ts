@@ -16,12 +16,22 @@ export async function startLoader(
 ): Promise<{ loader: Loader; cache: BodyCache | undefined }> {
   const startedAt = Date.now()
   const url = isShipped(plan.use) ? plan.use : await locate(plan.use, context)
-  const { default: factory } = await importLoader(url)
-  if (typeof factory !== 'function') throw misshapen(`its default export is ${describeValue(factory)}`)
+  const namespace = await importLoader(url)
+  const factory = typeof namespace.default === 'function' ? namespace.default : await adaptHooks(namespace, plan)
   const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
   if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
   const caching = plan.cache && context.cacheFolder ? await import('./cache/body-cache.ts') : undefined
   return { loader, cache: caching?.openBodyCache({ plan, context, url, startedAt }) }
+}
+
+/** A module with no factory may have been written for Node's `module.register`. */
+async function adaptHooks(namespace: { default?: unknown }, plan: LoaderPlan): Promise<LoaderFactory> {
+  const { hooksOf, startHooks } = await import('./node-hooks/index.ts')
+  const hooks = hooksOf(namespace)
+  if (!hooks) throw misshapen(`its default export is ${describeValue(namespace.default)}`)
+  if (plan.cache)
+    throw new TypeError('a Node hook module cannot have cache: true, since it does not name what it reads')
+  return (_options, _host, context) => startHooks(hooks, decodeData(plan.options), context)
 }
 
 function misshapen(problem: string): TypeError {

@@ -1,0 +1,32 @@
+// Node's formats as MIME types, and back.
+import type { ParentResult } from '../../loader/types.ts'
+import { types } from '../../protocol/messages.ts'
+
+const typeByFormat = new Map<string, string>([
+  ['module', types.javascript],
+  ['commonjs', types.commonjs],
+  ['json', types.json],
+  ['wasm', types.wasm],
+  ['addon', types.addon],
+  ['module-typescript', types.typescript],
+  ['commonjs-typescript', types.typescript],
+  ['typescript', types.typescript],
+])
+
+const customPrefix = 'application/x-node-format.'
+
+export function typeOf(format: string): string {
+  // A MIME type has no capitals and few signs, and a custom format has to come back as it was.
+  const escaped = (sign: string): string => `_${sign.charCodeAt(0).toString(16)}_`
+  return typeByFormat.get(format) ?? customPrefix + format.replace(/[^a-z\d-]/g, escaped)
+}
+
+/** `undefined` for a type that Node has no name for. */
+export function formatOf({ key, type, body }: ParentResult): string | undefined {
+  if (!body) return 'builtin'
+  if (type === types.typescript) return /\.cts(?:[?#]|$)/.test(key) ? 'commonjs-typescript' : 'module-typescript'
+  for (const [format, known] of typeByFormat) if (known === type) return format
+  if (!type.startsWith(customPrefix)) return undefined
+  const unescaped = (_: string, hex: string): string => String.fromCharCode(Number.parseInt(hex, 16))
+  return type.slice(customPrefix.length).replace(/_([\da-f]+)_/g, unescaped)
+}

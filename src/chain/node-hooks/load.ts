@@ -1,0 +1,58 @@
+import type { Code, LoaderResult } from '../../loader/types.ts'
+import { describeValue } from '../../protocol/errors.ts'
+import { wantsContent } from '../../protocol/messages.ts'
+import { contentOf, InvalidResult } from '../result.ts'
+import { typeOf } from './formats.ts'
+import type { NextHooks } from './next-hooks.ts'
+import type { HookModule, LoadContext, Loaded } from './types.ts'
+
+/** A module as `load` left it. The body is the parent's own if the hook did not touch it. */
+export interface Outcome extends Pick<LoaderResult, 'type' | 'data'> {
+  body?: Code | undefined
+  /** Whether the hook made the body. */
+  isOwn?: boolean
+}
+
+/** Runs a `load` hook, or does what Node does without one. */
+export async function runLoad(
+  hook: HookModule['load'],
+  url: string,
+  context: LoadContext,
+  next: NextHooks,
+): Promise<Outcome> {
+  // The host makes the module for `{ type: 'text' }`, and a key that is no URL would trip a hook.
+  const isRaw = wantsContent(context.importAttributes) && url.startsWith('file:')
+  if (!hook || isRaw || !URL.canParse(url)) return passOn(url, context, next)
+  let loaded: Loaded
+  try {
+    loaded = await hook(url, context, (nextUrl, changes) => next.load(String(nextUrl), { ...context, ...changes }))
+  } catch (error) {
+    // No hook took the file, but an earlier loader may.
+    const untouched = next.handedOut.get(error)
+    if (untouched) return untouched
+    throw error
+  }
+
+  if (typeof loaded?.format !== 'string') {
+    throw new InvalidResult(`load must return { format, source }, not ${describeValue(loaded)}`)
+  }
+  const { format, source } = loaded
+  if (format === 'builtin') return {}
+  if ((source ?? null) === null && /^(commonjs|addon)/.test(format)) {
+    const { result } = await next.find(loaded.responseURL ?? url, undefined, context.importAttributes)
+    return { ...result, type: typeOf(format) }
+  }
+  const untouched = next.handedOut.get(source)
+  // A hook may have written to the buffer.
+  if (untouched?.body && (source as Buffer).equals(await untouched.body.bytes())) {
+    return { ...untouched, type: typeOf(format) }
+  }
+  const body = contentOf(source)
+  if (body !== undefined) return { type: typeOf(format), body, isOwn: true, data: next.resolved.get(url)?.data }
+  throw new InvalidResult(`load must return a string or bytes as source, not ${describeValue(source)}`)
+}
+
+async function passOn(url: string, context: LoadContext, next: NextHooks): Promise<Outcome> {
+  const { result, format } = await next.find(url, context.format, context.importAttributes)
+  return format && result.body ? { ...result, type: typeOf(format) } : result
+}

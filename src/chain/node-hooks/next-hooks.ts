@@ -1,0 +1,91 @@
+import type { LoaderRequest, Parent, ParentResult } from '../../loader/types.ts'
+import { LoaderError, quote } from '../../protocol/errors.ts'
+import type { Attributes } from '../../protocol/messages.ts'
+import type { Conditions } from './conditions.ts'
+import { formatOf } from './formats.ts'
+import type { Format, LoadContext, Loaded, Resolution, ResolveContext } from './types.ts'
+
+/**
+ * The attribute of a request that stands for `nextLoad`, with the format as its value. A later hook module skips its
+ * `resolve` for one, and answers with the same text as `data` to say that it has taken the format into account.
+ */
+export const loadOnly = 'loadline:load'
+
+const relative = /^\.{0,2}\//
+const remote = /^(?!file:)[a-z][a-z\d+.-]*:\/\//i
+
+export const isUnknownScheme = (error: unknown): boolean =>
+  (error as LoaderError | undefined)?.code === 'ERR_UNSUPPORTED_ESM_URL_SCHEME'
+
+/** A parent's result, and its format as Node would report it. */
+export interface Found {
+  readonly result: ParentResult
+  readonly format: string | undefined
+}
+
+/** `nextResolve` and `nextLoad` for one request, both made of `parent.resolve`. */
+export class NextHooks {
+  /** By key, what `nextResolve` found. */
+  readonly resolved = new Map<string, ParentResult>()
+  /** By the source that `nextLoad` gave, or the error that it threw for want of a format, the parent's result. */
+  readonly handedOut = new Map<unknown, ParentResult>()
+  readonly #request: LoaderRequest
+  readonly #parent: Parent
+  readonly #conditions: Conditions
+
+  constructor(request: LoaderRequest, parent: Parent, conditions: Conditions) {
+    this.#request = request
+    this.#parent = parent
+    this.#conditions = conditions
+  }
+
+  async resolve(specifier: string, { parentURL, conditions, importAttributes }: ResolveContext): Promise<Resolution> {
+    const referrer = parentURL ? String(parentURL) : null
+    const url =
+      referrer && relative.test(specifier) && URL.canParse(specifier, referrer) && new URL(specifier, referrer)
+    const request = { ...this.#request, referrer, specifier, attributes: importAttributes }
+    const target = url && remote.test(url.href) ? url.href : await this.#conditions.redirect(request, conditions)
+    try {
+      const result = await this.#ask({ ...request, specifier: target ?? specifier })
+      this.resolved.set(result.key, result)
+      return { url: result.key, format: formatOf(result) }
+    } catch (error) {
+      // Node resolves a URL of any scheme, and leaves it to `load` to refuse.
+      const asked = target ?? specifier
+      if (isUnknownScheme(error) && URL.canParse(asked)) return { url: new URL(asked).href }
+      // Hooks read `url` to try another extension or an index file.
+      const missing = url ? url.href : asked
+      const isMissing = /^ERR_(MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT)$/.test((error as LoaderError).code)
+      throw isMissing && missing.startsWith('file:') ? Object.assign(error as LoaderError, { url: missing }) : error
+    }
+  }
+
+  async load(url: string, context: LoadContext): Promise<Loaded> {
+    const { result, format } = await this.find(url, context.format, context.importAttributes)
+    if (format === undefined) {
+      const message = `Unknown file extension for ${quote(url)}. Pass a format to nextLoad to read it`
+      const error = new LoaderError(message, { code: 'ERR_UNKNOWN_FILE_EXTENSION' })
+      this.handedOut.set(error, result)
+      throw error
+    }
+    const source = result.body && format !== 'addon' ? Buffer.from(await result.body.arrayBuffer()) : null
+    if (source) this.handedOut.set(source, result)
+    return { format, source, responseURL: url }
+  }
+
+  /** What the rest of the chain has at a URL. Nothing is read. */
+  async find(url: string, format: Format, attributes: Attributes): Promise<Found> {
+    const known = this.resolved.get(url)
+    if (known && (!format || format === formatOf(known))) return { result: known, format: formatOf(known) }
+    const marked = { ...attributes, [loadOnly]: format ?? '' }
+    const result = await this.#ask({ ...this.#request, specifier: url, attributes: marked })
+    if (result.data === loadOnly) return { result: { ...result, data: undefined }, format: formatOf(result) }
+    return { result, format: (result.body && format) || formatOf(result) }
+  }
+
+  /** Hooks deal in URLs, which `require` would take for package names. */
+  #ask(request: LoaderRequest): Promise<ParentResult> {
+    const isUrl = request.specifier !== this.#request.specifier && /^[a-z][a-z\d+.-]+:/i.test(request.specifier)
+    return this.#parent.resolve(isUrl || loadOnly in request.attributes ? { ...request, kind: 'import' } : request)
+  }
+}

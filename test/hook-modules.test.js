@@ -1,0 +1,246 @@
+import assert from 'node:assert/strict'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { run } from 'loadline/quickjs'
+import { repository, text } from './support/project.js'
+import { loader, passThrough, serve } from './support/service.js'
+
+/** The source of a hook module. `note(x)` in it appends a line to the project's notes. */
+const hooks = (source) => `
+  import { appendFileSync, readFileSync } from 'node:fs'
+  const note = (line) => appendFileSync(new URL('./notes', import.meta.url), line + '\\n')
+  const done = (fields) => ({ ...fields, shortCircuit: true })
+  ${source}`
+
+const passing = hooks(`
+  export const resolve = (specifier, context, next) => next(specifier, context)
+  export const load = (url, context, next) => next(url, context)`)
+
+function setUp(t, files, options) {
+  const app = serve(t, files, { cache: false, ...options })
+  const ask = (specifier, request, how) =>
+    app.service.resolveSync({ referrer: app.url('app.js'), specifier, ...request }, how)
+  const exported = async () => (await run(app.path('app.js'), { service: app.service })).exports.default
+  return { ...app, ask, exported }
+}
+
+test('initialize gets the options, in an ES module and in CommonJS', async (t) => {
+  const load = `(url, context, next) => url.endsWith(data?.name ?? 'plain.x')
+    ? { format: 'json', source: JSON.stringify(data ?? null), shortCircuit: true } : next(url)`
+  const initialize = 'async (given) => { await null; data = given }'
+  const { exported } = setUp(
+    t,
+    {
+      'a.mjs': `let data; export const initialize = ${initialize}, load = ${load}`,
+      'b.cjs': `let data; module.exports = Object.freeze({ initialize: ${initialize}, load: ${load} })`,
+      'plain.x': '',
+      'named.x': '',
+      'app.js': "import a from './plain.x'; import b from './named.x'; export default [a, b]",
+    },
+    { loaders: ['./a.mjs', { use: './b.cjs', options: { name: 'named.x' } }] },
+  )
+  assert.deepEqual(await exported(), [null, { name: 'named.x' }])
+})
+
+test('hooks get the contexts that Node gives', (t) => {
+  const spy = hooks(`
+    export function resolve(specifier, context, next) { note(JSON.stringify([specifier, context])); return next(specifier) }
+    export function load(url, context, next) { note(JSON.stringify([url, context])); return next(url) }`)
+  const { ask, notes, url } = setUp(t, { 'a.mjs': spy, 'x.json': '1', 'y.cjs': '' }, { conditions: ['test'] })
+  const json = { conditions: ['import', 'test'], importAttributes: { type: 'json' } }
+  ask('./x.json', { attributes: { type: 'json' } })
+  ask('y.cjs', { referrer: null, kind: 'require', platform: 'node' })
+  const [resolved, loaded, [entry, { parentURL, conditions }], [, { format }]] = notes().map((line) => JSON.parse(line))
+  assert.deepEqual(resolved, ['./x.json', { ...json, parentURL: url('app.js') }])
+  assert.deepEqual(loaded, [url('x.json'), { ...json, format: 'json' }])
+  assert.deepEqual([entry, parentURL, format], [url('y.cjs'), undefined, 'commonjs'])
+  assert.deepEqual([conditions[0], ...conditions.slice(-2)], ['node', 'require', 'test'])
+})
+
+test('hooks that pass everything on change no answer', (t) => {
+  const files = { 'a.js': 'export {}', 'b.cjs': '1', 'c.json': '1', 'd.wasm': 'x', 'e.node': 'x', 'f.txt': 'x' }
+  const plain = setUp(t, files)
+  const hooked = setUp(t, { ...files, 'a.mjs': passing, 'b.mjs': passing })
+  const answer = ({ ask, url }, specifier, request) => {
+    try {
+      const found = ask(specifier, request)
+      return { ...found, key: found.key.replace(url(''), '') }
+    } catch (error) {
+      return error.code
+    }
+  }
+  const others = ['fs', 'host:x', 'data:text/javascript,1', 'data:text/css,a', './none.js', 'none', 'other:x', './']
+  for (const specifier of [...Object.keys(files).map((name) => `./${name}`), ...others]) {
+    for (const request of [{}, { kind: 'require' }, { attributes: { type: 'text' } }]) {
+      const expected = answer(plain, specifier, request)
+      assert.deepEqual(answer(hooked, specifier, request), expected, `${specifier} ${JSON.stringify(request)}`)
+    }
+  }
+})
+
+test('a later module loads the URL and custom format of an earlier one, without resolving it', async (t) => {
+  const { exported, notes } = setUp(t, {
+    'a.mjs': hooks(`export const resolve = async (specifier, context, next) =>
+      specifier === 'greeting' ? done({ url: 'virtual:hi', format: 'My Format_1' })
+      : specifier.endsWith('.x') ? { ...await next(specifier), format: 'upper' } : next(specifier)`),
+    'b.mjs': passThrough,
+    'c.mjs': hooks(`
+      export function resolve(specifier, context, next) { note(specifier.split('/').pop()); return next(specifier) }
+      export async function load(url, context, next) {
+        if (url === 'virtual:hi') return done({ format: 'json', source: JSON.stringify(context) })
+        if (context.format !== 'upper') return next(url)
+        return { format: 'json', source: JSON.stringify(String((await next(url)).source).toUpperCase()) }
+      }`),
+    'word.x': 'word',
+    'app.js': "import a from 'greeting'; import b from './word.x'; export default [a, b]",
+  })
+  assert.deepEqual(await exported(), [{ conditions: ['import'], format: 'My Format_1', importAttributes: {} }, 'WORD'])
+  assert.deepEqual(notes(), ['app.js', 'word.x'])
+})
+
+test('a custom format from a later load hook reaches an earlier one as it was', (t) => {
+  const { ask } = setUp(t, {
+    'a.mjs': hooks(`export async function load(url, context, next) {
+      const { format, source } = await next(url)
+      return { format: 'json', source: JSON.stringify([format, String(source)]) }
+    }`),
+    'b.mjs': hooks(
+      "export const load = () => done({ format: 'Odd/é_2', source: new TextEncoder().encode('x').buffer })",
+    ),
+    'a.x': '',
+  })
+  assert.deepEqual(JSON.parse(text(ask('./a.x').body)), ['Odd/é_2', 'x'])
+})
+
+test('a load hook alone serves a scheme, with relative imports, and replaces a builtin', async (t) => {
+  const { exported } = setUp(t, {
+    'a.mjs': hooks(`
+      const sources = {
+        'store://shelf/a/one.js': "export { default } from '../two.js'",
+        'store://shelf/two.js': "export { default } from 'os'",
+        'node:os': 'export default 2',
+      }
+      export const load = (url, context, next) => url in sources ? done({ format: 'module', source: sources[url] }) : next(url)`),
+    'b.mjs': passing,
+    'app.js': "export { default } from 'store://shelf/a/one.js'",
+  })
+  assert.equal(await exported(), 2)
+})
+
+test('nextLoad takes another URL, and CommonJS needs no source', async (t) => {
+  const { exported } = setUp(t, {
+    'a.mjs': hooks(`export const load = (url, context, next) =>
+      url.endsWith('legacy.js') ? done({ format: 'commonjs', source: null }) : next(url.replace('real', 'fake'))`),
+    'real.js': 'export default "real"',
+    'fake.js': 'export default "fake"',
+    'legacy.js': 'module.exports = "legacy"',
+    'app.js': "import a from './real.js'; import b from './legacy.js'; export default [a, b]",
+  })
+  assert.deepEqual(await exported(), ['fake', 'legacy'])
+})
+
+test('nextResolve takes conditions, URLs for require, and names the missing URL', (t) => {
+  const { ask, url } = setUp(t, {
+    'a.mjs': hooks(`export const resolve = (specifier, context, next) =>
+      next(specifier, { conditions: [...context.conditions, 'extra'] }).catch((error) => next(error.url + '.js'))`),
+    'node_modules/p/package.json': { exports: { extra: './extra.js', default: './usual.js' } },
+    'node_modules/p/extra.js': '',
+    'node_modules/p/usual.js': '',
+    'x.js': '',
+  })
+  assert.equal(ask('p').key, url('node_modules/p/extra.js'))
+  assert.equal(ask('p', { kind: 'require' }).key, url('node_modules/p/extra.js'))
+  assert.equal(ask('./x').key, url('x.js'))
+})
+
+test('load runs once for a key, and waits for the body if resolve declared an ES module', (t) => {
+  const { ask, notes, url } = setUp(t, {
+    'a.mjs': hooks(`
+      export const resolve = (specifier, context, next) =>
+        specifier === 'v' ? done({ url: 'virtual:v', format: 'module' }) : next(specifier)
+      export function load(url) { note(url); return done({ format: 'module', source: 'export {}' }) }`),
+    'a.x': '',
+  })
+  for (const specifier of ['v', './a.x']) assert.equal(ask(specifier, {}, { body: false }).type, 'text/javascript')
+  assert.deepEqual(notes(), [url('a.x')])
+  for (const referrer of [url('app.js'), url('other.js')]) {
+    for (const specifier of ['v', './a.x']) assert.equal(text(ask(specifier, { referrer }).body), 'export {}')
+  }
+  assert.deepEqual(notes(), [url('a.x'), 'virtual:v'])
+})
+
+test('a failure keeps its code, spares a request for the key, and is not kept', (t) => {
+  const { ask, write, url } = setUp(t, {
+    'a.mjs': hooks(`export async function load(url, context, next) {
+      const { source } = await next(url, { format: 'commonjs' })
+      if (String(source) === 'bad') throw Object.assign(new Error('no good'), { code: 'E_BAD' })
+      return { format: 'commonjs', source: source + '!' }
+    }`),
+    'a.x': 'bad',
+    'b.x': 'bad',
+  })
+  assert.equal(ask('./b.x', {}, { body: false }).key, url('b.x'))
+  assert.throws(() => ask('./a.x'), { code: 'E_BAD', message: 'no good', loader: './a.mjs' })
+  write('a.x', 'good')
+  const { type, body } = ask('./a.x')
+  assert.deepEqual([type, text(body)], ['application/node', 'good!'])
+})
+
+test('a body that an earlier loader failed on is loaded again', (t) => {
+  const { ask, write } = setUp(t, {
+    'a.mjs': loader(`const found = await parent.resolve(request)
+      return { ...found, body: async () => String(JSON.parse(await found.body.text())) }`),
+    'b.mjs': hooks("export const load = (url) => done({ format: 'json', source: readFileSync(new URL(url)) })"),
+    'a.x': '{',
+  })
+  assert.throws(() => ask('./a.x'), { code: 'ERR_LOADER_FAILED' })
+  write('a.x', '1')
+  assert.equal(text(ask('./a.x').body), '1')
+})
+
+test('a URL from a hook is still confined to the root', (t) => {
+  const outside = setUp(t, { 'x.js': '' })
+  const { ask } = setUp(t, { 'a.mjs': hooks(`export const resolve = () => done({ url: '${outside.url('x.js')}' })`) })
+  assert.throws(() => ask('x'), { code: 'ERR_IMPORT_DENIED' })
+})
+
+test('wrong hooks and results are named', (t) => {
+  const cases = [
+    ['export const load = 1', /export load is 1/],
+    ['export const resolve = () => "x"', /resolve must return \{ url \}/],
+    ['export const load = () => {}', /load must return \{ format, source \}/],
+    ['export const load = () => ({ format: "module", source: null })', /string or bytes as source, not null/],
+  ]
+  for (const [source, message] of cases) {
+    assert.throws(() => setUp(t, { 'a.mjs': source, 'x.js': '' }).ask('./x.js'), { message })
+  }
+})
+
+test('a module that is passed on keeps its source map', (t) => {
+  const { ask, service, url } = setUp(t, {
+    'a.mjs': passing,
+    'b.mjs': loader(`const { key } = await parent.resolve(request)
+      return js(key, { code: 'x', map: { version: 3, sources: [key], names: [], mappings: 'AAIE' } })`),
+    'x.js': '',
+  })
+  const { key } = ask('./x.js')
+  assert.deepEqual(service.originalPosition({ key, line: 1, column: 1 }), { key: url('x.js'), line: 5, column: 3 })
+})
+
+test('@mdx-js/node-loader compiles for QuickJS, with original positions', async (t) => {
+  const use = join(repository, 'node_modules/@mdx-js/node-loader/index.js')
+  const { exported } = setUp(
+    t,
+    {
+      'node_modules/tiny/package.json': { type: 'module', exports: { './*': './runtime.js' } },
+      'node_modules/tiny/runtime.js': `export const Fragment = 'main'
+        export const jsx = (tag, { children }) => [tag, children], jsxs = jsx, jsxDEV = jsx`,
+      'page.mdx': '# Sum {1 + 2}\n\nexport const where = () => new Error().stack\n',
+      'app.js': "import Page, { where } from './page.mdx'; export default [Page(), where()]",
+    },
+    { loaders: [{ use, options: { jsxImportSource: 'tiny' } }] },
+  )
+  const [page, stack] = await exported()
+  assert.deepEqual(page, ['h1', ['Sum ', 3]])
+  assert.match(stack, /page\.mdx:3:/)
+})
