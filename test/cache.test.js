@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createLoaderService } from 'loadline'
-import { project, text } from './support/project.js'
+import { loadline, project, text } from './support/project.js'
 import { loader } from './support/service.js'
 
 const transform = (body, setup) =>
@@ -150,4 +150,58 @@ test('a body that asks the parent for more is not kept, even if the parent has n
   assert.equal(await app.run(), 'aaa made')
   app.edit('more.js', 'bbb')
   assert.equal(await app.run(), 'bbb made')
+})
+
+const shift = "{ version: 3, sources: ['a.txt'], mappings: ';AAAA' }"
+for (const [kind, map, afterPosition] of [
+  ['a map', shift, ''],
+  ['a map function', `() => (note('map'), ${shift})`, 'made\nmap\n'],
+]) {
+  test(`a kept body has its original positions from ${kind}`, async () => {
+    const app = cached(transform(`return { code: '\\n' + input, map: ${map} }`))
+    assert.equal(await app.run(), '\none made')
+    assert.equal(await app.run(), '\none kept')
+    assert.equal(app.notes(), 'made\n')
+    const key = app.url('a.txt')
+    await app.run({
+      ask: (service) =>
+        assert.deepEqual(service.originalPosition({ key, line: 2, column: 1 }), { key, line: 1, column: 1 }),
+    })
+    assert.equal(app.notes(), `made\n${afterPosition}`)
+  })
+}
+
+test('a cache that cannot be used changes nothing', async () => {
+  const app = cached(transform('return input'))
+  for (const settings of [{ cache: app.path('a.txt') }, { cache: app.path('a.txt/below') }, { cacheSize: 1 }]) {
+    assert.equal(await app.run(settings), 'one made')
+    assert.equal(await app.run(settings), 'one made')
+  }
+})
+
+test('a failure is not kept', async () => {
+  const app = cached(transform('if (readSide() === "bad") throw new Error("refused"); return input'), { side: 'bad' })
+  await assert.rejects(app.run(), /refused/)
+  app.edit('side', 'fine')
+  assert.equal(await app.run(), 'one made')
+})
+
+test('TypeScript is cached by default, and follows its tsconfig', async () => {
+  const app = project({
+    'a.tsx': 'console.log(<p />); function one() { return 1 } function two() { return 2 }',
+    'tsconfig.json': { extends: './base.json' },
+    'base.json': { compilerOptions: { jsx: 'react', jsxFactory: 'one' } },
+  })
+  const home = project()
+  const run = async () => {
+    await sleep(20)
+    const { stdout, stderr } = await loadline(['run', 'a.tsx'], { cwd: app.root, env: { XDG_CACHE_HOME: home.root } })
+    return stdout + stderr
+  }
+  assert.equal(await run(), '1\n')
+  const entries = readdirSync(home.path('loadline'), { recursive: true }).filter((name) => /[0-9a-f]{64}$/.test(name))
+  assert.equal(entries.length, 1)
+  assert.equal(await run(), '1\n')
+  app.write('base.json', { compilerOptions: { jsx: 'react', jsxFactory: 'two' } })
+  assert.equal(await run(), '2\n')
 })

@@ -42,7 +42,10 @@ export class DiskQuota {
     if (blocks > this.#allowance && !this.#makeRoom(blocks)) return false
     this.#allowance -= blocks
     const shard = shardOf(id)
-    if (sizeOf(this.#tally(shard)) === undefined) mkdirSync(this.#shard(shard), { recursive: true, mode: 0o700 })
+    if (sizeOf(this.#tally(shard)) === undefined) {
+      mkdirSync(this.#shard(shard), { recursive: true, mode: 0o700 })
+      this.#recount(shard)
+    }
     appendFileSync(this.#tally(shard), new Uint8Array(blocks), { mode: 0o600 })
     return true
   }
