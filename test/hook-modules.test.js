@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { run } from 'loadline/quickjs'
-import { repository, text } from './support/project.js'
+import { distUrl, node, project, repository, text } from './support/project.js'
 import { loader, passThrough, serve } from './support/service.js'
 
 /** The source of a hook module. `note(x)` in it appends a line to the project's notes. */
@@ -153,6 +153,37 @@ test('nextResolve takes conditions, URLs for require, and names the missing URL'
   assert.equal(ask('./x').key, url('x.js'))
 })
 
+test('a require of JSON has the attribute that hooks know JSON by', (t) => {
+  const spy = hooks(`export const resolve = (specifier, context, next) =>
+    (note(context.importAttributes.type), next(specifier))`)
+  const { ask, notes } = setUp(t, { 'a.mjs': spy, 'x.json': '1', 'y.js': '' })
+  for (const specifier of ['./x', './y']) ask(specifier, { kind: 'require' })
+  assert.deepEqual(notes(), ['json', 'undefined'])
+})
+
+test('a hook module cannot be given the disk cache', (t) => {
+  const { ask } = setUp(t, { 'a.mjs': passing }, { loaders: [{ use: './a.mjs', cache: true }] })
+  assert.throws(() => ask('fs'), /cannot have cache: true/)
+})
+
+test('a hook module serves import and require on Node', async () => {
+  const app = project({
+    'hooks.mjs': hooks(`
+      export const resolve = (specifier, context, next) => next(specifier === 'alias' ? './b.txt' : specifier)
+      export const load = async (url, context, next) => url.endsWith('.txt')
+        ? { format: 'commonjs', source: 'module.exports = ' + (await next(url, { format: 'module' })).source }
+        : next(url)`),
+    'a.txt': '1',
+    'b.txt': '2',
+    'c.json': '3',
+    'old.cjs': "module.exports = [require('alias'), require('./c')]",
+    'app.js': "import a from './a.txt'; import old from './old.cjs'; console.log(JSON.stringify([a, ...old]))",
+  })
+  const env = { LOADLINE_LOADERS: './hooks.mjs', XDG_CACHE_HOME: app.path('cache') }
+  const { stdout, stderr } = await node(['--import', distUrl('register.js'), 'app.js'], { cwd: app.root, env })
+  assert.deepEqual({ stdout, stderr }, { stdout: '[1,2,3]\n', stderr: '' })
+})
+
 test('load runs once for a key, and waits for the body if resolve declared an ES module', (t) => {
   const { ask, notes, url } = setUp(t, {
     'a.mjs': hooks(`
@@ -229,18 +260,19 @@ test('a module that is passed on keeps its source map', (t) => {
 
 test('@mdx-js/node-loader compiles for QuickJS, with original positions', async (t) => {
   const use = join(repository, 'node_modules/@mdx-js/node-loader/index.js')
-  const { exported } = setUp(
+  const { path, service } = setUp(
     t,
     {
       'node_modules/tiny/package.json': { type: 'module', exports: { './*': './runtime.js' } },
       'node_modules/tiny/runtime.js': `export const Fragment = 'main'
         export const jsx = (tag, { children }) => [tag, children], jsxs = jsx, jsxDEV = jsx`,
       'page.mdx': '# Sum {1 + 2}\n\nexport const where = () => new Error().stack\n',
-      'app.js': "import Page, { where } from './page.mdx'; export default [Page(), where()]",
+      'app.js': "import Page, { where } from './page.mdx'; export default Page(); console.log(where())",
     },
     { loaders: [{ use, options: { jsxImportSource: 'tiny' } }] },
   )
-  const [page, stack] = await exported()
-  assert.deepEqual(page, ['h1', ['Sum ', 3]])
+  let stack = ''
+  const { exports } = await run(path('app.js'), { service, stdout: (chunk) => (stack += chunk) })
+  assert.deepEqual(exports.default, ['h1', ['Sum ', 3]])
   assert.match(stack, /page\.mdx:3:/)
 })

@@ -23,6 +23,11 @@ export class Conditions {
     return key === (await this.#find(request, usual)) ? undefined : key
   }
 
+  /** Whether the default resolver would answer with a JSON file. */
+  async leadToJson(request: LoaderRequest): Promise<boolean> {
+    return (await this.#find(request, this.of(request)))?.endsWith('.json') === true
+  }
+
   invalidate(): void {
     this.#resolvers.clear()
   }

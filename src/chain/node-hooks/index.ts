@@ -44,7 +44,10 @@ class HookLoader implements Loader {
     this.#conditions = new Conditions(context)
   }
 
-  async resolve(request: LoaderRequest, parent: Parent): Promise<LoaderResult> {
+  async resolve(asked: LoaderRequest, parent: Parent): Promise<LoaderResult> {
+    // Hooks tell JSON by its attribute, which Node too makes up for `require`.
+    const isJson = asked.kind === 'require' && !asked.attributes.type && (await this.#conditions.leadToJson(asked))
+    const request = isJson ? { ...asked, attributes: { ...asked.attributes, type: 'json' } } : asked
     const { [loadOnly]: format, ...importAttributes } = request.attributes
     const next = new NextHooks(request, parent, this.#conditions)
     if (format === undefined) return this.#load(await this.#resolve(request, next), request, next)

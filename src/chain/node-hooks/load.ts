@@ -21,7 +21,7 @@ export async function runLoad(
   next: NextHooks,
 ): Promise<Outcome> {
   // The host makes the module for `{ type: 'text' }`, and a key that is no URL would trip a hook.
-  const isRaw = wantsContent(context.importAttributes) && url.startsWith('file:')
+  const isRaw = wantsContent(context.importAttributes) && /^(file|data):/.test(url)
   if (!hook || isRaw || !URL.canParse(url)) return passOn(url, context, next)
   let loaded: Loaded
   try {
