@@ -15,8 +15,20 @@ function mergesNamespaces({ text }: Unit, code: string): boolean {
   return new Set(names).size < names.length
 }
 
+const importEquals = /\bimport\s+([\w$]+)\s*=\s*require\b/g
+
+/** An ES module has no `require`. The default export of a CommonJS module is the same value. */
+function replaceImportEquals({ text, isCommonjs }: Unit, output: Output): Output {
+  if (isCommonjs || !output.code.includes(' = require(')) return output
+  const names = new Set(Array.from(text.matchAll(importEquals), (match) => match[1]))
+  const code = output.code.replace(/^(export )?const ([\w$]+) = require\((".*")\);$/gm, (line, exported, name, from) =>
+    names.has(name) ? `import ${name} from ${from};${exported ? ` export { ${name} };` : ''}` : line,
+  )
+  return { code, map: output.map }
+}
+
 /** Compiles with oxc, which is several times faster, and turns to esbuild for what oxc cannot do. */
-export async function compile(unit: Unit, withMap: boolean): Promise<Output> {
+async function transform(unit: Unit, withMap: boolean): Promise<Output> {
   const output = await compileWithOxc(unit, withMap)
   const { code, hasMetadata } = output
   const hasHardNamespace = output.hasMutableNamespace || mergesNamespaces(unit, code)
@@ -32,4 +44,8 @@ export async function compile(unit: Unit, withMap: boolean): Promise<Output> {
     `${unit.name} needs emitDecoratorMetadata and has a namespace that is merged or exports a variable. ` +
       'Move the namespace to a file without decorators.',
   )
+}
+
+export async function compile(unit: Unit, withMap: boolean): Promise<Output> {
+  return replaceImportEquals(unit, await transform(unit, withMap))
 }

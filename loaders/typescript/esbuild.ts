@@ -1,5 +1,5 @@
 import type { TransformFailure, TransformOptions } from 'esbuild'
-import { type Output, settingsOf, syntaxError, type Unit } from './unit.ts'
+import { type Output, settingsOf, syntaxError, type Unit, withInlineMap } from './unit.ts'
 
 function optionsFor({ key, isCommonjs, options }: Unit): TransformOptions {
   const { isClassicJsx, isDevelopmentJsx, definesFields, keepsImports } = settingsOf(options)
@@ -26,11 +26,6 @@ function optionsFor({ key, isCommonjs, options }: Unit): TransformOptions {
     // For this platform, esbuild lists the exports in a form that an importing ES module can find.
     ...(isCommonjs && { format: 'cjs', platform: 'node', define: meta }),
   }
-}
-
-function withInlineMap({ code, map }: Output): string {
-  if (!map) return code
-  return `${code}\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(map)).toString('base64')}`
 }
 
 /** Compiles the unit's text, or else JavaScript that has been made `from` it. */

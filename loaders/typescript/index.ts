@@ -3,13 +3,7 @@ import { type Loader, type LoaderFactory, type Transformed, types, wantsContent 
 import { compile } from './compile.ts'
 import { ModuleTypes, typeBySyntax } from './module-type.ts'
 import { Tsconfigs } from './tsconfigs.ts'
-import type { Language, Unit } from './unit.ts'
-
-const languages = new Map<string, Language>([
-  [types.typescript, 'ts'],
-  [types.tsx, 'tsx'],
-  [types.jsx, 'jsx'],
-])
+import { languages, type Unit } from './unit.ts'
 
 function pathOf(key: string): string | undefined {
   if (!key.startsWith('file:')) return undefined

@@ -12,6 +12,12 @@ export interface OxcOutput extends Output {
 
 let oxc: Oxc | undefined
 
+export async function loadOxc(): Promise<Oxc> {
+  // `require` spares the thread the start of Node's ES module loader.
+  oxc ??= process.features.require_module ? (require('oxc-transform') as Oxc) : await import('oxc-transform')
+  return oxc
+}
+
 function optionsFor({ language, isCommonjs, options }: Unit, sourcemap: boolean): TransformOptions {
   const { isClassicJsx, isDevelopmentJsx, definesFields, keepsImports } = settingsOf(options)
   const { jsxFactory: pragma = 'React.createElement', jsxFragmentFactory: pragmaFrag = 'React.Fragment' } = options
@@ -45,9 +51,8 @@ function toSyntaxError({ name, text }: Unit, { message, helpMessage, labels }: O
 }
 
 export async function compileWithOxc(unit: Unit, withMap: boolean): Promise<OxcOutput> {
-  // `require` spares the thread the start of Node's ES module loader.
-  oxc ??= process.features.require_module ? (require('oxc-transform') as Oxc) : await import('oxc-transform')
-  const { code, map, errors, helpersUsed } = oxc.transformSync(unit.name, unit.text, optionsFor(unit, withMap))
+  const { transformSync } = oxc ?? (await loadOxc())
+  const { code, map, errors, helpersUsed } = transformSync(unit.name, unit.text, optionsFor(unit, withMap))
   const error = errors.find(({ severity }) => severity === 'Error')
   if (error) throw toSyntaxError(unit, error)
   return {

@@ -1,6 +1,14 @@
+import { types } from '../../src/loader/index.ts'
 import type { CompilerOptions } from './read-tsconfig.ts'
 
 export type Language = 'ts' | 'tsx' | 'jsx'
+
+/** By type. */
+export const languages = new Map<string, Language>([
+  [types.typescript, 'ts'],
+  [types.tsx, 'tsx'],
+  [types.jsx, 'jsx'],
+])
 
 /** One module to compile. */
 export interface Unit {
@@ -16,6 +24,11 @@ export interface Unit {
 export interface Output {
   readonly code: string
   readonly map?: object | undefined
+}
+
+export function withInlineMap({ code, map }: Output): string {
+  if (!map) return code
+  return `${code}\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(map)).toString('base64')}`
 }
 
 /** What both compilers need to know of a tsconfig, with the defaults filled in. */

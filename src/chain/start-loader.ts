@@ -1,4 +1,5 @@
 import defaultResolver from '../../loaders/default/index.ts'
+import { compiledSource } from '../../loaders/default/resolve-typescript.ts'
 import type { HostFunctions, Loader, LoaderContext, LoaderFactory } from '../loader/types.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { describeValue, LoaderError } from '../protocol/errors.ts'
@@ -16,7 +17,7 @@ export async function startLoader(
 ): Promise<{ loader: Loader; cache: BodyCache | undefined }> {
   const startedAt = Date.now()
   const url = isShipped(plan.use) ? plan.use : await locate(plan.use, context)
-  const namespace = await importLoader(url)
+  const namespace = await importLoader(url, context)
   const factory = typeof namespace.default === 'function' ? namespace.default : await adaptHooks(namespace, plan)
   const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
   if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
@@ -38,7 +39,8 @@ function misshapen(problem: string): TypeError {
   return new TypeError(`${problem}. A loader has the form: ${shape}`)
 }
 
-async function importLoader(use: string): Promise<{ default?: unknown }> {
+async function importLoader(use: string, context: LoaderContext): Promise<{ default?: unknown }> {
+  if (compiledSource.test(use)) return (await import('./typescript-import.ts')).importTypeScript(use, context)
   if (!isShipped(use)) return import(use)
   const load = shipped[use]
   if (load) return load()
