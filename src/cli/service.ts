@@ -1,6 +1,6 @@
 // The options that every command shares, and the service that they describe.
 import { type Command, Option } from 'commander'
-import { createLoaderService, findRoot, type LoaderEntry, type LoaderService } from '../index.ts'
+import { createLoaderService, environmentLoaders, findRoot, type LoaderEntry, type LoaderService, type ServiceOptions } from '../index.ts'
 import { reportFailure } from './failure.ts'
 import { collectConditions, collectLoader, parseFolder, parseMilliseconds } from './values.ts'
 
@@ -10,7 +10,8 @@ export interface SharedFlags {
   timeout?: number
   prefetch: boolean
   conditions?: string[]
-  engine: 'quickjs'
+  cache: boolean
+  engine: 'quickjs' | 'node'
 }
 
 export function addSharedOptions(command: Command): Command {
@@ -19,8 +20,14 @@ export function addSharedOptions(command: Command): Command {
     .option('--root <folder>', 'whose files may be loaded (default: the nearest with a package.json)', parseFolder)
     .option('--timeout <ms>', 'longest time for one request (default: 30000)', parseMilliseconds)
     .option('--no-prefetch', 'do not resolve static imports ahead of the engine')
+    .option('--no-cache', 'do not read or write the disk cache')
     .option('--conditions <names>', 'export conditions, comma-separated or repeated', collectConditions)
-    .addOption(new Option('--engine <name>', 'the JavaScript engine').choices(['quickjs']).default('quickjs'))
+    .addOption(new Option('--engine <name>', 'the JavaScript engine').choices(['quickjs', 'node']).default('quickjs'))
+}
+
+export function serviceOptions(flags: SharedFlags, folder: string): ServiceOptions {
+  const { loader = [], root = findRoot(folder), timeout, prefetch, conditions, cache } = flags
+  return { loaders: [...environmentLoaders(), ...loader], root, timeout, prefetch, conditions, cache }
 }
 
 /** Does a command's work with a service for the code in `folder`, and reports its failure. */
@@ -29,8 +36,7 @@ export async function withService(
   folder: string,
   work: (service: LoaderService) => void | Promise<void>,
 ): Promise<void> {
-  const { loader: loaders, root = findRoot(folder), timeout, prefetch, conditions } = flags
-  const service = createLoaderService({ loaders, root, timeout, prefetch, conditions })
+  const service = createLoaderService(serviceOptions(flags, folder))
   try {
     await work(service)
   } catch (error) {
@@ -38,5 +44,5 @@ export async function withService(
     reportFailure(error)
   }
   // Only a user's loader can have a close hook, and an idle service does not keep the process alive.
-  if (loaders) await service.close()
+  if (service.options.loaders?.length) await service.close()
 }

@@ -20,7 +20,8 @@ function printResolution(specifier: string, flags: ResolveFlags): Promise<void> 
   const from = flags.from === undefined ? undefined : locate(flags.from)
   // The service resolves an entry point against the root, but a path in a command means the working folder.
   const entry = !from && isRelative(specifier) ? locate(new URL(specifier, folderKey(process.cwd())).href) : undefined
-  const request = { referrer: from?.key ?? null, specifier: entry?.key ?? specifier }
+  const platform = flags.engine === 'node' ? ('node' as const) : undefined
+  const request = { referrer: from?.key ?? null, specifier: entry?.key ?? specifier, platform }
   return withService(flags, (from ?? entry)?.folder ?? process.cwd(), (service) => {
     const { key, type } = service.resolveSync(request, { body: false })
     console.log(flags.json ? JSON.stringify({ key, type }) : key)

@@ -1,5 +1,6 @@
+import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
 import type { LoaderError } from '../../protocol/errors.ts'
-import type { ModuleRequest, ResolvedModule } from '../../protocol/messages.ts'
+import type { ModuleRequest, RequestKind, ResolvedModule } from '../../protocol/messages.ts'
 import { createLoaderService } from '../../service/service.ts'
 import type { LoaderService, ServiceOptions } from '../../service/types.ts'
 
@@ -21,20 +22,48 @@ export interface Found {
 /** The service as Node's hooks see it. It starts on first use, which many programs never come to. */
 export class Chain {
   readonly options: ServiceOptions
-  readonly hasLoaders: boolean
-  /** By key, the request for each module that Node is to run with a body from the chain. */
-  readonly requests = new Map<string, ModuleRequest>()
+  /** Whether it has loaders or conditions of the user's. Without, Node does all that it can by itself. */
+  readonly isCustom: boolean
+  /** Brings what `remember` was told on Node's hooks thread. */
+  loadedElsewhere: MessagePort | undefined
+  readonly #requests = new Map<string, ModuleRequest>()
   #service: LoaderService | undefined
+  #ownsService = false
 
   constructor(options: ServiceOptions, service?: LoaderService) {
     this.options = options
-    this.hasLoaders = options.loaders?.length !== 0 && options.loaders !== undefined
+    this.isCustom = Boolean(options.loaders?.length || options.conditions?.length)
     this.#service = service
   }
 
   get service(): LoaderService {
+    return this.#service ?? this.start()
+  }
+
+  start(): LoaderService {
+    this.#ownsService ||= !this.#service
     this.#service ??= createLoaderService(this.options)
     return this.#service
+  }
+
+  /** A service keeps the first body of a key, so an edited file needs another. */
+  renew(): void {
+    // A loader's failure to close is no fault of the program's.
+    if (this.#ownsService) this.#service?.close().catch(() => {})
+    this.#service = undefined
+  }
+
+  /** Notes that Node runs `key` with the body that `request` brought. */
+  remember(key: string, request: ModuleRequest): void {
+    this.#requests.set(key, request)
+  }
+
+  requestOf(key: string): ModuleRequest | undefined {
+    const port = this.loadedElsewhere
+    for (let next = port && receiveMessageOnPort(port); next; next = receiveMessageOnPort(port as MessagePort)) {
+      this.remember(...(next.message as [string, ModuleRequest]))
+    }
+    return this.#requests.get(key)
   }
 
   find(request: ModuleRequest): Found {
@@ -50,4 +79,6 @@ export class Chain {
 }
 
 /** A request for a module whose key Node found by itself. */
-export const requestFor = (key: string): ModuleRequest => ({ referrer: null, specifier: key, platform: 'node' })
+export function requestFor(key: string, kind?: RequestKind): ModuleRequest {
+  return { referrer: null, specifier: key, kind, platform: 'node' }
+}

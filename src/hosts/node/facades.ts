@@ -5,6 +5,9 @@ import { filenameOf } from './filenames.ts'
 
 const literal = JSON.stringify
 
+/** What a facade is called in stack frames, to tell it from the module whose URL it has. */
+export const facadeUrl = 'loadline:facade'
+
 /** The source of an ES module for a body, if Node has no format that fits it. */
 export function facadeOf(chain: Chain, module: ResolvedModule, request: ModuleRequest, isMain: boolean) {
   const wanted = request.attributes?.type
@@ -25,6 +28,7 @@ function commonJsFacade(chain: Chain, module: ResolvedModule, isMain: boolean): 
     'const own = (name) => { try { if (Object.hasOwn(all, name)) return all[name] } catch {} }',
     'export { all as default, all as "module.exports" }',
     ...names.map((name, index) => `const _${index} = own(${literal(name)}); export { _${index} as ${literal(name)} }`),
+    `//# sourceURL=${facadeUrl}`,
   ].join('\n')
 }
 

@@ -33,7 +33,7 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
   let entryUrl: string | undefined
 
   function isLeftToNode(specifier: string, referrer: string | null): boolean {
-    if (chain.hasLoaders || isCompiled(referrer)) return false
+    if (chain.isCustom || isCompiled(referrer)) return false
     return !referrer?.startsWith('file:') || prefersNode() || (specifier[0] !== '.' && Module.isBuiltin(specifier))
   }
 
@@ -61,9 +61,10 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
       if (isRequire(context)) return next(url, context)
       const attributes = context.importAttributes ?? {}
       let found = resolved.get(url)
-      if (!chain.hasLoaders && !isCompiled(url)) {
+      const isOurs = chain.isCustom || isCompiled(url)
+      if (!isOurs) {
         // Node has its own checks and messages for everything else.
-        if (found?.type !== types.javascript || Object.keys(attributes).length > 0) return next(url, context)
+        if (found?.type !== types.javascript || Object.keys(attributes).length > 0 || prefersNode()) return next(url, context)
       } else if (!found) {
         if (!url.startsWith('file:')) return next(url, context)
         found = chain.find({ ...requestFor(url), attributes })
@@ -73,7 +74,7 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
       if (found.type === types.addon && !wantsContent(attributes)) return next(url, context)
       const module = chain.service.resolveSync(request)
       if (!module.body) return next(url, context)
-      if (!wantsContent(attributes)) chain.requests.set(module.key, request)
+      if (isOurs && !wantsContent(attributes)) chain.remember(module.key, request)
       const facade = facadeOf(chain, module, request, url === entryUrl)
       const format = facade === undefined ? (formats[module.type] ?? module.type) : 'module'
       return { format, source: facade ?? module.body, shortCircuit: true }

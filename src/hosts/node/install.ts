@@ -2,16 +2,45 @@ import { MessageChannel } from 'node:worker_threads'
 import type { Chain } from './chain.ts'
 import type { HooksThreadData } from './hooks-thread.ts'
 import { importHooks } from './imports.ts'
-import { Module } from './internals.ts'
+import { Module, ownFolder } from './internals.ts'
 import { hookRequire } from './requires.ts'
+import { mapStacks } from './stacks.ts'
+import { type PortableOptions, passToWorkers } from './workers.ts'
 
-export function install(chain: Chain): void {
-  hookRequire(chain)
+/** Hooks this thread's Node to a chain. `portable` describes the same chain to other threads. */
+export function install(chain: Chain, portable: PortableOptions, isPreloaded: boolean): void {
+  let prefersNode = hasOwnRules(isPreloaded)
   if (Module.registerHooks) {
-    Module.registerHooks(importHooks(chain, () => false))
-    return
+    if (chain.isCustom) chain.start()
+    Module.registerHooks(importHooks(chain, () => prefersNode))
+    onOtherHooks(() => {
+      prefersNode = true
+    })
+  } else {
+    const { port1, port2: loaded } = new MessageChannel()
+    chain.loadedElsewhere = port1
+    const data: HooksThreadData = { portable, prefersNode, loaded }
+    Module.register(`${ownFolder}hooks-thread.js`, { data, transferList: [loaded] })
   }
-  const { port2 } = new MessageChannel()
-  const data: HooksThreadData = { options: { ...chain.options, host: {} }, prefersNode: false, loaded: port2 }
-  Module.register(new URL('./hooks-thread.js', import.meta.url), { data, transferList: [port2] })
+  hookRequire(chain)
+  mapStacks(chain)
+  passToWorkers(portable, isPreloaded)
+}
+
+/** Whether Node has options that change how it loads, or another preload, which may have brought hooks. */
+function hasOwnRules(isPreloaded: boolean): boolean {
+  const flags = `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`
+  const preloads = flags.match(/(?<![^\s"])(--import|--require|-r)\b/g)?.length ?? 0
+  return preloads > Number(isPreloaded) || /--(preserve.symlinks|loader|permission|experimental.(?!vm))/.test(flags)
+}
+
+/** Other hooks expect to see every import, and Node's own resolver behind them. */
+function onOtherHooks(listener: () => void): void {
+  for (const name of ['register', 'registerHooks'] as const) {
+    const apply = (register: () => unknown, self: unknown, args: unknown[]): unknown => {
+      listener()
+      return Reflect.apply(register, self, args)
+    }
+    Reflect.set(Module, name, new Proxy(Module[name] as () => unknown, { apply }))
+  }
 }

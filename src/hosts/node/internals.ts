@@ -31,5 +31,5 @@ type Internals = Pick<
 
 export const Module = process.getBuiltinModule('node:module') as unknown as Internals
 
-/** The options that this Node was started with. */
-export const nodeFlags = `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`
+/** The URL of the folder of our built files. */
+export const ownFolder = new URL('.', import.meta.url).href

@@ -2,5 +2,7 @@
 import { environmentLoaders } from '../../service/environment-loaders.ts'
 import { Chain } from './chain.ts'
 import { install } from './install.ts'
+import { fromPortable, inheritedOptions, toPortable } from './workers.ts'
 
-install(new Chain({ loaders: environmentLoaders(), root: process.cwd() }))
+const portable = inheritedOptions() ?? toPortable({ loaders: environmentLoaders(), root: process.cwd() })
+install(new Chain(fromPortable(portable)), portable, true)

@@ -1,7 +1,8 @@
 // `require`, `require.resolve` and `createRequire`. `registerHooks` misses some of them before Node 24.
+import { statSync } from 'node:fs'
 import { dirname, extname, isAbsolute } from 'node:path'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
-import { type Chain, type Found, isCompiled, requestFor, textOf } from './chain.ts'
+import { type Chain, type Found, requestFor, textOf } from './chain.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
 import { type CommonJsModule, Module } from './internals.ts'
 
@@ -12,13 +13,14 @@ export function hookRequire(chain: Chain): void {
   const { load: nodeLoad } = prototype
   /** By filename. */
   const resolved = new Map<string, Found>()
+  const versions = new Map<string, string | undefined>()
 
   Module._resolveFilename = function (this: unknown, ...args) {
     const [specifier, parent, , options] = args
     const from = parent?.filename
     const byNode = (): string => nodeResolve.apply(this, args)
-    if (!from && (resolved.has(specifier) || chain.requests.has(keyOfFilename(specifier)))) return specifier
-    if (options?.paths !== undefined || !(chain.hasLoaders || (from && compiledFile.test(from)))) return byNode()
+    if (!from && (resolved.has(specifier) || chain.requestOf(keyOfFilename(specifier)))) return specifier
+    if (options?.paths !== undefined || !(chain.isCustom || (from && compiledFile.test(from)))) return byNode()
     const referrer = from ? keyOfFilename(from) : null
     const request: ModuleRequest = { referrer, specifier, kind: 'require', platform: 'node' }
     let found: Found
@@ -36,17 +38,28 @@ export function hookRequire(chain: Chain): void {
   }
 
   prototype.load = function (filename) {
-    const isOurs = chain.hasLoaders || (compiledFile.test(filename) && !Module._extensions[extname(filename)])
+    const isOurs = chain.isCustom || (compiledFile.test(filename) && !Module._extensions[extname(filename)])
     if (!isOurs) return nodeLoad.call(this, filename)
     const key = resolved.get(filename)?.key ?? keyOfFilename(filename)
-    const request = chain.requests.get(key) ??
-      resolved.get(filename)?.request ?? { ...requestFor(key), kind: 'require' }
+    const request = chain.requestOf(key) ?? resolved.get(filename)?.request ?? requestFor(key, 'require')
+    // The program has taken the module out of `require.cache` and edited it.
+    const version = versionOf(filename)
+    if (versions.has(filename) && versions.get(filename) !== version) {
+      versions.clear()
+      chain.renew()
+    }
+    versions.set(filename, version)
     const { type } = chain.find(request)
-    if (type === types.addon || (type === types.unknown && !isCompiled(key))) return nodeLoad.call(this, filename)
+    if (type === types.addon || (type === types.unknown && isAbsolute(filename))) return nodeLoad.call(this, filename)
     const source = textOf(chain.service.resolveSync(request))
-    chain.requests.set(key, request)
+    chain.remember(key, request)
     evaluate(this, filename, type, source)
   }
+}
+
+function versionOf(filename: string): string | undefined {
+  const stats = isAbsolute(filename) ? statSync(filename, { throwIfNoEntry: false }) : undefined
+  return stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`
 }
 
 function evaluate(module: CommonJsModule, filename: string, type: string, source: string): void {

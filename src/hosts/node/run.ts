@@ -1,0 +1,24 @@
+import { existsSync } from 'node:fs'
+import { types } from '../../protocol/messages.ts'
+import type { ServiceOptions } from '../../service/types.ts'
+import { Chain, isCompiled, requestFor } from './chain.ts'
+import { filenameOf, urlOf } from './filenames.ts'
+import { install } from './install.ts'
+import { Module } from './internals.ts'
+import { toPortable } from './workers.ts'
+
+/** Makes this process the program's, as if Node had been started on `key`. Throws only if there is no such module. */
+export function runMain(key: string, args: readonly string[], options: ServiceOptions): void {
+  const chain = new Chain(options)
+  const filename = filenameOf(key)
+  const isFile = existsSync(filename)
+  const isPlain = isFile && !chain.isCustom && !isCompiled(key)
+  const found = isPlain ? undefined : chain.find(requestFor(key))
+  install(chain, toPortable(options), false)
+  process.argv.splice(1, process.argv.length, filename, ...args)
+  process.mainModule = undefined
+  // Node might start an ES module through `require`, whose imports miss the hooks before 22.15.
+  const needsImport = found && found.type !== types.commonjs && !(isFile && Module.registerHooks)
+  // Outside the caller's stack, so that the program's errors are uncaught ones.
+  process.nextTick(() => (needsImport ? import(urlOf(key)) : Module.runMain(filename)))
+}

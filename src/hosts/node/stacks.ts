@@ -1,0 +1,77 @@
+// Shows original positions in `error.stack`. Nothing is read until a stack is.
+import { readFileSync } from 'node:fs'
+import { isAbsolute } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { sourceMapUrl } from '../../protocol/source-map.ts'
+import type { Position } from '../../service/types.ts'
+import { type Chain, requestFor } from './chain.ts'
+import { facadeUrl } from './facades.ts'
+import { filenameOf, keyOfFilename } from './filenames.ts'
+import { ownFolder } from './internals.ts'
+import { reportUncaught } from './uncaught.ts'
+
+type Site = NodeJS.CallSite
+
+export function mapStacks(chain: Chain): void {
+  const nodeFormat = Error.prepareStackTrace
+  // Any other is the program's own, which expects the call sites as they are.
+  if (nodeFormat?.name !== 'ErrorPrepareStackTrace') return
+  const format = (error: Error, sites: Site[]): string => nodeFormat(error, sites)
+  const origins = new WeakMap<object, Position>()
+  const namesMap = new Map<string, boolean>()
+
+  /** Whether a file that Node loaded by itself has a map that Node is not going to use. */
+  function hasUnusedMap(key: string): boolean {
+    if (process.sourceMapsEnabled || !key.startsWith('file:')) return false
+    if (!namesMap.has(key)) {
+      namesMap.set(key, false)
+      const source = readFileSync(fileURLToPath(key), 'utf8')
+      namesMap.set(key, source.includes('sourceMappingURL=') && sourceMapUrl(source) !== undefined)
+    }
+    return namesMap.get(key) === true
+  }
+
+  function originalOf(site: Site): Position | undefined {
+    const [name, line, column] = [site.getFileName(), site.getLineNumber(), site.getColumnNumber()]
+    if (!name || !line || !column || name.startsWith('node:')) return undefined
+    try {
+      const key = keyOfFilename(name)
+      const request = chain.requestOf(key) ?? (hasUnusedMap(key) ? requestFor(key, 'require') : undefined)
+      if (!request) return undefined
+      // The body may have come from the disk, or from the service of another thread.
+      chain.service.resolveSync(request)
+      return chain.service.originalPosition({ key, line, column })
+    } catch {
+      // A map that cannot be had must not hide the error.
+      return undefined
+    }
+  }
+
+  Error.prepareStackTrace = function ErrorPrepareStackTrace(error, allSites) {
+    const sites = allSites.filter((site) => !isOurs(site))
+    const originals = sites.map(originalOf)
+    if (!originals.some(Boolean)) return format(error, sites)
+    if (originals[0]) origins.set(error, originals[0])
+    const headline = format(error, [])
+    const frames = sites.map((site, index) => {
+      const original = originals[index]
+      return original ? `\n    at ${frameAt(site, original)}` : format(error, [site]).slice(headline.length)
+    })
+    return headline + frames.join('')
+  }
+  reportUncaught(origins)
+}
+
+function isOurs(site: Site): boolean {
+  const name = site.getScriptNameOrSourceURL()
+  return name === facadeUrl || name?.startsWith(ownFolder) === true || name?.startsWith(ownPath) === true
+}
+
+const ownPath = fileURLToPath(ownFolder)
+
+/** CommonJS frames show paths, and ES module frames show URLs. */
+function frameAt(site: Site, { key, line, column }: Position): string {
+  const name = site.getScriptNameOrSourceURL()
+  const place = `${isAbsolute(name) ? filenameOf(key) : key}:${line}:${column}`
+  return String(site).replace(`${name}:${site.getLineNumber()}:${site.getColumnNumber()}`, () => place)
+}
