@@ -69,6 +69,7 @@ await Promise.all([
     ...esm,
     entryPoints: { register: 'src/hosts/node/preload.ts', 'hooks-thread': 'src/hosts/node/hooks-thread.ts' },
   }),
+  build({ ...commonjs, entryPoints: { register: 'src/hosts/node/preload.ts' } }),
   // No loader thread can start until the arguments are parsed, so the parser is in the bundle.
   build({
     ...commonjs,

@@ -39,7 +39,10 @@ for (const [way, args] of [
   test(`${way} ${args.join(' ')}: an uncaught error quotes the original`, async () => {
     const { status, stderr } = await nodeProject({ [args.at(-1)]: typed })[way](args)
     assert.equal(status, 1)
-    assert.match(stderr, /main\.c?ts:6\n {2}throw new Error\('boom'\)\n +\^\n\nError: boom\n {4}at boom \(.*main\.c?ts:6:9\)/)
+    assert.match(
+      stderr,
+      /main\.c?ts:6\n {2}throw new Error\('boom'\)\n +\^\n\nError: boom\n {4}at boom \(.*main\.c?ts:6:9\)/,
+    )
   })
 }
 
@@ -52,7 +55,10 @@ for (const [format, name] of Object.entries({ esm: 'built.js', cjs: 'built.cjs' 
 }
 
 test("a program's handler still gets its uncaught error", async () => {
-  const app = nodeProject({ 'main.ts': `${typed}\n`, 'first.js': "process.on('uncaughtException', (error) => console.log(error.message)); await import('./main.ts')" })
+  const app = nodeProject({
+    'main.ts': `${typed}\n`,
+    'first.js': "process.on('uncaughtException', (error) => console.log(error.message)); await import('./main.ts')",
+  })
   assert.equal(await printed(app.preload(['first.js'])), 'boom')
 })
 

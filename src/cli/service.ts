@@ -1,6 +1,13 @@
 // The options that every command shares, and the service that they describe.
 import { type Command, Option } from 'commander'
-import { createLoaderService, environmentLoaders, findRoot, type LoaderEntry, type LoaderService, type ServiceOptions } from '../index.ts'
+import {
+  createLoaderService,
+  environmentLoaders,
+  findRoot,
+  type LoaderEntry,
+  type LoaderService,
+  type ServiceOptions,
+} from '../index.ts'
 import { reportFailure } from './failure.ts'
 import { collectConditions, collectLoader, parseFolder, parseMilliseconds } from './values.ts'
 

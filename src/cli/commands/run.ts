@@ -19,7 +19,8 @@ export function addRunCommand(program: Command): void {
     .option('--stack-size <size>', "the program's stack (default: 256kb)", sizeParser('32kb', '4mb'))
     .option('--time-limit <ms>', "the program's running time, waiting included (default: no limit)", parseMilliseconds)
     .action((entry: string, args: string[], flags: RunFlags, command: Command) =>
-      flags.engine === 'node' ? runInNode(entry, args, flags, command) : runProgram(entry, args, flags))
+      flags.engine === 'node' ? runInNode(entry, args, flags, command) : runProgram(entry, args, flags),
+    )
 }
 
 async function runInNode(entry: string, args: string[], flags: RunFlags, command: Command): Promise<void> {
@@ -27,7 +28,7 @@ async function runInNode(entry: string, args: string[], flags: RunFlags, command
     command.error('error: --memory-limit, --stack-size and --time-limit are for the sandbox, and Node has none')
   }
   const { key, folder } = locate(entry)
-  const { runMain } = await import('../../hosts/node/run.ts')
+  const { runMain } = await import('../../hosts/node/index.ts')
   runMain(key, args, serviceOptions(flags, folder))
 }
 

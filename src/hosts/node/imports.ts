@@ -64,7 +64,8 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
       const isOurs = chain.isCustom || isCompiled(url)
       if (!isOurs) {
         // Node has its own checks and messages for everything else.
-        if (found?.type !== types.javascript || Object.keys(attributes).length > 0 || prefersNode()) return next(url, context)
+        if (found?.type !== types.javascript || Object.keys(attributes).length > 0 || prefersNode())
+          return next(url, context)
       } else if (!found) {
         if (!url.startsWith('file:')) return next(url, context)
         found = chain.find({ ...requestFor(url), attributes })

@@ -4,6 +4,8 @@ import { Chain } from './chain.ts'
 import { install } from './install.ts'
 import { toPortable } from './workers.ts'
 
+export { runMain } from './run.ts'
+
 /** Sends every later `import` and `require` of this thread, and of the workers that it starts, through `service`. */
 export function register(service: LoaderService): void {
   if (typeof service?.resolveSync !== 'function') throw invalid('service', 'the result of createLoaderService', service)

@@ -1,4 +1,5 @@
 // The parts of node:module that its published types lack, on some versions or on all.
+import { fileURLToPath } from 'node:url'
 import type { ImportHooks } from './imports.ts'
 
 export interface CommonJsModule {
@@ -33,3 +34,4 @@ export const Module = process.getBuiltinModule('node:module') as unknown as Inte
 
 /** The URL of the folder of our built files. */
 export const ownFolder = new URL('.', import.meta.url).href
+export const ownPath = fileURLToPath(ownFolder)

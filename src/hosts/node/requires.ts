@@ -4,7 +4,7 @@ import { dirname, extname, isAbsolute } from 'node:path'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
 import { type Chain, type Found, requestFor, textOf } from './chain.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
-import { type CommonJsModule, Module } from './internals.ts'
+import { type CommonJsModule, Module, ownPath } from './internals.ts'
 
 const compiledFile = /\.(?:[cm]?ts|[jt]sx)$/
 
@@ -13,12 +13,19 @@ export function hookRequire(chain: Chain): void {
   const { load: nodeLoad } = prototype
   /** By filename. */
   const resolved = new Map<string, Found>()
+  /** The libraries that the service loads on first use, often in the middle of a request. */
+  const ownLibraries = new Set<string>()
   const versions = new Map<string, string | undefined>()
 
   Module._resolveFilename = function (this: unknown, ...args) {
     const [specifier, parent, , options] = args
     const from = parent?.filename
     const byNode = (): string => nodeResolve.apply(this, args)
+    if (from && (from.startsWith(ownPath) || ownLibraries.has(from))) {
+      const library = byNode()
+      ownLibraries.add(library)
+      return library
+    }
     if (!from && (resolved.has(specifier) || chain.requestOf(keyOfFilename(specifier)))) return specifier
     if (options?.paths !== undefined || !(chain.isCustom || (from && compiledFile.test(from)))) return byNode()
     const referrer = from ? keyOfFilename(from) : null
@@ -39,7 +46,7 @@ export function hookRequire(chain: Chain): void {
 
   prototype.load = function (filename) {
     const isOurs = chain.isCustom || (compiledFile.test(filename) && !Module._extensions[extname(filename)])
-    if (!isOurs) return nodeLoad.call(this, filename)
+    if (!isOurs || ownLibraries.has(filename)) return nodeLoad.call(this, filename)
     const key = resolved.get(filename)?.key ?? keyOfFilename(filename)
     const request = chain.requestOf(key) ?? resolved.get(filename)?.request ?? requestFor(key, 'require')
     // The program has taken the module out of `require.cache` and edited it.

@@ -7,7 +7,7 @@ import type { Position } from '../../service/types.ts'
 import { type Chain, requestFor } from './chain.ts'
 import { facadeUrl } from './facades.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
-import { ownFolder } from './internals.ts'
+import { ownFolder, ownPath } from './internals.ts'
 import { reportUncaught } from './uncaught.ts'
 
 type Site = NodeJS.CallSite
@@ -49,7 +49,8 @@ export function mapStacks(chain: Chain): void {
 
   Error.prepareStackTrace = function ErrorPrepareStackTrace(error, allSites) {
     const sites = allSites.filter((site) => !isOurs(site))
-    const originals = sites.map(originalOf)
+    // The service may be half-way through a message, and cannot be asked.
+    const originals = sites[0] === allSites[0] ? sites.map(originalOf) : []
     if (!originals.some(Boolean)) return format(error, sites)
     if (originals[0]) origins.set(error, originals[0])
     const headline = format(error, [])
@@ -67,11 +68,9 @@ function isOurs(site: Site): boolean {
   return name === facadeUrl || name?.startsWith(ownFolder) === true || name?.startsWith(ownPath) === true
 }
 
-const ownPath = fileURLToPath(ownFolder)
-
 /** CommonJS frames show paths, and ES module frames show URLs. */
 function frameAt(site: Site, { key, line, column }: Position): string {
-  const name = site.getScriptNameOrSourceURL()
+  const name = site.getScriptNameOrSourceURL() ?? ''
   const place = `${isAbsolute(name) ? filenameOf(key) : key}:${line}:${column}`
   return String(site).replace(`${name}:${site.getLineNumber()}:${site.getColumnNumber()}`, () => place)
 }

@@ -2,10 +2,11 @@
 import threads, { type WorkerOptions } from 'node:worker_threads'
 import type { ServiceOptions } from '../../service/types.ts'
 import { offerHost, type Relay, reachHost } from './host-relay.ts'
-import { Module, ownFolder } from './internals.ts'
+import { Module, ownFolder, ownPath } from './internals.ts'
 
 const environmentKey = 'loadline:options'
-const preload = ['--import', `${ownFolder}register.js`]
+// Not --import, which a worker with `eval` ignores.
+const preload = ['--require', `${ownPath}register.cjs`]
 
 /** A service's options in a form that can cross to another thread. */
 export interface PortableOptions {
@@ -38,7 +39,7 @@ export function passToWorkers(portable: PortableOptions, isPreloaded: boolean): 
 
   function withPreload(filename: string | URL, options: WorkerOptions | undefined): WorkerOptions | undefined {
     const given = options?.execArgv
-    if (String(filename).startsWith(ownFolder) || (given ? !Array.isArray(given) : isPreloaded)) return options
+    if (String(filename).startsWith(ownFolder) || (given ? !Array.isArray(given) : isPreloaded && !options?.eval)) return options
     return { ...options, execArgv: [...preload, ...(given ?? workerFlags())] }
   }
 
