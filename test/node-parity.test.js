@@ -87,7 +87,7 @@ test('with no loaders, Node judges JSON, wasm, attributes and missing exports', 
     'a.wasm': new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]),
     'a.txt': '',
     'a.cjs': '',
-    'b.js': "import { none } from './a.cjs'",
+    'b.js': "import { none } from 'node:fs'",
     'main.js': `${attempt}for (const name of ['a.json', 'a.wasm', 'a.txt', 'a.cjs', 'b.js']) {
       for (const type of [undefined, 'json', 'text']) await attempt(() => import('./' + name, { with: type && { type } }))
     }`,

@@ -51,7 +51,9 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
         if (chain.leavesToNode(error, request)) return next(specifier, context)
         throw error
       }
-      const url = urlOf(found.key)
+      // Node would take a file's content and the module made from it for one module.
+      const attributes = context.importAttributes ?? {}
+      const url = urlOf(found.key) + (chain.isCustom && wantsContent(attributes) ? `#${attributes.type}` : '')
       if (referrer === null) entryUrl = url
       resolved.set(url, found)
       return { url, shortCircuit: true }

@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url'
 import type { ImportHooks } from './imports.ts'
 
 export interface CommonJsModule {
+  id: string
   filename: string | null
   paths: string[]
   exports: unknown

@@ -45,6 +45,8 @@ export function hookRequire(chain: Chain): void {
   }
 
   prototype.load = function (filename) {
+    // Node leaves this out when a preload has made it import the entry point.
+    if (this === (process.mainModule as unknown)) this.id = '.'
     const isOurs = chain.isCustom || (compiledFile.test(filename) && !Module._extensions[extname(filename)])
     if (!isOurs || ownLibraries.has(filename)) return nodeLoad.call(this, filename)
     const key = resolved.get(filename)?.key ?? keyOfFilename(filename)

@@ -39,7 +39,8 @@ export function passToWorkers(portable: PortableOptions, isPreloaded: boolean): 
 
   function withPreload(filename: string | URL, options: WorkerOptions | undefined): WorkerOptions | undefined {
     const given = options?.execArgv
-    if (String(filename).startsWith(ownFolder) || (given ? !Array.isArray(given) : isPreloaded && !options?.eval)) return options
+    if (String(filename).startsWith(ownFolder) || (given ? !Array.isArray(given) : isPreloaded && !options?.eval))
+      return options
     return { ...options, execArgv: [...preload, ...(given ?? workerFlags())] }
   }
 

@@ -1,0 +1,38 @@
+// Node as the engine, timed as a whole process. Run it with each version of Node that is of interest.
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { fixture, repository } from '../harness/paths.ts'
+import { outputOf, wholeProcess } from '../harness/processes.ts'
+import { printRatio, printTimes } from '../harness/report.ts'
+import { interleave } from '../harness/sampling.ts'
+import type { Settings } from '../harness/suite.ts'
+
+const preloadOf = (name: string): string => pathToFileURL(fixture(`node/${name}`)).href
+
+function contenders(program: string[]) {
+  const expected = outputOf(program)
+  const preloaded = (url: string) => wholeProcess(['--no-deprecation', '--import', url, ...program], expected)
+  return {
+    'plain Node': wholeProcess(program, expected),
+    loadline: preloaded(import.meta.resolve('loadline/register')),
+    'loadline, one loader': preloaded(preloadOf('register-loader.js')),
+    'module.register': preloaded(preloadOf('register-hooks.js')),
+  }
+}
+
+export default async function node({ quick }: Settings): Promise<void> {
+  const rounds = quick ? 1 : 9
+  const hasSyncHooks = 'registerHooks' in process.getBuiltinModule('node:module')
+
+  const graph = await interleave(contenders([fixture('programs/libraries.js')]), rounds)
+  printTimes('Node runs a program that imports lodash-es, date-fns and d3', graph, 'ms')
+  printRatio(graph, 'module.register', 'loadline', { atLeast: hasSyncHooks ? 3 : 1 })
+  printRatio(graph, 'module.register', 'loadline, one loader')
+  printRatio(graph, 'plain Node', 'loadline', hasSyncHooks ? { atLeast: 1 } : undefined)
+
+  const config = fixture('node/eslint.config.js')
+  const eslint = join(repository, 'node_modules/eslint/bin/eslint.js')
+  const linting = await interleave(contenders([eslint, '--config', config, config]), rounds)
+  printTimes('eslint checks one file', linting, 'ms')
+  printRatio(linting, 'loadline', 'plain Node', { atMost: 1.15 })
+}
