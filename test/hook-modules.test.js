@@ -139,6 +139,22 @@ test('nextLoad takes another URL, and CommonJS needs no source', async (t) => {
   assert.deepEqual(await exported(), ['fake', 'legacy'])
 })
 
+test('nextLoad gives the source of CommonJS only if a loader made it', (t) => {
+  const { ask, notes } = setUp(t, {
+    'a.mjs': hooks(`export async function load(url, context, next) {
+      const { source, format } = await next(url)
+      note(source)
+      return { source, format }
+    }`),
+    'b.mjs': loader(`const found = await parent.resolve(request)
+      return specifier === './made.cjs' ? { ...found, body: 'made' } : found`),
+    'plain.cjs': 'plain',
+    'made.cjs': '',
+  })
+  for (const name of ['plain', 'made']) assert.equal(text(ask(`./${name}.cjs`).body), name)
+  assert.deepEqual(notes(), ['null', 'made'])
+})
+
 test('nextResolve takes conditions, URLs for require, and names the missing URL', (t) => {
   const { ask, url } = setUp(t, {
     'a.mjs': hooks(`export const resolve = (specifier, context, next) =>
@@ -203,7 +219,7 @@ test('load runs once for a key, and waits for the body if resolve declared an ES
 test('a failure keeps its code, spares a request for the key, and is not kept', (t) => {
   const { ask, write, url } = setUp(t, {
     'a.mjs': hooks(`export async function load(url, context, next) {
-      const { source } = await next(url, { format: 'commonjs' })
+      const { source } = await next(url, { format: 'module' })
       if (String(source) === 'bad') throw Object.assign(new Error('no good'), { code: 'E_BAD' })
       return { format: 'commonjs', source: source + '!' }
     }`),

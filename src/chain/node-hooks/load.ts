@@ -39,7 +39,8 @@ export async function runLoad(
   const { format, source } = loaded
   if (format === 'builtin') return {}
   if ((source ?? null) === null && /^(commonjs|addon)/.test(format)) {
-    const { result } = await next.find(loaded.responseURL ?? url, undefined, context.importAttributes)
+    const from = loaded.responseURL ?? url
+    const result = next.withheld.get(from) ?? (await next.find(from, undefined, context.importAttributes)).result
     return { ...result, type: typeOf(format) }
   }
   const untouched = next.handedOut.get(source)

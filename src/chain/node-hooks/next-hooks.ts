@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import type { LoaderRequest, Parent, ParentResult } from '../../loader/types.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
 import type { Attributes } from '../../protocol/messages.ts'
@@ -17,6 +18,15 @@ const remote = /^(?!file:)[a-z][a-z\d+.-]*:\/\//i
 export const isUnknownScheme = (error: unknown): boolean =>
   (error as LoaderError | undefined)?.code === 'ERR_UNSUPPORTED_ESM_URL_SCHEME'
 
+function isFileAsItIs(key: string, source: Buffer): boolean {
+  try {
+    return source.equals(readFileSync(new URL(key)))
+  } catch {
+    // A loader made the module up.
+    return false
+  }
+}
+
 /** A parent's result, and its format as Node would report it. */
 export interface Found {
   readonly result: ParentResult
@@ -29,6 +39,8 @@ export class NextHooks {
   readonly resolved = new Map<string, ParentResult>()
   /** By the source that `nextLoad` gave, or the error that it threw for want of a format, the parent's result. */
   readonly handedOut = new Map<unknown, ParentResult>()
+  /** By URL, the parent's results whose source `nextLoad` gave as null. */
+  readonly withheld = new Map<string, ParentResult>()
   readonly #request: LoaderRequest
   readonly #parent: Parent
   readonly #conditions: Conditions
@@ -69,6 +81,11 @@ export class NextHooks {
       throw error
     }
     const source = result.body && format !== 'addon' ? Buffer.from(await result.body.arrayBuffer()) : null
+    // Node gives no source for a CommonJS file, and hooks take that as the sign to leave it alone.
+    if (source && format === 'commonjs' && isFileAsItIs(result.key, source)) {
+      this.withheld.set(url, result)
+      return { format, source: null, responseURL: url }
+    }
     if (source) this.handedOut.set(source, result)
     return { format, source, responseURL: url }
   }
