@@ -205,3 +205,18 @@ test('TypeScript is cached by default, and follows its tsconfig', async () => {
   app.write('base.json', { compilerOptions: { jsx: 'react', jsxFactory: 'two' } })
   assert.equal(await run(), '2\n')
 })
+
+test('a loader in TypeScript depends on the sources that it imports, and on its tsconfig', async () => {
+  const app = cached('', {
+    'loader.ts': transform('return value', "import { value } from './value.js'"),
+    'value.ts': 'class A { field?: string }\nexport const value = "a" + Object.keys(new A())',
+    'tsconfig.json': { compilerOptions: { useDefineForClassFields: true } },
+  })
+  const run = () => app.run({ entry: { use: './loader.ts' } })
+  assert.equal(await run(), 'afield made')
+  assert.equal(await run(), 'afield kept')
+  app.edit('tsconfig.json', { compilerOptions: { useDefineForClassFields: false } })
+  assert.equal(await run(), 'a made')
+  app.edit('value.ts', 'export const value: string = "b"')
+  assert.equal(await run(), 'b made')
+})

@@ -3,8 +3,11 @@ import { existsSync, readFileSync, realpathSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import defaultResolver from '../../../loaders/default/index.ts'
+import { compiledSource } from '../../../loaders/default/resolve-typescript.ts'
+import { Tsconfigs } from '../../../loaders/typescript/tsconfigs.ts'
 import type { LoaderContext } from '../../loader/types.ts'
 import type { RequestKind } from '../../protocol/messages.ts'
+import { isShipped } from '../../protocol/plan.ts'
 
 const gap = String.raw`(?:\s|/\*[^*]*\*/|//.*\n)`
 /**
@@ -17,11 +20,11 @@ const specifiers = new RegExp(
 )
 const installedPackage = /^.*[\\/]node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+(?=[\\/])/
 
-/** This bundle, which holds the shipped loaders. With `isShipped`, the compilers and other libraries that they use. */
-export function loadlineFiles(isShipped: boolean): string[] {
+/** This bundle, and for a loader that is shipped or has to be compiled, the compilers and other libraries. */
+export function loadlineFiles(url: string): string[] {
   const bundle = fileURLToPath(import.meta.url)
   const manifest = join(bundle, '../../package.json')
-  return [bundle, manifest, ...(isShipped ? dependenciesOf(manifest) : [])]
+  return [bundle, manifest, ...(isShipped(url) || compiledSource.test(url) ? dependenciesOf(manifest) : [])]
 }
 
 /** A loader's file, the local files that it imports or requires, and the packages that those need, transitively. */
@@ -50,7 +53,10 @@ export async function loaderFiles(url: string, context: LoaderContext): Promise<
     }
   }
   for (const manifest of manifests) for (const dependency of dependenciesOf(manifest)) manifests.add(dependency)
-  return [...Array.from(modules, (module) => fileURLToPath(module)), ...manifests]
+  const paths = Array.from(modules, (module) => fileURLToPath(module))
+  const tsconfigs = new Tsconfigs()
+  const settings = paths.flatMap((path) => (compiledSource.test(path) ? tsconfigs.of(path).files : []))
+  return [...paths, ...new Set(settings), ...manifests]
 }
 
 /** The package.json of each installed dependency. Exports may hide that file, so no resolver is asked. */
