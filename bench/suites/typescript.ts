@@ -20,6 +20,8 @@ type Name = keyof typeof preloads
 const files = {
   'package.json': '{ "type": "module" }',
   'tsconfig.json': '{ "compilerOptions": { "target": "esnext", "module": "nodenext", "strict": true } }',
+  // effect imports itself by name.
+  'effect/package.json': '{ "name": "effect", "type": "module", "exports": { ".": "./index.ts", "./*": "./*.ts" } }',
   'one.ts': 'const answer: number = 42\nconsole.log(String(answer))',
   'libraries.ts': `
     import { Effect } from './effect/index.ts'
@@ -31,10 +33,10 @@ const files = {
 /** The sources are copied out of node_modules, where the contenders treat files differently. */
 function createProject(): string {
   const root = mkdtempSync(join(tmpdir(), 'loadline-bench-'))
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(root, name), text)
   for (const name of ['effect', 'zod']) {
     cpSync(join(repository, 'node_modules', name, 'src'), join(root, name), { recursive: true })
   }
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(root, name), text)
   mkdirSync(join(root, 'node_modules'))
   symlinkSync(join(repository, 'node_modules/fast-check'), join(root, 'node_modules/fast-check'), 'junction')
   return root

@@ -56,6 +56,11 @@ export function install(call: Call, load: (source: string) => unknown, peekPromi
     }
   }
 
+  // Compiled `using` looks for these, which not every QuickJS has.
+  for (const name of ['dispose', 'asyncDispose']) {
+    if (!(name in Symbol)) defineProperty(Symbol, name, { value: Symbol.for(`Symbol.${name}`) })
+  }
+
   define('console', console)
   define('global', globalThis)
   defineLazily('process', 'process performance queueMicrotask')
