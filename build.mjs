@@ -77,6 +77,7 @@ await Promise.all([
     alias: { commander: './node_modules/commander/index.js', 'node:child_process': './src/cli/lazy-child-process.cjs' },
     footer: { js: licenceOf('commander', 'LICENSE') },
   }),
+  build({ ...commonjs, entryPoints: { pack: 'src/pack/index.ts' } }),
   // This library is ES modules only, and needs mending.
   build({
     ...commonjs,

@@ -1,0 +1,43 @@
+// The work of `loadline pack`, in a bundle of its own that no other command reads.
+import { mkdirSync, realpathSync, statSync } from 'node:fs'
+import { basename, dirname, join } from 'node:path'
+import { LoaderError } from '../protocol/errors.ts'
+import { writeArchive } from './archive.ts'
+import { listContents } from './contents.ts'
+import { progressLine } from './progress.ts'
+import { writeAtomically } from './staging.ts'
+
+const refused = (message: string) => new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
+
+/** Packs `folder`, a real path, and says what it did. */
+export async function pack(folder: string, out: string): Promise<void> {
+  const output = prepareOutput(out)
+  const { files, leftOut } = listContents(folder, output)
+  for (const { name, reason } of leftOut) console.error(`Left out ${name}: ${reason}`)
+  if (files.length === 0) throw refused(`There are no files to pack in ${folder}`)
+
+  const show = progressLine()
+  const total = files.reduce((sum, file) => sum + file.size, 0)
+  let done = 0
+  await writeAtomically(output, async (staging) => {
+    const archive = join(staging, 'application.zip')
+    await writeArchive(files, archive, (bytes) => {
+      done += bytes
+      show(`Packing ${Math.floor((100 * done) / total)}%`)
+    })
+    return archive
+  }).finally(() => show(''))
+
+  const count = files.length === 1 ? '1 file' : `${files.length} files`
+  console.log(`Packed ${count} into ${out} (${statSync(output).size} bytes)`)
+}
+
+/** Makes the output's folder, and gives the output's real path. */
+function prepareOutput(out: string): string {
+  const existing = statSync(out, { throwIfNoEntry: false })
+  // Moving a file into place would replace a device or a pipe.
+  if (existing ? !existing.isFile() : /(^|[/\\])$/.test(out))
+    throw refused(`--out must name a file, and '${out}' does not`)
+  mkdirSync(dirname(out), { recursive: true })
+  return join(realpathSync.native(dirname(out)), basename(out))
+}
