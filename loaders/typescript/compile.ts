@@ -3,8 +3,8 @@ import { compileWithOxc } from './oxc.ts'
 import type { Output, Unit } from './unit.ts'
 
 // These look at oxc's output, which has one statement on a line. A match inside a string only costs time.
-const standardDecorator =
-  /^\t*(?:(?:export (?:default )?)?@[\w$(]|(?:static )?accessor [\w$#["])|[ (]@[\w$(].* class\b/m
+const standardDecorator = /@(?<!\* @)(?:(?<=^\t*(?:export (?:default )?)?@)[\w$(]|[\w$(].* class\b)/m
+const autoAccessor = /accessor (?<=^\t+(?:static )?accessor )/m
 const moduleSyntax = /^(?:import|export)\b|\bimport\.meta\b/m
 const namespaceName = /\b(?:namespace|module)\s+([\w$]+)[\w$.]*\s*\{/g
 
@@ -35,7 +35,7 @@ async function transform(unit: Unit, withMap: boolean): Promise<Output> {
   const needsEsbuild =
     hasHardNamespace ||
     (unit.isCommonjs && moduleSyntax.test(code)) ||
-    (!unit.options.experimentalDecorators && standardDecorator.test(code))
+    (!unit.options.experimentalDecorators && (standardDecorator.test(code) || autoAccessor.test(code)))
   if (!needsEsbuild) return output
   if (!hasMetadata) return compileWithEsbuild(unit, withMap)
   // Only oxc emits decorator metadata, so esbuild has to go on from its output.

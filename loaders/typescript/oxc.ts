@@ -10,6 +10,8 @@ export interface OxcOutput extends Output {
   readonly hasMutableNamespace: boolean
 }
 
+/** Shorter text is compiled sooner than another thread could be woken for it. */
+const minParallelLength = 4096
 let oxc: Oxc | undefined
 
 export async function loadOxc(): Promise<Oxc> {
@@ -51,8 +53,9 @@ function toSyntaxError({ name, text }: Unit, { message, helpMessage, labels }: O
 }
 
 export async function compileWithOxc(unit: Unit, withMap: boolean): Promise<OxcOutput> {
-  const { transformSync } = oxc ?? (await loadOxc())
-  const { code, map, errors, helpersUsed } = transformSync(unit.name, unit.text, optionsFor(unit, withMap))
+  const { transform, transformSync } = oxc ?? (await loadOxc())
+  const run = unit.text.length < minParallelLength ? transformSync : transform
+  const { code, map, errors, helpersUsed } = await run(unit.name, unit.text, optionsFor(unit, withMap))
   const error = errors.find(({ severity }) => severity === 'Error')
   if (error) throw toSyntaxError(unit, error)
   return {
