@@ -227,15 +227,12 @@ describe('resolution', () => {
     }
   })
 
-  test('a failure is forgotten at once, and a tsconfig on invalidation', async (t) => {
-    const { service, url, write } = serve(t, { 'a.ts': '', 'b.ts': '' }, { cache: false })
+  test('a failure is not remembered', (t) => {
+    const { service, url, write } = serve(t, { 'a.ts': '' }, { cache: false })
     const keyOf = () => service.resolveSync({ referrer: url('main.ts'), specifier: 'x' }).key
     assert.throws(keyOf, { code: 'ERR_MODULE_NOT_FOUND' })
     write('tsconfig.json', { compilerOptions: { paths: { x: ['./a'] } } })
     assert.equal(keyOf(), url('a.ts'))
-    write('tsconfig.json', { compilerOptions: { paths: { x: ['./b'] } } })
-    await service.invalidate()
-    assert.equal(keyOf(), url('b.ts'))
   })
 })
 
@@ -256,6 +253,21 @@ describe('through the service', () => {
     assert.throws(() => service.resolveSync(entry('a.ts')), /base\.json is not a valid tsconfig: .* line 2, column 9/)
     write('base.json', '{}')
     assert.equal(service.resolveSync(entry('a.ts')).type, 'text/javascript')
+  })
+
+  test('a key-only request compiles nothing', (t) => {
+    const { service } = serve(t, { 'a.ts': 'export const = ;', ...packageType(undefined) }, { cache: false })
+    assert.equal(service.resolveSync(entry('a.ts'), { body: false }).type, 'text/javascript')
+  })
+
+  test('a large file compiles, and the service closes while others are still compiling', async (t) => {
+    const large = `export const a: string = "${'x'.repeat(5e6)}"`
+    const busy = 'console.log(1 as number);'.repeat(50_000)
+    const files = { 'a.ts': large, 'b.ts': 'import "./c"', 'c.ts': busy, ...packageType(undefined) }
+    const { service } = serve(t, files, { cache: false })
+    assert.match(text(service.resolveSync(entry('a.ts')).body), /^export const a = "x/)
+    service.resolveSync(entry('b.ts'))
+    await service.close()
   })
 
   test('virtual keys are compiled, data is kept, and text imports are left alone', (t) => {

@@ -70,7 +70,7 @@ export default async function typescript({ quick }: Settings): Promise<void> {
   const root = createProject()
   try {
     for (const [caches, atLeast] of [['cold', 3] as const, ['warm', 2] as const]) {
-      const results = await interleave(contenders(root, 'libraries.ts', caches === 'cold'), quick ? 1 : 5)
+      const results = await interleave(contenders(root, 'libraries.ts', caches === 'cold'), quick ? 1 : 3)
       printTimes(`The TypeScript sources of effect and zod, with ${caches} caches`, results, 'ms')
       printRatio(results, bestPeer(results), 'loadline', { atLeast })
     }

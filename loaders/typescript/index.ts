@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url'
 import { type Loader, type LoaderFactory, type Transformed, types, wantsContent } from '../../src/loader/index.ts'
 import { compile } from './compile.ts'
-import { ModuleTypes, typeBySyntax } from './module-type.ts'
+import { ModuleTypes } from './module-type.ts'
 import { Tsconfigs } from './tsconfigs.ts'
 import { languages, type Unit } from './unit.ts'
 
@@ -37,7 +37,7 @@ export default (function createTypeScriptLoader(): Loader {
       const { key, body, data } = found
       const language = languages.get(found.type)
       if (!language || !body || wantsContent(request.attributes)) return found
-      const type = moduleTypes.declared(key, pathOf) ?? typeBySyntax(await body.text())
+      const type = moduleTypes.declared(key, pathOf) ?? moduleTypes.bySyntax(key, await body.text())
       const isCommonjs = type === types.commonjs
       return {
         key,

@@ -7,12 +7,14 @@ const typeOfPackage = new Map<string | undefined, string>([
   ['commonjs', types.commonjs],
 ])
 
-/** Says whether a module is an ES module or CommonJS, where its extension or its package does. */
+/** Says whether a module is an ES module or CommonJS. */
 export class ModuleTypes {
   readonly #manifests = new Manifests()
   /** By key, since a module is asked for once for each of its importers. */
   readonly #known = new Map<string, string>()
+  readonly #scanned = new Map<string, { text: string; type: string }>()
 
+  /** What its extension or its package says. */
   declared(key: string, pathOf: (key: string) => string | undefined): string | undefined {
     let type = this.#known.get(key)
     if (type) return type
@@ -25,6 +27,15 @@ export class ModuleTypes {
     return type
   }
 
+  bySyntax(key: string, text: string): string {
+    let scanned = this.#scanned.get(key)
+    if (scanned?.text !== text) {
+      scanned = { text, type: typeBySyntax(text) }
+      this.#scanned.set(key, scanned)
+    }
+    return scanned.type
+  }
+
   /** After a failure, whose cure may be an edit to a package.json. */
   doubt(): void {
     this.#manifests.doubt()
@@ -32,7 +43,8 @@ export class ModuleTypes {
   }
 }
 
-const commentsAndStrings = /\/\/.*|\/\*[\s\S]*?\*\/|(["'])(?:\\.|(?!\1)[^\\\n])*\1|`(?:\\[\s\S]|[^\\`])*`|\\./g
+const commentsAndStrings =
+  /\/\/.*|\/\*[\s\S]*?\*\/|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|`[^`\\]*(?:\\[\s\S][^`\\]*)*`|\\./g
 const substitutions = /\$\{[^}]*\}/g
 const moduleSyntax = /(?<![.\w$])(?:import\s*[\w${*"]|export\s*[\w{*@]|await\b)/
 const commonjsUse =
@@ -50,7 +62,7 @@ function codeOf(text: string): string {
  * The type of a module that nothing declares one for. TypeScript is often written with `import` and run as CommonJS,
  * so a use of CommonJS's own names decides before `import` and `export` do.
  */
-export function typeBySyntax(text: string): string {
+function typeBySyntax(text: string): string {
   const code = codeOf(text)
   if (/\bimport\.meta\b/.test(code)) return types.javascript
   if (!moduleSyntax.test(code)) return types.commonjs
