@@ -1,9 +1,8 @@
 import { resolve, sep } from 'node:path'
-import type { LoaderContext } from '../../src/loader/index.ts'
+import { isSecret, type LoaderContext } from '../../src/loader/index.ts'
 import { contains, type Disk } from './disk.ts'
 import { failure } from './errors.ts'
 import { InstalledPackages } from './installed-packages.ts'
-import { isSecret } from './secret-names.ts'
 
 /** What the modules of one folder may load. */
 export interface Guard {

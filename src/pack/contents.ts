@@ -2,7 +2,7 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs'
 import { join, relative } from 'node:path'
 import { contains } from '../../loaders/default/disk.ts'
-import { isSecret } from '../../loaders/default/secret-names.ts'
+import { isSecret } from '../loader/secret-names.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { limits } from '../protocol/limits.ts'
 

@@ -1,39 +1,42 @@
 import type { Command } from 'commander'
-import { locate } from '../locations.ts'
+import { type ApplicationFlags, addApplicationOptions, findApplication } from '../application.ts'
+import { type Location, locate } from '../locations.ts'
 import { addSharedOptions, type SharedFlags, serviceOptions, withService } from '../service.ts'
 import { deferringOptimisation, precompileEngine } from '../v8-tuning.ts'
 import { parseMilliseconds, sizeParser } from '../values.ts'
 
-interface RunFlags extends SharedFlags {
+interface RunFlags extends SharedFlags, ApplicationFlags {
   memoryLimit?: number
   stackSize?: number
   timeLimit?: number
 }
 
 export function addRunCommand(program: Command): void {
-  addSharedOptions(program.command('run'))
+  addApplicationOptions(addSharedOptions(program.command('run')))
     .description('run a program in a QuickJS sandbox, or in Node with --engine node')
-    .argument('<entry>', "the program's first module: a path or a key")
+    .argument('<entry>', "the program's first module (a path or a key), or an application's folder, archive or server")
     .argument('[arguments...]', 'for the program; put -- before any that starts with a dash')
     .option('--memory-limit <size>', "the program's memory (default: 512mb)", sizeParser('16mb', '2gb'))
     .option('--stack-size <size>', "the program's stack (default: 256kb)", sizeParser('32kb', '4mb'))
     .option('--time-limit <ms>', "the program's running time, waiting included (default: no limit)", parseMilliseconds)
-    .action((entry: string, args: string[], flags: RunFlags, command: Command) =>
-      flags.engine === 'node' ? runInNode(entry, args, flags, command) : runProgram(entry, args, flags),
-    )
+    .action((entry: string, args: string[], given: RunFlags, command: Command) => {
+      const application = findApplication(entry, given, command)
+      // The root is the user's own project, never the application, so that an application brings no loaders.
+      const location = application ? { key: application.key, folder: process.cwd() } : locate(entry)
+      const flags = application ? { ...given, loader: [...(given.loader ?? []), application.loader] } : given
+      return flags.engine === 'node' ? runInNode(location, args, flags, command) : runProgram(location, args, flags)
+    })
 }
 
-async function runInNode(entry: string, args: string[], flags: RunFlags, command: Command): Promise<void> {
+async function runInNode({ key, folder }: Location, args: string[], flags: RunFlags, command: Command): Promise<void> {
   if (flags.memoryLimit ?? flags.stackSize ?? flags.timeLimit) {
     command.error('error: --memory-limit, --stack-size and --time-limit are for the sandbox, and Node has none')
   }
-  const { key, folder } = locate(entry)
   const { runMain } = await import('../../hosts/node/index.ts')
   runMain(key, args, serviceOptions(flags, folder))
 }
 
-function runProgram(entry: string, args: string[], flags: RunFlags): Promise<void> {
-  const { key, folder } = locate(entry)
+function runProgram({ key, folder }: Location, args: string[], flags: RunFlags): Promise<void> {
   const { memoryLimit, stackSize, timeLimit } = flags
   return withService(flags, folder, async (service) => {
     precompileEngine()

@@ -1,0 +1,90 @@
+import { extname } from 'node:path/posix'
+import { type LoaderResult, types } from '../../src/loader/index.ts'
+import { failure, notFound } from './errors.ts'
+import { type Address, hasScheme, type Origin } from './origin.ts'
+import { type Page, readPage } from './page.ts'
+import type { AppFile, AppSource } from './sources/source.ts'
+
+/** TypeScript and JSX are absent on purpose: an application is finished output. */
+const typeByExtension = new Map<string, string>([
+  ['.js', types.javascript],
+  ['.mjs', types.javascript],
+  ['.cjs', types.commonjs],
+  ['.json', types.json],
+  ['.wasm', types.wasm],
+])
+
+const pagePath = 'index.html'
+const inlineQuery = '?inline-script='
+/** Vite's development server adds this to every page, to update it over a WebSocket. */
+const hotReloadClient = '/@vite/client'
+const maxRedirects = 10
+
+/** The modules of one application. */
+export class Application {
+  readonly #origin: Origin
+  readonly #source: AppSource
+
+  constructor(origin: Origin, source: AppSource) {
+    this.#origin = origin
+    this.#source = source
+  }
+
+  async file(address: Address): Promise<LoaderResult> {
+    const { key, path, file } = await this.#find(address)
+    return { key, type: file.type ?? typeByExtension.get(extname(path)) ?? types.unknown, body: file.read }
+  }
+
+  /** A file, or one of the page's inline scripts. */
+  async module(address: Address): Promise<LoaderResult> {
+    const { key, path, query } = address
+    if (path !== pagePath || !query.startsWith(inlineQuery)) return this.file(address)
+    const inline = (await this.#page()).scripts.filter((script) => 'code' in script)
+    const script = inline[Number(query.slice(inlineQuery.length)) - 1]
+    if (!script) throw notFound(path + query)
+    return { key, type: types.javascript, body: script.code }
+  }
+
+  /** Specifiers, from the root, for the page's module scripts in order. */
+  async entries(): Promise<[string, ...string[]]> {
+    const page = await this.#page().catch((error: NodeJS.ErrnoException) => {
+      throw error.code === 'ERR_MODULE_NOT_FOUND' ? noEntry(`The application has no ${pagePath}`) : error
+    })
+    let inline = 0
+    const [first, ...others] = page.scripts
+      .map((script) =>
+        'src' in script ? this.#specifierOf(script.src, page) : `/${pagePath}${inlineQuery}${++inline}`,
+      )
+      .filter((specifier) => !specifier.endsWith(hotReloadClient))
+    if (first === undefined) throw noEntry(`The application's ${pagePath} has no <script type="module">`)
+    return [first, ...others]
+  }
+
+  /** In HTML, unlike in an import, `main.js` is a relative URL. */
+  #specifierOf(src: string, { base = '' }: Page): string {
+    const { root } = this.#origin
+    if (hasScheme(src) || src.startsWith('//')) return src
+    const baseUrl = new URL(base, root).href
+    return this.#origin.has(baseUrl) ? this.#origin.locate(src, baseUrl).key : new URL(src, baseUrl).href
+  }
+
+  async #page(): Promise<Page> {
+    const { file } = await this.#find(this.#origin.locate(pagePath))
+    const content = await file.read()
+    return readPage(new TextDecoder().decode(typeof content === 'string' ? Buffer.from(content) : content))
+  }
+
+  async #find(first: Address): Promise<Address & { file: AppFile }> {
+    let address = first
+    for (let redirects = 0; redirects <= maxRedirects; redirects++) {
+      const found = await this.#source.find(address.path, address.query)
+      if (!found) throw notFound(address.path)
+      if ('read' in found) return { ...address, file: found }
+      address = this.#origin.locate(found.movedTo)
+    }
+    throw failure('ERR_APP_SERVER', `The server redirected '/${first.path}' more than ${maxRedirects} times.`)
+  }
+}
+
+const noEntry = (problem: string): Error =>
+  failure('ERR_MODULE_NOT_FOUND', `${problem}, so its entry is unknown. Name the first module, with --entry.`)

@@ -1,0 +1,37 @@
+import type { DefaultTreeAdapterMap } from 'parse5'
+
+type Element = DefaultTreeAdapterMap['element']
+
+/** A `<script type="module">`: its URL as written, or its code at the line and column that it has in the page. */
+export type Script = { src: string } | { code: string }
+
+export interface Page {
+  /** The `href` of `<base>`. */
+  base: string | undefined
+  scripts: Script[]
+}
+
+/** Reads an index.html as a browser does, so that scripts in comments, templates and `<noscript>` do not count. */
+export function readPage(html: string): Page {
+  const { parse } = require('parse5') as typeof import('parse5')
+  const page: Page = { base: undefined, scripts: [] }
+  const waiting = parse(html, { sourceCodeLocationInfo: true }).childNodes.reverse()
+  for (let node = waiting.pop(); node; node = waiting.pop()) {
+    if (!('tagName' in node)) continue
+    if (node.tagName === 'base') page.base ??= attribute(node, 'href')
+    if (node.tagName === 'script' && attribute(node, 'type')?.toLowerCase() === 'module') {
+      const src = attribute(node, 'src')
+      if (src !== '') page.scripts.push(src ? { src } : { code: codeOf(node) })
+    } else for (const child of node.childNodes.reverse()) waiting.push(child)
+  }
+  return page
+}
+
+const attribute = (element: Element, wanted: string): string | undefined =>
+  element.attrs.find(({ name }) => name === wanted)?.value.trim()
+
+function codeOf({ childNodes: [text] }: Element): string {
+  if (!text || !('value' in text)) return ''
+  const { startLine = 1, startCol = 1 } = text.sourceCodeLocation ?? {}
+  return '\n'.repeat(startLine - 1) + ' '.repeat(startCol - 1) + text.value
+}

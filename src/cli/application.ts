@@ -1,0 +1,80 @@
+// Tells an application (a folder, an archive or a development server) from a program's first module.
+import { closeSync, openSync, readSync, statSync } from 'node:fs'
+import { isAbsolute, relative, resolve, sep } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import type { Command } from 'commander'
+import type { LoaderEntry } from '../index.ts'
+
+export interface ApplicationFlags {
+  entry?: string
+  origin?: string
+}
+
+export interface Application {
+  /** The specifier of its entry. */
+  key: string
+  /** Goes after the user's loaders. */
+  loader: LoaderEntry
+}
+
+type Source = { folder: string } | { archive: string } | { server: string }
+
+export function addApplicationOptions(command: Command): Command {
+  return command
+    .option('--entry <path>', "an application's first module, from its root (default: index.html's module scripts)")
+    .option('--origin <url>', "an application's origin (default: loadline://app/)")
+}
+
+/** The application that `place` names, or `undefined` if it names a module. */
+export function findApplication(place: string, flags: ApplicationFlags, command: Command): Application | undefined {
+  const { entry, origin } = flags
+  const source = sourceAt(place)
+  if (source) return { key: entryKey(source, flags), loader: { use: 'loadline:app', options: { ...source, origin } } }
+  if (entry ?? origin) {
+    command.error(
+      `error: --entry and --origin are for a folder, an archive or a server, and '${place}' is none of them`,
+    )
+  }
+  return undefined
+}
+
+function entryKey(source: Source, { entry = '', origin = 'loadline://app/' }: ApplicationFlags): string {
+  const root = origin.replace(/\/?$/, '/')
+  if (entry.startsWith(root)) return entry
+  const isInFolder = 'folder' in source && isAbsolute(entry) && entry.startsWith(source.folder + sep)
+  const path = isInFolder ? relative(source.folder, entry) : entry
+  return root + path.replaceAll(sep, '/').replace(/[%?#]/g, encodeURIComponent)
+}
+
+function sourceAt(place: string): Source | undefined {
+  // The URL of a script is a module, for a loader that fetches it.
+  if (/^https?:\/\//i.test(place)) return /\/\/.*\/.*\.[cm]?[jt]sx?([?#]|$)/.test(place) ? undefined : { server: place }
+  const path = place.startsWith('file:') ? fileURLToPath(place) : resolve(place)
+  if (/\.zip$/i.test(path) && !isFolder(path)) return { archive: path }
+  if (isFolder(path)) return { folder: path }
+  return startsAsZip(path) ? { archive: path } : undefined
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory()
+  } catch {
+    // The resolver says what is wrong with the name.
+    return false
+  }
+}
+
+function startsAsZip(path: string): boolean {
+  const start = Buffer.alloc(4)
+  let descriptor: number | undefined
+  try {
+    if (!statSync(path).isFile()) return false
+    descriptor = openSync(path, 'r')
+    readSync(descriptor, start)
+  } catch {
+    return false
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor)
+  }
+  return start.toString('latin1') === 'PK\x03\x04'
+}
