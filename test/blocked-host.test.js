@@ -5,7 +5,7 @@ import { createServer } from 'node:http'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { distUrl, text } from './support/project.js'
-import { host, loader, passThrough, serve } from './support/service.js'
+import { host, loader, passThrough, serve, until } from './support/service.js'
 
 const calling = loader(`if (!specifier.startsWith('call ')) return js(specifier, specifier)
   const [, name, argument] = specifier.split(' ')
@@ -105,4 +105,16 @@ test('loader output is whole and in order, into a slow pipe, though the host exi
   const { stdout, stderr } = await running
   assert.equal(stdout, `before\n${Array.from({ length: 1000 }, (_, i) => line(i)).join('')}`)
   assert.equal(stderr, 'done')
+})
+
+test("what a prefetch makes of a host's promise that a blocking request broke is not an answer", async (t) => {
+  const lenient = loader(`if (specifier === 'main') return js(specifier, "import 'setting'")
+    if (specifier !== 'setting') return js(specifier)
+    return js(specifier, await host.get().catch(() => 'fallback'))`)
+  let calls = 0
+  const { service } = serve(t, { 'a.mjs': lenient }, { host: { get: () => sleep(++calls * 100, 'real') } })
+  service.resolveSync({ specifier: 'main' })
+  await until(() => calls === 1)
+  service.resolveSync({ specifier: 'unrelated' })
+  assert.equal(text((await service.resolve({ referrer: 'main', specifier: 'setting' })).body), 'real')
 })

@@ -151,3 +151,16 @@ for (const loaders of [
     }
   })
 }
+
+test('a loader that reads a body and refuses one importer does not have it made again', (t) => {
+  const policy = loader(`const found = await parent.resolve(request)
+    await found.body.text()
+    if (specifier === 'refused') throw new Error()
+    return found`)
+  const { service, notes } = serve(t, { 'a.mjs': policy, 'b.mjs': origin })
+  for (const specifier of ['x', 'y', 'z']) {
+    service.resolveSync({ specifier, data: [] })
+    assert.throws(() => service.resolveSync({ specifier: 'refused', data: [] }), { message: /a\.mjs.*empty Error/ })
+  }
+  assert.deepEqual(notes(), ['origin'])
+})

@@ -189,3 +189,60 @@ test('an error keeps its message, code, cause and stack across three threads', (
     },
   )
 })
+
+test('a request that only waited behind prefetches does not time out', (t) => {
+  const serial = loader(
+    `if (specifier === 'main') return js(specifier, Array.from({ length: 60 }, (_, i) => "import '" + i + "';").join(''))
+    await (queue = queue.then(() => sleep(30)))
+    return js(specifier)`,
+    'let queue = Promise.resolve()',
+  )
+  const { service } = serve(t, { 'a.mjs': serial })
+  service.resolveSync({ specifier: 'main' })
+  assert.equal(service.resolveSync({ referrer: 'main', specifier: '59' }, { timeout: 1000 }).key, '59')
+})
+
+test('the same specifier from another referrer is not blamed', async (t) => {
+  const picky = loader("await sleep(20); if (request.referrer === 'bad') process.exit(); return js(specifier)")
+  const { service } = serve(t, { 'a.mjs': picky })
+  for (let round = 0; round < 4; round++) {
+    await assert.rejects(service.resolve({ referrer: 'bad', specifier: 'same' }), { code: crashed })
+  }
+  assert.equal(service.resolveSync({ referrer: 'good', specifier: 'same' }).key, 'same')
+})
+
+test('a timer left by an earlier request does not fail the one in flight', async () => {
+  const littering = loader(`if (specifier === 'first') setTimeout(() => { throw new Error('stray') }, 50)
+    else await sleep(200)
+    return js(specifier)`)
+  const { stdout, stderr } = await host(
+    { 'a.mjs': littering },
+    `const service = createLoaderService({ loaders: ['./a.mjs'] })
+    for (const specifier of ['first', 'second']) console.log(service.resolveSync({ specifier }).key)`,
+  )
+  assert.equal(stdout, 'first\nsecond\n')
+  assert.match(stderr, /stray/)
+})
+
+test('a host function may ask the service while requests go one at a time', async (t) => {
+  const mixed = loader(`if (specifier === 'inner') return js(specifier)
+    await sleep(30)
+    return specifier === 'exit' ? process.exit() : js(await host.inner())`)
+  const functions = { inner: () => service.resolveSync({ specifier: 'inner' }).key }
+  const { service } = serve(t, { 'a.mjs': mixed }, { host: functions })
+  const guilty = assert.rejects(service.resolve({ specifier: 'exit' }), { code: crashed })
+  assert.equal((await service.resolve({ specifier: 'outer' })).key, 'inner')
+  await guilty
+})
+
+test('maxWait ends one wait, and neither the loader nor the request of another caller', async (t) => {
+  const { service } = serve(t, { 'a.mjs': faulty })
+  const patient = service.resolve({ specifier: 'slow' })
+  for (const ask of Object.values(ways)) {
+    for (const specifier of ['slow', 'never']) {
+      await assert.rejects(ask(service, { specifier }, { maxWait: 5 }), { code: timedOut, message: /maxWait/ })
+    }
+  }
+  assert.equal((await patient).key, 'slow')
+  assert.equal(service.statistics().restarts, 0)
+})

@@ -85,13 +85,20 @@ async function growth(half: () => Promise<void>, measure: (usage: NodeJS.MemoryU
 const heap = ({ heapUsed, arrayBuffers }: NodeJS.MemoryUsage): number => heapUsed + arrayBuffers
 const megabytes = ({ rss }: NodeJS.MemoryUsage): number => rss / 2 ** 20
 
-const [, serviceGrowth] = await growth(async () => {
-  for (let count = 0; count < services / 2; count++) {
+/** The allocator keeps and returns tens of megabytes as threads come and go, so only the low marks tell of a leak. */
+async function lowMarkOverServices(): Promise<number> {
+  let lowest = Number.POSITIVE_INFINITY
+  for (let count = 1; count <= services / 2; count++) {
     const service = start()
     service.resolveSync({ specifier: 'x' })
     await service.close()
+    if (count % 5 === 0 && count > services / 4) lowest = Math.min(lowest, megabytes(await settledMemory()))
   }
-}, megabytes)
+  return lowest
+}
+
+const firstLowMark = await lowMarkOverServices()
+const serviceGrowth = (await lowMarkOverServices()) - firstLowMark
 const handles = process.getActiveResourcesInfo().filter((kind) => /Port|Timeout|Worker/.test(kind)).length
 
 const service = start()

@@ -1,4 +1,3 @@
-import { fingerprint } from '../protocol/fingerprint.ts'
 import { isShipped } from '../protocol/plan.ts'
 import { Certainty, Status } from '../protocol/status.ts'
 
@@ -6,7 +5,7 @@ import { Certainty, Status } from '../protocol/status.ts'
 export interface Task {
   readonly stage: number
   /** Absent for start-up, which holds up every request. */
-  readonly origin: string | undefined
+  readonly origin: number | undefined
   readonly isBody: boolean
   /** Its place in the list of open tasks. */
   index: number
@@ -20,7 +19,7 @@ export class Activity {
   readonly #names: readonly string[]
   readonly #isUsers: readonly boolean[]
   readonly #status: Int32Array
-  #running: string | undefined
+  #hasServed = false
 
   constructor(names: readonly string[], status: SharedArrayBuffer) {
     this.#names = names
@@ -43,7 +42,7 @@ export class Activity {
     this.#status[Status.Prefetching] = count
   }
 
-  begin(stage: number, origin: string | undefined, isBody: boolean): Task {
+  begin(stage: number, origin: number | undefined, isBody: boolean): Task {
     const task = { stage, origin, isBody, index: this.#open.length }
     this.#open.push(task)
     this.resume(stage)
@@ -51,6 +50,7 @@ export class Activity {
   }
 
   end(task: Task): void {
+    if (task.origin !== undefined) this.#hasServed = true
     const last = this.#open.pop() as Task
     if (last === task) return
     last.index = task.index
@@ -62,23 +62,24 @@ export class Activity {
   }
 
   /** Marks the request whose code is on the stack, and returns the mark that it replaced. */
-  mark(origin: string | undefined): string | undefined {
-    const previous = this.#running
-    if (origin === previous) return previous
-    this.#running = origin
-    this.#status[Status.Running] = origin === undefined ? 0 : fingerprint(origin)
+  mark(origin: number): number {
+    const previous = this.#status[Status.Running] as number
+    this.#status[Status.Running] = origin
     return previous
   }
 
   /** The requests that may have caused a death now. `undefined` means all: a loader is still starting. */
-  suspects(): string[] | undefined {
+  suspects(isStrayError: boolean): number[] | undefined {
     if (this.#open.some((task) => task.origin === undefined)) return undefined
-    if (this.#running !== undefined) return [this.#running]
-    return [...new Set(this.#open.map((task) => task.origin as string))]
+    const running = this.#status[Status.Running] as number
+    if (running !== 0) return [running]
+    // A timer or promise may have been left behind by a request that is long done.
+    if (isStrayError && this.#hasServed) return []
+    return [...new Set(this.#open.map((task) => task.origin as number))]
   }
 
   /** The loader furthest up the chain that has this request open: those below it are only waiting. */
-  holderOf(origin: string): [loader: string | null, certainty: Certainty] {
+  holderOf(origin: number): [loader: string | null, certainty: Certainty] {
     const sure = this.#open.filter((task) => (task.origin ?? origin) === origin)
     const holders = sure.length > 0 ? sure : this.#open.filter((task) => task.isBody)
     if (holders.length === 0) return [null, Certainty.None]

@@ -21,9 +21,11 @@ export function toLoaderError(thrown: unknown, loader: string, call: Call): Load
   }
 
   // A user's message stays as written, for callers that match on it.
-  const own = String(thrown.message)
+  const own =
+    String(thrown.message) || `Loader ${quote(loader)} threw an empty ${thrown.name} while resolving ${request}`
   const needsRequest = isShipped(loader) && !own.includes(specifier)
-  const { code = details.code } = thrown as { code?: string }
+  const { code: ownCode } = thrown as { code?: unknown }
+  const code = typeof ownCode === 'string' ? ownCode : details.code
   const error = new LoaderError(needsRequest ? `${own} (requested as ${request})` : own, {
     ...details,
     code,
@@ -33,6 +35,9 @@ export function toLoaderError(thrown: unknown, loader: string, call: Call): Load
     const isExtra = field.enumerable ? !(name in error) : name === 'errors'
     if (isExtra) Object.defineProperty(error, name, field)
   }
-  if (typeof thrown.stack === 'string') error.stack = thrown.stack.replace(own, () => error.message)
+  if (typeof thrown.stack === 'string')
+    error.stack = thrown.stack
+      .replace(/^.*/, (head) => (thrown.message ? head : `${head}: ${own}`))
+      .replace(own, () => error.message)
   return error
 }

@@ -18,6 +18,11 @@ export class Compiler {
     this.#start = start
   }
 
+  invalidate(keys: readonly string[], filesChanged: boolean): void {
+    // Requests that come later wait on the same promise, and so come after this.
+    void this.#stage?.then((stage) => stage.invalidate(keys, filesChanged))
+  }
+
   async compile(call: Call, uncompiled: Answer): Promise<Answer> {
     this.#stage ??= this.#start()
     return (await this.#stage).resolve(call, { resolve: async () => uncompiled })

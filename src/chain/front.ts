@@ -1,5 +1,6 @@
 import { type Call, callOf, edgeOf, formOf } from '../protocol/call.ts'
-import { Flag, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
+import { decodeData } from '../protocol/decode-data.ts'
+import { Flag, type InvalidateFrame, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
 import { types, wantsContent } from '../protocol/messages.ts'
 import { NameTable } from '../protocol/name-table.ts'
 import type { Delivered } from '../protocol/plan.ts'
@@ -20,6 +21,8 @@ export class Front extends LinkServer {
   readonly #compiler: Compiler
   /** By form and key, the bodies that the host has. */
   readonly #delivered = new NameTable<boolean>()
+  /** Keys of the bodies sent since the last invalidation, in order. Work begun before it holds an older list. */
+  #sent: string[] = []
 
   constructor(chain: Link, send: Send, activity: Activity, compiler: Compiler, { forms, keys }: Delivered) {
     super(chain, send)
@@ -32,6 +35,7 @@ export class Front extends LinkServer {
     const id = frame[1]
     const flags = frame[2]
     const call = callOf(frame)
+    const epoch = this.#sent
     try {
       const ahead = this.prefetcher.claim(call, frame[8])
       if (ahead && (await ahead.then(succeeded, flags & Flag.WithBody ? undefined : failed))) {
@@ -42,7 +46,8 @@ export class Front extends LinkServer {
       if (needsCompiling(call, answer)) answer = await this.#compiler.compile(call, answer)
       if (!(flags & Flag.WithBody)) return this.sendResult(id, answer, flagsOf(call, answer))
       const reading = this.#readIfNew(call, answer)
-      this.#deliver(id, flags, call, answer, reading instanceof Promise ? await reading : reading)
+      const content = reading instanceof Promise ? await reading : reading
+      if (this.#isCurrent(epoch, call, answer)) this.#deliver(id, flags, call, answer, content)
     } catch (error) {
       this.fail(id, error)
     }
@@ -51,8 +56,10 @@ export class Front extends LinkServer {
   protected override async read(frame: ReadFrame): Promise<void> {
     const [, id, flags, , , , , , key, type] = frame
     const call = callOf(frame)
+    const epoch = this.#sent
     const answer = { key, type, source: await this.sourceOf(call, key, type), data: null }
-    this.#deliver(id, flags, call, answer, await this.#readIfNew(call, answer))
+    const content = await this.#readIfNew(call, answer)
+    if (this.#isCurrent(epoch, call, answer)) this.#deliver(id, flags, call, answer, content)
   }
 
   protected override async answer(call: Call): Promise<Answer> {
@@ -60,17 +67,38 @@ export class Front extends LinkServer {
     return needsCompiling(call, answer) ? this.#compiler.compile(call, answer) : answer
   }
 
+  /** The host ignores whatever is on its way, up to the reply, and then asks again for what it was waiting for. */
+  protected override invalidate([, filesChanged, encodedKeys, bodiesReceived]: InvalidateFrame): void {
+    const keys = [...(decodeData(encodedKeys) as string[]), ...this.#sent.slice(bodiesReceived)]
+    this.#sent = []
+    for (const form of [formOf(0), formOf(Flag.Content)]) {
+      for (const key of keys) if (this.#delivered.get(form, key)) this.#delivered.set(form, key, false)
+    }
+    this.prefetcher.reset()
+    this.#compiler.invalidate(keys, filesChanged === 1)
+    this.drop(keys, filesChanged === 1)
+    this.send([Kind.Invalidated])
+  }
+
   /** Resolves an edge that the host has not asked for, sends the result, and returns its weight. */
   async #prefetch(call: Call): Promise<number> {
+    const epoch = this.#sent
     const answer = await this.answer(call)
     const reading = this.#readIfNew(call, answer)
     const body = this.#ifNew(call, answer, reading instanceof Promise ? await reading : reading)
+    if (!this.#isCurrent(epoch, call, answer)) return 0
     const weight = edgeWeight + (body?.length ?? 0)
     const { key, type, data } = answer
     const referrer = call.referrer as string
     this.send([Kind.Prefetched, weight, flagsOf(call, answer), key, type, data, referrer, edgeOf(call)], body)
     if (body !== undefined) this.#afterSending(call, answer, body, true)
     return weight
+  }
+
+  /** Work from before an invalidation is thrown away, with whatever it read. */
+  #isCurrent(epoch: string[], call: Call, answer: Answer): boolean {
+    if (epoch !== this.#sent) answer.source?.forget(call.origin)
+    return epoch === this.#sent
   }
 
   #deliver(id: number, flags: number, call: Call, answer: Answer, content: Content | undefined): void {
@@ -86,11 +114,14 @@ export class Front extends LinkServer {
 
   /** Checked again as the body is sent, since another request for the same key may have got there first. */
   #ifNew(call: Call, answer: Answer, content: Content | undefined): Content | undefined {
-    return content === undefined || this.#isDelivered(call, answer) ? undefined : content
+    if (content === undefined || this.#isDelivered(call, answer)) return undefined
+    this.sendSideFiles(answer)
+    return content
   }
 
   #afterSending(call: Call, answer: Answer, body: Content, prefetch: boolean): void {
     this.#delivered.set(formOf(flagsOf(call, answer)), answer.key, true)
+    this.#sent.push(answer.key)
     if (answer.source?.recipe.isDerived) this.keep(answer)
     if (prefetch && answer.type === types.javascript && !wantsContent(call.attributes)) {
       this.prefetcher.follow(answer.key, body, call.platform)
@@ -106,11 +137,7 @@ const succeeded = (): boolean => true
 /** A prefetch may have failed on a body, which a request for the key alone does not need. */
 const failed = (): boolean => false
 
-function flagsOf(call: Call, answer: Answer): number {
-  const { source } = answer
-  return (
-    (source ? Flag.HasBody : 0) |
-    (source?.recipe.isDerived ? Flag.Derived : 0) |
-    (wantsContent(call.attributes) ? Flag.Content : 0)
-  )
+function flagsOf(call: Call, { source }: Answer): number {
+  const content = wantsContent(call.attributes) ? Flag.Content : 0
+  return source ? content | Flag.HasBody | (source.recipe.isDerived ? Flag.Derived : 0) : content
 }

@@ -28,7 +28,7 @@ export function reportDeath(host: Bus, bell: Doorbell, activity: Activity): (how
   process.on('exit', (code) => {
     const how = reason?.how ?? `called process.exit(${code})`
     const cause = reason ? encodeThrown(reason.cause) : null
-    host.send([Kind.Died, activity.loader, how, cause, encodeData(activity.suspects())])
+    host.send([Kind.Died, activity.loader, how, cause, encodeData(activity.suspects(reason !== undefined))])
     for (const end = performance.now() + patienceMilliseconds; host.hasBacklog() && performance.now() < end; ) {
       bell.wait(() => false, 1)
       host.flush()

@@ -1,6 +1,7 @@
 import { type Call, readFrame, resolveFrame } from '../protocol/call.ts'
 import { decodeData } from '../protocol/decode-data.ts'
-import { Flag, type Frame, Kind, type ResultFrame } from '../protocol/frames.ts'
+import { encodeData } from '../protocol/encode-data.ts'
+import { Flag, type Frame, Kind, type ResultFrame, splitNames } from '../protocol/frames.ts'
 import type { MapLayer } from '../protocol/source-map.ts'
 import type { Activity } from './activity.ts'
 import type { Answer, Link } from './link.ts'
@@ -18,6 +19,7 @@ export class LinkClient implements Link {
   readonly #send: Send
   readonly #replies: Replies<Reply>
   readonly #sources = new SourceTable()
+  readonly #sideFiles = new Map<string, string>()
   #setReady = (): void => {}
 
   constructor(send: Send, activity: Activity) {
@@ -32,21 +34,29 @@ export class LinkClient implements Link {
     const [frame, body] = await this.#replies.expect((id) => this.#send(resolveFrame(id, call, 0, 0)))
     const [, , flags, key, type, data] = frame
     if (!(flags & Flag.HasBody)) return { key, type, data, source: undefined }
-    const read = (origin: string, part: number): Promise<Reply> =>
+    const read = (origin: number, part: number): Promise<Reply> =>
       this.#replies.expect((id) => this.#send(readFrame(id, { ...call, origin }, part, key, type)))
     const source = this.#sources.offer(key, type, {
       isDerived: true,
       make: async (origin) => (await read(origin, 0))[1] as Uint8Array,
       layers: async (_content, origin) => decodeData((await read(origin, Flag.Layers))[0][5]) as MapLayer[],
-      forget: () => this.#send([Kind.Forget, key, type]),
+      sideFiles: () => splitNames(this.#sideFiles.get(key) ?? ''),
+      forget: (origin) => this.#send([Kind.Forget, key, type, origin]),
     })
-    if (!source.isStarted) source.content = body
+    if (body && !source.isStarted) source.fill(body, call.origin)
     return { key, type, data, source }
+  }
+
+  invalidate(keys: readonly string[], filesChanged: boolean): void {
+    this.#sources.drop(keys)
+    for (const key of keys) this.#sideFiles.delete(key)
+    this.#send([Kind.Invalidate, filesChanged ? 1 : 0, encodeData(keys), 0])
   }
 
   receive(frame: Frame, body: Uint8Array | undefined): void {
     if (frame[0] === Kind.Result) this.#replies.resolve(frame[1], [frame, body])
     else if (frame[0] === Kind.Failure) this.#replies.reject(frame[1], frame[2])
+    else if (frame[0] === Kind.SideFiles) this.#sideFiles.set(frame[1], frame[2])
     else if (frame[0] === Kind.Ready) this.#setReady()
   }
 }

@@ -1,7 +1,16 @@
 import { type Call, callOf } from '../protocol/call.ts'
+import { decodeData } from '../protocol/decode-data.ts'
 import { encodeData, encodeThrown } from '../protocol/encode-data.ts'
 import { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
-import { Flag, type Frame, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
+import {
+  Flag,
+  type Frame,
+  type InvalidateFrame,
+  joinNames,
+  Kind,
+  type ReadFrame,
+  type ResolveFrame,
+} from '../protocol/frames.ts'
 import type { Answer, Link } from './link.ts'
 import type { Send } from './link-client.ts'
 import { type Content, type Source, SourceTable } from './source.ts'
@@ -24,7 +33,8 @@ export class LinkServer {
     else if (frame[0] === Kind.Read) {
       const reading = frame[2] & Flag.Layers ? this.#readLayers(frame) : this.read(frame)
       reading.catch((error) => this.fail(frame[1], error))
-    } else if (frame[0] === Kind.Forget) this.#sources.get(frame[1], frame[2])?.forget()
+    } else if (frame[0] === Kind.Forget) this.#sources.get(frame[1], frame[2])?.forget(frame[3])
+    else if (frame[0] === Kind.Invalidate) this.invalidate(frame)
   }
 
   protected async resolve(frame: ResolveFrame): Promise<void> {
@@ -40,7 +50,23 @@ export class LinkServer {
     const [, id, , , , , , , key, type] = frame
     const call = callOf(frame)
     const source = await this.sourceOf(call, key, type)
-    this.send([Kind.Result, id, Flag.HasBody, key, type, null], await source.read(call.origin))
+    const content = await source.read(call.origin)
+    this.sendSideFiles({ key, source })
+    this.send([Kind.Result, id, Flag.HasBody, key, type, null], content)
+  }
+
+  protected invalidate([, filesChanged, keys]: InvalidateFrame): void {
+    this.drop(decodeData(keys) as string[], filesChanged === 1)
+  }
+
+  protected drop(keys: readonly string[], filesChanged: boolean): void {
+    this.#sources.drop(keys)
+    this.chain.invalidate(keys, filesChanged)
+  }
+
+  protected sendSideFiles({ key, source }: Pick<Answer, 'key' | 'source'>): void {
+    const names = source?.recipe.isDerived ? joinNames(source.recipe.sideFiles()) : ''
+    if (names) this.send([Kind.SideFiles, key, names])
   }
 
   async #readLayers(frame: ReadFrame): Promise<void> {
@@ -57,7 +83,9 @@ export class LinkServer {
   /** A small body that exists already costs less to send than to be asked for. */
   #bodyToSendAlong({ key, type, source }: Answer): Content | undefined {
     const content = source?.content
-    return content && content.length <= smallBody && !this.#sources.get(key, type) ? content : undefined
+    if (!content || content.length > smallBody || this.#sources.get(key, type)) return undefined
+    this.sendSideFiles({ key, source })
+    return content
   }
 
   protected sendResult(id: number, answer: Answer, flags: number, body?: Content): void {

@@ -10,7 +10,12 @@ export interface Answer {
   readonly data: EncodedData
 }
 
+/** All that one request needs of the rest of a chain. */
+export type Resolver = Pick<Link, 'resolve'>
+
 /** The rest of a chain, wherever it runs. It rejects with LoaderErrors only. */
 export interface Link {
   resolve(call: Call): Promise<Answer>
+  /** Drops the bodies of these keys. If files have changed, loaders are told too. */
+  invalidate(keys: readonly string[], filesChanged: boolean): void
 }

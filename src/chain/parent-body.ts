@@ -4,9 +4,9 @@ import { type Source, textOf } from './source.ts'
 /** The `body` that `parent.resolve` hands to a loader. */
 export class ParentBody implements Body {
   readonly #source: Source
-  readonly #origin: string
+  readonly #origin: number
 
-  constructor(source: Source, origin: string) {
+  constructor(source: Source, origin: number) {
     this.#source = source
     this.#origin = origin
   }

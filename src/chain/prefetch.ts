@@ -1,4 +1,4 @@
-import { type Call, edgeOf, toCall } from '../protocol/call.ts'
+import { type Call, edgeOf, originOf, toCall } from '../protocol/call.ts'
 import type { Platform } from '../protocol/messages.ts'
 import { NameTable } from '../protocol/name-table.ts'
 import type { Activity } from './activity.ts'
@@ -19,11 +19,11 @@ const sent = Promise.resolve()
 export class Prefetcher {
   readonly #fetch: (call: Call) => Promise<number>
   readonly #activity: Activity
-  readonly #edges = new NameTable<Promise<void> | typeof left>()
+  #edges = new NameTable<Promise<void> | typeof left>()
   /** A stack, because engines go depth first. */
   readonly #waiting: Call[] = []
   #isUsed = false
-  #inFlight = 0
+  readonly #inFlight = new Set<Call>()
   #unconsumed = 0
   /** Called when there is work for `start`. */
   onWork = (): void => {}
@@ -35,7 +35,7 @@ export class Prefetcher {
   }
 
   get hasWork(): boolean {
-    return this.#waiting.length > 0 && this.#inFlight < maxInFlight && this.#unconsumed < maxUnconsumed
+    return this.#waiting.length > 0 && this.#inFlight.size < maxInFlight && this.#unconsumed < maxUnconsumed
   }
 
   follow(key: string, body: Content, platform: Platform): void {
@@ -66,20 +66,34 @@ export class Prefetcher {
       const edge = edgeOf(call)
       if (this.#edges.get(call.referrer, edge) !== undefined) continue
       started++
-      this.#activity.prefetching = ++this.#inFlight
+      call.origin = originOf(call)
+      this.#activity.prefetching = this.#inFlight.add(call).size
+      const edges = this.#edges
+      const finish = (state: Promise<void> | typeof left): void => {
+        edges.set(call.referrer, edge, state)
+        this.#inFlight.delete(call)
+        this.#activity.prefetching = this.#inFlight.size
+        if (this.hasWork) this.onWork()
+      }
       const fetching = this.#fetch(call).then((weight) => {
         this.#unconsumed += weight
-        this.#finish(call, edge, sent)
+        finish(sent)
       })
       // A failure is not kept: if the host ever asks, the loaders answer as things are then.
-      fetching.catch(() => this.#finish(call, edge, left))
-      this.#edges.set(call.referrer, edge, fetching)
+      fetching.catch(() => finish(left))
+      edges.set(call.referrer, edge, fetching)
     }
   }
 
-  #finish(call: Call, edge: string, state: Promise<void> | typeof left): void {
-    this.#edges.set(call.referrer, edge, state)
-    this.#activity.prefetching = --this.#inFlight
-    if (this.hasWork) this.onWork()
+  /** How many are in flight for other edges than this one. */
+  countOthers(origin: number): number {
+    return [...this.#inFlight].filter((call) => call.origin !== origin).length
+  }
+
+  /** The host has dropped all that it had not asked for. */
+  reset(): void {
+    this.#edges = new NameTable()
+    this.#waiting.length = 0
+    this.#unconsumed = 0
   }
 }

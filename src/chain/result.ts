@@ -76,7 +76,7 @@ const isTransformed = (body: unknown): body is Transformed =>
   typeof body === 'object' && body !== null && 'code' in body
 
 /** Calls a body function, or reads a Blob. */
-export async function readBody(body: unknown, origin: string): Promise<Made> {
+export async function readBody(body: unknown, origin: number): Promise<Made> {
   const returned: unknown = typeof body === 'function' ? await body() : body
   const transformed = isTransformed(returned) ? returned : undefined
   const value = transformed ? transformed.code : returned

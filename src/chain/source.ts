@@ -4,14 +4,16 @@ import type { MapLayer } from '../protocol/source-map.ts'
 export type Content = string | Uint8Array
 
 export interface Recipe {
-  /** Whether `layers` could say more than a comment in the content does. */
+  /** Whether `layers` and `sideFiles` could say more than the content does. */
   readonly isDerived: boolean
   /** Makes the content on behalf of the request that began as `origin`. */
-  make(origin: string): Promise<Content>
+  make(origin: number): Promise<Content>
   /** The source maps that lead from the content back to what it was made from. */
-  layers(content: Content, origin: string): Promise<MapLayer[]>
-  /** Forgets whatever the content was made from. */
-  forget(): void
+  layers(content: Content, origin: number): Promise<MapLayer[]>
+  /** Paths and keys of everything else that the content was made from. */
+  sideFiles(): string[]
+  /** As `Source.forget`, for whatever the content was made from. */
+  forget(origin: number | null): void
 }
 
 const decoder = new TextDecoder()
@@ -25,40 +27,57 @@ export class Source {
   recipe: Recipe
   /** Present once it has been made. */
   content: Content | undefined
+  #madeFor = 0
   #making: Promise<Content> | undefined
 
-  constructor(recipe: Recipe, content?: Content) {
+  constructor(recipe: Recipe) {
     this.recipe = recipe
-    this.content = content
   }
 
   get isStarted(): boolean {
     return this.content !== undefined || this.#making !== undefined
   }
 
-  read(origin: string): Content | Promise<Content> {
-    if (this.content !== undefined) return this.content
-    this.#making ??= this.#make(origin)
-    return this.#making
+  /** Takes content that exists already. */
+  fill(content: Content, origin: number): this {
+    this.content = content
+    this.#madeFor = origin
+    return this
   }
 
-  async layers(origin: string): Promise<MapLayer[]> {
+  read(origin: number): Content | Promise<Content> {
+    return this.content ?? this.#making ?? this.#make(origin)
+  }
+
+  async layers(origin: number): Promise<MapLayer[]> {
     return this.recipe.layers(await this.read(origin), origin)
   }
 
-  /** A request that failed may have failed on this content. The next try must see the file as it is then. */
-  forget(): void {
-    this.content = undefined
-    this.recipe.forget()
+  /**
+   * A request that failed may have failed on content that was made for it, and the next try must see the file as it is
+   * then. Content made for another request stands. With `null`, it goes whoever it was made for.
+   */
+  forget(origin: number | null): void {
+    if (origin !== null && this.isStarted && origin !== this.#madeFor) return
+    this.content = this.#making = undefined
+    this.recipe.forget(origin)
   }
 
-  async #make(origin: string): Promise<Content> {
-    try {
-      this.content = await this.recipe.make(origin)
-      return this.content
-    } finally {
-      this.#making = undefined
-    }
+  #make(origin: number): Promise<Content> {
+    // If it is forgotten meanwhile, those who wait get the content, and nobody else.
+    const making: Promise<Content> = this.recipe.make(origin).then(
+      (content) => {
+        if (this.#making === making) this.content = content
+        return content
+      },
+      (error) => {
+        if (this.#making === making) this.#making = undefined
+        throw error
+      },
+    )
+    this.#madeFor = origin
+    this.#making = making
+    return making
   }
 }
 
@@ -85,5 +104,15 @@ export class SourceTable {
       this.set(key, type, source)
     } else if (!source.isStarted) source.recipe = recipe
     return source
+  }
+
+  /** Drops the sources of these keys, and forgets what they were made from. */
+  drop(keys: readonly string[]): void {
+    for (const sources of this.#byType.values()) {
+      for (const key of keys) {
+        sources.get(key)?.forget(null)
+        sources.delete(key)
+      }
+    }
   }
 }

@@ -1,7 +1,7 @@
 import type { Loader, LoaderResult } from '../loader/types.ts'
 import type { Call } from '../protocol/call.ts'
 import type { Activity } from './activity.ts'
-import type { Answer, Link } from './link.ts'
+import type { Answer, Link, Resolver } from './link.ts'
 import type { BodyCache } from './made.ts'
 import { ParentBody } from './parent-body.ts'
 import { checkData, checkKey, checkReadable, checkType, contentOf } from './result.ts'
@@ -27,11 +27,23 @@ export class Stage {
   }
 
   /** Joins it to the rest of a chain. */
-  before(parent: Link): Link {
-    return { resolve: (call) => this.resolve(call, parent) }
+  before(parent: Link | undefined): Link {
+    return {
+      // Only the default resolver is given no parent, and it asks none.
+      resolve: (call) => this.resolve(call, parent as Link),
+      invalidate: (keys, filesChanged) => {
+        this.invalidate(keys, filesChanged)
+        parent?.invalidate(keys, filesChanged)
+      },
+    }
   }
 
-  async resolve(call: Call, parent: Link): Promise<Answer> {
+  invalidate(keys: readonly string[], filesChanged: boolean): void {
+    this.#sources.drop(keys)
+    if (filesChanged) this.#setup.loader.invalidate?.()
+  }
+
+  async resolve(call: Call, parent: Resolver): Promise<Answer> {
     const { activity, index } = this.#setup
     const visit = new Visit(this.#setup, call, parent)
     const task = activity.begin(index, call.origin, false)
@@ -42,7 +54,7 @@ export class Stage {
       const type = checkType(result)
       return { key, type, data: checkData(result), source: this.#sourceOf(result.body, key, type, visit) }
     } catch (thrown) {
-      throw visit.fail(thrown)
+      throw visit.fail(thrown, call.origin)
     } finally {
       activity.end(task)
     }
@@ -56,7 +68,7 @@ export class Stage {
     visit.key = key
     visit.type = type
     visit.body = content ?? body
-    if (content !== undefined) return new Source(visit, content)
+    if (content !== undefined) return new Source(visit).fill(content, visit.origin)
     checkReadable(body)
     return this.#sources.offer(key, type, visit)
   }

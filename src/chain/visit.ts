@@ -4,7 +4,7 @@ import { decodeData } from '../protocol/decode-data.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
 import { type MapLayer, sourceMapUrl } from '../protocol/source-map.ts'
 import { toLoaderError } from './failure.ts'
-import type { Link } from './link.ts'
+import type { Resolver } from './link.ts'
 import type { Made } from './made.ts'
 import { ParentBody } from './parent-body.ts'
 import { readBody } from './result.ts'
@@ -19,20 +19,25 @@ export class Visit implements Recipe {
   body: unknown
   readonly #setup: StageSetup
   readonly #call: Call
-  readonly #parent: Link
+  readonly #parent: Resolver
   /** The bodies that the loader got from its parent. */
   #inputs: { key: string; source: Source }[] | undefined
   #map: SourceMapValue | undefined
+  #files: readonly string[] | undefined
   #parentRequests = 0
 
-  constructor(setup: StageSetup, call: Call, parent: Link) {
+  constructor(setup: StageSetup, call: Call, parent: Resolver) {
     this.#parent = parent
     this.#setup = setup
     this.#call = call
   }
 
   get isDerived(): boolean {
-    return this.#inputs !== undefined || this.#map !== undefined
+    return this.#inputs !== undefined || this.#map !== undefined || this.#files !== undefined
+  }
+
+  get origin(): number {
+    return this.#call.origin
   }
 
   callHook(): LoaderResult | Promise<LoaderResult> {
@@ -47,22 +52,23 @@ export class Visit implements Recipe {
     }
   }
 
-  async make(origin: string): Promise<Content> {
+  async make(origin: number): Promise<Content> {
     const { activity, index, cache } = this.#setup
     const task = activity.begin(index, origin, true)
     try {
       const made = await (cache ? this.#makeCached(origin) : this.#callBody(origin))
       this.#map = made.map
+      this.#files = made.files
       return made.content
     } catch (thrown) {
-      throw this.fail(thrown)
+      throw this.fail(thrown, origin)
     } finally {
       activity.end(task)
     }
   }
 
-  async layers(content: Content, origin: string): Promise<MapLayer[]> {
-    const read = this.#inputs?.filter(({ source }) => source.content !== undefined) ?? []
+  async layers(content: Content, origin: number): Promise<MapLayer[]> {
+    const read = this.#readInputs()
     const input = (read.find(({ key }) => key === this.key) ?? (read.length === 1 ? read[0] : undefined))?.source
     const earlier = (await input?.layers(origin)) ?? []
     const map = typeof this.#map === 'function' ? await this.#map() : this.#map
@@ -73,16 +79,27 @@ export class Visit implements Recipe {
     return isOwn ? [{ url }, ...earlier] : earlier
   }
 
-  forget(): void {
-    for (const { source } of this.#inputs ?? []) source.forget()
+  sideFiles(): string[] {
+    const ofInputs = this.#readInputs().flatMap(({ key, source }) => [key, ...source.recipe.sideFiles()])
+    return [...(this.#files ?? []), ...ofInputs.filter((name) => name !== this.key)]
   }
 
-  fail(thrown: unknown): Error {
-    this.forget()
+  forget(origin: number | null): void {
+    for (const { source } of this.#inputs ?? []) source.forget(origin)
+  }
+
+  fail(thrown: unknown, origin: number): Error {
+    this.forget(origin)
+    // The hook may have run, and read, for another request than the one that now wants the body.
+    if (origin !== this.origin) this.forget(this.origin)
     return toLoaderError(thrown, this.#setup.name, this.#call)
   }
 
-  #callBody(origin: string): Promise<Made> {
+  #readInputs(): { key: string; source: Source }[] {
+    return this.#inputs?.filter(({ source }) => source.content !== undefined) ?? []
+  }
+
+  #callBody(origin: number): Promise<Made> {
     const { activity } = this.#setup
     const previous = activity.mark(origin)
     const reading = readBody(this.body, origin)
@@ -90,7 +107,7 @@ export class Visit implements Recipe {
     return reading
   }
 
-  async #makeCached(origin: string): Promise<Made> {
+  async #makeCached(origin: number): Promise<Made> {
     const inputs: { key: string; content: Content }[] = []
     for (const { key, source } of this.#inputs ?? []) inputs.push({ key, content: await source.read(origin) })
     // A body function that asks the parent for more has inputs that its identity does not cover.

@@ -2,6 +2,7 @@ import type { EncodedData } from './data-format.ts'
 import { decodeData } from './decode-data.ts'
 import { encodeData } from './encode-data.ts'
 import { describeValue, LoaderError, quote } from './errors.ts'
+import { fingerprint } from './fingerprint.ts'
 import { Flag, Kind, type ReadFrame, type ResolveFrame } from './frames.ts'
 import { limits } from './limits.ts'
 import type { Attributes, ModuleRequest, Platform, RequestKind } from './messages.ts'
@@ -14,8 +15,11 @@ export interface Call {
   readonly attributes: Attributes
   readonly platform: Platform
   readonly data: EncodedData
-  /** The specifier that the host asked for. Supervision follows it through loaders that rewrite the request. */
-  readonly origin: string
+  /**
+   * `originOf` the request that the host or prefetch made. Supervision follows it through loaders that rewrite the
+   * request. The host, which needs it only after a fault, leaves it 0.
+   */
+  origin: number
 }
 
 export const noAttributes: Attributes = Object.freeze({})
@@ -38,7 +42,7 @@ export function toCall(request: ModuleRequest, serving?: Call): Call {
     attributes: attributes === undefined || attributes === noAttributes ? noAttributes : toAttributes(attributes),
     platform,
     data: encodeData(request.data),
-    origin: serving ? serving.origin : specifier,
+    origin: serving ? serving.origin : 0,
   }
 }
 
@@ -71,6 +75,18 @@ export function edgeOf({ specifier, kind, attributes, platform }: Call): string 
   return `\0${kind[0]}${platform[0]}${attributes === noAttributes ? '' : JSON.stringify(attributes)} ${specifier}`
 }
 
+let lastReferrer: string | null = null
+let lastReferrerHash = 0
+
+/** Tells the requests in flight apart, and is the same for a prefetch and the request that it anticipates. */
+export function originOf({ referrer, specifier, kind }: Call): number {
+  if (referrer !== lastReferrer) {
+    lastReferrer = referrer
+    lastReferrerHash = referrer === null ? 0 : fingerprint(referrer)
+  }
+  return fingerprint(specifier, kind === 'import' ? lastReferrerHash : ~lastReferrerHash)
+}
+
 /** The request that `edgeOf` named, without its data. */
 export function callFromEdge(referrer: string | null, edge: string): Call {
   const [, kind, platform, attributes, specifier = edge] =
@@ -96,7 +112,7 @@ export function resolveFrame(id: number, call: Call, flags: number, consumed: nu
     call.specifier,
     call.attributes === noAttributes ? null : encodeData(call.attributes),
     call.data,
-    call.origin === call.specifier ? null : call.origin,
+    call.origin,
     consumed,
   ]
 }
@@ -106,13 +122,15 @@ export function readFrame(id: number, call: Call, flags: number, key: string, ty
 }
 
 export function callOf(frame: ResolveFrame | ReadFrame): Call {
-  return {
+  const call: Call = {
     referrer: frame[3],
     specifier: frame[4],
     kind: frame[2] & Flag.Require ? 'require' : 'import',
     attributes: frame[5] === null ? noAttributes : Object.freeze(decodeData(frame[5]) as Attributes),
     platform: frame[2] & Flag.Node ? 'node' : 'sandbox',
     data: frame[6],
-    origin: frame[7] ?? frame[4],
+    origin: frame[7],
   }
+  call.origin ||= originOf(call)
+  return call
 }

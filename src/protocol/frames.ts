@@ -18,6 +18,9 @@ export enum Kind {
   Died,
   AddRoot,
   Closable,
+  Invalidate,
+  Invalidated,
+  SideFiles,
 }
 
 /** Bits of a frame's `flags`. */
@@ -46,8 +49,7 @@ export type CallFields = [
   specifier: string,
   attributes: EncodedData,
   data: EncodedData,
-  /** `null` if it equals the specifier. */
-  origin: string | null,
+  origin: number,
 ]
 
 /** `consumed` tells the first thread how much prefetched weight the host has used since it last asked. */
@@ -67,14 +69,28 @@ export type PrefetchedFrame = [
   edge: string,
 ]
 export type HostCallFrame = [kind: Kind.HostCall, id: number, name: string, args: EncodedData]
+export type HoldingFrame = [
+  kind: Kind.Holding,
+  id: number,
+  loader: string | null,
+  certainty: number,
+  otherPrefetches: number,
+]
 /** A thread's last words. `origins` are the requests that it had open, or `null` if it never finished starting. */
 export type DiedFrame = [kind: Kind.Died, loader: string, how: string, cause: EncodedData, origins: EncodedData]
+
+/** Drops the bodies of some keys. The host says how many bodies it had received since it last sent one of these. */
+export type InvalidateFrame = [kind: Kind.Invalidate, filesChanged: 0 | 1, keys: EncodedData, bodiesReceived: number]
 
 export type Frame =
   | ResolveFrame
   | ReadFrame
   /** A body was read for a request that then failed, so the next try must read it again. */
-  | [kind: Kind.Forget, key: string, type: string]
+  | [kind: Kind.Forget, key: string, type: string, origin: number | null]
+  | InvalidateFrame
+  | [kind: Kind.Invalidated]
+  /** Goes just before a body: the other things that it was made from, joined by `joinNames`. */
+  | [kind: Kind.SideFiles, key: string, names: string]
   /** This thread's loaders, and all above them, have started. */
   | [kind: Kind.Ready]
   | ResultFrame
@@ -85,9 +101,13 @@ export type Frame =
   | HostCallFrame
   | [kind: Kind.HostReturn, id: number, value: EncodedData]
   /** Which of this thread's loaders holds the request that began as `origin`? */
-  | [kind: Kind.Probe, id: number, origin: string]
-  | [kind: Kind.Holding, id: number, loader: string | null, certainty: number]
+  | [kind: Kind.Probe, id: number, origin: number]
+  | HoldingFrame
   | DiedFrame
   /** A loader on this thread has a `close` hook. */
   | [kind: Kind.Closable]
   | [kind: Kind.AddRoot, folder: string]
+
+/** Modules in a row mostly have the same side files, and text that is repeated costs nothing to send. */
+export const joinNames = (names: readonly string[]): string => (names.length === 0 ? '' : JSON.stringify(names))
+export const splitNames = (joined: string): string[] => (joined === '' ? [] : JSON.parse(joined))

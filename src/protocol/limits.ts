@@ -6,8 +6,8 @@ export const limits = {
   specifierLength: 32 * 1024,
   /** Levels of nesting in `data`. */
   dataDepth: 500,
-  /** Modules in one service's map. */
-  serviceModules: 2_000_000,
+  /** Answers in one service's map, and so modules too. */
+  serviceAnswers: 4_000_000,
   /** Modules in one QuickJS guest, whose own module lookup is quadratic. */
   guestModules: 50_000,
   /** Length of a chain of static imports in a QuickJS guest, which links them on the stack. */

@@ -9,9 +9,10 @@ const slotWords = 2
  * Here the hashes lie side by side, so a new name touches one cache line.
  */
 export class NameTable<T> {
-  readonly scopes: (string | null)[] = []
-  readonly names: string[] = []
-  readonly #values: T[] = []
+  /** In the order that their names were first set. */
+  readonly values: T[] = []
+  readonly #scopes: (string | null)[] = []
+  readonly #names: string[] = []
   #slots = new Int32Array(1024 * slotWords)
   /** Random, so that nobody can prepare names that collide. */
   readonly #seed = (Math.random() * 2 ** 32) | 0
@@ -22,25 +23,25 @@ export class NameTable<T> {
   #hash = 0
 
   get size(): number {
-    return this.names.length
+    return this.#names.length
   }
 
   get(scope: string | null, name: string): T | undefined {
     const at = this.#find(scope, name)
-    return this.#slots[at] === 0 ? undefined : this.#values[this.#slots[at + 1] as number]
+    return this.#slots[at] === 0 ? undefined : this.values[this.#slots[at + 1] as number]
   }
 
   set(scope: string | null, name: string, value: T): void {
     const at = this.#find(scope, name)
     if (this.#slots[at] !== 0) {
-      this.#values[this.#slots[at + 1] as number] = value
+      this.values[this.#slots[at + 1] as number] = value
       return
     }
     this.#slots[at] = this.#hash
     this.#slots[at + 1] = this.size
-    this.scopes.push(scope)
-    this.names.push(name)
-    this.#values.push(value)
+    this.#scopes.push(scope)
+    this.#names.push(name)
+    this.values.push(value)
     if (2 * slotWords * this.size > this.#slots.length) this.#grow()
   }
 
@@ -60,7 +61,7 @@ export class NameTable<T> {
     for (let at = this.#hash & mask; ; at = (at + slotWords) & mask) {
       if (slots[at] === 0) return at
       const entry = slots[at + 1] as number
-      if (slots[at] === this.#hash && this.names[entry] === name && this.scopes[entry] === scope) return at
+      if (slots[at] === this.#hash && this.#names[entry] === name && this.#scopes[entry] === scope) return at
     }
   }
 

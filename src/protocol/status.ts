@@ -2,7 +2,7 @@
 export enum Status {
   /** Index, among the thread's loaders, of the user's loader that last had control. */
   Loader,
-  /** `fingerprint` of the origin of the request whose hook or body function is on the stack, or 0. */
+  /** The origin of the request whose hook or body function is on the stack, or 0. */
   Running,
   /** Prefetches in flight. */
   Prefetching,

@@ -1,3 +1,4 @@
+import { originOf } from '../protocol/call.ts'
 import type { LoaderError } from '../protocol/errors.ts'
 import { type Fault, faultError } from './faults.ts'
 import type { Pending } from './pending.ts'
@@ -39,27 +40,31 @@ class Streak {
 
 /** Fails requests at once where loaders keep dying, so that there is no storm of restarts. */
 export class Breaker {
-  /** One bad specifier is paused first, before it can take every other request down with it. */
-  readonly #ofSpecifier = new Streak(3)
+  /** One bad request is paused first, before it can take every other request down with it. */
+  readonly #ofRequest = new Streak(3)
   readonly #ofChain = new Streak(5)
-  #specifier: string | undefined
+  #origin: number | undefined
 
-  recordCrash(fault: Fault, { call }: Pending): void {
-    if (call.specifier !== this.#specifier) this.#ofSpecifier.reset()
+  recordCrash(fault: Fault, pending: Pending): void {
+    if (!this.#isLastCulprit(pending)) this.#ofRequest.reset()
     else if (!fault.recurs) this.#ofChain.reset()
-    this.#specifier = call.specifier
-    this.#ofSpecifier.add(fault)
+    this.#origin = originOf(pending.call)
+    this.#ofRequest.add(fault)
     this.#ofChain.add(fault)
   }
 
-  recordAnswer({ call }: Pending): void {
+  recordAnswer(pending: Pending): void {
     this.#ofChain.reset()
-    if (call.specifier === this.#specifier) this.#ofSpecifier.reset()
+    if (this.#isLastCulprit(pending)) this.#ofRequest.reset()
   }
 
   refusal(pending: Pending): LoaderError | undefined {
-    const isSame = pending.call.specifier === this.#specifier
-    const fault = this.#ofChain.refusal() ?? (isSame ? this.#ofSpecifier.refusal() : undefined)
+    const isSame = this.#isLastCulprit(pending)
+    const fault = this.#ofChain.refusal() ?? (isSame ? this.#ofRequest.refusal() : undefined)
     return fault && faultError(fault, pending)
+  }
+
+  #isLastCulprit({ call }: Pending): boolean {
+    return this.#origin !== undefined && originOf(call) === this.#origin
   }
 }

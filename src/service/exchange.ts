@@ -1,6 +1,7 @@
 import { readFrame, resolveFrame } from '../protocol/call.ts'
 import { now } from '../protocol/clock.ts'
 import { decodeData } from '../protocol/decode-data.ts'
+import { encodeData } from '../protocol/encode-data.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { Flag, type Frame, Kind } from '../protocol/frames.ts'
 import type { Edge, ModuleMap } from './module-map.ts'
@@ -14,6 +15,11 @@ export class Exchange {
   #lastId = 0
   /** Prefetched weight that has been asked for since the chain was last told. */
   #consumed = 0
+  /** Prefetched weight that nobody has asked for. */
+  #unconsumed = 0
+  #bodiesReceived = 0
+  /** Invalidations that the chain has yet to confirm. What it sends until then may be stale. */
+  #unconfirmed = 0
 
   constructor(map: ModuleMap, onReply: (pending: Pending) => void) {
     this.#map = map
@@ -31,6 +37,7 @@ export class Exchange {
   /** Makes a prefetched answer a real one, and gives its share of the prefetch budget back. */
   consume(edge: Edge): void {
     this.#consumed += edge.weight
+    this.#unconsumed -= edge.weight
     edge.weight = 0
   }
 
@@ -54,16 +61,42 @@ export class Exchange {
     this.#inFlight.set(pending.id, pending)
   }
 
-  /** Takes back every request in flight, for a new chain. */
+  get hasUnconsumed(): boolean {
+    return this.#unconsumed > 0
+  }
+
+  /** Drops modules, and returns the frame that has the chain do the same. Requests in flight must be sent again. */
+  invalidate(keys: ReadonlySet<string>, filesChanged: boolean): Frame {
+    const frame: Frame = [Kind.Invalidate, filesChanged ? 1 : 0, encodeData(this.#map.drop(keys)), this.#bodiesReceived]
+    this.#consumed = this.#unconsumed = this.#bodiesReceived = 0
+    this.#unconfirmed++
+    return frame
+  }
+
+  /** The next chain starts afresh. */
+  forgetChain(): void {
+    this.#consumed = this.#bodiesReceived = this.#unconfirmed = 0
+  }
+
+  /** Takes back every request in flight, to be sent again. */
   recall(): Pending[] {
     const recalled = this.inFlight()
     this.#inFlight.clear()
-    this.#consumed = 0
     return recalled
   }
 
   receive(frame: Frame, body: Uint8Array | undefined): void {
+    if (this.#unconfirmed > 0) {
+      if (frame[0] === Kind.Invalidated) this.#unconfirmed--
+      return
+    }
+    if (body) this.#bodiesReceived++
+    if (frame[0] === Kind.SideFiles) {
+      this.#map.setSideFiles(frame[1], frame[2])
+      return
+    }
     if (frame[0] === Kind.Prefetched) {
+      this.#unconsumed += frame[1]
       const edge = this.#map.accept(frame, body)
       edge.weight = frame[1]
       edge.referrer = frame[6]

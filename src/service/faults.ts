@@ -1,7 +1,7 @@
 // What went wrong with a chain, and which requests are to blame.
+import { type Call, originOf } from '../protocol/call.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { describeRequest, describeValue, LoaderError, quote } from '../protocol/errors.ts'
-import { fingerprint } from '../protocol/fingerprint.ts'
 import type { DiedFrame } from '../protocol/frames.ts'
 import { Status } from '../protocol/status.ts'
 import type { Crew } from './crew.ts'
@@ -27,9 +27,18 @@ export function faultError({ code, loader, how, detail, cause }: Fault, pending?
   return new LoaderError(`Loader ${quote(loader)} ${how}${during}${detail}`, { code, loader, cause })
 }
 
+/** A failure that no loader had a part in. */
+export function refusal(call: Call, code: string, reason: string): LoaderError {
+  const { specifier, referrer } = call
+  return new LoaderError(`Cannot resolve ${describeRequest(call)}: ${reason}`, { code, specifier, referrer })
+}
+
+export const closedError = (call: Call): LoaderError =>
+  refusal(call, 'ERR_SERVICE_CLOSED', 'the loader service is closed')
+
 export function reportedDeath([, loader, how, encodedCause, encodedOrigins]: DiedFrame): Fault {
   const cause = decodeData(encodedCause)
-  const origins = decodeData(encodedOrigins) as string[] | undefined
+  const origins = decodeData(encodedOrigins) as number[] | undefined
   const said = cause instanceof Error ? String(cause) : describeValue(cause)
   return {
     code: 'ERR_LOADER_CRASHED',
@@ -40,7 +49,7 @@ export function reportedDeath([, loader, how, encodedCause, encodedOrigins]: Die
     recurs: !origins,
     culprits(inFlight: Pending[]): Pending[] {
       if (!origins) return inFlight
-      return origins.length === 1 ? ifSingle(inFlight.filter(({ call }) => call.origin === origins[0])) : []
+      return origins.length === 1 ? ifSingle(inFlight.filter(({ call }) => originOf(call) === origins[0])) : []
     },
   }
 }
@@ -71,7 +80,7 @@ export function timeout(loader: string, pending: Pending, why: string, culprits:
 /** The request that a stuck or dead thread was working on, where that can be told without asking it. */
 export function runningOn(crew: Crew, thread: LoaderThread, inFlight: Pending[]): Pending[] {
   const running = thread.status(Status.Running)
-  if (running !== 0) return ifSingle(inFlight.filter(({ call }) => fingerprint(call.origin) === running))
+  if (running !== 0) return ifSingle(inFlight.filter(({ call }) => originOf(call) === running))
   return isPrefetching(crew) ? [] : ifSingle(inFlight)
 }
 

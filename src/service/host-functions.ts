@@ -14,6 +14,7 @@ export class HostFunctions {
   readonly #functions: Configuration['host']
   /** Calls that returned a promise, which settles only when this thread's event loop turns. */
   readonly #open = new Set<OpenCall>()
+  #running = 0
 
   constructor(functions: Configuration['host']) {
     this.#functions = functions
@@ -24,15 +25,23 @@ export class HostFunctions {
     return this.#open.size === 0 ? undefined : this.#open.values().next().value?.name
   }
 
+  /** Whether a request made now may be one that a loader is waiting for. */
+  get isBusy(): boolean {
+    return this.#running > 0 || this.#open.size > 0
+  }
+
   call([, id, name, args]: HostCallFrame, reply: (frame: Frame) => void): void {
     const succeed = (value: unknown): void => reply([Kind.HostReturn, id, encodeData(value, `host.${name}()`)])
     const fail = (error: unknown): void => reply([Kind.Failure, id, encodeThrown(error)])
+    this.#running++
     try {
       const value: unknown = this.#functions[name]?.(...(decodeData(args) as never[]))
       if (typeof (value as Promise<unknown> | undefined)?.then !== 'function') succeed(value)
       else void this.#await(value, { name, fail }, succeed)
     } catch (error) {
       fail(error)
+    } finally {
+      this.#running--
     }
   }
 

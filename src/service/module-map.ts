@@ -1,7 +1,7 @@
 import { formOf } from '../protocol/call.ts'
 import type { EncodedData } from '../protocol/data-format.ts'
 import { decodeData } from '../protocol/decode-data.ts'
-import { Flag, type PrefetchedFrame, type ResultFrame } from '../protocol/frames.ts'
+import { Flag, type PrefetchedFrame, type ResultFrame, splitNames } from '../protocol/frames.ts'
 import type { ResolvedModule } from '../protocol/messages.ts'
 import { NameTable } from '../protocol/name-table.ts'
 import type { Delivered } from '../protocol/plan.ts'
@@ -10,12 +10,17 @@ import type { Delivered } from '../protocol/plan.ts'
 export interface Edge {
   readonly key: string
   readonly flags: number
+  readonly type: string
   readonly data: EncodedData
-  /** The request that it first answered. */
+  /** The request that it answers. */
   referrer: string | null
   name: string
-  type: string
+  /** The answer that brought the key's body, which may be this one. */
+  module: Edge | undefined
+  /** Only on the answer that brought it. */
   body: Uint8Array | undefined
+  /** Whether its body has been handed out. */
+  isUsed: boolean
   /** Above 0 while it is a prefetched answer that nobody has asked for. */
   weight: number
 }
@@ -23,22 +28,29 @@ export interface Edge {
 /** A restarted chain is told of this many bodies. For any others it may run a body function again, in vain. */
 const recentBodies = 50_000
 
-/** Every answer so far. The first body of a key stands. */
+/** Every answer so far. The first body of a key stands, until it is dropped. */
 export class ModuleMap {
+  size = 0
   /** By form and key, the answer that brought the body. */
-  #modules = new NameTable<Edge>()
-  #edges = new NameTable<Edge>()
+  #modules = new NameTable<Edge | undefined>()
+  #edges = new NameTable<Edge | undefined>()
+  readonly #sideFiles = new Map<string, string>()
 
-  get size(): number {
-    return this.#modules.size
+  get edgeCount(): number {
+    return this.#edges.size
   }
 
   get delivered(): Delivered {
-    return { forms: this.#modules.scopes.slice(-recentBodies), keys: this.#modules.names.slice(-recentBodies) }
+    const recent = this.#modules.values.slice(-recentBodies).filter((module) => module !== undefined)
+    return { forms: recent.map(({ flags }) => formOf(flags)), keys: recent.map(({ key }) => key) }
   }
 
   edge(referrer: string | null, name: string): Edge | undefined {
     return this.#edges.get(referrer, name)
+  }
+
+  edges(): Edge[] {
+    return this.#edges.values.filter((edge) => edge !== undefined)
   }
 
   /** The answer that brought the body of a module. */
@@ -46,21 +58,38 @@ export class ModuleMap {
     return this.#modules.get(null, key)
   }
 
+  modules(): Edge[] {
+    return this.#modules.values.filter((module) => module !== undefined)
+  }
+
+  /** Paths and keys of the other things that a key's body was made from. */
+  sideFilesOf(key: string): string[] {
+    return splitNames(this.#sideFiles.get(key) ?? '')
+  }
+
+  setSideFiles(key: string, joined: string): void {
+    this.#sideFiles.set(key, joined)
+  }
+
   /** Takes in a result and its body. The chain sends a body only once, so even a late one is kept. */
   accept(frame: ResultFrame | PrefetchedFrame, body: Uint8Array | undefined): Edge {
     const edge: Edge = {
-      referrer: null,
-      name: '',
       flags: frame[2],
       key: frame[3],
       type: frame[4],
       data: frame[5],
+      referrer: null,
+      name: '',
+      module: undefined,
       body: undefined,
+      isUsed: false,
       weight: 0,
     }
-    if (body && !this.#findBody(edge)) {
+    if (body && !this.#moduleOf(edge)) {
+      edge.module = edge
       edge.body = body
       this.#modules.set(formOf(edge.flags), edge.key, edge)
+      this.size++
     }
     return edge
   }
@@ -70,25 +99,45 @@ export class ModuleMap {
   }
 
   lacksBody(edge: Edge): boolean {
-    return (edge.flags & Flag.HasBody) !== 0 && !this.#findBody(edge)
+    return (edge.flags & Flag.HasBody) !== 0 && !this.#moduleOf(edge)
   }
 
   toResult(edge: Edge, withBody: boolean): ResolvedModule {
-    const body = this.#findBody(edge)
-    return { key: edge.key, type: edge.type, body: withBody ? body : undefined, data: decodeData(edge.data) }
+    const module = this.#moduleOf(edge)
+    if (module && withBody) module.isUsed = true
+    const body = withBody ? module?.body : undefined
+    return { key: edge.key, type: (module ?? edge).type, body, data: decodeData(edge.data) }
+  }
+
+  /**
+   * Drops these modules with every answer from or to them, and all that was prefetched and never asked for.
+   * Returns the keys whose bodies are gone.
+   */
+  drop(keys: ReadonlySet<string>): string[] {
+    const dropped = new Set(keys)
+    for (const module of this.modules()) {
+      if (module.isUsed && !keys.has(module.key)) continue
+      dropped.add(module.key)
+      this.#modules.set(formOf(module.flags), module.key, undefined)
+      module.body = undefined
+      this.size--
+    }
+    for (const key of keys) this.#sideFiles.delete(key)
+    for (const { referrer, name, key, weight } of this.edges()) {
+      if (weight > 0 || keys.has(key) || keys.has(referrer as string)) this.#edges.set(referrer, name, undefined)
+    }
+    return [...dropped]
   }
 
   clear(): void {
     this.#modules = new NameTable()
     this.#edges = new NameTable()
+    this.#sideFiles.clear()
+    this.size = 0
   }
 
-  #findBody(edge: Edge): Uint8Array | undefined {
-    const first = edge.body ? undefined : this.#modules.get(formOf(edge.flags), edge.key)
-    if (first) {
-      edge.type = first.type
-      edge.body = first.body
-    }
-    return edge.body
+  #moduleOf(edge: Edge): Edge | undefined {
+    if (!edge.module?.body) edge.module = this.#modules.get(formOf(edge.flags), edge.key)
+    return edge.module
   }
 }

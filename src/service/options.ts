@@ -46,7 +46,7 @@ export function configure(options: ServiceOptions): Configuration {
       cacheSize: checkBytes('cacheSize', options.cacheSize ?? 512 * megabyte, 1),
       hostFunctions: Object.keys(host),
     },
-    timeout: checkTimeout(options.timeout ?? 30_000),
+    timeout: checkTimeout('timeout', options.timeout ?? 30_000),
     prefetch,
     busSize: checkBytes('busSize', options.busSize ?? megabyte, 1, 512 * megabyte),
     loaderMemoryLimit: checkBytes('loaderMemoryLimit', options.loaderMemoryLimit ?? 1024 * megabyte, 16 * megabyte),
@@ -54,9 +54,9 @@ export function configure(options: ServiceOptions): Configuration {
   }
 }
 
-export function checkTimeout(timeout: number): number {
+export function checkTimeout(name: string, timeout: number): number {
   if (Number.isFinite(timeout) && timeout > 0) return timeout
-  throw invalid('timeout', 'a finite number of milliseconds above 0', timeout)
+  throw invalid(name, 'a finite number of milliseconds above 0', timeout)
 }
 
 function checkBytes(name: string, bytes: number, least: number, most = 2 ** 40): number {

@@ -11,6 +11,9 @@ export class Pending {
   attempts = 0
   edge: Edge | undefined
   error: LoaderError | undefined
+  /** Present if it has ever been awaited. */
+  settled: Promise<void> | undefined
+  waiters = 0
   onSettled: (() => void) | undefined
   readonly call: Call
   readonly name: string
@@ -18,7 +21,7 @@ export class Pending {
   readonly wants: number
   readonly timeout: number
   /** The standing answer, if only its body is missing. */
-  readonly known: Edge | undefined
+  known: Edge | undefined
 
   constructor(call: Call, name: string, wants: number, timeout: number, known: Edge | undefined) {
     this.known = known

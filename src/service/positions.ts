@@ -1,13 +1,9 @@
 import type { SourceMap, SourceMapPayload, SourceMapping } from 'node:module'
-import type { MapLayer } from '../protocol/source-map.ts'
-import type { Position } from './types.ts'
-
-export interface MapSources {
-  /** From the body of `key` back to its original. */
-  layersOf(key: string): MapLayer[]
-  /** The text of a map that a comment in `key` names, and its own URL. */
-  fetch(url: string, key: string): { key: string; json: string }
-}
+import { callFromEdge } from '../protocol/call.ts'
+import { Flag } from '../protocol/frames.ts'
+import { type MapLayer, sourceMapUrl } from '../protocol/source-map.ts'
+import type { Edge, ModuleMap } from './module-map.ts'
+import type { LoaderService, Position } from './types.ts'
 
 interface Step {
   readonly map: SourceMap
@@ -18,16 +14,26 @@ interface Step {
 
 /** Follows a position back through every transform of a module. No map is read until a position in it is wanted. */
 export class Positions {
-  readonly #sources: MapSources
+  readonly #map: ModuleMap
+  readonly #resolveSync: LoaderService['resolveSync']
+  readonly #askForLayers: (module: Edge) => MapLayer[]
   readonly #steps = new Map<string, Step[]>()
 
-  constructor(sources: MapSources) {
-    this.#sources = sources
+  constructor(map: ModuleMap, resolveSync: LoaderService['resolveSync'], askForLayers: (module: Edge) => MapLayer[]) {
+    this.#map = map
+    this.#resolveSync = resolveSync
+    this.#askForLayers = askForLayers
+  }
+
+  forget(keys: Iterable<string>): void {
+    for (const key of keys) this.#steps.delete(key)
   }
 
   original(position: Position): Position | undefined {
+    const module = this.#map.module(position.key)
+    if (!module) return undefined
     let current: Position | undefined
-    for (const { map, base, sources } of this.#stepsOf(position.key)) {
+    for (const { map, base, sources } of this.#stepsOf(module)) {
       // A tool that read its input's map has already led all the way back.
       if (current && current.key !== position.key && sources.has(current.key)) break
       const { line, column } = current ?? position
@@ -41,15 +47,35 @@ export class Positions {
     return current
   }
 
-  #stepsOf(key: string): Step[] {
+  #layersOf(module: Edge): MapLayer[] {
+    if (module.flags & Flag.Derived) return this.#askForLayers(module)
+    const url = sourceMapUrl(new TextDecoder().decode(module.body))
+    return url ? [{ url }] : []
+  }
+
+  /** Through the chain, so that a map is found wherever its module was, under the same confinement. */
+  #fetch(url: string, module: Edge): { key: string; json: string } {
+    const { platform } = callFromEdge(null, module.name)
+    const specifier = /^(\.{0,2}\/|[a-z][\w+.-]*:)/i.test(url) ? url : `./${url}`
+    const { key, body } = this.#resolveSync({
+      referrer: module.key,
+      specifier,
+      platform,
+      attributes: { type: 'bytes' },
+    })
+    return { key, json: new TextDecoder().decode(body) }
+  }
+
+  #stepsOf(module: Edge): Step[] {
+    const { key } = module
     let steps = this.#steps.get(key)
     if (steps) return steps
     steps = []
     // Set first: an error made while a map is read may ask for a position in this very module.
     this.#steps.set(key, steps)
     try {
-      for (const layer of this.#sources.layersOf(key)) {
-        const { key: base, json } = 'url' in layer ? this.#sources.fetch(layer.url, key) : { key, json: layer.json }
+      for (const layer of this.#layersOf(module)) {
+        const { key: base, json } = 'url' in layer ? this.#fetch(layer.url, module) : { key, json: layer.json }
         steps.push(toStep(json, base.startsWith('data:') ? key : base, key))
       }
     } catch {

@@ -1,4 +1,5 @@
-import { Kind } from '../protocol/frames.ts'
+import { originOf } from '../protocol/call.ts'
+import { type HoldingFrame, Kind } from '../protocol/frames.ts'
 import { Certainty } from '../protocol/status.ts'
 import type { Crew } from './crew.ts'
 import type { LoaderThread } from './loader-thread.ts'
@@ -10,6 +11,8 @@ const patienceMilliseconds = 100
 /** Asks every thread who holds a request that has run out of time. */
 export class Probe {
   readonly pending: Pending
+  /** Whether the request may only have been waiting behind prefetches. */
+  isBehindPrefetch = false
   readonly #id: number
   readonly #crew: Crew
   readonly #end = performance.now() + patienceMilliseconds
@@ -19,11 +22,13 @@ export class Probe {
     this.pending = pending
     this.#id = pending.id
     this.#crew = crew
-    for (const thread of crew.threads) crew.send(thread, [Kind.Probe, this.#id, pending.call.origin])
+    for (const thread of crew.threads) crew.send(thread, [Kind.Probe, this.#id, originOf(pending.call)])
   }
 
-  record(thread: LoaderThread, id: number, loader: string | null, certainty: Certainty): void {
-    if (id === this.#id) this.#replies.set(thread, { loader, certainty })
+  record(thread: LoaderThread, [, id, loader, certainty, otherPrefetches]: HoldingFrame): void {
+    if (id !== this.#id) return
+    this.#replies.set(thread, { loader, certainty })
+    this.isBehindPrefetch ||= otherPrefetches > 0
   }
 
   isOver(now: number): boolean {

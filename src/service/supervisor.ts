@@ -1,9 +1,20 @@
-import { describeRequest, LoaderError } from '../protocol/errors.ts'
-import { type Frame, Kind } from '../protocol/frames.ts'
+import { within } from '../protocol/clock.ts'
+import type { LoaderError } from '../protocol/errors.ts'
+import { Flag, type Frame, Kind } from '../protocol/frames.ts'
+import { wantsContent } from '../protocol/messages.ts'
 import { Breaker } from './breaker.ts'
 import { Crew } from './crew.ts'
 import { Exchange } from './exchange.ts'
-import { type Fault, faultError, isPrefetching, reportedDeath, runningOn, silentDeath, timeout } from './faults.ts'
+import {
+  closedError,
+  type Fault,
+  faultError,
+  isPrefetching,
+  reportedDeath,
+  runningOn,
+  silentDeath,
+  timeout,
+} from './faults.ts'
 import { HostFunctions } from './host-functions.ts'
 import type { LoaderThread } from './loader-thread.ts'
 import type { ModuleMap } from './module-map.ts'
@@ -37,20 +48,51 @@ export class Supervisor {
   #unexplained: Fault | undefined
   /** When a loader that still responds let a request time out. It is replaced once the others are done with it. */
   #suspectSince: number | undefined
+  #hasBrokenPrefetch = false
   #nextCheck = 0
 
   constructor(configuration: Configuration, map: ModuleMap) {
     this.#configuration = configuration
     this.#map = map
     this.hostFunctions = new HostFunctions(configuration.host)
-    this.exchange = new Exchange(map, (pending) => this.#breaker.recordAnswer(pending))
+    this.exchange = new Exchange(map, (pending) => this.#onReply(pending))
     this.#crew = this.#newCrew()
   }
 
   submit(pending: Pending): void {
-    if (this.#queue) this.#queue.push(pending)
-    else this.#send(pending, this.#configuration.prefetch)
+    // A host function's own request cannot wait behind the one that called it.
+    if (this.#queue && !this.hostFunctions.isBusy) this.#queue.push(pending)
+    else this.#send(pending)
     this.#moveOn()
+  }
+
+  /** Nobody waits for it any more. */
+  withdraw(pending: Pending, error: LoaderError): void {
+    this.#queue = this.#queue?.filter((other) => other !== pending)
+    this.exchange.fail(pending, error)
+  }
+
+  /** Drops these modules, and all that was prefetched and never asked for, here and in the chain. */
+  invalidate(keys: ReadonlySet<string>, filesChanged: boolean): void {
+    const frame = this.exchange.invalidate(keys, filesChanged)
+    if (this.#crew) this.#crew.send(this.#crew.first, frame)
+    else this.exchange.forgetChain()
+    this.#probe = undefined
+    const recalled = this.exchange.recall()
+    for (const pending of [...recalled, ...(this.#queue ?? [])]) {
+      if (pending.wants !== Flag.Layers && keys.has(pending.known?.key as string)) pending.known = undefined
+    }
+    for (const pending of recalled) this.#send(pending)
+  }
+
+  /** Fails the promises of host functions, which cannot settle while this thread blocks. */
+  breakDeadlock(): void {
+    // A prefetch may be waiting for one, and what it makes of the failure must not stand as an answer.
+    if (this.#crew && isPrefetching(this.#crew) && !this.#hasBrokenPrefetch) {
+      this.#hasBrokenPrefetch = true
+      this.invalidate(new Set(), false)
+    }
+    this.hostFunctions.breakDeadlock()
   }
 
   /** Takes in what the threads have sent. */
@@ -115,7 +157,16 @@ export class Supervisor {
     })
   }
 
-  #send(pending: Pending, prefetch: boolean): void {
+  #onReply(pending: Pending): void {
+    this.#breaker.recordAnswer(pending)
+    this.#hasBrokenPrefetch = false
+    const isFailedLoad = pending.error && pending.wants === Flag.WithBody && !wantsContent(pending.call.attributes)
+    if (!isFailedLoad || this.exchange.size > 0) return
+    // The engine will not get to what was prefetched, and by its next try those files may have been edited too.
+    if (this.exchange.hasUnconsumed || isPrefetching(this.#crew as Crew)) this.invalidate(new Set(), false)
+  }
+
+  #send(pending: Pending): void {
     const refusal = this.#breaker.refusal(pending)
     if (refusal) {
       this.exchange.fail(pending, refusal)
@@ -125,14 +176,14 @@ export class Supervisor {
       this.restarts++
       this.#crew = this.#newCrew()
     }
-    this.#crew.send(this.#crew.first, this.exchange.frameFor(pending, prefetch))
+    this.#crew.send(this.#crew.first, this.exchange.frameFor(pending, this.#configuration.prefetch && !this.#queue))
     this.exchange.markSent(pending)
   }
 
   #receive(thread: LoaderThread, frame: Frame, body: Uint8Array | undefined): void {
     const crew = this.#crew as Crew
     if (frame[0] === Kind.HostCall) this.hostFunctions.call(frame, (reply) => crew.send(thread, reply))
-    else if (frame[0] === Kind.Holding) this.#probe?.record(thread, frame[1], frame[2], frame[3])
+    else if (frame[0] === Kind.Holding) this.#probe?.record(thread, frame)
     else if (frame[0] === Kind.Died) this.#recover(crew, reportedDeath(frame))
     else if (frame[0] === Kind.Closable) thread.hasCloseHook = true
     else this.exchange.receive(frame, body)
@@ -144,7 +195,7 @@ export class Supervisor {
     if (this.#suspectSince !== undefined) this.#dismiss()
     while (this.#queue && this.exchange.size === 0) {
       const next = this.#queue.shift()
-      if (next) this.#send(next, false)
+      if (next) this.#send(next)
       else this.#queue = undefined
     }
     if (this.#unexplained && !this.#queue) {
@@ -179,9 +230,10 @@ export class Supervisor {
     }
     const { awaited } = this.hostFunctions
     const why = awaited ? `a promise from host.${awaited}() has not settled` : 'its promise has not settled'
-    const fault = timeout(probe.holder(), pending, why, [pending])
-    // A second timeout, of a request that came after the first: the loader is not getting better by itself.
-    if (pending.sentAt > (this.#suspectSince ?? now)) this.#recover(crew, fault)
+    // Behind prefetches, it has not had a fair try.
+    const fault = timeout(probe.holder(), pending, why, probe.isBehindPrefetch ? [] : [pending])
+    // After a second timeout, of a request that came after the first, the loader is not getting better by itself.
+    if (probe.isBehindPrefetch || pending.sentAt > (this.#suspectSince ?? now)) this.#recover(crew, fault)
     else {
       this.#suspectSince ??= now
       this.exchange.fail(pending, faultError(fault, pending))
@@ -203,7 +255,7 @@ export class Supervisor {
     const others = inFlight.filter((pending) => !culprits.has(pending))
     if (wasAlone) return
     if (!first || others.some(({ attempts }) => attempts > 2)) this.#queue = others
-    else for (const pending of others) this.#send(pending, this.#configuration.prefetch)
+    else for (const pending of others) this.#send(pending)
   }
 
   #dismiss(): void {
@@ -211,21 +263,7 @@ export class Supervisor {
     if (dismissal) this.#dismissals.add(dismissal)
     void dismissal?.then(() => this.#dismissals.delete(dismissal))
     this.hostFunctions.abandon()
+    this.exchange.forgetChain()
     this.#crew = this.#probe = this.#suspectSince = undefined
   }
-}
-
-export function closedError(request: { specifier: string; referrer: string | null }): LoaderError {
-  const { specifier, referrer } = request
-  const message = `Cannot resolve ${describeRequest(request)}: the loader service is closed`
-  return new LoaderError(message, { code: 'ERR_SERVICE_CLOSED', specifier, referrer })
-}
-
-/** Waits for a promise, but not for ever. */
-async function within(milliseconds: number, promise: Promise<unknown>): Promise<void> {
-  let timer: NodeJS.Timeout | undefined
-  const deadline = new Promise((resolve) => {
-    timer = setTimeout(resolve, milliseconds)
-  })
-  await Promise.race([promise, deadline]).finally(() => clearTimeout(timer))
 }

@@ -42,6 +42,8 @@ export interface ResolveOptions {
   body?: boolean
   /** Milliseconds for this request, in place of the service's `timeout`. */
   timeout?: number
+  /** Milliseconds after which this caller stops waiting, even if the service is trying again after another's fault. */
+  maxWait?: number
 }
 
 export interface ServiceStatistics {
@@ -73,6 +75,13 @@ export interface LoaderService extends AsyncDisposable {
   resolve(request: ModuleRequest, options?: ResolveOptions): Promise<ResolvedModule>
   /** Where a place in a loaded body came from, through all its source maps, or `undefined` if none says. It may block. */
   originalPosition(position: Position): Position | undefined
+  /**
+   * Drops the modules with these keys or absolute paths, those made from them, and all that import any of those.
+   * Returns the keys dropped. Loaders forget what they knew of the disk.
+   */
+  invalidate(...keys: (string | URL)[]): string[]
+  /** The keys of the modules in the map, and of the side files that they were made from. */
+  sources(): string[]
   statistics(): ServiceStatistics
   /** Rejects what is pending and ends every loader thread. */
   close(): Promise<void>
