@@ -14,8 +14,10 @@ const guestCode = {
     }))
     bundler.onLoad({ filter: /./, namespace: 'guest' }, async ({ path }) => {
       const options = { bundle: true, write: false, format: 'cjs', target: 'es2022', minifyWhitespace: true }
-      const { outputFiles } = await build({ ...options, entryPoints: [path] })
-      return { contents: `(function(module){"use strict";${outputFiles[0].text}})`, loader: 'text' }
+      const { outputFiles, metafile } = await build({ ...options, metafile: true, entryPoints: [path] })
+      const libraries = Object.keys(metafile.inputs).flatMap((file) => /node_modules\/([^/]+)/.exec(file)?.[1] ?? [])
+      const licences = [...new Set(libraries)].map((name) => licenceOf(name, 'LICENSE')).join('')
+      return { contents: `(function(module){"use strict";${outputFiles[0].text}${licences}})`, loader: 'text' }
     })
   },
 }

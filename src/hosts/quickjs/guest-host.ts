@@ -63,11 +63,11 @@ export class GuestHost {
     })
   }
 
-  /** Loads an entry point, and returns its id. The first is the main module. */
-  loadEntry(specifier: string): number {
+  /** Loads an entry point, and returns its id. The first that is no preload is the main module. */
+  loadEntry(specifier: string, isPreload = false): number {
     const entry = this.graph.find({ referrer: null, specifier }, undefined)
     this.graph.compile(entry)
-    this.main ??= entry
+    if (!isPreload) this.main ??= entry
     return entry.id
   }
 

@@ -1,6 +1,7 @@
 import type { Deadline } from './deadline.ts'
 import type { Engine, HostResult } from './engine.ts'
 import { codedError } from './errors.ts'
+import { Fetches } from './globals/fetch.ts'
 import { createGlobals, type Globals, type GlobalsOptions } from './globals/index.ts'
 import { GuestHost, script } from './guest-host.ts'
 import type { Catalog } from './modules/catalog.ts'
@@ -20,29 +21,38 @@ export class Program {
   private readonly engine: Engine
   private readonly globals: Globals
   private readonly host: GuestHost
+  private readonly fetches: Fetches | undefined
+  private afterPreload: (() => void) | undefined
   private readonly tasks: (() => void)[] = []
   private wake: (() => void) | undefined
   private evaluatedEntry: number | undefined
 
   constructor(engine: Engine, catalog: Catalog, globals: Omit<GlobalsOptions, 'mapFrames'>) {
     this.engine = engine
-    this.globals = createGlobals({ ...globals, mapFrames: (text) => this.host.mapFrames(text) })
+    const schedule = (task: () => void): void => {
+      this.tasks.push(task)
+      this.wake?.()
+    }
+    const settleFetch = (id: number) => schedule(() => engine.call('settleFetch', `[${id}]`))
+    this.fetches = globals.files && new Fetches(globals.files, settleFetch)
+    this.globals = createGlobals(
+      { ...globals, mapFrames: (text) => this.host.mapFrames(text) },
+      this.fetches?.functions,
+    )
     this.host = new GuestHost(engine, catalog, {
       settled: (id, error) => {
         if (error) engine.stop(error)
+        else if (this.afterPreload) schedule(this.afterPreload)
         else this.evaluatedEntry = id
       },
-      schedule: (task) => {
-        this.tasks.push(task)
-        this.wake?.()
-      },
+      schedule,
       otherCall: (name, json) => this.answer(name, json),
     })
     engine.call('installGlobals')
   }
 
   /** Resolves to the exit code. */
-  async run(specifier: string, deadline: Deadline): Promise<number> {
+  async run(specifier: string, deadline: Deadline, preloads: readonly string[] = []): Promise<number> {
     const { engine, host, tasks } = this
     const turn = (task: () => void): number =>
       deadline.enforce(() => {
@@ -50,15 +60,22 @@ export class Program {
         engine.runJobs()
         return Number(engine.call('endTurn'))
       })
+    let current = specifier
+    const evaluate = (index: number): void => {
+      const isPreload = index < preloads.length
+      current = preloads[index] ?? specifier
+      this.afterPreload = isPreload ? () => evaluate(index + 1) : undefined
+      host.evaluateEntry(host.loadEntry(current, isPreload))
+    }
     try {
-      let delay = turn(() => host.evaluateEntry(host.loadEntry(specifier)))
-      while (delay >= 0 || tasks.length > 0 || host.functions.pending > 0) {
+      let delay = turn(() => evaluate(0))
+      while (delay >= 0 || tasks.length > 0 || host.functions.pending > 0 || this.fetches?.pending) {
         await this.pause(tasks.length > 0 ? 0 : Math.min(delay < 0 ? Infinity : delay, deadline.check()))
         for (const task of tasks.splice(0)) turn(task)
         delay = turn(() => engine.call('endTurn') === '0' && engine.call('runNextTimer'))
       }
       if (this.evaluatedEntry === undefined) {
-        throw codedError('ERR_UNSETTLED_TOP_LEVEL_AWAIT', `A top-level await under ${specifier} can never settle`)
+        throw codedError('ERR_UNSETTLED_TOP_LEVEL_AWAIT', `A top-level await under ${current} can never settle`)
       }
       return deadline.enforce(() => Number(engine.call('exitCode')))
     } catch (error) {
@@ -90,6 +107,7 @@ export class Program {
   private answer(name: string, json: string): HostResult {
     if (name === 'globals') return script(this.globals.source)
     if (name === 'script') return script(json)
+    if (name === 'fetchBody') return this.fetches?.takeBody(JSON.parse(json)[0])
     if (name === 'exit') this.engine.stop(new Exit(Number(JSON.parse(json)[0])))
     else if (name === 'uncaught') this.engine.stop(this.host.errorFromGuest(JSON.parse(json)[0]))
     else return this.globals.call(name, json)

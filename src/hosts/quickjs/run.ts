@@ -1,5 +1,6 @@
 import { createLoaderService } from '../../service/service.ts'
 import type { LoaderService, ServiceOptions } from '../../service/types.ts'
+import { applicationResolver, applicationRoot } from './application.ts'
 import { Deadline } from './deadline.ts'
 import { createSandbox } from './emscripten/sandbox.ts'
 import { defaultRoot, entrySpecifier } from './entry.ts'
@@ -13,6 +14,10 @@ export interface RunOptions extends ServiceOptions {
   /** What the program finds in `process.argv`, after the first two. */
   args?: readonly string[]
   modules?: HostModules
+  /** Modules to evaluate before the entry, in order, each named as an entry is. */
+  preload?: readonly (string | URL)[]
+  /** Whether the entry's origin is an application's, whose files `fetch` reads. Default: true for `loadline://`. */
+  application?: boolean
   /** The program's `process.env`. It gets none of the host's. */
   env?: Record<string, string>
   stdout?: (text: string) => void
@@ -42,14 +47,19 @@ function checkRange(name: string, value: number, least: number, most: number, un
 
 /** Runs a program in a new QuickJS sandbox, on this thread, until it and its timers are done. */
 export async function run(entry: string | URL, options: RunOptions = {}): Promise<RunResult> {
-  const { service: given, args = [], modules, env, stdout, stderr, ...rest } = options
+  const { service: given, args = [], modules, env, stdout, stderr, preload = [], application, ...rest } = options
   const { memoryLimit = 512 * MiB, stackSize = 256 * KiB, timeLimit = Infinity, ...serviceOptions } = rest
   checkRange('memoryLimit', memoryLimit, 16 * MiB, 2048 * MiB, 'bytes')
   checkRange('stackSize', stackSize, 32 * KiB, 4 * MiB, 'bytes')
   checkRange('timeLimit', timeLimit, 1, Infinity, 'milliseconds')
+  if (!Array.isArray(preload)) throw new TypeError('preload must be an array of paths, URLs or specifiers')
 
-  const specifier = entrySpecifier(entry, options.root ?? (given ? undefined : '.'))
-  const service = given ?? createLoaderService({ ...serviceOptions, root: options.root ?? defaultRoot(specifier) })
+  const folder = options.root ?? (given ? undefined : '.')
+  const specifier = entrySpecifier(entry, folder)
+  const preloads = preload.map((module) => entrySpecifier(module, folder))
+  const origin = (application ?? specifier.startsWith('loadline://')) ? applicationRoot(specifier) : undefined
+  const firstFile = [specifier, ...preloads].find((name) => name.startsWith('file:')) ?? specifier
+  const service = given ?? createLoaderService({ ...serviceOptions, root: options.root ?? defaultRoot(firstFile) })
   try {
     let deadline = new Deadline(timeLimit)
     const requestTimeout = options.timeout ?? 30_000
@@ -59,10 +69,16 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
     }
 
     const engine = await createSandbox({ memoryLimit, stackSize, poll: () => deadline.check() })
-    const resolver = deadline.bound(service, requestTimeout, (error) => engine.stop(error))
-    const globals = { args, entry: specifier, env, stdout, stderr }
+    const bounded = deadline.bound(service, requestTimeout, (error) => engine.stop(error))
+    const resolver = origin ? applicationResolver(bounded, origin, Object.keys(modules ?? {})) : bounded
+    const read = (url: string) =>
+      service.resolve(
+        { referrer: specifier, specifier: url, attributes: { type: 'bytes' } },
+        deadline.requestOptions(requestTimeout),
+      )
+    const globals = { args, entry: specifier, env, stdout, stderr, files: origin ? { root: origin, read } : undefined }
     let program: Program | undefined = new Program(engine, new Catalog(resolver, modules), globals)
-    const exitCode = await program.run(specifier, deadline)
+    const exitCode = await program.run(specifier, deadline, preloads)
 
     let exports = {}
     return {

@@ -16,6 +16,7 @@ export interface GuestControls {
   /** Milliseconds until `runNextTimer` has work, or -1 if nothing keeps the program alive. */
   nextTimerDelay(): number
   runNextTimer(): void
+  settleFetch(id: number): void
   exitCode(): number
   inspect(value: unknown): string
 }
@@ -44,6 +45,13 @@ export interface ObjectSnapshot {
 export interface Snapshot {
   values: Value[]
   objects: ObjectSnapshot[]
+}
+
+export interface FetchOutcome {
+  url: string
+  status: number
+  statusText: string
+  type?: string
 }
 
 export const URL_PARTS = [

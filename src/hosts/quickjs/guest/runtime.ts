@@ -32,6 +32,7 @@ export interface Core {
 interface Globals {
   nextTimerDelay(): number
   runNextTimer(): void
+  settleFetch(id: number): void
   exitCode(): number
   inspect(value: unknown): string
 }
@@ -145,6 +146,7 @@ export function install(host: CallHost): GuestRuntime {
       return globals?.nextTimerDelay()
     },
     runNextTimer: () => globals?.runNextTimer(),
+    settleFetch: (id: number) => globals?.settleFetch(id),
     exitCode: () => globals?.exitCode(),
   }
 

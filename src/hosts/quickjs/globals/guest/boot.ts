@@ -67,10 +67,18 @@ export function install(call: Call, load: (source: string) => unknown, peekPromi
   defineLazily('timers', 'setTimeout setInterval setImmediate clearTimeout clearInterval clearImmediate')
   defineLazily('url', 'URL URLSearchParams')
   defineLazily('encoding', 'TextEncoder TextDecoder atob btoa')
+  defineLazily('events', 'AbortController AbortSignal CustomEvent Event EventTarget')
+  if (host('applicationRoot')) {
+    define('window', globalThis)
+    define('self', globalThis)
+    defineLazily('fetch', 'fetch Headers Request Response')
+    defineLazily('page', 'document location MessageChannel addEventListener removeEventListener dispatchEvent')
+  }
 
   return {
     nextTimerDelay: () => loaded.timers?.nextDelay() ?? -1,
     runNextTimer: () => loaded.timers?.runNext(),
+    settleFetch: (id) => loaded.fetch?.settle(id),
     exitCode: () => Number(loaded.process?.process.exitCode ?? 0),
     inspect: (value) => use('console').inspect(value),
   }

@@ -3,6 +3,9 @@ import type { Call, PeekPromise } from '../contract.ts'
 interface Features {
   console: typeof import('./console.ts')
   encoding: typeof import('./encoding.ts')
+  events: typeof import('./events.ts')
+  fetch: typeof import('./fetch.ts')
+  page: typeof import('./page.ts')
   process: typeof import('./process.ts')
   timers: typeof import('./timers.ts')
   url: typeof import('./url.ts')

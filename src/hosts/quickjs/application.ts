@@ -1,0 +1,35 @@
+import { types } from '../../protocol/messages.ts'
+import type { Resolver } from './modules/catalog.ts'
+
+/** Vite's development client needs a socket and a page. This one has its exports, and never reloads anything. */
+const viteClient = `import './env'
+const ignore = () => {}
+const methods = ['accept', 'acceptExports', 'decline', 'dispose', 'invalidate', 'off', 'on', 'prune', 'send']
+export const createHotContext = () => ({ data: {}, ...Object.fromEntries(methods.map((name) => [name, ignore])) })
+export const injectQuery = (url, query) =>
+  /^[./]/.test(url) ? url.replace(/\\?|(?=#)|$/, (mark) => '?' + query + (mark && '&')) : url
+export { ignore as updateStyle, ignore as removeStyle }
+export class ErrorOverlay {}`
+
+/** The URL of the root of the application that an entry belongs to. */
+export function applicationRoot(entry: string): string {
+  if (URL.canParse(entry) && new URL(entry).host !== '') return new URL('/', entry).href
+  const message = `An application's entry must be a URL such as loadline://app/main.js, not ${entry}`
+  throw Object.assign(new TypeError(message), { code: 'ERR_INVALID_ARG_VALUE' })
+}
+
+/** The service as an application sees it. `supplied` names the host's own modules. */
+export function applicationResolver(service: Resolver, root: string, supplied: string[]): Resolver {
+  const keys = new Set(supplied)
+  return {
+    originalPosition: (position) => service.originalPosition(position),
+    resolveSync(request, options) {
+      // Code from `eval` has no key. It would be resolved against the local root, where a preload's files are.
+      const isKnown = request.referrer == null || keys.has(request.referrer)
+      const module = service.resolveSync(isKnown ? request : { ...request, referrer: root }, options)
+      if (options?.body !== false) keys.add(module.key)
+      const isViteClient = module.key.startsWith(root) && module.key.endsWith('/@vite/client')
+      return isViteClient ? { ...module, type: types.javascript, body: Buffer.from(viteClient) } : module
+    },
+  }
+}
