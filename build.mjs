@@ -22,6 +22,13 @@ const guestCode = {
   },
 }
 
+/** Many programs never need the service, so the preload keeps it in a file of its own. */
+const serviceApart = {
+  name: 'service-apart',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /\/service\.ts$/ }, () => ({ path: './service.cjs', external: true })),
+}
+
 const shared = {
   bundle: true,
   platform: 'node',
@@ -69,9 +76,11 @@ await Promise.all([
   // Each in one file, since it is loaded before any program can start.
   build({
     ...esm,
-    entryPoints: { register: 'src/hosts/node/preload.ts', 'hooks-thread': 'src/hosts/node/hooks-thread.ts' },
+    external: ['./register.cjs'],
+    entryPoints: { register: 'src/hosts/node/preload-module.ts', 'hooks-thread': 'src/hosts/node/hooks-thread.ts' },
   }),
-  build({ ...commonjs, entryPoints: { register: 'src/hosts/node/preload.ts' } }),
+  build({ ...commonjs, plugins: [serviceApart], entryPoints: { register: 'src/hosts/node/preload.ts' } }),
+  build({ ...commonjs, entryPoints: { service: 'src/service/service.ts' } }),
   // No loader thread can start until the arguments are parsed, so the parser is in the bundle.
   build({
     ...commonjs,

@@ -100,6 +100,16 @@ test('TypeScript runs by import and by require, and is read again after an edit'
   assert.equal(await printed(app.preload(['main.ts'])), '3 1 22')
 })
 
+test('JavaScript reaches TypeScript where Node finds nothing', async () => {
+  const app = nodeProject({
+    'a.ts': 'export const a: number = 1',
+    'b.cts': 'export = 2',
+    'b-user.cjs': "module.exports = require('./b.cjs')",
+    'main.js': "import { a } from './a.js'; import b from './b-user.cjs'; console.log(a, b)",
+  })
+  assert.equal(await printed(app.preload(['main.js'])), '1 2')
+})
+
 test('the command keeps bodies on disk if an entry says so, and not with --no-cache', async () => {
   const app = nodeProject({ 'text.mjs': textLoader, 'a.txt': 'A', 'main.js': "import './a.txt'" })
   const args = ['--loader', '{"use":"./text.mjs","cache":true}', 'main.js']

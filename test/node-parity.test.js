@@ -55,6 +55,23 @@ const programs = {
       console.log(module.id, module.paths, module.children.length, process.argv.slice(1))
       process.exitCode = 7`,
   },
+  'a graph that Node is slow to resolve, so that the chain takes over': {
+    'package.json': {
+      type: 'module',
+      exports: Object.fromEntries(Array.from({ length: 5000 }, (_, n) => [`./${n}`, { import: './m0.js' }])),
+    },
+    ...Object.fromEntries(
+      Array.from({ length: 63 }, (_, n) => {
+        const imports = n < 31 ? [`m${2 * n + 1}.js`, `m${2 * n + 2}.js`] : ['leaf.cjs', 'm62.js?é', 'm0.js']
+        return [
+          `m${n}.js`,
+          `\ufeff${imports.map((name) => `import './${name}';`).join('')} console.log(import.meta.url)`,
+        ]
+      }),
+    ),
+    'leaf.cjs': 'console.log(typeof require.cache)',
+    'main.mjs': `${attempt}await import('./m0.js'); await attempt(() => import('./none.js'))`,
+  },
   'a native addon': {
     'broken.node': 'not a library',
     'main.cjs': `${attempt}attempt(() => require('./broken.node'))`,

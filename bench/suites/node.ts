@@ -7,6 +7,8 @@ import { printRatio, printTimes } from '../harness/report.ts'
 import { interleave } from '../harness/sampling.ts'
 import type { Settings } from '../harness/suite.ts'
 
+const graphs = { 'programs/libraries.js': 'lodash-es, date-fns and d3', 'node/lodash.js': 'lodash-es' }
+
 const preloadOf = (name: string): string => pathToFileURL(fixture(`node/${name}`)).href
 
 function contenders(program: string[]) {
@@ -24,11 +26,13 @@ export default async function node({ quick }: Settings): Promise<void> {
   const rounds = quick ? 1 : 9
   const hasSyncHooks = 'registerHooks' in process.getBuiltinModule('node:module')
 
-  const graph = await interleave(contenders([fixture('programs/libraries.js')]), rounds)
-  printTimes('Node runs a program that imports lodash-es, date-fns and d3', graph, 'ms')
-  printRatio(graph, 'module.register', 'loadline', { atLeast: hasSyncHooks ? 3 : 1 })
-  printRatio(graph, 'module.register', 'loadline, one loader')
-  printRatio(graph, 'plain Node', 'loadline', hasSyncHooks ? { atLeast: 1 } : undefined)
+  for (const [file, imports] of Object.entries(graphs)) {
+    const graph = await interleave(contenders([fixture(file)]), rounds)
+    printTimes(`Node runs a program that imports ${imports}`, graph, 'ms')
+    printRatio(graph, 'module.register', 'loadline', { atLeast: hasSyncHooks ? 3 : 1 })
+    printRatio(graph, 'module.register', 'loadline, one loader')
+    printRatio(graph, 'plain Node', 'loadline', hasSyncHooks ? { atLeast: 1 } : undefined)
+  }
 
   const config = fixture('node/eslint.config.js')
   const eslint = join(repository, 'node_modules/eslint/bin/eslint.js')

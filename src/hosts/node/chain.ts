@@ -1,7 +1,6 @@
 import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
 import type { LoaderError } from '../../protocol/errors.ts'
 import type { ModuleRequest, RequestKind, ResolvedModule } from '../../protocol/messages.ts'
-import { createLoaderService } from '../../service/service.ts'
 import type { LoaderService, ServiceOptions } from '../../service/types.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
@@ -41,6 +40,7 @@ export class Chain {
   }
 
   start(): LoaderService {
+    const { createLoaderService } = require('../../service/service.ts') as typeof import('../../service/service.ts')
     this.#ownsService ||= !this.#service
     this.#service ??= createLoaderService(this.options)
     return this.#service
@@ -69,6 +69,26 @@ export class Chain {
   find(request: ModuleRequest): Found {
     const { key, type } = this.service.resolveSync(request, { body: false })
     return { key, type, request }
+  }
+
+  /** Starts prefetch on the imports of a module that Node read by itself. */
+  follow(key: string): void {
+    try {
+      this.service.resolveSync(requestFor(key))
+    } catch {
+      // Its imports are then asked for one by one.
+    }
+  }
+
+  /** After Node has failed with `error`: the TypeScript or JSX file that the specifier stands for, or that error. */
+  findInstead(request: ModuleRequest, error: unknown): Found {
+    try {
+      const found = /MODULE_NOT_FOUND|DIR_IMPORT/.test((error as LoaderError).code) ? this.find(request) : undefined
+      if (found && isCompiled(found.key)) return found
+    } catch {
+      // Node's words are the ones that the program expects.
+    }
+    throw error
   }
 
   /** Whether the chain merely passed a request on to the default resolver, whose failures are Node's to word. */

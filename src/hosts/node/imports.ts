@@ -1,9 +1,11 @@
 // `import`, `import()` and `import.meta.resolve`, as hooks that both `registerHooks` and `register` take.
 import { type Attributes, type ModuleRequest, types, wantsContent } from '../../protocol/messages.ts'
-import { type Chain, type Found, isCompiled, requestFor } from './chain.ts'
+import { type Chain, type Found, isCompiled, requestFor, textOf } from './chain.ts'
 import { facadeOf } from './facades.ts'
 import { keyOfUrl, urlOf } from './filenames.ts'
 import { Module } from './internals.ts'
+import { Pace } from './pace.ts'
+import { SiblingAnswers } from './sibling-answers.ts'
 
 interface Context {
   parentURL?: string | undefined
@@ -26,37 +28,60 @@ function isRequire({ conditions = [] }: Context): boolean {
   return false
 }
 
-/** With no user loaders, and while `prefersNode()`, the chain is asked about TypeScript and JSX only. */
+/** While `prefersNode()`, a chain with no user loaders is asked about TypeScript and JSX only. */
 export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHooks {
   /** By URL, what was resolved last. Node loads a module straight after resolving it, or has it already. */
   const resolved = new Map<string, Found>()
+  const pace = new Pace()
+  const followed = new Set<string>()
+  const siblings = new SiblingAnswers()
   let entryUrl: string | undefined
 
-  function isLeftToNode(specifier: string, referrer: string | null): boolean {
-    if (chain.isCustom || isCompiled(referrer)) return false
-    return !referrer?.startsWith('file:') || prefersNode() || (specifier[0] !== '.' && Module.isBuiltin(specifier))
+  function answer(found: Found): unknown {
+    const { referrer, attributes = {} } = found.request
+    // Node would take a file's content and the module made from it for one module.
+    const url = urlOf(found.key) + (chain.isCustom && wantsContent(attributes) ? `#${attributes.type}` : '')
+    if (referrer === null) entryUrl = url
+    resolved.set(url, found)
+    return { url, shortCircuit: true }
+  }
+
+  function chainFirst(request: ModuleRequest, byNode: () => unknown): unknown {
+    try {
+      return answer(chain.find(request))
+    } catch (error) {
+      if (chain.leavesToNode(error, request)) return byNode()
+      throw error
+    }
+  }
+
+  function nodeFirst(request: ModuleRequest, byNode: () => unknown): unknown {
+    const { specifier } = request
+    const referrer = request.referrer ?? ''
+    const mayHurry =
+      referrer.startsWith('file:') && !prefersNode() && (specifier[0] === '.' || !Module.isBuiltin(specifier))
+    if (mayHurry && pace.isSlow) {
+      if (!resolved.has(referrer) && !followed.has(referrer)) chain.follow(referrer)
+      followed.add(referrer)
+      return chainFirst(request, byNode)
+    }
+    const recover = (error: unknown): unknown => answer(chain.findInstead(request, error))
+    try {
+      const result = mayHurry ? siblings.resolve(request, () => pace.time(byNode)) : byNode()
+      return result instanceof Promise ? result.catch(recover) : result
+    } catch (error) {
+      return recover(error)
+    }
   }
 
   return {
     resolve(specifier, context, next) {
-      if (isRequire(context)) return next(specifier, context)
+      const byNode = (): unknown => next(specifier, context)
+      if (isRequire(context)) return byNode()
       const referrer = context.parentURL === undefined ? null : keyOfUrl(context.parentURL)
       if (referrer === null) entryUrl = specifier
-      if (isLeftToNode(specifier, referrer)) return next(specifier, context)
       const request: ModuleRequest = { referrer, specifier, attributes: context.importAttributes, platform: 'node' }
-      let found: Found
-      try {
-        found = chain.find(request)
-      } catch (error) {
-        if (chain.leavesToNode(error, request)) return next(specifier, context)
-        throw error
-      }
-      // Node would take a file's content and the module made from it for one module.
-      const attributes = context.importAttributes ?? {}
-      const url = urlOf(found.key) + (chain.isCustom && wantsContent(attributes) ? `#${attributes.type}` : '')
-      if (referrer === null) entryUrl = url
-      resolved.set(url, found)
-      return { url, shortCircuit: true }
+      return (chain.isCustom || isCompiled(referrer) ? chainFirst : nodeFirst)(request, byNode)
     },
 
     load(url, context, next) {
@@ -80,7 +105,9 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
       if (isOurs && !wantsContent(attributes)) chain.remember(module.key, request)
       const facade = facadeOf(chain, module, request, url === entryUrl)
       const format = facade === undefined ? (formats[module.type] ?? module.type) : 'module'
-      return { format, source: facade ?? module.body, shortCircuit: true }
+      // Bodies share a buffer, all of which Node's hooks thread would copy for each one.
+      const source = facade ?? (module.type === types.wasm ? new Uint8Array(module.body) : textOf(module))
+      return { format, source, shortCircuit: true }
     },
   }
 }

@@ -27,16 +27,28 @@ export function hookRequire(chain: Chain): void {
       return library
     }
     if (!from && (resolved.has(specifier) || chain.requestOf(keyOfFilename(specifier)))) return specifier
-    if (options?.paths !== undefined || !(chain.isCustom || (from && compiledFile.test(from)))) return byNode()
-    const referrer = from ? keyOfFilename(from) : null
-    const request: ModuleRequest = { referrer, specifier, kind: 'require', platform: 'node' }
+    if (options?.paths !== undefined) return byNode()
+    const requestOf = (): ModuleRequest => {
+      return { referrer: from ? keyOfFilename(from) : null, specifier, kind: 'require', platform: 'node' }
+    }
     let found: Found
-    try {
-      found = chain.find(request)
-    } catch (error) {
-      // Node also knows NODE_PATH and `require.extensions`.
-      if (chain.leavesToNode(error, request)) return byNode()
-      throw error
+    if (chain.isCustom || (from && compiledFile.test(from))) {
+      const request = requestOf()
+      try {
+        found = chain.find(request)
+      } catch (error) {
+        // Node also knows NODE_PATH and `require.extensions`.
+        if (chain.leavesToNode(error, request)) return byNode()
+        throw error
+      }
+    } else {
+      try {
+        return byNode()
+      } catch (error) {
+        // Programs often try for an optional dependency, which must not cost them the start of a thread.
+        if (from && (from.includes('node_modules') || specifier[0] !== '.')) throw error
+        found = chain.findInstead(requestOf(), error)
+      }
     }
     if (Module.isBuiltin(found.key)) return found.key === `node:${specifier}` ? specifier : found.key
     const filename = filenameOf(found.key)
