@@ -21,7 +21,7 @@ for (const way of ['preload', 'command', 'register']) {
         import routes from './routes.cjs'
         import { two } from 'virtual:one'
         import json from './data.json' with { type: 'json' }
-        import raw from './a.txt' with { type: 'bytes' }
+        import raw from '././a.txt' with { type: 'bytes' }
         const require = createRequire(import.meta.url)
         const code = await import('denied').catch((error) => error.code)
         const viaBare = (await import('bare-esm')).text + require('bare-two')
