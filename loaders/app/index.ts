@@ -56,8 +56,19 @@ export default (function createAppLoader(options: AppOptions, _host: unknown, co
     return { key: origin.root, type: types.javascript, body }
   }
 
-  return { resolve, invalidate: () => source.forget?.(), close: () => source.forget?.() }
+  return {
+    resolve: (request, parent) =>
+      request.kind === 'require' ? resolve(request, parent).catch(asRequireError) : resolve(request, parent),
+    invalidate: () => source.forget?.(),
+    close: () => source.forget?.(),
+  }
 } satisfies LoaderFactory<AppOptions>)
+
+/** CommonJS code tests for this code, around a `require` of something optional. */
+function asRequireError(error: NodeJS.ErrnoException): never {
+  if (error.code === 'ERR_MODULE_NOT_FOUND') error.code = 'MODULE_NOT_FOUND'
+  throw error
+}
 
 function refusal(specifier: string): Error {
   if (specifier.startsWith('node:')) return denied(specifier, 'it is a Node builtin, and an application has none.')

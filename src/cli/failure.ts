@@ -52,7 +52,7 @@ function userFrames({ stack, message }: Error): string[] {
   const ownFolder = new URL('.', import.meta.url)
   const ownPrefixes = [ownFolder.href, fileURLToPath(ownFolder)]
   const platform =
-    /[ (](node|wasm|loadline):|node_modules[/\\](@jitl|quickjs-emscripten(-core)?|comlink|commander)[/\\]/
+    /[ (](node|wasm|loadline):(?!\/\/)|node_modules[/\\](@jitl|quickjs-emscripten(-core)?|comlink|commander)[/\\]/
   const messageLines = message.split('\n')
   return String(stack)
     .split('\n')
