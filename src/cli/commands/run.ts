@@ -1,6 +1,8 @@
 import type { Command } from 'commander'
+import type { RunOptions } from '../../hosts/quickjs/index.ts'
 import { type ApplicationFlags, addApplicationOptions, findApplication } from '../application.ts'
 import { type Location, locate } from '../locations.ts'
+import { locatePreloads } from '../preloads.ts'
 import { addSharedOptions, type SharedFlags, serviceOptions, withService } from '../service.ts'
 import { deferringOptimisation, precompileEngine } from '../v8-tuning.ts'
 import { parseMilliseconds, sizeParser } from '../values.ts'
@@ -9,6 +11,7 @@ interface RunFlags extends SharedFlags, ApplicationFlags {
   memoryLimit?: number
   stackSize?: number
   timeLimit?: number
+  preload?: string[]
 }
 
 export function addRunCommand(program: Command): void {
@@ -16,15 +19,19 @@ export function addRunCommand(program: Command): void {
     .description('run a program in a QuickJS sandbox, or in Node with --engine node')
     .argument('<entry>', "the program's first module (a path or a key), or an application's folder, archive or server")
     .argument('[arguments...]', 'for the program; put -- before any that starts with a dash')
+    .option('--preload <module>', 'evaluate this first; repeat for more', (name, all: string[] = []) => [...all, name])
     .option('--memory-limit <size>', "the program's memory (default: 512mb)", sizeParser('16mb', '2gb'))
     .option('--stack-size <size>', "the program's stack (default: 256kb)", sizeParser('32kb', '4mb'))
     .option('--time-limit <ms>', "the program's running time, waiting included (default: no limit)", parseMilliseconds)
     .action((entry: string, args: string[], given: RunFlags, command: Command) => {
       const application = findApplication(entry, given, command)
+      const preloads = locatePreloads(given.preload ?? [], application?.key)
       // The root is the user's own project, never the application, so that an application brings no loaders.
-      const location = application ? { key: application.key, folder: process.cwd() } : locate(entry)
+      const folder = (!given.loader && preloads.folder) || process.cwd()
+      const location = application ? { key: application.key, folder } : locate(entry)
       const flags = application ? { ...given, loader: [...(given.loader ?? []), application.loader] } : given
-      return flags.engine === 'node' ? runInNode(location, args, flags, command) : runProgram(location, args, flags)
+      if (flags.engine === 'node') return runInNode(location, args, flags, command)
+      return runProgram(location, flags, { args, preload: preloads.keys, application: application && true })
     })
 }
 
@@ -32,11 +39,12 @@ async function runInNode({ key, folder }: Location, args: string[], flags: RunFl
   if (flags.memoryLimit ?? flags.stackSize ?? flags.timeLimit) {
     command.error('error: --memory-limit, --stack-size and --time-limit are for the sandbox, and Node has none')
   }
+  if (flags.preload) command.error('error: --preload is for the sandbox. With Node, use NODE_OPTIONS=--import')
   const { runMain } = await import('../../hosts/node/index.ts')
   runMain(key, args, serviceOptions(flags, folder))
 }
 
-function runProgram({ key, folder }: Location, args: string[], flags: RunFlags): Promise<void> {
+function runProgram({ key, folder }: Location, flags: RunFlags, options: RunOptions): Promise<void> {
   const { memoryLimit, stackSize, timeLimit } = flags
   return withService(flags, folder, async (service) => {
     precompileEngine()
@@ -44,7 +52,7 @@ function runProgram({ key, folder }: Location, args: string[], flags: RunFlags):
     const { run } = await import('../../hosts/quickjs/index.ts')
     const { exitCode } = await run(key, {
       service: deferringOptimisation(service),
-      args,
+      ...options,
       memoryLimit,
       stackSize,
       timeLimit,
