@@ -50,13 +50,13 @@ describe('a React Router application that Vite built', () => {
   })
 
   test('renders each route from its archive', async () => {
-    await printed('pack', folder, '--output', output.path('router.zip'))
+    await printed('pack', folder, '--out', output.path('router.zip'))
     assert.equal(await printed('run', output.path('router.zip'), ...paths), pages)
   })
 
   test('renders each route from its executable', async () => {
     const file = output.path('shop.exe')
-    await printed('pack', folder, '--executable', '--output', file)
+    await printed('pack', folder, '--executable', '--out', file)
     assert.equal(execFileSync(file, paths, { encoding: 'utf8', timeout: 60_000, cwd: output.root }), pages)
   })
 
@@ -69,9 +69,8 @@ describe('a React Router application that Vite built', () => {
     const { path } = project({
       'watch.js': `export default (options, host) => ({
         async resolve(request, parent) {
-          const result = await parent.resolve(request)
-          await host.saw(result.key)
-          return result
+          const { key, type, body } = await parent.resolve(request)
+          return { key, type, body: () => host.saw(key).then(() => body.bytes()) }
         },
       })`,
     })

@@ -25,7 +25,13 @@ export function install(call: Call, load: (source: string) => unknown, peekPromi
   function use<Name extends FeatureName>(name: Name): Feature<Name> {
     if (!loaded[name]) {
       const feature: Parameters<Wrapper>[0] = {}
-      ;(load(host('source', name)) as Wrapper)(feature)
+      // A polyfill looks for the global that it is about to supply, and must find nothing.
+      loaded[name] = {} as never
+      try {
+        ;(load(host('source', name)) as Wrapper)(feature)
+      } finally {
+        delete loaded[name]
+      }
       loaded[name] = feature.exports?.create({ call, peekPromise, host, output, use }) as never
     }
     return loaded[name] as Feature<Name>

@@ -28,6 +28,15 @@ export function create({ call, host, use }: Runtime): Record<string, unknown> & 
       else this.#content = new Uint8Array(content.buffer, content.byteOffset, content.byteLength).slice()
     }
 
+    /** There are no streams, but libraries tell a response by this property. */
+    get body(): AsyncIterable<Uint8Array> | null {
+      return this.#content === undefined && !this.bodyUsed ? null : this.#chunks()
+    }
+
+    async *#chunks(): AsyncGenerator<Uint8Array> {
+      yield await this.bytes()
+    }
+
     #take(): string | Uint8Array {
       if (this.bodyUsed) throw new TypeError('The body has already been read')
       const content = this.#content
