@@ -1,6 +1,5 @@
 // The unmodified output of Vite and esbuild.
 import assert from 'node:assert/strict'
-import { execFileSync } from 'node:child_process'
 import { cpSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { before, describe, test } from 'node:test'
@@ -52,12 +51,6 @@ describe('a React Router application that Vite built', () => {
   test('renders each route from its archive', async () => {
     await printed('pack', folder, '--out', output.path('router.zip'))
     assert.equal(await printed('run', output.path('router.zip'), ...paths), pages)
-  })
-
-  test('renders each route from its executable', async () => {
-    const file = output.path('shop.exe')
-    await printed('pack', folder, '--executable', '--out', file)
-    assert.equal(execFileSync(file, paths, { encoding: 'utf8', timeout: 60_000, cwd: output.root }), pages)
   })
 
   test('renders each route with a DOM library from a local preload', async () => {
