@@ -160,3 +160,46 @@ test('bad options are named', async () => {
   await assert.rejects(runSource('', { timeLimit: '5' }), /timeLimit/)
   await assert.rejects(runSource('', { modules: { x: 1 } }), /modules\["x"\]/)
 })
+
+test('a guest never gets to catch a failed allocation', async () => {
+  const source = `const kept = []
+    for (;;) try { kept.push(new Array(1e5).fill(1)) } catch { kept.length = 0; new ArrayBuffer(8); break }`
+  await assert.rejects(runSource(source, { memoryLimit: 32 * 2 ** 20 }), exceeds(/memoryLimit/))
+})
+
+/** Answers at once, so that a guest reaches its caps in little time. */
+const instantService = {
+  resolve: async () => {},
+  originalPosition() {},
+  resolveSync: ({ specifier }) => ({ key: specifier, type: 'text/plain', body: Buffer.from('') }),
+}
+
+test("a guest's distinct requests have a budget, and repeated ones are free", async () => {
+  const resolving = (specifier) =>
+    run('main', {
+      service: instantService,
+      modules: {
+        main: `const pad = 'a'.repeat(30000); for (let i = 0; i < 1200; i++) import.meta.resolve(${specifier})`,
+      },
+    })
+  await assert.rejects(resolving('i + pad'), exceeds(/characters in all/))
+  assert.equal((await resolving('pad')).exitCode, 0)
+})
+
+test('a guest may have 50,000 modules', async () => {
+  const entry = {
+    key: url('many.cjs'),
+    type: 'application/node',
+    body: Buffer.from('for (let i = 0; i < 50000; i++) require("m" + i)'),
+  }
+  const resolveSync = (request) => (request.referrer ? instantService.resolveSync(request) : entry)
+  await assert.rejects(run('main', { service: { ...instantService, resolveSync } }), exceeds(/50000 modules/))
+})
+
+test('under a time limit, a supplied service keeps its own timeout', async () => {
+  const impatient = createLoaderService({ root, loaders: ['./loader.js'], timeout: 500 })
+  after(() => impatient.close())
+  await assert.rejects(runSource('import "stuck"', { service: impatient, timeLimit: 20_000 }), {
+    code: 'ERR_LOADER_TIMEOUT',
+  })
+})

@@ -10,6 +10,9 @@ export const limits = {
   serviceAnswers: 4_000_000,
   /** Modules in one QuickJS guest, whose own module lookup is quadratic. */
   guestModules: 50_000,
+  /** Distinct requests of one QuickJS guest, and the characters of their referrers and specifiers. */
+  guestRequests: 500_000,
+  guestRequestCharacters: 2 ** 25,
   /** Length of a chain of static imports in a QuickJS guest, which links them on the stack. */
   importDepth: 1200,
 } as const

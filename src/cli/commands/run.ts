@@ -4,7 +4,7 @@ import { type ApplicationFlags, addApplicationOptions, findApplication } from '.
 import { type Location, locate } from '../locations.ts'
 import { locatePreloads } from '../preloads.ts'
 import { addSharedOptions, type SharedFlags, serviceOptions, withService } from '../service.ts'
-import { deferringOptimisation, precompileEngine } from '../v8-tuning.ts'
+import { deferringOptimisation } from '../v8-tuning.ts'
 import { parseMilliseconds, sizeParser } from '../values.ts'
 
 interface RunFlags extends SharedFlags, ApplicationFlags {
@@ -47,7 +47,6 @@ async function runInNode({ key, folder }: Location, args: string[], flags: RunFl
 function runProgram({ key, folder }: Location, flags: RunFlags, options: RunOptions): Promise<void> {
   const { memoryLimit, stackSize, timeLimit } = flags
   return withService(flags, folder, async (service) => {
-    precompileEngine()
     // Loaded only now, while the loader thread boots.
     const { run } = await import('../../hosts/quickjs/index.ts')
     const { exitCode } = await run(key, {

@@ -46,19 +46,19 @@ export class Deadline {
     }
   }
 
-  requestOptions(requestTimeout: number): { timeout?: number } {
-    return this.end === Infinity ? {} : { timeout: Math.min(Math.max(this.end - Date.now(), 0) + 2, requestTimeout) }
+  requestOptions(): { maxWait?: number } {
+    return this.end === Infinity ? {} : { maxWait: Math.min(Math.max(this.end - Date.now(), 0) + 2, longestTimer) }
   }
 
   /** The service, with no request allowed past the deadline. `expired` ends the guest, which could catch an error. */
-  bound(service: Resolver, requestTimeout: number, expired: (error: Error) => void): Resolver {
+  bound(service: Resolver, expired: (error: Error) => void): Resolver {
     if (this.end === Infinity) return service
     return {
       originalPosition: (position) => service.originalPosition(position),
       resolveSync: (request, options) => {
         try {
           this.check()
-          return service.resolveSync(request, { ...options, ...this.requestOptions(requestTimeout) })
+          return service.resolveSync(request, { ...options, ...this.requestOptions() })
         } catch (error) {
           if (Date.now() < this.end) throw error
           expired(this.error())

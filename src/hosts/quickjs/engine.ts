@@ -1,3 +1,5 @@
+import type { PeekPromise } from './globals/contract.ts'
+
 /** Source for the engine to evaluate. A script gives its value; a module its namespace, or a promise of that. */
 export interface Code {
   kind: 'script' | 'module'
@@ -38,6 +40,19 @@ export interface Engine {
   columnUnit(): 'byte' | 'code point'
   /** Ends the guest for good. Calls into it, those under way too, throw `reason`. */
   stop(reason: unknown): void
+}
+
+/** An engine of our own, which can run a whole program. */
+export interface Sandbox extends Engine {
+  /** Throws the reason of the oldest rejected promise that has no handler. To be called when no jobs are left. */
+  throwUnhandledRejection(): void
+}
+
+/** What only an engine can do for the guest's runtime: the second argument of its function. */
+export interface Natives {
+  peekPromise?: PeekPromise
+  /** A module has failed after a top-level await. The engine's own promises of that are no unhandled rejections. */
+  forgetRejections?(reason: unknown): void
 }
 
 /** The guest's side of the engine: one function to call the host, and three for the host to call. */

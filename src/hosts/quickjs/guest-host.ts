@@ -51,16 +51,19 @@ export class GuestHost {
       options.schedule(() => engine.call('settle', JSON.stringify(args))),
     )
     const handlers = new Map(Object.entries(this.handlers(options)))
-    engine.start(script(`(host)=>{const module={};${runtimeSource}(module);return module.exports.install(host)}`), {
-      call(name, json) {
-        const handler = handlers.get(name)
-        return handler ? handler(...(JSON.parse(json) as never[])) : options.otherCall?.(name, json)
+    engine.start(
+      script(`(...args)=>{const module={};${runtimeSource}(module);return module.exports.install(...args)}`),
+      {
+        call(name, json) {
+          const handler = handlers.get(name)
+          return handler ? handler(...(JSON.parse(json) as never[])) : options.otherCall?.(name, json)
+        },
+        normalize: (base, specifier) => this.graph.normalize(base, specifier),
+        load: () => this.graph.takeSource(),
+        errorToGuest: (error) => JSON.stringify(this.errors.toGuest(error)),
+        errorFromGuest: (json) => this.errorFromGuest(JSON.parse(json)),
       },
-      normalize: (base, specifier) => this.graph.normalize(base, specifier),
-      load: () => this.graph.takeSource(),
-      errorToGuest: (error) => JSON.stringify(this.errors.toGuest(error)),
-      errorFromGuest: (json) => this.errorFromGuest(JSON.parse(json)),
-    })
+    )
   }
 
   /** Loads an entry point, and returns its id. The first that is no preload is the main module. */

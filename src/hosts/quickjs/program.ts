@@ -1,5 +1,5 @@
 import type { Deadline } from './deadline.ts'
-import type { Engine, HostResult } from './engine.ts'
+import type { HostResult, Sandbox } from './engine.ts'
 import { codedError } from './errors.ts'
 import { Fetches } from './globals/fetch.ts'
 import { createGlobals, type Globals, type GlobalsOptions } from './globals/index.ts'
@@ -18,7 +18,7 @@ class Exit {
 
 /** Runs one entry to its end: the guest's jobs, then its timers and the host's promises, turn by turn. */
 export class Program {
-  private readonly engine: Engine
+  private readonly engine: Sandbox
   private readonly globals: Globals
   private readonly host: GuestHost
   private readonly fetches: Fetches | undefined
@@ -27,7 +27,7 @@ export class Program {
   private wake: (() => void) | undefined
   private evaluatedEntry: number | undefined
 
-  constructor(engine: Engine, catalog: Catalog, globals: Omit<GlobalsOptions, 'mapFrames'>) {
+  constructor(engine: Sandbox, catalog: Catalog, globals: Omit<GlobalsOptions, 'mapFrames'>) {
     this.engine = engine
     const schedule = (task: () => void): void => {
       this.tasks.push(task)
@@ -58,7 +58,9 @@ export class Program {
       deadline.enforce(() => {
         task()
         engine.runJobs()
-        return Number(engine.call('endTurn'))
+        const delay = Number(engine.call('nextTimerDelay'))
+        if (delay !== 0 || engine.call('hasTicks') === 'false') engine.throwUnhandledRejection()
+        return delay
       })
     let current = specifier
     const evaluate = (index: number): void => {
@@ -72,7 +74,7 @@ export class Program {
       while (delay >= 0 || tasks.length > 0 || host.functions.pending > 0 || this.fetches?.pending) {
         await this.pause(tasks.length > 0 ? 0 : Math.min(delay < 0 ? Infinity : delay, deadline.check()))
         for (const task of tasks.splice(0)) turn(task)
-        delay = turn(() => engine.call('endTurn') === '0' && engine.call('runNextTimer'))
+        delay = turn(() => engine.call('nextTimerDelay') === '0' && engine.call('runNextTimer'))
       }
       if (this.evaluatedEntry === undefined) {
         throw codedError('ERR_UNSETTLED_TOP_LEVEL_AWAIT', `A top-level await under ${current} can never settle`)

@@ -62,20 +62,16 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
   const service = given ?? createLoaderService({ ...serviceOptions, root: options.root ?? defaultRoot(firstFile) })
   try {
     let deadline = new Deadline(timeLimit)
-    const requestTimeout = options.timeout ?? 30_000
     // Loaders get to work while the engine starts. The engine asks again, and that reports any failure.
     if (!modules || !Object.hasOwn(modules, specifier)) {
-      service.resolve({ referrer: null, specifier }, deadline.requestOptions(requestTimeout)).catch(() => {})
+      service.resolve({ referrer: null, specifier }, deadline.requestOptions()).catch(() => {})
     }
 
     const engine = await createSandbox({ memoryLimit, stackSize, poll: () => deadline.check() })
-    const bounded = deadline.bound(service, requestTimeout, (error) => engine.stop(error))
+    const bounded = deadline.bound(service, (error) => engine.stop(error))
     const resolver = origin ? applicationResolver(bounded, origin, Object.keys(modules ?? {})) : bounded
     const read = (url: string) =>
-      service.resolve(
-        { referrer: specifier, specifier: url, attributes: { type: 'bytes' } },
-        deadline.requestOptions(requestTimeout),
-      )
+      service.resolve({ referrer: specifier, specifier: url, attributes: { type: 'bytes' } }, deadline.requestOptions())
     const globals = { args, entry: specifier, env, stdout, stderr, files: origin ? { root: origin, read } : undefined }
     let program: Program | undefined = new Program(engine, new Catalog(resolver, modules), globals)
     const exitCode = await program.run(specifier, deadline, preloads)

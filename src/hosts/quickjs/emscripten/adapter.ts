@@ -40,9 +40,9 @@ export class ContextEngine implements Engine {
     )
     const host = context.newFunction(hostFunctionName, (name, json) => this.answer(name, json))
     const install = context.unwrapResult(this.evaluate(runtime))
-    this.runtime = context.unwrapResult(context.callFunction(install, context.undefined, host))
-    install.dispose()
-    host.dispose()
+    const natives = this.createNatives()
+    this.runtime = context.unwrapResult(context.callFunction(install, context.undefined, host, natives))
+    for (const handle of [install, host, natives]) handle.dispose()
   }
 
   call(name: string, json = '[]'): string {
@@ -87,6 +87,10 @@ export class ContextEngine implements Engine {
     this.runtime.dispose()
     this.context.runtime.removeModuleLoader()
     this.contextsByPointer().delete(undefined)
+  }
+
+  protected createNatives(): QuickJSHandle {
+    return this.context.newObject(this.context.null)
   }
 
   protected normalize(base: string, specifier: string): string {
@@ -150,7 +154,7 @@ export class ContextEngine implements Engine {
     return this.evaluate(result)
   }
 
-  private evaluate({ kind, name, source }: Code): Result {
+  protected evaluate({ kind, name, source }: Code): Result {
     return this.enter(() => this.context.evalCode(source, name, { type: kind === 'module' ? 'module' : 'global' }))
   }
 
@@ -164,7 +168,7 @@ export class ContextEngine implements Engine {
     })
   }
 
-  private unwrap(result: Result): QuickJSHandle {
+  protected unwrap(result: Result): QuickJSHandle {
     if (!result.error) return result.value
     const description = this.context.unwrapResult(this.invoke('describeError', result.error))
     throw this.hooks.errorFromGuest(description.consume(this.context.getString))

@@ -1,8 +1,15 @@
-import type { EmscriptenModuleLoader, QuickJSEmscriptenModule, QuickJSHandle } from 'quickjs-emscripten-core'
-import type { Engine, EngineLimits } from '../engine.ts'
+import type {
+  EmscriptenModuleLoader,
+  JSContextPointer,
+  JSValuePointer,
+  QuickJSEmscriptenModule,
+  QuickJSHandle,
+} from 'quickjs-emscripten-core'
+import type { Code, EngineLimits, Natives, Sandbox } from '../engine.ts'
 import { limitExceeded } from '../errors.ts'
 import { ContextEngine } from './adapter.ts'
 import { compileEngine } from './compile.ts'
+import { type Build, exportingTable, RejectionTracker } from './rejections.ts'
 
 const { readFileSync } = process.getBuiltinModule('node:fs')
 
@@ -10,8 +17,8 @@ const pageSize = 64 * 1024
 let compiled: WebAssembly.Module | undefined
 
 /** Makes an engine with a WebAssembly instance of its own. It needs no disposing: the garbage collector takes it all. */
-export async function createSandbox(limits: EngineLimits): Promise<Engine> {
-  compiled ??= compileEngine(readFileSync(require.resolve('@jitl/quickjs-wasmfile-release-sync/wasm')))
+export async function createSandbox(limits: EngineLimits): Promise<Sandbox> {
+  compiled ??= compileEngine(exportingTable(readFileSync(require.resolve('@jitl/quickjs-wasmfile-release-sync/wasm'))))
   const instantiate =
     require('@jitl/quickjs-wasmfile-release-sync/emscripten-module') as EmscriptenModuleLoader<QuickJSEmscriptenModule>
   const { QuickJSFFI } =
@@ -19,50 +26,51 @@ export async function createSandbox(limits: EngineLimits): Promise<Engine> {
   const { QuickJSWASMModule } = require('quickjs-emscripten-core') as typeof import('quickjs-emscripten-core')
 
   const code = compiled
-  const memory = new BoundedMemory({ initial: 256, maximum: Math.floor(limits.memoryLimit / pageSize) })
+  // The engine's own memory limit misses most allocations. A maximum here misses none.
+  const memory = new WebAssembly.Memory({ initial: 256, maximum: Math.floor(limits.memoryLimit / pageSize) })
+  let table!: WebAssembly.Table
+  let engine: SandboxEngine | undefined
   const options = {
     wasmMemory: memory,
     // An abort also throws, which is how it is reported.
     printErr() {},
     instantiateWasm(imports: WebAssembly.Imports, done: (instance: WebAssembly.Instance) => void) {
-      done(new WebAssembly.Instance(code, imports))
+      // `a.k` is emscripten_resize_heap. Were it to return a failure, the guest could catch that and try again.
+      const system = imports.a as { k(size: number): boolean }
+      const resizeHeap = system.k
+      system.k = (size) => resizeHeap(size) || (engine?.runOutOfMemory() ?? false)
+      const instance = new WebAssembly.Instance(code, imports)
+      table = instance.exports.table as WebAssembly.Table
+      done(instance)
       return {}
     },
   }
   const wasm = await instantiate(options)
   const context = new QuickJSWASMModule(wasm, new QuickJSFFI(wasm)).newContext()
-  return new SandboxEngine(context, wasm, memory, limits)
+  engine = new SandboxEngine(context, { wasm, memory, table }, limits)
+  return engine
 }
 
-/** The engine's own memory limit misses most allocations. A maximum here misses none. */
-class BoundedMemory extends WebAssembly.Memory {
-  /** Emscripten asks for more than it needs, then for less, so only its last try counts. */
-  isExhausted = false
-
-  override grow(pages: number): number {
-    this.isExhausted = true
-    const previous = super.grow(pages)
-    this.isExhausted = false
-    return previous
-  }
+/** What the library keeps to itself. */
+interface ContextInternals {
+  rt: { value: number }
+  ctx: { value: JSContextPointer }
+  memory: { heapValueHandle(pointer: JSValuePointer): QuickJSHandle }
 }
 
 /**
  * Nobody else uses this instance, so a guest is stopped by a host exception thrown through the engine. Unlike the
  * engine's own interrupt, no guest can catch that.
  */
-class SandboxEngine extends ContextEngine {
-  private readonly memory: BoundedMemory
+class SandboxEngine extends ContextEngine implements Sandbox {
+  private readonly rejections: RejectionTracker
   private readonly memoryLimit: number
 
-  constructor(
-    context: ContextEngine['context'],
-    wasm: QuickJSEmscriptenModule,
-    memory: BoundedMemory,
-    limits: EngineLimits,
-  ) {
+  constructor(context: ContextEngine['context'], build: Build, limits: EngineLimits) {
     super(context)
-    this.memory = memory
+    const { wasm, memory } = build
+    const { rt, ctx } = context as unknown as ContextInternals
+    this.rejections = new RejectionTracker(build, rt.value, ctx.value)
     this.memoryLimit = limits.memoryLimit
     context.runtime.setMaxStackSize(limits.stackSize)
     context.runtime.setInterruptHandler(() => false)
@@ -107,11 +115,42 @@ class SandboxEngine extends ContextEngine {
     return 'code point'
   }
 
-  protected override throwIfStopped(): void {
-    super.throwIfStopped()
-    if (!this.memory.isExhausted) return
+  throwUnhandledRejection(): void {
+    const reason = this.enter(() => this.rejections.firstReason())
+    if (reason) this.unwrap({ error: (this.context as unknown as ContextInternals).memory.heapValueHandle(reason) })
+  }
+
+  runOutOfMemory(): never {
     this.stop(limitExceeded(`The program ran out of memory: its memoryLimit is ${this.memoryLimit} bytes`))
-    super.throwIfStopped()
+    throw this.stopped?.reason
+  }
+
+  /** A module that throws leaves rejected promises of the engine's own, which nothing can handle. */
+  protected override evaluate(code: Code): ReturnType<ContextEngine['evaluate']> {
+    const since = this.rejections.count
+    const result = super.evaluate(code)
+    if (result.error && this.rejections.count > since) this.rejections.forget(result.error.value, since)
+    return result
+  }
+
+  protected override createNatives(): QuickJSHandle {
+    const { context } = this
+    const natives = super.createNatives()
+    const define = (name: keyof Natives, action: (value: QuickJSHandle) => QuickJSHandle | undefined) =>
+      context.newFunction(name, action).consume((handle) => context.setProp(natives, name, handle))
+    define('forgetRejections', (reason) => void this.rejections.forget(reason.value))
+    define('peekPromise', (promise) => {
+      const state = context.getPromiseState(promise)
+      // What only inherits from Promise has no state. The error makes it print as a plain object.
+      if (state.type === 'fulfilled' && state.notAPromise) throw new TypeError('Not a promise')
+      const list = context.newArray()
+      if (state.type === 'pending') return list
+      const items = [context.newString(state.type), state.type === 'fulfilled' ? state.value : state.error]
+      for (const [index, item] of items.entries())
+        item.consume((value) => context.defineProp(list, index, { value, enumerable: true }))
+      return list
+    })
+    return natives
   }
 
   /** Keeps the library away from a stopped engine, until `callFunction` throws. */

@@ -15,6 +15,8 @@ export type PeekPromise = (promise: object) => [] | [state: 'fulfilled' | 'rejec
 export interface GuestControls {
   /** Milliseconds until `runNextTimer` has work, or -1 if nothing keeps the program alive. */
   nextTimerDelay(): number
+  /** Whether `process.nextTick` callbacks wait. The turn is not over until they have run. */
+  hasTicks(): boolean
   runNextTimer(): void
   settleFetch(id: number): void
   exitCode(): number

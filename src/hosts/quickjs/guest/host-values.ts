@@ -3,7 +3,7 @@ import type { AnyFunction, Encoded } from '../values.ts'
 import { decode, encode } from '../values.ts'
 import type { Core, Namespace } from './runtime.ts'
 
-export function create({ ask, track, createError }: Core) {
+export function create({ ask, createError }: Core) {
   const waiting = new Map<number, [resolve: (value: unknown) => void, reject: (error: unknown) => void]>()
 
   function hostFunction(content: unknown): AnyFunction {
@@ -11,7 +11,7 @@ export function create({ ask, track, createError }: Core) {
     const call = (...args: unknown[]) => {
       const reply: { value: Encoded } | { call: number } = JSON.parse(ask('callFunction', index, encode(args)))
       if ('value' in reply) return decode(reply.value)
-      return track(new Promise((resolve, reject) => waiting.set(reply.call, [resolve, reject])))
+      return new Promise((resolve, reject) => waiting.set(reply.call, [resolve, reject]))
     }
     return Object.defineProperty(call, 'name', { value: name })
   }

@@ -1,9 +1,9 @@
 // The guest's half of the module system. It adds nothing to the global object.
-import type { CallHost, GuestRuntime } from '../engine.ts'
+import type { CallHost, GuestRuntime, Natives } from '../engine.ts'
+import type { Call, GuestControls } from '../globals/contract.ts'
 import type { CallOutcome } from '../host-functions.ts'
 import type { Format } from '../modules/catalog.ts'
 import { createError, describeError } from './errors.ts'
-import { startTracking, throwUnhandled, track } from './rejections.ts'
 
 export type Namespace = Record<string, unknown>
 export type Evaluation = { namespace: Namespace } | Promise<{ namespace: Namespace }>
@@ -25,21 +25,13 @@ export interface Core {
   load(id: number, specifier: unknown, options?: unknown): Promise<unknown>
   /** The value of a module that is not code. */
   data(id: number): unknown
-  track: typeof track
   createError: typeof createError
-}
-
-interface Globals {
-  nextTimerDelay(): number
-  runNextTimer(): void
-  settleFetch(id: number): void
-  exitCode(): number
-  inspect(value: unknown): string
 }
 
 const { parse, stringify } = JSON
 const { hasOwn, setPrototypeOf } = Object
 const NativePromise = Promise
+const { then } = Promise.prototype
 
 /** Keeps results in an object with no prototype, where a guest that patches Map cannot reach them. */
 function memoize<T>(compute: (id: number) => T): (id: number) => T {
@@ -59,7 +51,7 @@ function attributesOf(options: unknown): Record<string, string> {
   return setPrototypeOf(Object.fromEntries(entries), null)
 }
 
-export function install(host: CallHost): GuestRuntime {
+export function install(host: CallHost, { peekPromise, forgetRejections }: Natives): GuestRuntime {
   // With no prototype, the list has no `toJSON` through which a guest could ask as another module.
   const ask = <T>(name: string, ...args: unknown[]) => host(name, stringify(setPrototypeOf(args, null))) as T
   const exportsOf = <T>(bundle: (module: object) => void): T => {
@@ -71,12 +63,20 @@ export function install(host: CallHost): GuestRuntime {
     memoize(() => exportsOf<T>(ask('runtimePart', name)).create(core) as ReturnType<T['create']>).bind(null, 0)
   const commonjs = part<typeof import('./commonjs.ts')>('commonjs')
   const hostValues = part<typeof import('./host-values.ts')>('hostValues')
-  let globals: Globals | undefined
+  let globals: GuestControls | undefined
 
   const info = memoize((id): ModuleInfo => parse(ask('describeModule', id)))
   const outcomeOf = memoize((id): { evaluation: Evaluation } | { error: unknown } => {
     try {
-      return { evaluation: ask('evaluateModule', id) }
+      const evaluation = ask<Evaluation>('evaluateModule', id)
+      if (!forgetRejections || !(evaluation instanceof NativePromise)) return { evaluation }
+      const watched = then.call(evaluation, undefined, (error) => {
+        forgetRejections(error)
+        throw error
+      })
+      // `require` starts such a module, and does not wait for it.
+      then.call(watched, undefined, () => {})
+      return { evaluation: watched as Evaluation }
     } catch (error) {
       return { error }
     }
@@ -86,21 +86,20 @@ export function install(host: CallHost): GuestRuntime {
     if ('error' in outcome) throw outcome.error
     return outcome.evaluation
   }
-  const importModule = async (id: number, specifier: unknown, options: unknown) => {
+  const load: Core['load'] = async (id, specifier, options) => {
     const text = `${specifier}`
     const attributes = attributesOf(options)
     // The importer's own code finishes first.
     await undefined
     return (await evaluate(+ask<string>('findModule', id, text, 'import', attributes))).namespace
   }
-  const load: Core['load'] = (id, specifier, options) => track(importModule(id, specifier, options))
   const data = memoize((id): unknown => {
     const { format } = info(id)
     if (format === 'bytes') return new Uint8Array(ask<ArrayBuffer>('content', id))
     const value = parse(ask('content', id))
     return format === 'host' ? hostValues().decode(value) : value
   })
-  const core: Core = { ask, info, evaluate, load, data, track, createError }
+  const core: Core = { ask, info, evaluate, load, data, createError }
 
   ask<{ set(runtime: object): void }>('runtimeModule').set({
     load,
@@ -137,14 +136,11 @@ export function install(host: CallHost): GuestRuntime {
     copyExports: (id: number) => hostValues().copyExports(namespaces[id] ?? {}),
     settle: (call: number, outcome: CallOutcome) => hostValues().settle(call, outcome),
     installGlobals() {
-      startTracking()
-      const bundle = exportsOf<{ install(call: CallHost, load: (source: string) => unknown): Globals }>(ask('globals'))
-      globals = bundle.install(host, (source) => host('script', source))
+      const bundle = exportsOf<typeof import('../globals/guest/boot.ts')>(ask('globals'))
+      globals = bundle.install(host as Call, (source) => host('script', source), peekPromise)
     },
-    endTurn() {
-      throwUnhandled()
-      return globals?.nextTimerDelay()
-    },
+    nextTimerDelay: () => globals?.nextTimerDelay(),
+    hasTicks: () => globals?.hasTicks(),
     runNextTimer: () => globals?.runNextTimer(),
     settleFetch: (id: number) => globals?.settleFetch(id),
     exitCode: () => globals?.exitCode(),

@@ -1,8 +1,9 @@
 import { describeRequest, quote } from '../../../protocol/errors.ts'
 import type { ModuleRequest, ResolvedModule } from '../../../protocol/messages.ts'
 import { types } from '../../../protocol/messages.ts'
-import type { LoaderService } from '../../../service/types.ts'
+import type { LoaderService, ResolveOptions } from '../../../service/types.ts'
 import { refusal } from '../errors.ts'
+import { RequestBudget } from './budget.ts'
 
 const { isBuiltin } = process.getBuiltinModule('node:module')
 
@@ -36,6 +37,7 @@ export const textOf = (body: Uint8Array): string => decoder.decode(body)
 /** Finds modules in the service and among those that the host supplies. */
 export class Catalog {
   readonly service: Resolver
+  private readonly budget = new RequestBudget()
   private readonly supplied = new Map<string, Found>()
   private readonly exports = new Map<string, object>()
 
@@ -55,15 +57,20 @@ export class Catalog {
   }
 
   find(request: ModuleRequest): Found {
-    return this.bypassingChain(request.specifier) ?? this.classify(this.service.resolveSync(request), request)
+    return this.bypassingChain(request.specifier) ?? this.classify(this.resolve(request), request)
   }
 
   keyOf(request: ModuleRequest): string {
-    return (this.bypassingChain(request.specifier) ?? this.service.resolveSync(request, { body: false })).key
+    return (this.bypassingChain(request.specifier) ?? this.resolve(request, { body: false })).key
   }
 
   exportsOf(key: string): object {
     return this.exports.get(key) ?? {}
+  }
+
+  private resolve(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
+    this.budget.spend(request)
+    return this.service.resolveSync(request, options)
   }
 
   /** `node:` and `host:` names go through the chain, where a policy can deny them. */

@@ -1,10 +1,9 @@
-import { describeRequest } from '../../../protocol/errors.ts'
 import { limits } from '../../../protocol/limits.ts'
 import type { ModuleRequest } from '../../../protocol/messages.ts'
 import type { Code, Engine } from '../engine.ts'
 import { internalPrefix } from '../engine.ts'
 import type { GuestError } from '../errors.ts'
-import { refusal } from '../errors.ts'
+import { tooMany } from './budget.ts'
 import type { Catalog, Found } from './catalog.ts'
 import { textOf } from './catalog.ts'
 import { checkJson, companionSource, facadeSource } from './facades.ts'
@@ -187,10 +186,6 @@ export class ModuleGraph {
       if (!freed.has(module)) this.rename(module)
     }
   }
-}
-
-function tooMany(request: ModuleRequest, limit: string): Error {
-  return refusal('ERR_LIMIT_EXCEEDED', `Cannot load ${describeRequest(request)}: ${limit}`, request)
 }
 
 function blame(error: unknown, module: GuestModule | undefined): unknown {

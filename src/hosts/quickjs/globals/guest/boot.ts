@@ -83,6 +83,7 @@ export function install(call: Call, load: (source: string) => unknown, peekPromi
 
   return {
     nextTimerDelay: () => loaded.timers?.nextDelay() ?? -1,
+    hasTicks: () => loaded.timers?.hasTicks() ?? false,
     runNextTimer: () => loaded.timers?.runNext(),
     settleFetch: (id) => loaded.fetch?.settle(id),
     exitCode: () => Number(loaded.process?.process.exitCode ?? 0),

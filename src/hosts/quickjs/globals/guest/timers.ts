@@ -158,6 +158,8 @@ export function create({ host }: Runtime) {
       ticks.push(() => tick(...args))
     },
 
+    hasTicks: (): boolean => ticks.length > 0,
+
     nextDelay(): number {
       if (ticks.length > 0) return 0
       if (keepingAlive.size === 0) return -1

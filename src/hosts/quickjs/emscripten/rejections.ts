@@ -1,0 +1,90 @@
+// QuickJS has a hook for unhandled rejections, which the library does not expose. This sets it from outside, and so
+// relies on the exact build that package.json names.
+import type { JSContextPointer, JSValuePointer, QuickJSEmscriptenModule } from 'quickjs-emscripten-core'
+
+const exportSection = 7
+
+/** The binary, with its table of functions exported as `table`. */
+export function exportingTable(binary: Uint8Array): Uint8Array<ArrayBuffer> {
+  let at = 8
+  const readNumber = (): number => {
+    const byte = binary[at++] as number
+    return byte < 128 ? byte : byte - 128 + 128 * readNumber()
+  }
+  while (binary[at++] !== exportSection) {
+    const size = readNumber()
+    at += size
+  }
+  const start = at
+  const entry = [5, ...Buffer.from('table'), 1, 0]
+  const size = readNumber() + entry.length
+  const count = readNumber() + 1
+  // In this build the size takes two bytes, and the count one.
+  const head = Uint8Array.of((size & 127) | 128, size >> 7, count, ...entry)
+  return Buffer.concat([binary.subarray(0, start), head, binary.subarray(at)])
+}
+
+/** A table takes only WebAssembly's functions: `(func (export "f") (import "m" "f") (param i32 i64 i64 i32 i32))`. */
+const relay = new WebAssembly.Module(
+  Buffer.from('0061736d0100000001090160057f7e7e7f7f00020701016d0166000007050101660000', 'hex'),
+)
+
+export interface Build {
+  wasm: QuickJSEmscriptenModule
+  memory: WebAssembly.Memory
+  table: WebAssembly.Table
+}
+
+/** Holds the promises that are rejected and have no handler, the oldest first. */
+export class RejectionTracker {
+  /** How many rejections there have been. */
+  count = 0
+  private readonly unhandled = new Map<bigint, { promise: JSValuePointer; reason: bigint; order: number }>()
+  private readonly build: Build
+  private readonly context: JSContextPointer
+
+  /** The runtime must have no interrupt handler yet. */
+  constructor(build: Build, runtime: number, context: JSContextPointer) {
+    this.build = build
+    this.context = context
+    const { wasm, memory, table } = build
+    const scratch = wasm._malloc(8) as JSValuePointer
+    const f = (_context: number, promise: bigint, reason: bigint, isHandled: number) => {
+      if (isHandled) return this.drop(promise)
+      new DataView(memory.buffer).setBigInt64(scratch, promise, true)
+      this.unhandled.set(promise, { promise: this.call('DupValuePointer', scratch), reason, order: this.count++ })
+    }
+    const slot = table.grow(1)
+    table.set(slot, new WebAssembly.Instance(relay, { m: { f } }).exports.f)
+
+    // In JSRuntime, the hook follows the interrupt handler and its argument.
+    const fields = new Uint32Array(memory.buffer, runtime, 128)
+    const before = fields.slice()
+    ;(wasm as unknown as Exports)._QTS_RuntimeEnableInterruptHandler?.(runtime)
+    fields[fields.findIndex((field, index) => field !== before[index]) + 2] = slot
+  }
+
+  /** The oldest one's reason, which the caller has to free. */
+  firstReason(): JSValuePointer | undefined {
+    for (const { promise } of this.unhandled.values()) return this.call('PromiseResult', promise)
+    return undefined
+  }
+
+  /** Drops those with this reason, from the rejection numbered `since` on. */
+  forget(reason: number, since = 0): void {
+    const value = new DataView(this.build.memory.buffer).getBigInt64(reason, true)
+    for (const [key, entry] of this.unhandled) if (entry.reason === value && entry.order >= since) this.drop(key)
+  }
+
+  private drop(key: bigint): void {
+    const entry = this.unhandled.get(key)
+    this.unhandled.delete(key)
+    if (entry) this.call('FreeValuePointer', entry.promise)
+  }
+
+  private call(name: string, value: JSValuePointer): JSValuePointer {
+    return (this.build.wasm as unknown as Exports)[`_QTS_${name}`]?.(this.context, value) as JSValuePointer
+  }
+}
+
+type Exports = Record<string, (...pointers: number[]) => number>
