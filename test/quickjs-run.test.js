@@ -203,3 +203,9 @@ test('under a time limit, a supplied service keeps its own timeout', async () =>
     code: 'ERR_LOADER_TIMEOUT',
   })
 })
+
+test('an import beside JSDoc types, and a NUL in a specifier on a line of its own, are still rewritten', async () => {
+  const afterType = `/** @type {import('x')} */ export const url = /* @type */ {...import.meta}.url`
+  assert.match((await exportsOf(afterType)).url, /^file:/)
+  assert.equal((await exportsOf('export { default } from // why\n  "\\0virtual"')).default, 'words')
+})

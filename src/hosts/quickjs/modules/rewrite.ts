@@ -17,7 +17,14 @@ export interface Rewritten {
   aliases?: Map<string, StaticRequest>
 }
 
-const mayNeedRewriting = /import\s*[.(/]|with\s*[{/]|\\(?:0|x00|u0000|u\{0+\})|\0/
+/** A type in JSDoc, `@type {import('x')}`, is no reason to load the lexer. */
+const mayUseImportSyntax = /import(?<!@\w+ \{import)\s*[.(/]|with\s*[{/]/
+const nul = /\\(?:0|x00|u0000|u\{0+\})|\0/
+/** A string with an escape or a NUL in it, where a specifier can stand. */
+const escapedSpecifier = /(?:from|import|\*\/|^)[^\S\r\n]*(?:"[^"\\\n\0]*|'[^'\\\n\0]*)[\\\0]/m
+
+const mayNeedRewriting = (source: string): boolean =>
+  mayUseImportSyntax.test(source) || (nul.test(source) && escapedSpecifier.test(source))
 
 /** Nothing, for source that the lexer rejects: the engine has the better message for that. */
 export function lex(source: string): ReturnType<typeof import('es-module-lexer').parse> {
@@ -65,7 +72,7 @@ const followsNew = (source: string, at: number): boolean =>
   /(?<![\w$.#])new[ \t]+$/.test(source.slice(Math.max(0, at - 40), at))
 
 export function rewriteModule(source: string): Rewritten {
-  if (!mayNeedRewriting.test(source)) return { source }
+  if (!mayNeedRewriting(source)) return { source }
   const [imports] = lex(source)
   const load = unusedName(source, '$i')
   const meta = unusedName(source, '$m')
