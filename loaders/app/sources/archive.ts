@@ -1,6 +1,6 @@
 import { checkSize, notFound } from '../errors.ts'
 import type { ArchiveBytes } from '../zip/bytes.ts'
-import { readDirectory, type ZipEntry } from '../zip/directory.ts'
+import { ZipDirectory, type ZipEntry } from '../zip/directory.ts'
 import { readEntry } from '../zip/entry.ts'
 import { followLinks } from './links.ts'
 import type { AppSource } from './source.ts'
@@ -9,12 +9,12 @@ const maxLinkLength = 4096
 
 class Archive {
   readonly #bytes: ArchiveBytes
-  readonly #entries: Map<string, ZipEntry>
+  readonly #entries: ZipDirectory
   readonly #root: string
 
   constructor(bytes: ArchiveBytes) {
     this.#bytes = bytes
-    this.#entries = readDirectory(bytes)
+    this.#entries = new ZipDirectory(bytes)
     this.#root = rootOf(this.#entries)
   }
 
@@ -37,11 +37,9 @@ class Archive {
 }
 
 /** Zipping a folder, rather than its contents, puts the whole application one level down. */
-function rootOf(entries: Map<string, ZipEntry>): string {
-  if (entries.has('index.html')) return ''
-  const names = [...entries.keys()].filter((name) => !name.startsWith('__MACOSX/'))
-  const folder = `${names[0]?.split('/', 1)[0]}/`
-  return entries.has(`${folder}index.html`) && names.every((name) => name.startsWith(folder)) ? folder : ''
+function rootOf(entries: ZipDirectory): string {
+  const folder = entries.onlyFolder()
+  return entries.get(`${folder}index.html`) ? folder : ''
 }
 
 /** The archive stays open, so a running application keeps its own chunks when a new version replaces the file. */

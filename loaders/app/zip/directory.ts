@@ -36,25 +36,61 @@ const inZip64Field = 0xffffffff
 const fileKind = { mask: 0o170000, link: 0o120000 }
 const longestComment = 0xffff
 
-/** The archive's files by name, from one read of its central directory. */
-export function readDirectory(bytes: ArchiveBytes): Map<string, ZipEntry> {
-  const entries = new Map<string, ZipEntry>()
-  try {
-    const directory = findDirectory(bytes)
-    for (let at = 0; at < directory.length; ) {
-      if (directory.readUInt32LE(at) !== header.signature) throw new RangeError('Not a header')
-      const extraAt = at + header.length + directory.readUInt16LE(at + header.nameLength)
-      const commentAt = extraAt + directory.readUInt16LE(at + header.extraLength)
-      const entry = toEntry(directory, at, extraAt)
-      if (commentAt > extraAt) widen(entry, directory.subarray(extraAt, commentAt))
-      if (!entry.name.endsWith('/')) entries.set(entry.name, entry)
-      at = commentAt + directory.readUInt16LE(at + header.commentLength)
-    }
-  } catch (error) {
-    // Buffer throws one too, for a field that lies outside its record.
-    throw error instanceof RangeError ? invalidArchive(bytes, 'its list of files is corrupt') : error
+/** An archive's central directory, read once. Most files are never wanted, so only their names are looked at. */
+export class ZipDirectory {
+  readonly #bytes: ArchiveBytes
+  readonly #records: Buffer
+  /** Where each record starts, by its name's bytes as Latin-1, which costs no decoding. */
+  readonly #starts: Map<string, number>
+
+  constructor(bytes: ArchiveBytes) {
+    this.#bytes = bytes
+    this.#records = this.#checked(() => findDirectory(bytes))
+    this.#starts = this.#checked(() => indexNames(this.#records))
   }
-  return entries
+
+  get(name: string): ZipEntry | undefined {
+    const at = this.#starts.get(Buffer.from(name).toString('latin1'))
+    return at === undefined ? undefined : this.#checked(() => toEntry(name, this.#records.subarray(at)))
+  }
+
+  /** The folder that holds every file, with its slash, or else nothing. macOS adds one of its own. */
+  onlyFolder(): string {
+    let folder: string | undefined
+    for (const name of this.#starts.keys()) {
+      if (name.startsWith('__MACOSX/')) continue
+      folder ??= name.slice(0, name.indexOf('/') + 1)
+      if (folder === '' || !name.startsWith(folder)) return ''
+    }
+    return Buffer.from(folder ?? '', 'latin1').toString()
+  }
+
+  #checked<T>(read: () => T): T {
+    try {
+      return read()
+    } catch (error) {
+      // Reading a field that lies outside its buffer throws one too.
+      throw error instanceof RangeError ? invalidArchive(this.#bytes, 'its list of files is corrupt') : error
+    }
+  }
+}
+
+function indexNames(records: Buffer): Map<string, number> {
+  const starts = new Map<string, number>()
+  // Some Windows tools write backslashes.
+  const text = records.toString('latin1').replaceAll('\\', '/')
+  // This loop runs cold, where DataView is far quicker than Buffer's methods.
+  const view = new DataView(records.buffer, records.byteOffset, records.length)
+  for (let at = 0; at < text.length; ) {
+    if (view.getUint32(at, true) !== header.signature) throw new RangeError('Not a header')
+    const nameAt = at + header.length
+    const nameEnd = nameAt + view.getUint16(at + header.nameLength, true)
+    // tar starts each name with "./".
+    if (text[nameEnd - 1] !== '/')
+      starts.set(text.slice(text.startsWith('./', nameAt) ? nameAt + 2 : nameAt, nameEnd), at)
+    at = nameEnd + view.getUint16(at + header.extraLength, true) + view.getUint16(at + header.commentLength, true)
+  }
+  return starts
 }
 
 function findDirectory(bytes: ArchiveBytes): Buffer {
@@ -87,21 +123,20 @@ function findEnd(tail: Buffer): number {
   return -1
 }
 
-function toEntry(directory: Buffer, at: number, nameEnd: number): ZipEntry {
-  return {
-    // Some Windows tools write backslashes, and tar writes "./".
-    name: directory
-      .toString('utf8', at + header.length, nameEnd)
-      .replaceAll('\\', '/')
-      .replace(/^\.\/(?=.)/, ''),
-    isEncrypted: (directory.readUInt16LE(at + header.flags) & 1) !== 0,
-    isLink: (directory.readUInt16LE(at + header.mode) & fileKind.mask) === fileKind.link,
-    method: directory.readUInt16LE(at + header.method),
-    crc: directory.readUInt32LE(at + header.crc),
-    size: directory.readUInt32LE(at + header.size),
-    storedSize: directory.readUInt32LE(at + header.storedSize),
-    offset: directory.readUInt32LE(at + header.offset),
+function toEntry(name: string, record: Buffer): ZipEntry {
+  const entry = {
+    name,
+    isEncrypted: (record.readUInt16LE(header.flags) & 1) !== 0,
+    isLink: (record.readUInt16LE(header.mode) & fileKind.mask) === fileKind.link,
+    method: record.readUInt16LE(header.method),
+    crc: record.readUInt32LE(header.crc),
+    size: record.readUInt32LE(header.size),
+    storedSize: record.readUInt32LE(header.storedSize),
+    offset: record.readUInt32LE(header.offset),
   }
+  const extraAt = header.length + record.readUInt16LE(header.nameLength)
+  widen(entry, record.subarray(extraAt, extraAt + record.readUInt16LE(header.extraLength)))
+  return entry
 }
 
 /** Takes the values that did not fit in 32 bits from the extra fields, each an id, a length and data. */
