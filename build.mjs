@@ -72,7 +72,7 @@ await Promise.all([
       node: 'src/hosts/node/index.ts',
     },
   }),
-  build({ ...commonjs, entryPoints: { thread: 'src/chain/thread.ts' } }),
+  build({ ...commonjs, entryPoints: { thread: 'src/chain/thread.ts', satellite: 'src/chain/satellites/main.ts' } }),
   // Each in one file, since it is loaded before any program can start.
   build({
     ...esm,

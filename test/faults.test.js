@@ -25,7 +25,7 @@ const faults = {
   exit: [crashed, /process\.exit\(3\)/],
   timer: [crashed, /from a timer/],
   rejection: [crashed, /nobody caught it/],
-  memory: [crashed, /out of memory/],
+  memory: [crashed, /out of memory|SIGABRT/],
   loop: [timedOut, /in a loop/],
   never: [timedOut, /has not settled/],
   body: [timedOut, /has not settled/],
@@ -36,6 +36,9 @@ const positions = {
   first: ['./bad.mjs', './pass.mjs'],
   middle: ['./pass.mjs', './bad.mjs', './pass.mjs'],
   last: ['./pass.mjs', './bad.mjs'],
+  'in a group': [{ group: ['./pass.mjs', './bad.mjs', './pass.mjs'] }],
+  'in a pool': ['./pass.mjs', { use: './bad.mjs', pool: { min: 1, max: 2 } }],
+  'in a process': [{ use: './bad.mjs', process: true }, './pass.mjs'],
 }
 const small = { loaderMemoryLimit: 32 * 2 ** 20 }
 /** A death that waited for the deadline would be reported as a timeout. */

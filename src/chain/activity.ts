@@ -1,4 +1,4 @@
-import { isShipped } from '../protocol/plan.ts'
+import { isUsers, type LoaderPlan } from '../protocol/plan.ts'
 import { Certainty, Status } from '../protocol/status.ts'
 
 /** A hook, body function or start-up that has not finished. */
@@ -7,6 +7,8 @@ export interface Task {
   /** Absent for start-up, which holds up every request. */
   readonly origin: number | undefined
   readonly isBody: boolean
+  /** Of two tasks for one request, the later is further up the chain. */
+  readonly serial: number
   /** Its place in the list of open tasks. */
   index: number
 }
@@ -16,21 +18,35 @@ export class Activity {
   /** Calls to other threads that have not returned. */
   awaitedCalls = 0
   readonly #open: Task[] = []
-  readonly #names: readonly string[]
+  readonly #names: string[]
   readonly #isUsers: readonly boolean[]
   readonly #status: Int32Array
+  #serial = 0
   #hasServed = false
 
-  constructor(names: readonly string[], status: SharedArrayBuffer) {
-    this.#names = names
-    this.#isUsers = names.map((name) => !isShipped(name))
+  constructor(loaders: readonly LoaderPlan[], status: SharedArrayBuffer) {
+    this.#names = loaders.map(({ use }) => use)
+    this.#isUsers = loaders.map(isUsers)
     this.#status = new Int32Array(status)
     this.#status[Status.Loader] = Math.max(0, this.#isUsers.indexOf(true))
   }
 
+  /** Gives a number to a loader that starts later than the thread. */
+  register(name: string): number {
+    return this.#names.push(name) - 1
+  }
+
+  nameOf(stage: number): string {
+    return this.#names[stage] as string
+  }
+
   /** The loader that last had control. */
   get loader(): string {
-    return this.#names[this.#status[Status.Loader] as number] as string
+    return this.nameOf(this.#status[Status.Loader] as number)
+  }
+
+  get isIdle(): boolean {
+    return this.#open.length === 0
   }
 
   /** Whether nothing here seems to wait for a timer or for I/O, so that the thread may block for a moment. */
@@ -43,7 +59,7 @@ export class Activity {
   }
 
   begin(stage: number, origin: number | undefined, isBody: boolean): Task {
-    const task = { stage, origin, isBody, index: this.#open.length }
+    const task = { stage, origin, isBody, serial: ++this.#serial, index: this.#open.length }
     this.#open.push(task)
     this.resume(stage)
     return task
@@ -83,7 +99,7 @@ export class Activity {
     const sure = this.#open.filter((task) => (task.origin ?? origin) === origin)
     const holders = sure.length > 0 ? sure : this.#open.filter((task) => task.isBody)
     if (holders.length === 0) return [null, Certainty.None]
-    const stage = holders.reduce((furthest, task) => Math.max(furthest, task.stage), 0)
-    return [this.#names[stage] as string, sure.length > 0 ? Certainty.Sure : Certainty.Possible]
+    const { stage } = holders.reduce((furthest, task) => (task.serial > furthest.serial ? task : furthest))
+    return [this.nameOf(stage), sure.length > 0 ? Certainty.Sure : Certainty.Possible]
   }
 }

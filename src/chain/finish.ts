@@ -1,8 +1,7 @@
 import type { Call } from '../protocol/call.ts'
 import { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
 import { types, wantsContent } from '../protocol/messages.ts'
-import type { Answer } from './link.ts'
-import type { Stage } from './stage.ts'
+import type { Answer, Hop } from './link.ts'
 
 export function needsCompiling(call: Call, { type, source }: Answer): boolean {
   const isSource = type === types.typescript || type === types.tsx || type === types.jsx
@@ -11,10 +10,10 @@ export function needsCompiling(call: Call, { type, source }: Answer): boolean {
 
 /** Passes TypeScript and JSX that left the chain through `loadline:typescript`, which starts on first use. */
 export class Compiler {
-  readonly #start: () => Promise<Stage>
-  #stage: Promise<Stage> | undefined
+  readonly #start: () => Promise<Hop>
+  #stage: Promise<Hop> | undefined
 
-  constructor(start: () => Promise<Stage>) {
+  constructor(start: () => Promise<Hop>) {
     this.#start = start
   }
 

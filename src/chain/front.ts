@@ -31,6 +31,10 @@ export class Front extends LinkServer {
     this.prefetcher = new Prefetcher((call) => this.#prefetch(call), activity)
   }
 
+  override otherPrefetches(origin: number): number {
+    return this.prefetcher.countOthers(origin)
+  }
+
   protected override async resolve(frame: ResolveFrame): Promise<void> {
     const id = frame[1]
     const flags = frame[2]

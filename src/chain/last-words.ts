@@ -1,17 +1,15 @@
-import type { Bus } from '../bridge/bus.ts'
-import type { Doorbell } from '../bridge/doorbell.ts'
 import { encodeData, encodeThrown } from '../protocol/encode-data.ts'
-import { Kind } from '../protocol/frames.ts'
+import { type DiedFrame, Kind } from '../protocol/frames.ts'
 import type { Activity } from './activity.ts'
 
-/** How long a dying thread waits for room on the bus. A host that is away longer finds it dead without a word. */
-const patienceMilliseconds = 2000
-
 /**
- * Tells the host why this thread dies, over the bus, because no event reaches a host that is blocked.
+ * Tells the host why this thread or process dies, in a frame, because no event reaches a host that is blocked.
  * Returns a function that ends the thread with a reason.
  */
-export function reportDeath(host: Bus, bell: Doorbell, activity: Activity): (how: string, cause: unknown) => never {
+export function reportDeath(
+  activity: Activity,
+  send: (lastWords: DiedFrame) => void,
+): (how: string, cause: unknown) => never {
   // Kept from before any loader can replace it.
   const exit = process.exit.bind(process)
   let reason: { how: string; cause: unknown } | undefined
@@ -28,11 +26,7 @@ export function reportDeath(host: Bus, bell: Doorbell, activity: Activity): (how
   process.on('exit', (code) => {
     const how = reason?.how ?? `called process.exit(${code})`
     const cause = reason ? encodeThrown(reason.cause) : null
-    host.send([Kind.Died, activity.loader, how, cause, encodeData(activity.suspects(reason !== undefined))])
-    for (const end = performance.now() + patienceMilliseconds; host.hasBacklog() && performance.now() < end; ) {
-      bell.wait(() => false, 1)
-      host.flush()
-    }
+    send([Kind.Died, activity.loader, how, cause, encodeData(activity.suspects(reason !== undefined))])
   })
   return die
 }

@@ -3,12 +3,11 @@ import { decodeData } from '../protocol/decode-data.ts'
 import { encodeData } from '../protocol/encode-data.ts'
 import { Flag, type Frame, Kind, type ResultFrame, splitNames } from '../protocol/frames.ts'
 import type { MapLayer } from '../protocol/source-map.ts'
-import type { Activity } from './activity.ts'
 import type { Answer, Link } from './link.ts'
-import { Replies } from './replies.ts'
-import { type Content, SourceTable } from './source.ts'
+import { type CallCounter, Replies } from './replies.ts'
+import { type Content, type Source, type SourceHolder, SourceTable } from './source.ts'
 
-type Reply = [ResultFrame, Uint8Array | undefined]
+type Reply = [ResultFrame, Content | undefined]
 
 export type Send = (frame: Frame, body?: Content) => void
 
@@ -17,14 +16,17 @@ export class LinkClient implements Link {
   /** Settles when every loader above has started. */
   readonly ready: Promise<void>
   readonly #send: Send
+  readonly #opposite: SourceHolder | undefined
   readonly #replies: Replies<Reply>
   readonly #sources = new SourceTable()
   readonly #sideFiles = new Map<string, string>()
   #setReady = (): void => {}
 
-  constructor(send: Send, activity: Activity) {
+  /** `opposite` serves the other end's own parent requests, if it is a satellite. */
+  constructor(send: Send, counter: CallCounter, opposite?: SourceHolder) {
+    this.#opposite = opposite
     this.#send = send
-    this.#replies = new Replies(activity)
+    this.#replies = new Replies(counter)
     this.ready = new Promise((resolve) => {
       this.#setReady = resolve
     })
@@ -34,11 +36,12 @@ export class LinkClient implements Link {
     const [frame, body] = await this.#replies.expect((id) => this.#send(resolveFrame(id, call, 0, 0)))
     const [, , flags, key, type, data] = frame
     if (!(flags & Flag.HasBody)) return { key, type, data, source: undefined }
+    if (flags & Flag.PassedOn) return { key, type, data, source: this.#opposite?.holds(key, type) }
     const read = (origin: number, part: number): Promise<Reply> =>
       this.#replies.expect((id) => this.#send(readFrame(id, { ...call, origin }, part, key, type)))
     const source = this.#sources.offer(key, type, {
       isDerived: true,
-      make: async (origin) => (await read(origin, 0))[1] as Uint8Array,
+      make: async (origin) => (await read(origin, 0))[1] as Content,
       layers: async (_content, origin) => decodeData((await read(origin, Flag.Layers))[0][5]) as MapLayer[],
       sideFiles: () => splitNames(this.#sideFiles.get(key) ?? ''),
       forget: (origin) => this.#send([Kind.Forget, key, type, origin]),
@@ -47,13 +50,17 @@ export class LinkClient implements Link {
     return { key, type, data, source }
   }
 
+  holds(key: string, type: string): Source | undefined {
+    return this.#sources.get(key, type)
+  }
+
   invalidate(keys: readonly string[], filesChanged: boolean): void {
     this.#sources.drop(keys)
     for (const key of keys) this.#sideFiles.delete(key)
     this.#send([Kind.Invalidate, filesChanged ? 1 : 0, encodeData(keys), 0])
   }
 
-  receive(frame: Frame, body: Uint8Array | undefined): void {
+  receive(frame: Frame, body: Content | undefined): void {
     if (frame[0] === Kind.Result) this.#replies.resolve(frame[1], [frame, body])
     else if (frame[0] === Kind.Failure) this.#replies.reject(frame[1], frame[2])
     else if (frame[0] === Kind.SideFiles) this.#sideFiles.set(frame[1], frame[2])

@@ -1,7 +1,6 @@
 import { type Call, callOf } from '../protocol/call.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { encodeData, encodeThrown } from '../protocol/encode-data.ts'
-import { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
 import {
   Flag,
   type Frame,
@@ -11,9 +10,10 @@ import {
   type ReadFrame,
   type ResolveFrame,
 } from '../protocol/frames.ts'
+import { changedKeyError } from './failure.ts'
 import type { Answer, Link } from './link.ts'
 import type { Send } from './link-client.ts'
-import { type Content, type Source, SourceTable } from './source.ts'
+import { type Content, type Source, type SourceHolder, SourceTable } from './source.ts'
 
 const smallBody = 16 * 1024
 
@@ -22,8 +22,11 @@ export class LinkServer {
   protected readonly chain: Link
   protected readonly send: Send
   readonly #sources = new SourceTable()
+  readonly #opposite: SourceHolder | undefined
 
-  constructor(chain: Link, send: Send) {
+  /** In a satellite, `opposite` is its link to its parent, which leads to the same thread as this one. */
+  constructor(chain: Link, send: Send, opposite?: SourceHolder) {
+    this.#opposite = opposite
     this.chain = chain
     this.send = send
   }
@@ -37,10 +40,21 @@ export class LinkServer {
     else if (frame[0] === Kind.Invalidate) this.invalidate(frame)
   }
 
+  holds(key: string, type: string): Source | undefined {
+    return this.#sources.get(key, type)
+  }
+
+  /** How many prefetches are in flight for other edges than this one. */
+  otherPrefetches(_origin: number): number {
+    return 0
+  }
+
   protected async resolve(frame: ResolveFrame): Promise<void> {
     try {
       const answer = await this.chain.resolve(callOf(frame))
-      this.sendResult(frame[1], answer, 0, this.#bodyToSendAlong(answer))
+      const isPassedOn = answer.source && answer.source === this.#opposite?.holds(answer.key, answer.type)
+      if (isPassedOn) this.sendResult(frame[1], answer, Flag.PassedOn)
+      else this.sendResult(frame[1], answer, 0, this.#bodyToSendAlong(answer))
     } catch (error) {
       this.fail(frame[1], error)
     }
@@ -108,7 +122,6 @@ export class LinkServer {
     if (kept) return kept
     const answer = await this.answer(call)
     if (answer.key === key && answer.source) return answer.source
-    const message = `${describeRequest(call)} resolved to ${quote(key)}, but the loaders no longer have that module`
-    throw new LoaderError(message, { code: 'ERR_MODULE_NOT_FOUND' })
+    throw changedKeyError(call, key)
   }
 }

@@ -1,6 +1,9 @@
 import type { EncodedData } from '../protocol/data-format.ts'
 import { decodeData } from '../protocol/decode-data.ts'
-import type { Activity } from './activity.ts'
+
+export interface CallCounter {
+  awaitedCalls: number
+}
 
 interface Waiter<T> {
   resolve(value: T): void
@@ -10,10 +13,10 @@ interface Waiter<T> {
 /** Calls to another thread that wait for their replies. They need no deadline: the host has one for the request. */
 export class Replies<T> {
   readonly #waiters = new Map<number, Waiter<T>>()
-  readonly #activity: Activity
+  readonly #activity: CallCounter
   #lastId = 0
 
-  constructor(activity: Activity) {
+  constructor(activity: CallCounter) {
     this.#activity = activity
   }
 

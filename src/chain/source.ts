@@ -116,3 +116,8 @@ export class SourceTable {
     }
   }
 }
+
+/** One end of a link, which has the sources that crossed it. */
+export interface SourceHolder {
+  holds(key: string, type: string): Source | undefined
+}

@@ -1,7 +1,7 @@
 import type { Loader, LoaderResult } from '../loader/types.ts'
 import type { Call } from '../protocol/call.ts'
 import type { Activity } from './activity.ts'
-import type { Answer, Link, Resolver } from './link.ts'
+import type { Answer, Hop, Resolver } from './link.ts'
 import type { BodyCache } from './made.ts'
 import { ParentBody } from './parent-body.ts'
 import { checkData, checkKey, checkReadable, checkType, contentOf } from './result.ts'
@@ -18,24 +18,12 @@ export interface StageSetup {
 }
 
 /** One loader in a chain. It gives the hook its arguments and checks what comes back. */
-export class Stage {
+export class Stage implements Hop {
   readonly #setup: StageSetup
   readonly #sources = new SourceTable()
 
   constructor(setup: StageSetup) {
     this.#setup = setup
-  }
-
-  /** Joins it to the rest of a chain. */
-  before(parent: Link | undefined): Link {
-    return {
-      // Only the default resolver is given no parent, and it asks none.
-      resolve: (call) => this.resolve(call, parent as Link),
-      invalidate: (keys, filesChanged) => {
-        this.invalidate(keys, filesChanged)
-        parent?.invalidate(keys, filesChanged)
-      },
-    }
   }
 
   invalidate(keys: readonly string[], filesChanged: boolean): void {

@@ -20,6 +20,8 @@ export interface Call {
    * request. The host, which needs it only after a fault, leaves it 0.
    */
   origin: number
+  /** For a loader that several chains share from outside their thread: which parent this request's own go to. */
+  readonly route: number
 }
 
 export const noAttributes: Attributes = Object.freeze({})
@@ -43,6 +45,7 @@ export function toCall(request: ModuleRequest, serving?: Call): Call {
     platform,
     data: encodeData(request.data),
     origin: serving ? serving.origin : 0,
+    route: serving ? serving.route : 0,
   }
 }
 
@@ -107,7 +110,10 @@ export function resolveFrame(id: number, call: Call, flags: number, consumed: nu
   return [
     Kind.Resolve,
     id,
-    flags | (call.kind === 'require' ? Flag.Require : 0) | (call.platform === 'node' ? Flag.Node : 0),
+    flags |
+      (call.kind === 'require' ? Flag.Require : 0) |
+      (call.platform === 'node' ? Flag.Node : 0) |
+      (call.route * Flag.Route),
     call.referrer,
     call.specifier,
     call.attributes === noAttributes ? null : encodeData(call.attributes),
@@ -130,6 +136,7 @@ export function callOf(frame: ResolveFrame | ReadFrame): Call {
     platform: frame[2] & Flag.Node ? 'node' : 'sandbox',
     data: frame[6],
     origin: frame[7],
+    route: (frame[2] / Flag.Route) | 0,
   }
   call.origin ||= originOf(call)
   return call

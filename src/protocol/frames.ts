@@ -21,6 +21,8 @@ export enum Kind {
   Invalidate,
   Invalidated,
   SideFiles,
+  HasProcess,
+  Close,
 }
 
 /** Bits of a frame's `flags`. */
@@ -41,6 +43,10 @@ export enum Flag {
   Derived = 64,
   /** On a `Read`: send the body's source maps, as the result's `data`, and not the body. */
   Layers = 128,
+  /** From a satellite: the body is the one that its parent gave it under the same key and type. */
+  PassedOn = 256,
+  /** A request's route is counted in this unit. */
+  Route = 512,
 }
 
 export type CallFields = [
@@ -106,6 +112,10 @@ export type Frame =
   | DiedFrame
   /** A loader on this thread has a `close` hook. */
   | [kind: Kind.Closable]
+  /** This thread has a child process, which it must be given time to collect. */
+  | [kind: Kind.HasProcess]
+  /** Asks a satellite to run its `close` hooks, and comes back when they are done. */
+  | [kind: Kind.Close]
   | [kind: Kind.AddRoot, folder: string]
 
 /** Modules in a row mostly have the same side files, and text that is repeated costs nothing to send. */

@@ -8,7 +8,14 @@ export interface LoaderPlan {
   options: EncodedData
   /** Whether its bodies are kept on disk. */
   cache: boolean
+  /** Present if it only stands for loaders that run elsewhere. */
+  placement?: Placement
 }
+
+export type Placement = { loaders: LoaderPlan[] } & (
+  | { kind: 'process' | 'thread' }
+  | { kind: 'pool'; min: number; max: number }
+)
 
 export interface ChainSettings {
   base: string
@@ -17,6 +24,8 @@ export interface ChainSettings {
   nodeConditions: readonly string[]
   cacheFolder: string | undefined
   cacheSize: number
+  /** The heap of each thread or process that runs loaders. */
+  heapMegabytes: number
   hostFunctions: readonly string[]
 }
 
@@ -50,7 +59,10 @@ export interface ThreadPlan {
 
 /** What a thread offers over its control port, through comlink. */
 export interface ThreadControl {
+  /** Runs the loaders' `close` hooks. */
   close(): Promise<void>
+  /** Ends the thread's child processes, and then the thread. */
+  retire(): Promise<void>
 }
 
 export const shippedPlan = (name: string): LoaderPlan => ({
@@ -60,3 +72,6 @@ export const shippedPlan = (name: string): LoaderPlan => ({
 })
 
 export const isShipped = (use: string): boolean => use.startsWith('loadline:')
+
+/** Whether it brings a user's code into the realm where it stands. */
+export const isUsers = ({ use, placement }: LoaderPlan): boolean => !placement && !isShipped(use)

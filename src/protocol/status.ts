@@ -15,4 +15,6 @@ export enum Certainty {
   /** The loader is making some body, which the request may be sharing with another. */
   Possible,
   Sure,
+  /** The loader runs outside the thread, holds the request, and does not respond. */
+  Stuck,
 }

@@ -26,7 +26,7 @@ export class Crew {
   #isDismissed = false
 
   constructor(configuration: Configuration, delivered: Delivered, listener: CrewListener) {
-    const { threads, settings, busSize, loaderMemoryLimit } = configuration
+    const { threads, settings, busSize } = configuration
     const hostBell = newBellMemory()
     const bells = threads.map(newBellMemory)
     const links = bells.slice(1).map((bell, below) => connect(bells[below] as SharedArrayBuffer, bell, busSize))
@@ -35,7 +35,7 @@ export class Crew {
       const [hostEnd, host] = connect(hostBell, bell, index === 0 ? busSize : Math.min(busSize, controlBusSize))
       const ends = { host, child: links[index - 1]?.[1], parent: links[index]?.[0] }
       const setup = { loaders, settings, bell, ...ends, delivered: index === 0 ? delivered : { forms: [], keys: [] } }
-      return new LoaderThread(setup, hostEnd, loaderMemoryLimit, listener.onExit)
+      return new LoaderThread(setup, hostEnd, listener.onExit)
     })
     this.first = this.threads[0] as LoaderThread
     this.#bell = new Doorbell(hostBell)

@@ -54,14 +54,14 @@ export function reportedDeath([, loader, how, encodedCause, encodedOrigins]: Die
   }
 }
 
-export function silentDeath(crew: Crew, thread: LoaderThread, memoryLimit: number): Fault {
+export function silentDeath(crew: Crew, thread: LoaderThread, heapMegabytes: number): Fault {
   const { error } = thread
   const isOther = error instanceof Error && Reflect.get(error, 'code') !== 'ERR_WORKER_OUT_OF_MEMORY'
   return {
     code: 'ERR_LOADER_CRASHED',
     loader: thread.loader,
     how: isOther ? 'lost its thread' : 'ran out of memory',
-    detail: isOther ? `: ${error}` : `. Its thread may use ${Math.round(memoryLimit / 2 ** 20)} MB (loaderMemoryLimit)`,
+    detail: isOther ? `: ${error}` : `. Its thread may use ${heapMegabytes} MB (loaderMemoryLimit)`,
     cause: error,
     culprits: (inFlight) => runningOn(crew, thread, inFlight),
   }

@@ -1,11 +1,14 @@
 import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads'
 import type { Endpoint } from 'comlink'
 import { Bus } from '../bridge/bus.ts'
+import { within } from '../protocol/clock.ts'
 import type { BusEnd, ThreadControl, ThreadPlan } from '../protocol/plan.ts'
 import { Status } from '../protocol/status.ts'
 
 /** A preload that registers loadline would start a service on each loader thread, without end. */
 const hasPreload = /(^|[\s"])(--import|--require|-r|--(experimental.)?loader)\b/
+
+const retireMilliseconds = 500
 
 export type ThreadSetup = Omit<ThreadPlan, 'status' | 'control'>
 
@@ -15,12 +18,13 @@ export class LoaderThread {
   /** What Node said of the thread's end, if the host's event loop has turned since. */
   error: unknown
   hasCloseHook = false
+  hasProcess = false
   readonly #worker: Worker
   readonly #port: MessagePort
   readonly #status: Int32Array
   readonly #names: string[]
 
-  constructor(setup: ThreadSetup, hostEnd: BusEnd, memoryLimit: number, onExit: () => void) {
+  constructor(setup: ThreadSetup, hostEnd: BusEnd, onExit: () => void) {
     const { port1, port2 } = new MessageChannel()
     const status = new SharedArrayBuffer(Status.Length * Int32Array.BYTES_PER_ELEMENT)
     this.#worker = new Worker(new URL('./thread.cjs', import.meta.url), {
@@ -31,7 +35,7 @@ export class LoaderThread {
       // The thread writes to the file descriptors itself, so Node need not set up pipes to the host's streams.
       stdout: true,
       stderr: true,
-      resourceLimits: { maxOldGenerationSizeMb: Math.ceil(memoryLimit / 2 ** 20) },
+      resourceLimits: { maxOldGenerationSizeMb: setup.settings.heapMegabytes },
     })
     this.#worker.once('exit', onExit).on('error', (error) => {
       this.error = error
@@ -60,18 +64,23 @@ export class LoaderThread {
     return (this.#port.postMessage(null) as unknown) === true
   }
 
-  /** Runs the loaders' `close` hooks. */
-  async closeLoaders(): Promise<void> {
+  closeLoaders(): Promise<void> {
+    return this.#control('close')
+  }
+
+  async terminate(): Promise<void> {
+    // A child would die with the thread anyway, but nobody would collect its exit status.
+    if (this.hasProcess) await within(retireMilliseconds, this.#control('retire'))
+    this.#port.close()
+    await this.#worker.terminate()
+  }
+
+  async #control(method: keyof ThreadControl): Promise<void> {
     const { wrap } = require('comlink') as typeof import('comlink')
     const { port1, port2 } = new MessageChannel()
     // comlink's calls never settle once the other end is gone.
     const gone = new Promise<void>((resolve) => port1.once('close', resolve))
     this.#port.postMessage(port2, [port2])
-    await Promise.race([wrap<ThreadControl>(port1 as unknown as Endpoint).close(), gone]).finally(() => port1.close())
-  }
-
-  async terminate(): Promise<void> {
-    this.#port.close()
-    await this.#worker.terminate()
+    await Promise.race([wrap<ThreadControl>(port1 as unknown as Endpoint)[method](), gone]).finally(() => port1.close())
   }
 }

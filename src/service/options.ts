@@ -2,11 +2,11 @@ import { realpathSync, statSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { invalid } from '../protocol/call.ts'
-import { encodeData } from '../protocol/encode-data.ts'
+import { toPlans } from '../protocol/entries.ts'
 import { LoaderError } from '../protocol/errors.ts'
-import { type ChainSettings, isShipped, type LoaderPlan, shippedPlan } from '../protocol/plan.ts'
+import { type ChainSettings, isUsers, type LoaderPlan, shippedPlan } from '../protocol/plan.ts'
 import { cacheFolder, nodeConditions } from './environment.ts'
-import type { LoaderEntry, ServiceOptions } from './types.ts'
+import type { ServiceOptions } from './types.ts'
 
 /** The options, checked and complete. */
 export interface Configuration {
@@ -16,7 +16,6 @@ export interface Configuration {
   readonly timeout: number
   readonly prefetch: boolean
   readonly busSize: number
-  readonly loaderMemoryLimit: number
   readonly host: NonNullable<ServiceOptions['host']>
 }
 
@@ -34,9 +33,13 @@ export function configure(options: ServiceOptions): Configuration {
   for (const [name, value] of Object.entries(host)) {
     if (typeof value !== 'function') throw invalid(`host.${name}`, 'a function', value)
   }
+  const heap = checkBytes('loaderMemoryLimit', options.loaderMemoryLimit ?? 1024 * megabyte, 16 * megabyte)
   const root = options.root === undefined ? undefined : checkRoot(options.root)
   return {
-    threads: assignThreads([...loaders.map(toPlan), shippedPlan('default')]),
+    threads: assignThreads([
+      ...loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`)),
+      [shippedPlan('default')],
+    ]),
     settings: {
       base: root ?? process.cwd(),
       roots: root ? [root] : [],
@@ -44,12 +47,12 @@ export function configure(options: ServiceOptions): Configuration {
       nodeConditions: nodeConditions(),
       cacheFolder: cacheFolder(options.cache),
       cacheSize: checkBytes('cacheSize', options.cacheSize ?? 512 * megabyte, 1),
+      heapMegabytes: Math.ceil(heap / megabyte),
       hostFunctions: Object.keys(host),
     },
     timeout: checkTimeout('timeout', options.timeout ?? 30_000),
     prefetch,
     busSize: checkBytes('busSize', options.busSize ?? megabyte, 1, 512 * megabyte),
-    loaderMemoryLimit: checkBytes('loaderMemoryLimit', options.loaderMemoryLimit ?? 1024 * megabyte, 16 * megabyte),
     host,
   }
 }
@@ -71,31 +74,13 @@ function checkRoot(root: string | URL): string {
   throw new LoaderError(`root must be a folder, and ${path} is not one`, { code: 'ERR_INVALID_ARG_VALUE' })
 }
 
-function toPlan(entry: LoaderEntry, index: number): LoaderPlan {
-  const name = `loaders[${index}]`
-  const isName = (use: unknown): boolean => (typeof use === 'string' && use !== '') || use instanceof URL
-  if (isName(entry)) return toPlan({ use: entry as string }, index)
-  if (typeof entry !== 'object' || entry === null) throw invalid(name, 'a name or { use, options }', entry)
-  const {
-    use,
-    options,
-    cache = use === 'loadline:typescript',
-    ...unknown
-  } = entry as Exclude<LoaderEntry, string | URL>
-  if (!isName(use)) throw invalid(`${name}.use`, 'a path, URL or package name', use)
-  const [field] = Object.keys(unknown)
-  if (field !== undefined) throw invalid(`A field of ${name}`, "'use', 'options' or 'cache'", field)
-  if (typeof cache !== 'boolean') throw invalid(`${name}.cache`, 'true or false', cache)
-  return { use: String(use), options: encodeData(options, `${name}.options`), cache }
-}
-
-/** Each user loader has a thread of its own. Ours ride on a neighbour's. */
-function assignThreads(loaders: LoaderPlan[]): LoaderPlan[][] {
+/** Each entry with a user's code has a thread of its own. Ours ride on a neighbour's. */
+function assignThreads(entries: LoaderPlan[][]): LoaderPlan[][] {
   const threads: LoaderPlan[][] = [[]]
-  for (const loader of loaders) {
+  for (const loaders of entries) {
     const last = threads.at(-1) as LoaderPlan[]
-    if (isShipped(loader.use) || last.every(({ use }) => isShipped(use))) last.push(loader)
-    else threads.push([loader])
+    if (loaders.some(isUsers) && last.some(isUsers)) threads.push(loaders)
+    else last.push(...loaders)
   }
   return threads
 }

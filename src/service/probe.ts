@@ -35,12 +35,12 @@ export class Probe {
     return this.#replies.size === this.#crew.threads.length || now >= this.#end
   }
 
-  /** The silent thread furthest up the chain, unless a loader beyond it holds the request. */
-  stuckThread(): LoaderThread | undefined {
-    const suspect = this.#crew.threads.findLast((thread) => {
-      return (this.#replies.get(thread)?.certainty ?? Certainty.Sure) === Certainty.Sure
-    })
-    return suspect && !this.#replies.has(suspect) ? suspect : undefined
+  /** The loader furthest up the chain that does not respond, unless one beyond it holds the request. */
+  stuck(): { thread: LoaderThread; loader: string } | undefined {
+    const certaintyOf = (thread: LoaderThread): Certainty => this.#replies.get(thread)?.certainty ?? Certainty.Stuck
+    const thread = this.#crew.threads.findLast((candidate) => certaintyOf(candidate) >= Certainty.Sure)
+    if (!thread || certaintyOf(thread) !== Certainty.Stuck) return undefined
+    return { thread, loader: this.#replies.get(thread)?.loader ?? thread.loader }
   }
 
   /** The loader furthest up the chain that holds the request. Those below it only wait for it. */

@@ -185,6 +185,7 @@ export class Supervisor {
     if (frame[0] === Kind.HostCall) this.hostFunctions.call(frame, (reply) => crew.send(thread, reply))
     else if (frame[0] === Kind.Holding) this.#probe?.record(thread, frame)
     else if (frame[0] === Kind.Died) this.#recover(crew, reportedDeath(frame))
+    else if (frame[0] === Kind.HasProcess) thread.hasProcess = true
     else if (frame[0] === Kind.Closable) thread.hasCloseHook = true
     else this.exchange.receive(frame, body)
   }
@@ -209,7 +210,7 @@ export class Supervisor {
     if (!dead) return
     // Its last words, if it had any, were sent before it ended.
     crew.pump()
-    if (crew === this.#crew) this.#recover(crew, silentDeath(crew, dead, this.#configuration.loaderMemoryLimit))
+    if (crew === this.#crew) this.#recover(crew, silentDeath(crew, dead, this.#configuration.settings.heapMegabytes))
   }
 
   #probeOverdue(now: number): Probe | undefined {
@@ -219,13 +220,13 @@ export class Supervisor {
 
   #judge(crew: Crew, probe: Probe, now: number): void {
     const { pending } = probe
-    const stuck = probe.stuckThread()
+    const stuck = probe.stuck()
     if (stuck) {
-      const culprits = runningOn(crew, stuck, this.exchange.inFlight())
+      const culprits = runningOn(crew, stuck.thread, this.exchange.inFlight())
       const [culprit = pending] = culprits
       // The thread is busy with another request, which has a right to its own time.
       if (culprit.deadline > now) pending.deadline = culprit.deadline
-      else this.#recover(crew, timeout(stuck.loader, culprit, 'its thread is in a loop or a blocking call', culprits))
+      else this.#recover(crew, timeout(stuck.loader, culprit, 'it is in a loop or a blocking call', culprits))
       return
     }
     const { awaited } = this.hostFunctions

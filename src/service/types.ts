@@ -1,15 +1,7 @@
+import type { LoaderEntry } from '../protocol/entries.ts'
 import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
 
-/** A path, a package name, `loadline:<name>` for a shipped loader, or one of those with options. */
-export type LoaderEntry =
-  | string
-  | URL
-  | {
-      use: string | URL
-      options?: unknown
-      /** Whether its bodies are kept on disk. */
-      cache?: boolean
-    }
+export type { LoaderEntry }
 
 export interface ServiceOptions {
   /**

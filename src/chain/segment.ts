@@ -1,0 +1,120 @@
+import type { HostFunctions, Loader, LoaderContext } from '../loader/types.ts'
+import type { EncodedData } from '../protocol/data-format.ts'
+import { decodeData } from '../protocol/decode-data.ts'
+import { encodeData } from '../protocol/encode-data.ts'
+import { type Frame, Kind } from '../protocol/frames.ts'
+import type { ChainSettings, LoaderPlan } from '../protocol/plan.ts'
+import { Certainty } from '../protocol/status.ts'
+import type { Activity } from './activity.ts'
+import { type Hop, join, type Link } from './link.ts'
+import { LinkClient, type Send } from './link-client.ts'
+import type { LinkServer } from './link-server.ts'
+import { Replies } from './replies.ts'
+import type { Satellite } from './satellites/satellite.ts'
+import { Stage } from './stage.ts'
+import { startLoader } from './start-loader.ts'
+
+export interface SegmentSetup {
+  readonly settings: ChainSettings
+  readonly activity: Activity
+  readonly toHost: Send
+  /** Absent at the top of the chain. */
+  readonly toParent: Send | undefined
+  die(how: string, cause: unknown): never
+}
+
+/** The part of a chain that runs in one realm, whatever carries its frames. */
+export class Segment {
+  readonly settings: ChainSettings
+  readonly activity: Activity
+  readonly toHost: Send
+  readonly parent: LinkClient | undefined
+  /** Loaders that stand in this part of the chain and run outside it. */
+  readonly satellites = new Set<Satellite>()
+  /** Present once the loaders have started. */
+  server: LinkServer | undefined
+  readonly #die: SegmentSetup['die']
+  readonly #hostReplies: Replies<EncodedData>
+  readonly #host: HostFunctions
+  readonly #loaders: Loader[] = []
+  /** Requests that came before the loaders had started. */
+  readonly #early: Frame[] = []
+
+  constructor({ settings, activity, toHost, toParent, die }: SegmentSetup) {
+    this.settings = settings
+    this.activity = activity
+    this.toHost = toHost
+    this.parent = toParent && new LinkClient(toParent, activity)
+    this.#die = die
+    this.#hostReplies = new Replies(activity)
+    const call = async (name: string, args: unknown[]): Promise<unknown> =>
+      decodeData(await this.callHost(name, encodeData(args, `host.${name}: arguments`)))
+    const functions = settings.hostFunctions.map((name) => [name, (...args: unknown[]) => call(name, args)])
+    this.#host = Object.freeze(Object.fromEntries(functions))
+  }
+
+  /** Starts the loaders, and then answers requests with the server that `serve` makes for their chain. */
+  async start(plans: readonly LoaderPlan[], serve: (chain: Link) => LinkServer): Promise<void> {
+    const hops: Hop[] = []
+    for (const [index, plan] of plans.entries()) hops.push(await this.startHop(plan, index))
+    // So that a loader that cannot start fails every request, and not only those that happen to reach it.
+    await this.parent?.ready
+    this.server = serve(join(hops, this.parent))
+    for (const frame of this.#early.splice(0)) this.server.receive(frame)
+  }
+
+  /** `index` is the loader's number in `activity`. A loader that cannot start ends the realm. */
+  async startHop(plan: LoaderPlan, index = this.activity.register(plan.use)): Promise<Hop> {
+    const { activity } = this
+    const task = activity.begin(index, undefined, false)
+    try {
+      if (plan.placement) return await (await import('./satellites/place.ts')).place(plan.placement, index, this)
+      const context: LoaderContext = this.settings
+      const { loader, cache } = await startLoader(plan, this.#host, context)
+      this.#loaders.push(loader)
+      if (loader.close) this.toHost([Kind.Closable])
+      return new Stage({ loader, cache, name: plan.use, index, activity })
+    } catch (error) {
+      return this.#die('failed to start', error)
+    } finally {
+      activity.end(task)
+    }
+  }
+
+  callHost(name: string, args: EncodedData): Promise<EncodedData> {
+    return this.#hostReplies.expect((id) => this.toHost([Kind.HostCall, id, name, args]))
+  }
+
+  readonly fromChild = (frame: Frame): void => {
+    if (this.server) this.server.receive(frame)
+    else this.#early.push(frame)
+  }
+
+  readonly fromParent = (frame: Frame, body: Uint8Array | string | undefined): void => this.parent?.receive(frame, body)
+
+  /** On the first thread, the host is the child too. */
+  readonly fromHost = (frame: Frame): void => {
+    if (frame[0] === Kind.HostReturn) this.#hostReplies.resolve(frame[1], frame[2])
+    else if (frame[0] === Kind.Failure) this.#hostReplies.reject(frame[1], frame[2])
+    else if (frame[0] === Kind.Probe) void this.#answerProbe(frame[1], frame[2])
+    else if (frame[0] === Kind.AddRoot) {
+      this.settings.roots.push(frame[1])
+      for (const satellite of this.satellites) satellite.tell(frame)
+    } else this.fromChild(frame)
+  }
+
+  /** Runs the loaders' `close` hooks. */
+  async close(): Promise<void> {
+    for (const loader of this.#loaders) await loader.close?.()
+    await Promise.all(Array.from(this.satellites, (satellite) => satellite.closeLoaders()))
+  }
+
+  async #answerProbe(id: number, origin: number): Promise<void> {
+    const reports = await Promise.all(Array.from(this.satellites, (satellite) => satellite.probe(origin)))
+    const own = this.activity.holderOf(origin)
+    // A satellite knows which member of its group holds a request.
+    const exact = reports.find(([loader, certainty]) => certainty === Certainty.Sure && own[0]?.includes(`${loader}`))
+    const holder = reports.find(([, certainty]) => certainty === Certainty.Stuck) ?? exact ?? own
+    this.toHost([Kind.Holding, id, ...holder, this.server?.otherPrefetches(origin) ?? 0])
+  }
+}

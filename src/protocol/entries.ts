@@ -1,0 +1,77 @@
+// Checks the entries of a chain, wherever they were written.
+import { invalid } from './call.ts'
+import { encodeData } from './encode-data.ts'
+import type { LoaderPlan, Placement } from './plan.ts'
+
+interface Placed {
+  /** Several instances on threads of their own, from `min` (default 1) to `max` (default: one for each core). */
+  pool?: boolean | { min?: number; max?: number }
+  /** In a child process, so that even an abort is survived. */
+  process?: boolean
+}
+
+interface Single {
+  use: string | URL
+  options?: unknown
+  /** Whether its bodies are kept on disk. */
+  cache?: boolean
+}
+
+/** A path, a package name or `loadline:<name>`; one of those with settings; or several that share a realm. */
+export type LoaderEntry = string | URL | (Placed & (Single | { group: readonly (string | URL | Single)[] }))
+
+const largestPool = 256
+
+/** The loaders of one entry, which share a realm. `name` is the entry's place, for errors. */
+export function toPlans(entry: unknown, name: string): LoaderPlan[] {
+  if (!isObject(entry)) return [toPlan(entry, name)]
+  const { pool = false, process: inProcess = false, ...rest } = entry
+  const loaders = 'group' in rest ? toGroup(rest, name) : [toPlan(rest, name)]
+  if (typeof inProcess !== 'boolean') throw invalid(`${name}.process`, 'true or false', inProcess)
+  if (pool !== false && inProcess) throw invalid(`${name}.process`, 'false in a pool', inProcess)
+  if (pool !== false) return [placed({ kind: 'pool', loaders, ...toPoolSize(pool, `${name}.pool`) })]
+  return inProcess ? [placed({ kind: 'process', loaders })] : loaders
+}
+
+/** Stands in a chain for loaders that run somewhere else. */
+export function placed(placement: Placement): LoaderPlan {
+  return { use: placement.loaders.map(({ use }) => use).join(' + '), options: null, cache: false, placement }
+}
+
+function toGroup({ group, ...others }: Record<string, unknown>, name: string): LoaderPlan[] {
+  refuseFields(others, name, 'group, pool or process')
+  if (!Array.isArray(group) || group.length === 0) throw invalid(`${name}.group`, 'an array of loaders', group)
+  return group.map((member, index) => toPlan(member, `${name}.group[${index}]`))
+}
+
+function toPlan(entry: unknown, name: string): LoaderPlan {
+  if (!isName(entry) && !isObject(entry)) throw invalid(name, 'a name or { use, options }', entry)
+  const { use, options, cache = use === 'loadline:typescript', ...others } = isObject(entry) ? entry : { use: entry }
+  if (!isName(use)) throw invalid(`${name}.use`, 'a path, URL or package name', use)
+  refuseFields(others, name, 'use, options, cache or, outside a group, pool or process')
+  if (typeof cache !== 'boolean') throw invalid(`${name}.cache`, 'true or false', cache)
+  return { use: String(use), options: encodeData(options, `${name}.options`), cache }
+}
+
+function toPoolSize(pool: unknown, name: string): { min: number; max: number } {
+  if (pool !== true && !isObject(pool)) throw invalid(name, 'true or { min, max }', pool)
+  const { min = 1, max, ...others } = pool === true ? ({} as Record<string, unknown>) : pool
+  refuseFields(others, name, 'min or max')
+  const count = (field: string, value: unknown, least: number): number => {
+    if (Number.isInteger(value) && Number(value) >= least && Number(value) <= largestPool) return Number(value)
+    throw invalid(`${name}.${field}`, `a whole number from ${least} to ${largestPool}`, value)
+  }
+  const least = count('min', min, 0)
+  const cores = (): number => Math.min(process.getBuiltinModule('node:os').availableParallelism(), largestPool)
+  return { min: least, max: count('max', max ?? Math.max(least, cores()), Math.max(least, 1)) }
+}
+
+function refuseFields(others: object, name: string, known: string): void {
+  const [field] = Object.keys(others)
+  if (field !== undefined) throw invalid(`A field of ${name}`, known, field)
+}
+
+const isName = (use: unknown): boolean => (typeof use === 'string' && use !== '') || use instanceof URL
+
+const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof URL)
