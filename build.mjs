@@ -3,6 +3,7 @@ import { chmodSync, readFileSync, rmSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { build } from 'esbuild'
 import { libraryPatches } from './loaders/default/library-patches.mjs'
+import { buildExecutableParts } from './src/pack/build-parts.mjs'
 
 /** `import source from 'guest:./file.ts'` gives that file, bundled, as the text of `(function (module) { ... })`. */
 const guestCode = {
@@ -89,6 +90,7 @@ await Promise.all([
     footer: { js: licenceOf('commander', 'LICENSE') },
   }),
   build({ ...commonjs, entryPoints: { pack: 'src/pack/index.ts' } }),
+  buildExecutableParts(commonjs),
   // This library is ES modules only, and needs mending.
   build({
     ...commonjs,

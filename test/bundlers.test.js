@@ -7,7 +7,7 @@ import * as esbuild from 'esbuild'
 import { createLoaderService } from 'loadline'
 import { run } from 'loadline/quickjs'
 import * as vite from 'vite'
-import { loadline, project, repository } from './support/project.js'
+import { loadline, node, project, repository } from './support/project.js'
 
 const fixture = (name) => join(repository, 'fixtures/applications', name)
 const output = project()
@@ -51,6 +51,13 @@ describe('a React Router application that Vite built', () => {
   test('renders each route from its archive', async () => {
     await printed('pack', folder, '--out', output.path('router.zip'))
     assert.equal(await printed('run', output.path('router.zip'), ...paths), pages)
+  })
+
+  test('renders each route from its executable', async () => {
+    const executable = output.path('router.exe')
+    await printed('pack', folder, '--executable', '--out', executable)
+    const { stdout, stderr } = await node(paths, { executable, cwd: output.root, env: { PATH: '' } })
+    assert.deepEqual({ stdout, stderr }, { stdout: pages, stderr: '' })
   })
 
   test('renders each route with a DOM library from a local preload', async () => {

@@ -76,6 +76,7 @@ for (const [args, status, complaint] of [
   [['missing', '--out', 'a.zip'], 2, /no such folder/],
   [['dist'], 2, /--out/],
   [['dist', '--out', 'dist'], 1, /--out must name a file/],
+  [['dist', '--out', 'a.zip', '--entry', 'a.js'], 2, /need --executable/],
   [['private', '--out', 'a.zip'], 1, /no files to pack/],
 ]) {
   test(`pack ${args.join(' ')} is refused`, async () => {

@@ -8,6 +8,7 @@ import type { LoaderEntry } from '../index.ts'
 export interface ApplicationFlags {
   entry?: string
   origin?: string
+  preload?: string[]
 }
 
 export interface Application {
@@ -23,6 +24,7 @@ export function addApplicationOptions(command: Command): Command {
   return command
     .option('--entry <path>', "an application's first module, from its root (default: index.html's module scripts)")
     .option('--origin <url>', "an application's origin (default: loadline://app/)")
+    .option('--preload <module>', 'evaluate this first; repeat for more', (name, all: string[] = []) => [...all, name])
 }
 
 /** The application that `place` names, or `undefined` if it names a module. */

@@ -12,7 +12,7 @@ const sameForAll = { mtime: new Date(1980, 0, 2, 12), forceDosTimestamp: true, m
 export async function writeArchive(
   files: readonly PackedFile[],
   path: string,
-  onRead: (bytes: number) => void,
+  onRead?: (bytes: number) => void,
 ): Promise<void> {
   const zip = new ZipFile() as ZipFile & EventEmitter
   const output = zip.outputStream as Readable
@@ -22,7 +22,7 @@ export async function writeArchive(
     zip.addReadStreamLazy(file.name, { ...sameForAll, size: file.size }, (give) => {
       const input = createReadStream(file.path).on('error', fail)
       give(null, input)
-      input.on('data', (chunk) => onRead(chunk.length))
+      input.on('data', (chunk) => onRead?.(chunk.length))
       // Before the library's own complaint, which names no file.
       input.prependListener('end', () => {
         if (input.bytesRead !== file.size) fail(new Error(`${file.name} changed while it was being packed`))

@@ -4,13 +4,17 @@ import { basename, dirname, join } from 'node:path'
 import { LoaderError } from '../protocol/errors.ts'
 import { writeArchive } from './archive.ts'
 import { listContents } from './contents.ts'
+import { buildExecutable, type Program } from './executable.ts'
+import { assets } from './inside/assets.ts'
 import { progressLine } from './progress.ts'
 import { writeAtomically } from './staging.ts'
 
 const refused = (message: string) => new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
 
-/** Packs `folder`, a real path, and says what it did. */
-export async function pack(folder: string, out: string): Promise<void> {
+/** Packs `folder`, a real path, and says what it did. With a `program`, the output is an executable. */
+export async function pack(folder: string, out: string, program?: Program): Promise<void> {
+  // A missing entry is reported now, and not to whoever is given the executable.
+  await program?.service.resolve({ specifier: program.key })
   const output = prepareOutput(out)
   const { files, leftOut } = listContents(folder, output)
   for (const { name, reason } of leftOut) console.error(`Left out ${name}: ${reason}`)
@@ -19,13 +23,15 @@ export async function pack(folder: string, out: string): Promise<void> {
   const show = progressLine()
   const total = files.reduce((sum, file) => sum + file.size, 0)
   let done = 0
-  await writeAtomically(output, async (staging) => {
-    const archive = join(staging, 'application.zip')
+  await writeAtomically(output, async (staging, signal) => {
+    const archive = join(staging, assets.application)
     await writeArchive(files, archive, (bytes) => {
       done += bytes
       show(`Packing ${Math.floor((100 * done) / total)}%`)
     })
-    return archive
+    if (!program) return archive
+    show('Making the executable')
+    return buildExecutable(staging, program, signal)
   }).finally(() => show(''))
 
   const count = files.length === 1 ? '1 file' : `${files.length} files`

@@ -1,9 +1,10 @@
-import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads'
+import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads'
 import type { Endpoint } from 'comlink'
 import { Bus } from '../bridge/bus.ts'
 import { within } from '../protocol/clock.ts'
 import type { BusEnd, ThreadControl, ThreadPlan } from '../protocol/plan.ts'
 import { Status } from '../protocol/status.ts'
+import { startThread } from './start-thread.ts'
 
 /** A preload that registers loadline would start a service on each loader thread, without end. */
 const hasPreload = /(^|[\s"])(--import|--require|-r|--(experimental.)?loader)\b/
@@ -27,7 +28,7 @@ export class LoaderThread {
   constructor(setup: ThreadSetup, hostEnd: BusEnd, onExit: () => void) {
     const { port1, port2 } = new MessageChannel()
     const status = new SharedArrayBuffer(Status.Length * Int32Array.BYTES_PER_ELEMENT)
-    this.#worker = new Worker(new URL('./thread.cjs', import.meta.url), {
+    this.#worker = startThread({
       workerData: { ...setup, status, control: port2 } satisfies ThreadPlan,
       transferList: [port2],
       execArgv: [],

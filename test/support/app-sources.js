@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { extname } from 'node:path'
 import { createLoaderService } from 'loadline'
-import { loadline, project } from './project.js'
+import { loadline, node, project } from './project.js'
 
 export const folderOf = (files) => project({ 'package.json': undefined, ...files }).root
 
@@ -36,6 +36,7 @@ const appLoader = (options) => ({ use: 'loadline:app', options })
 export const sources = {
   folder: (files) => loadline(['run', folderOf(files)]),
   archive: async (files) => loadline(['run', await packed(files)]),
+  executable: async (files) => node([], { executable: await packed(files, '--executable') }),
   memory: (files) => loadline(['run', 'loadline://app/', '--loader', JSON.stringify(appLoader({ files }))]),
   server: async (files, t) => loadline(['run', await listen(t, serving(files))]),
 }

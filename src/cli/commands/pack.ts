@@ -1,21 +1,41 @@
 import type { Command } from 'commander'
+import { type ApplicationFlags, addApplicationOptions, findApplication } from '../application.ts'
+import { locatePreloads } from '../preloads.ts'
+import { withService } from '../service.ts'
 import { parseFolder } from '../values.ts'
 
-interface PackFlags {
+interface PackFlags extends ApplicationFlags {
   out: string
+  executable?: true
 }
 
 // In a constant, so that the bundler leaves the `require` alone.
 const bundle = './pack.cjs'
 
 export function addPackCommand(program: Command): void {
-  program
+  const command = program
     .command('pack')
     .description("write a bundler's output as one zip archive, or as an executable")
     .argument('<folder>', 'the application', parseFolder)
     .requiredOption('--out <file>', 'the file to write')
-    .action((folder: string, flags: PackFlags) => {
-      const { pack } = require(bundle) as typeof import('../../pack/index.ts')
-      return pack(folder, flags.out)
-    })
+    .option('--executable', 'write a program that runs where Node is not installed')
+  addApplicationOptions(command).action(packFolder)
+}
+
+async function packFolder(folder: string, flags: PackFlags, command: Command): Promise<void> {
+  const { out, entry, origin, preload = [] } = flags
+  const { pack } = require(bundle) as typeof import('../../pack/index.ts')
+  const application = flags.executable && findApplication(folder, flags, command)
+  if (!application) {
+    if (entry ?? origin ?? preload[0]) {
+      command.error('error: --entry, --origin and --preload need --executable. For an archive, give them to run')
+    }
+    return pack(folder, out)
+  }
+  const { key, loader } = application
+  const { keys, folder: project = process.cwd() } = locatePreloads(preload, key)
+  const chain = { loader: [loader], prefetch: false, cache: false, engine: 'quickjs' as const }
+  // The executable will have no other loaders, so neither has the check of it.
+  delete process.env.LOADLINE_LOADERS
+  return withService(chain, project, (service) => pack(folder, out, { key, origin, preload: keys, service }))
 }

@@ -11,7 +11,6 @@ interface RunFlags extends SharedFlags, ApplicationFlags {
   memoryLimit?: number
   stackSize?: number
   timeLimit?: number
-  preload?: string[]
 }
 
 export function addRunCommand(program: Command): void {
@@ -19,7 +18,6 @@ export function addRunCommand(program: Command): void {
     .description('run a program in a QuickJS sandbox, or in Node with --engine node')
     .argument('<entry>', "the program's first module (a path or a key), or an application's folder, archive or server")
     .argument('[arguments...]', 'for the program; put -- before any that starts with a dash')
-    .option('--preload <module>', 'evaluate this first; repeat for more', (name, all: string[] = []) => [...all, name])
     .option('--memory-limit <size>', "the program's memory (default: 512mb)", sizeParser('16mb', '2gb'))
     .option('--stack-size <size>', "the program's stack (default: 256kb)", sizeParser('32kb', '4mb'))
     .option('--time-limit <ms>', "the program's running time, waiting included (default: no limit)", parseMilliseconds)
@@ -44,7 +42,7 @@ async function runInNode({ key, folder }: Location, args: string[], flags: RunFl
   runMain(key, args, serviceOptions(flags, folder))
 }
 
-function runProgram({ key, folder }: Location, flags: RunFlags, options: RunOptions): Promise<void> {
+export function runProgram({ key, folder }: Location, flags: RunFlags, options: RunOptions): Promise<void> {
   const { memoryLimit, stackSize, timeLimit } = flags
   return withService(flags, folder, async (service) => {
     // Loaded only now, while the loader thread boots.

@@ -9,16 +9,15 @@ import type { Code, EngineLimits, Natives, Sandbox } from '../engine.ts'
 import { limitExceeded } from '../errors.ts'
 import { ContextEngine } from './adapter.ts'
 import { compileEngine } from './compile.ts'
+import { engineBytes } from './engine-bytes.ts'
 import { type Build, exportingTable, RejectionTracker } from './rejections.ts'
-
-const { readFileSync } = process.getBuiltinModule('node:fs')
 
 const pageSize = 64 * 1024
 let compiled: WebAssembly.Module | undefined
 
 /** Makes an engine with a WebAssembly instance of its own. It needs no disposing: the garbage collector takes it all. */
 export async function createSandbox(limits: EngineLimits): Promise<Sandbox> {
-  compiled ??= compileEngine(exportingTable(readFileSync(require.resolve('@jitl/quickjs-wasmfile-release-sync/wasm'))))
+  compiled ??= compileEngine(exportingTable(engineBytes()))
   const instantiate =
     require('@jitl/quickjs-wasmfile-release-sync/emscripten-module') as EmscriptenModuleLoader<QuickJSEmscriptenModule>
   const { QuickJSFFI } =
