@@ -18,16 +18,12 @@ export function applicationRoot(entry: string): string {
   throw Object.assign(new TypeError(message), { code: 'ERR_INVALID_ARG_VALUE' })
 }
 
-/** The service as an application sees it. `supplied` names the host's own modules. */
-export function applicationResolver(service: Resolver, root: string, supplied: string[]): Resolver {
-  const keys = new Set(supplied)
+/** The service, with a stand-in for Vite's development client. */
+export function applicationResolver(service: Resolver, root: string): Resolver {
   return {
     originalPosition: (position) => service.originalPosition(position),
     resolveSync(request, options) {
-      // Code from `eval` has no key. It would be resolved against the local root, where a preload's files are.
-      const isKnown = request.referrer == null || keys.has(request.referrer)
-      const module = service.resolveSync(isKnown ? request : { ...request, referrer: root }, options)
-      if (options?.body !== false) keys.add(module.key)
+      const module = service.resolveSync(request, options)
       const isViteClient = module.key.startsWith(root) && module.key.endsWith('/@vite/client')
       return isViteClient ? { ...module, type: types.javascript, body: Buffer.from(viteClient) } : module
     },

@@ -69,7 +69,7 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
 
     const engine = await createSandbox({ memoryLimit, stackSize, poll: () => deadline.check() })
     const bounded = deadline.bound(service, (error) => engine.stop(error))
-    const resolver = origin ? applicationResolver(bounded, origin, Object.keys(modules ?? {})) : bounded
+    const resolver = origin ? applicationResolver(bounded, origin) : bounded
     const read = (url: string) =>
       service.resolve({ referrer: specifier, specifier: url, attributes: { type: 'bytes' } }, deadline.requestOptions())
     const globals = { args, entry: specifier, env, stdout, stderr, files: origin ? { root: origin, read } : undefined }
