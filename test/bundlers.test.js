@@ -1,5 +1,6 @@
 // The unmodified output of Vite and esbuild.
 import assert from 'node:assert/strict'
+import { execFileSync } from 'node:child_process'
 import { cpSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { before, describe, test } from 'node:test'
@@ -7,7 +8,7 @@ import * as esbuild from 'esbuild'
 import { createLoaderService } from 'loadline'
 import { run } from 'loadline/quickjs'
 import * as vite from 'vite'
-import { loadline, node, project, repository } from './support/project.js'
+import { loadline, project, repository } from './support/project.js'
 
 const fixture = (name) => join(repository, 'fixtures/applications', name)
 const output = project()
@@ -54,10 +55,9 @@ describe('a React Router application that Vite built', () => {
   })
 
   test('renders each route from its executable', async () => {
-    const executable = output.path('router.exe')
-    await printed('pack', folder, '--executable', '--out', executable)
-    const { stdout, stderr } = await node(paths, { executable, cwd: output.root, env: { PATH: '' } })
-    assert.deepEqual({ stdout, stderr }, { stdout: pages, stderr: '' })
+    const file = output.path('shop.exe')
+    await printed('pack', folder, '--executable', '--out', file)
+    assert.equal(execFileSync(file, paths, { encoding: 'utf8', timeout: 60_000, cwd: output.root }), pages)
   })
 
   test('renders each route with a DOM library from a local preload', async () => {
