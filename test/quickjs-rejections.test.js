@@ -33,6 +33,7 @@ for (const source of [
   'Promise.reject("boom")',
   'import { fail } from "api"; fail()',
   'import("./bad.js")',
+  `eval('import("./bad.js")')`,
   'import("./late.js")',
   'import("./waits.js")',
   'import("./bad.js"); import("./uses-bad.js").catch(() => {})',
@@ -52,6 +53,7 @@ for (const source of [
   'await import("./waits.js").catch(() => {})',
   'await import("./absent.js").catch(() => {})',
   'import "./requires.cjs"',
+  `await eval('import("./uses-bad.js")').catch(() => {})`,
 ]) {
   test(`handled: ${source}`, async () => {
     assert.equal((await runSource(source, { memoryLimit: 16 * 2 ** 20 })).exitCode, 0)

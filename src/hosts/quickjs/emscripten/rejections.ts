@@ -2,26 +2,15 @@
 // relies on the exact build that package.json names.
 import type { JSContextPointer, JSValuePointer, QuickJSEmscriptenModule } from 'quickjs-emscripten-core'
 
-const exportSection = 7
+/** The export of QTS_RecoverableLeakCheck, which nothing calls. */
+export const tableExport = 'B'
 
-/** The binary, with its table of functions exported as `table`. */
-export function exportingTable(binary: Uint8Array): Uint8Array<ArrayBuffer> {
-  let at = 8
-  const readNumber = (): number => {
-    const byte = binary[at++] as number
-    return byte < 128 ? byte : byte - 128 + 128 * readNumber()
-  }
-  while (binary[at++] !== exportSection) {
-    const size = readNumber()
-    at += size
-  }
-  const start = at
-  const entry = [5, ...Buffer.from('table'), 1, 0]
-  const size = readNumber() + entry.length
-  const count = readNumber() + 1
-  // In this build the size takes two bytes, and the count one.
-  const head = Uint8Array.of((size & 127) | 128, size >> 7, count, ...entry)
-  return Buffer.concat([binary.subarray(0, start), head, binary.subarray(at)])
+/** Patches the binary in place, so that `tableExport` is its table of functions. */
+export function exportingTable(binary: Buffer<ArrayBuffer>): Buffer<ArrayBuffer> {
+  // An export is a name, a kind (0 for a function, 1 for a table) and an index of one or two bytes.
+  const kind = binary.indexOf(`\x01${tableExport}\0`) + 2
+  binary.set((binary[kind + 1] as number) < 128 ? [1, 0] : [1, 128, 0], kind)
+  return binary
 }
 
 /** A table takes only WebAssembly's functions: `(func (export "f") (import "m" "f") (param i32 i64 i64 i32 i32))`. */
@@ -39,6 +28,9 @@ export interface Build {
 export class RejectionTracker {
   /** How many rejections there have been. */
   count = 0
+  /** Whether the engine is running an `import()` itself, as it does for code given to `eval`. */
+  isImporting = false
+  private latest: [previous?: bigint, last?: bigint] = []
   private readonly unhandled = new Map<bigint, { promise: JSValuePointer; reason: bigint; order: number }>()
   private readonly build: Build
   private readonly context: JSContextPointer
@@ -50,7 +42,8 @@ export class RejectionTracker {
     const { wasm, memory, table } = build
     const scratch = wasm._malloc(8) as JSValuePointer
     const f = (_context: number, promise: bigint, reason: bigint, isHandled: number) => {
-      if (isHandled) return this.drop(promise)
+      if (isHandled) return this.handle(promise, reason)
+      this.latest = [this.latest[1], promise]
       new DataView(memory.buffer).setBigInt64(scratch, promise, true)
       this.unhandled.set(promise, { promise: this.call('DupValuePointer', scratch), reason, order: this.count++ })
     }
@@ -74,6 +67,13 @@ export class RejectionTracker {
   forget(reason: number, since = 0): void {
     const value = new DataView(this.build.memory.buffer).getBigInt64(reason, true)
     for (const [key, entry] of this.unhandled) if (entry.reason === value && entry.order >= since) this.drop(key)
+  }
+
+  /** A module that throws rejects a promise for its body, then one for its evaluation. `import()` handles only that. */
+  private handle(promise: bigint, reason: bigint): void {
+    const [body = 0n, evaluation] = this.latest
+    if (this.isImporting && promise === evaluation && this.unhandled.get(body)?.reason === reason) this.drop(body)
+    this.drop(promise)
   }
 
   private drop(key: bigint): void {

@@ -10,7 +10,7 @@ import { limitExceeded } from '../errors.ts'
 import { ContextEngine } from './adapter.ts'
 import { compileEngine } from './compile.ts'
 import { engineBytes } from './engine-bytes.ts'
-import { type Build, exportingTable, RejectionTracker } from './rejections.ts'
+import { type Build, exportingTable, RejectionTracker, tableExport } from './rejections.ts'
 
 const pageSize = 64 * 1024
 let compiled: WebAssembly.Module | undefined
@@ -39,7 +39,7 @@ export async function createSandbox(limits: EngineLimits): Promise<Sandbox> {
       const resizeHeap = system.k
       system.k = (size) => resizeHeap(size) || (engine?.runOutOfMemory() ?? false)
       const instance = new WebAssembly.Instance(code, imports)
-      table = instance.exports.table as WebAssembly.Table
+      table = instance.exports[tableExport] as WebAssembly.Table
       done(instance)
       return {}
     },
@@ -64,6 +64,7 @@ interface ContextInternals {
 class SandboxEngine extends ContextEngine implements Sandbox {
   private readonly rejections: RejectionTracker
   private readonly memoryLimit: number
+  private isNormalizing = false
 
   constructor(context: ContextEngine['context'], build: Build, limits: EngineLimits) {
     super(context)
@@ -114,7 +115,21 @@ class SandboxEngine extends ContextEngine implements Sandbox {
     return 'code point'
   }
 
+  /** The host's own loads start outside the normalizer, so only the engine's `import()` compiles from inside it. */
+  override compile(name: string): void {
+    this.rejections.isImporting ||= this.isNormalizing
+    super.compile(name)
+  }
+
+  protected override normalize(base: string, specifier: string): string {
+    this.isNormalizing = true
+    const name = super.normalize(base, specifier)
+    this.isNormalizing = false
+    return name
+  }
+
   throwUnhandledRejection(): void {
+    this.rejections.isImporting = false
     const reason = this.enter(() => this.rejections.firstReason())
     if (reason) this.unwrap({ error: (this.context as unknown as ContextInternals).memory.heapValueHandle(reason) })
   }

@@ -17,8 +17,8 @@ export interface Rewritten {
   aliases?: Map<string, StaticRequest>
 }
 
-/** A type in JSDoc, `@type {import('x')}`, is no reason to load the lexer. */
-const mayUseImportSyntax = /import(?<!@\w+ \{import)\s*[.(/]|with\s*[{/]/
+/** A type in JSDoc, `@type {import('x')}`, or a "with" in a sentence, is no reason to load the lexer. */
+const mayUseImportSyntax = /import(?<!@\w+ \{import)\s*[.(/]|with(?<=(?:["'/]|^)[^\S\r\n]*with)\s*[{/]/m
 const nul = /\\(?:0|x00|u0000|u\{0+\})|\0/
 /** A string with an escape or a NUL in it, where a specifier can stand. */
 const escapedSpecifier = /(?:from|import|\*\/|^)[^\S\r\n]*(?:"[^"\\\n\0]*|'[^'\\\n\0]*)[\\\0]/m
