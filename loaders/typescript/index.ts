@@ -1,19 +1,15 @@
-import { fileURLToPath } from 'node:url'
-import { type Loader, type LoaderFactory, type Transformed, types, wantsContent } from '../../src/loader/index.ts'
+import {
+  type Loader,
+  type LoaderFactory,
+  pathOfKey,
+  type Transformed,
+  types,
+  wantsContent,
+} from '../../src/loader/index.ts'
 import { compile } from './compile.ts'
 import { ModuleTypes } from './module-type.ts'
 import { Tsconfigs } from './tsconfigs.ts'
 import { languages, type Unit } from './unit.ts'
-
-function pathOf(key: string): string | undefined {
-  if (!key.startsWith('file:')) return undefined
-  try {
-    return fileURLToPath(key)
-  } catch {
-    // A loader may make up a key that no file could have.
-    return undefined
-  }
-}
 
 /** Compiles TypeScript and JSX, and passes everything else on. docs/typescript.md has its rules. */
 export default (function createTypeScriptLoader(): Loader {
@@ -37,14 +33,14 @@ export default (function createTypeScriptLoader(): Loader {
       const { key, body, data } = found
       const language = languages.get(found.type)
       if (!language || !body || wantsContent(request.attributes)) return found
-      const type = moduleTypes.declared(key, pathOf) ?? moduleTypes.bySyntax(key, await body.text())
+      const type = moduleTypes.declared(key, pathOfKey) ?? moduleTypes.bySyntax(key, await body.text())
       const isCommonjs = type === types.commonjs
       return {
         key,
         type,
         data,
         body: async () => {
-          const path = pathOf(key)
+          const path = pathOfKey(key)
           return build({ key, name: path ?? key, text: await body.text(), language, isCommonjs }, path)
         },
       }

@@ -11,6 +11,7 @@ export {
   wantsContent,
 } from '../protocol/messages.ts'
 export { type DiskStore, openDiskStore } from './disk-store.ts'
+export { pathOfKey } from './keys.ts'
 export { isSecret } from './secret-names.ts'
 export type * from './types.ts'
 

@@ -65,10 +65,12 @@ class DiskBodyCache implements BodyCache {
     const files = [...loadlineFiles(url), ...watched]
     const states = files.map((path) => this.#states.of(path))
     const { base, conditions, nodeConditions } = context
+    // Compilers choose their configuration by these.
+    const mode = [process.env.NODE_ENV, process.env.BABEL_ENV]
     const options = plan.options && digest((require('node:v8') as typeof import('node:v8')).serialize(plan.options))
     const code = states.map((state) => state.digest)
     return {
-      digest: digest(JSON.stringify([url, code, options, base, conditions, nodeConditions, process.version])),
+      digest: digest(JSON.stringify([url, code, options, base, conditions, nodeConditions, mode, process.version])),
       watched: watched.filter((path) => !path.endsWith('package.json')),
       isSettled: states.every((state) => state.isSettled),
     }
