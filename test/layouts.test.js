@@ -35,13 +35,14 @@ for (const [layout, loadersFor] of Object.entries(layouts)) {
 
       for (const [index, [name, program]] of Object.entries(programs).entries()) {
         const { files, entry = 'main.js', stdout = '', error } = program
+        const folder = program.isAtRoot ? '.' : index
         test(name, async () => {
           for (const [file, content] of Object.entries({ 'package.json': { type: 'module' }, ...files })) {
-            if (content !== undefined) app.write(`${index}/${file}`, content)
+            if (content !== undefined) app.write(`${folder}/${file}`, content)
           }
           let printed = ''
-          const running = run(app.path(`${index}/${entry}`), { service, stdout: (text) => (printed += text) })
-          const importers = error?.importers?.map((file) => app.url(`${index}/${file}`))
+          const running = run(app.path(`${folder}/${entry}`), { service, stdout: (text) => (printed += text) })
+          const importers = error?.importers?.map((file) => app.url(`${folder}/${file}`))
           if (error) await assert.rejects(running, { ...error, ...(importers && { importers }) })
           else await running
           assert.equal(printed, stdout)

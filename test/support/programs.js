@@ -99,6 +99,7 @@ export const programs = {
     stdout: `${'SyntaxError\n'.repeat(4)}sound\nloaded\n`,
   },
   'import() from new Function': {
+    isAtRoot: true,
     files: {
       'main.js': 'console.log((await new Function(\'return import("./a.js")\')()).default)',
       'a.js': 'export default 1',
