@@ -16,6 +16,8 @@ export interface Application {
   key: string
   /** Goes after the user's loaders. */
   loader: LoaderEntry
+  /** Its folder or archive. */
+  path?: string
 }
 
 type Source = { folder: string } | { archive: string } | { server: string }
@@ -31,7 +33,10 @@ export function addApplicationOptions(command: Command): Command {
 export function findApplication(place: string, flags: ApplicationFlags, command: Command): Application | undefined {
   const { entry, origin } = flags
   const source = sourceAt(place)
-  if (source) return { key: entryKey(source, flags), loader: { use: 'loadline:app', options: { ...source, origin } } }
+  if (source) {
+    const loader = { use: 'loadline:app', options: { ...source, origin } }
+    return { key: entryKey(source, flags), loader, path: 'server' in source ? undefined : Object.values(source)[0] }
+  }
   if (entry ?? origin) {
     command.error(
       `error: --entry and --origin are for a folder, an archive or a server, and '${place}' is none of them`,

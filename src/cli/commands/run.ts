@@ -11,6 +11,7 @@ interface RunFlags extends SharedFlags, ApplicationFlags {
   memoryLimit?: number
   stackSize?: number
   timeLimit?: number
+  watch?: boolean
 }
 
 export function addRunCommand(program: Command): void {
@@ -21,6 +22,7 @@ export function addRunCommand(program: Command): void {
     .option('--memory-limit <size>', "the program's memory (default: 512mb)", sizeParser('16mb', '2gb'))
     .option('--stack-size <size>', "the program's stack (default: 256kb)", sizeParser('32kb', '4mb'))
     .option('--time-limit <ms>', "the program's running time, waiting included (default: no limit)", parseMilliseconds)
+    .option('--watch', 'run again whenever a module or a side file changes')
     .action((entry: string, args: string[], given: RunFlags, command: Command) => {
       const application = findApplication(entry, given, command)
       const preloads = locatePreloads(given.preload ?? [], application?.key)
@@ -29,7 +31,12 @@ export function addRunCommand(program: Command): void {
       const location = application ? { key: application.key, folder } : locate(entry)
       const flags = application ? { ...given, loader: [...(given.loader ?? []), application.loader] } : given
       if (flags.engine === 'node') return runInNode(location, args, flags, command)
-      return runProgram(location, flags, { args, preload: preloads.keys, application: application && true })
+      return runProgram(
+        location,
+        flags,
+        { args, preload: preloads.keys, application: application && true },
+        application?.path,
+      )
     })
 }
 
@@ -38,22 +45,25 @@ async function runInNode({ key, folder }: Location, args: string[], flags: RunFl
     command.error('error: --memory-limit, --stack-size and --time-limit are for the sandbox, and Node has none')
   }
   if (flags.preload) command.error('error: --preload is for the sandbox. With Node, use NODE_OPTIONS=--import')
+  if (flags.watch) command.error('error: --watch is for the sandbox. With Node, use its own --watch-path')
   const { runMain } = await import('../../hosts/node/index.ts')
   runMain(key, args, serviceOptions(flags, folder))
 }
 
-export function runProgram({ key, folder }: Location, flags: RunFlags, options: RunOptions): Promise<void> {
+export function runProgram(
+  { key, folder }: Location,
+  flags: RunFlags,
+  options: RunOptions,
+  applicationPath?: string,
+): Promise<void> {
   const { memoryLimit, stackSize, timeLimit } = flags
   return withService(flags, folder, async (service) => {
     // Loaded only now, while the loader thread boots.
     const { run } = await import('../../hosts/quickjs/index.ts')
-    const { exitCode } = await run(key, {
-      service: deferringOptimisation(service),
-      ...options,
-      memoryLimit,
-      stackSize,
-      timeLimit,
-    })
-    process.exitCode = exitCode
+    const settings = { service: deferringOptimisation(service), ...options, memoryLimit, stackSize, timeLimit }
+    const runOnce = async (signal?: AbortSignal): Promise<void> => {
+      process.exitCode = (await run(key, { ...settings, signal })).exitCode
+    }
+    await (flags.watch ? (await import('../watch.ts')).watchProgram(service, runOnce, applicationPath) : runOnce())
   })
 }

@@ -52,7 +52,7 @@ export class Program {
   }
 
   /** Resolves to the exit code. */
-  async run(specifier: string, deadline: Deadline, preloads: readonly string[] = []): Promise<number> {
+  async run(specifier: string, deadline: Deadline, preloads: readonly string[], signal?: AbortSignal): Promise<number> {
     const { engine, host, tasks } = this
     const turn = (task: () => void): number =>
       deadline.enforce(() => {
@@ -69,10 +69,14 @@ export class Program {
       this.afterPreload = isPreload ? () => evaluate(index + 1) : undefined
       host.evaluateEntry(host.loadEntry(current, isPreload))
     }
+    const wake = (): void => this.wake?.()
+    signal?.addEventListener('abort', wake)
     try {
+      signal?.throwIfAborted()
       let delay = turn(() => evaluate(0))
       while (delay >= 0 || tasks.length > 0 || host.functions.pending > 0 || this.fetches?.pending) {
         await this.pause(tasks.length > 0 ? 0 : Math.min(delay < 0 ? Infinity : delay, deadline.check()))
+        signal?.throwIfAborted()
         for (const task of tasks.splice(0)) turn(task)
         delay = turn(() => engine.call('nextTimerDelay') === '0' && engine.call('runNextTimer'))
       }
@@ -85,6 +89,8 @@ export class Program {
       engine.stop(error)
       if (error instanceof Exit) return error.code
       throw error
+    } finally {
+      signal?.removeEventListener('abort', wake)
     }
   }
 

@@ -28,6 +28,8 @@ export interface RunOptions extends ServiceOptions {
   stackSize?: number
   /** Milliseconds for the whole run, waiting included. Default: no limit. */
   timeLimit?: number
+  /** Ends the program the next time that it waits, and rejects with the signal's reason. */
+  signal?: AbortSignal
 }
 
 export interface RunResult {
@@ -47,7 +49,18 @@ function checkRange(name: string, value: number, least: number, most: number, un
 
 /** Runs a program in a new QuickJS sandbox, on this thread, until it and its timers are done. */
 export async function run(entry: string | URL, options: RunOptions = {}): Promise<RunResult> {
-  const { service: given, args = [], modules, env, stdout, stderr, preload = [], application, ...rest } = options
+  const {
+    service: given,
+    args = [],
+    modules,
+    env,
+    stdout,
+    stderr,
+    preload = [],
+    application,
+    signal,
+    ...rest
+  } = options
   const { memoryLimit = 512 * MiB, stackSize = 256 * KiB, timeLimit = Infinity, ...serviceOptions } = rest
   checkRange('memoryLimit', memoryLimit, 16 * MiB, 2048 * MiB, 'bytes')
   checkRange('stackSize', stackSize, 32 * KiB, 4 * MiB, 'bytes')
@@ -74,7 +87,7 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
       service.resolve({ referrer: specifier, specifier: url, attributes: { type: 'bytes' } }, deadline.requestOptions())
     const globals = { args, entry: specifier, env, stdout, stderr, files: origin ? { root: origin, read } : undefined }
     let program: Program | undefined = new Program(engine, new Catalog(resolver, modules), globals)
-    const exitCode = await program.run(specifier, deadline, preloads)
+    const exitCode = await program.run(specifier, deadline, preloads, signal)
 
     let exports = {}
     return {

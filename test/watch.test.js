@@ -1,0 +1,88 @@
+import assert from 'node:assert/strict'
+import { renameSync } from 'node:fs'
+import { test } from 'node:test'
+import { loadline, project } from './support/project.js'
+import { host, loader, until } from './support/service.js'
+
+/** Starts `run --watch`. `after(edit, line)` makes an edit and waits until the program prints that line. */
+function watching(t, files, ...args) {
+  const app = project({ notes: '', ...files })
+  const running = loadline(['run', '--watch', ...args], { cwd: app.root })
+  t.after(() => running.child.kill())
+  let output = ''
+  for (const stream of [running.child.stdout, running.child.stderr]) stream.on('data', (text) => (output += text))
+  const after = async (edit, expected) => {
+    const seen = output.length
+    edit()
+    await until(() => expected.test(output.slice(seen)))
+  }
+  return { ...app, after }
+}
+
+test('an edit reruns the program in a fresh engine, also one that never ends', async (t) => {
+  const main =
+    "import leaf from './lib/leaf.ts'; console.log(leaf, (globalThis.runs = (globalThis.runs ?? 0) + 1)); setInterval(() => {}, 50)"
+  const { after, write, path } = watching(t, { 'main.js': main, 'lib/leaf.ts': "export default 'a'" }, 'main.js')
+  await after(() => {}, /a 1/)
+  await after(() => write('lib/leaf.ts', "export default 'b' as string"), /b 1/)
+  write('lib/saved', "export default 'c'")
+  await after(() => renameSync(path('lib/saved'), path('lib/leaf.ts')), /c 1/)
+})
+
+test('a missing file, a syntax error and a throw are waited out', async (t) => {
+  const { after, write } = watching(t, { 'main.js': "import './deep/late.ts'", 'deep/other': '' }, 'main.js')
+  await after(() => {}, /ERR_MODULE_NOT_FOUND.*Waiting/s)
+  await after(() => write('deep/late.ts', 'let x: = 1'), /late\.ts:1.*Waiting/s)
+  await after(() => write('deep/late.ts', "throw new Error('thrown')"), /thrown.*Waiting/s)
+  await after(() => write('deep/late.ts', "console.log('mended')"), /mended/)
+})
+
+test("an edit of a loader's side file rebuilds its module, on the same loader", async (t) => {
+  const including = loader(
+    `if (specifier !== 'setting') return parent.resolve(request)
+    const file = new URL('./setting.txt', import.meta.url)
+    return js(specifier, () => ({ code: 'console.log("' + readFileSync(file) + ++builds + '")', files: [file] }))`,
+    "import { readFileSync } from 'node:fs'; let builds = 0",
+  )
+  const files = { 'a.mjs': including, 'main.js': "import 'setting'", 'setting.txt': 'old' }
+  const { after, write } = watching(t, files, 'main.js', '--loader', './a.mjs')
+  await after(() => {}, /old1.*Waiting/s)
+  await after(() => write('setting.txt', 'new'), /new\d/)
+  await after(() => write('setting.txt', 'third'), /third[3-9]/)
+})
+
+test("an edit in an application's folder reruns it", async (t) => {
+  const { after, write } = watching(t, { 'dist/main.js': "console.log('one')" }, 'dist', '--entry', 'main.js')
+  await after(() => {}, /one.*Waiting/s)
+  await after(() => write('dist/main.js', "console.log('two')"), /two/)
+})
+
+test('a leaf that is edited 500 times reloads with its importers, and memory stays flat', async () => {
+  const { stdout, stderr } = await host(
+    { 'main.js': "import './leaf.js'; import './other.js'", 'other.js': '' },
+    `import { writeFileSync } from 'node:fs'
+    const service = createLoaderService({ root: '.' })
+    const used = async () => {
+      for (let i = 0; i < 3; i++) await new Promise((resolve) => setTimeout(() => resolve(gc()), 20))
+      const { heapUsed, arrayBuffers } = process.memoryUsage()
+      return heapUsed + arrayBuffers
+    }
+    let before
+    for (let edit = 1; edit <= 500; edit++) {
+      writeFileSync('leaf.js', ('//' + edit).padEnd(20_000))
+      const dropped = service.invalidate(process.cwd() + '/leaf.js').map((key) => key.split('/').pop())
+      if (edit > 1 && dropped.join() !== 'leaf.js,main.js') throw new Error(dropped)
+      const { key: referrer } = service.resolveSync({ specifier: './main.js' })
+      const [leaf] = ['./leaf.js', './other.js'].map((specifier) => service.resolveSync({ referrer, specifier }))
+      if (Buffer.from(leaf.body).toString().trim() !== '//' + edit) throw new Error('stale')
+      if (edit === 100) before = await used()
+    }
+    console.log(JSON.stringify({ growth: (await used()) - before, ...service.statistics() }))`,
+    { env: { NODE_OPTIONS: '--expose-gc' } },
+  )
+  assert.equal(stderr, '')
+  const { growth, modules, restarts } = JSON.parse(stdout)
+  assert.deepEqual([modules, restarts], [3, 0])
+  // The 400 bodies alone are 8 MB.
+  assert.ok(growth < 2 * 2 ** 20, `${growth} bytes`)
+})
