@@ -32,14 +32,17 @@ async function transform(unit: Unit, withMap: boolean): Promise<Output> {
   const output = await compileWithOxc(unit, withMap)
   const { code, hasMetadata } = output
   const hasHardNamespace = output.hasMutableNamespace || mergesNamespaces(unit, code)
+  const convertsModule = unit.isCommonjs && moduleSyntax.test(code)
   const needsEsbuild =
     hasHardNamespace ||
-    (unit.isCommonjs && moduleSyntax.test(code)) ||
+    convertsModule ||
     (!unit.options.experimentalDecorators && (standardDecorator.test(code) || autoAccessor.test(code)))
   if (!needsEsbuild) return output
-  if (!hasMetadata) return compileWithEsbuild(unit, withMap)
+  // What is written as an ES module stays strict.
+  const settled = convertsModule ? { ...unit, options: { ...unit.options, alwaysStrict: true } } : unit
+  if (!hasMetadata) return compileWithEsbuild(settled, withMap)
   // Only oxc emits decorator metadata, so esbuild has to go on from its output.
-  if (!hasHardNamespace) return compileWithEsbuild(unit, withMap, output)
+  if (!hasHardNamespace) return compileWithEsbuild(settled, withMap, output)
   throw new Error(
     `${unit.name} needs emitDecoratorMetadata and has a namespace that is merged or exports a variable. ` +
       'Move the namespace to a file without decorators.',

@@ -27,13 +27,21 @@ export default (function createTypeScriptLoader(): Loader {
     return { code, map: async () => (await compile(unit, true)).map, files: project?.files }
   }
 
+  /** Whether tsc would make CommonJS of a file whose package has no type. */
+  function emitsCommonjs(key: string): boolean {
+    const path = pathOfKey(key)
+    return path !== undefined && /^(?:commonjs|node)/i.test(tsconfigs.of(path).options.module ?? '')
+  }
+
   return {
     async resolve(request, parent) {
       const found = await parent.resolve(request)
       const { key, body, data } = found
       const language = languages.get(found.type)
       if (!language || !body || wantsContent(request.attributes)) return found
-      const type = moduleTypes.declared(key, pathOfKey) ?? moduleTypes.bySyntax(key, await body.text())
+      const type =
+        moduleTypes.declared(key, pathOfKey) ??
+        moduleTypes.bySyntax(key, await body.text(), request.platform === 'node' && emitsCommonjs(key))
       const isCommonjs = type === types.commonjs
       return {
         key,

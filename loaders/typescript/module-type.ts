@@ -12,7 +12,7 @@ export class ModuleTypes {
   readonly #manifests = new Manifests()
   /** By key, since a module is asked for once for each of its importers. */
   readonly #known = new Map<string, string>()
-  readonly #scanned = new Map<string, { text: string; type: string }>()
+  readonly #scanned = new Map<string, { text: string; prefersCommonjs: boolean; type: string }>()
 
   /** What its extension or its package says. */
   declared(key: string, pathOf: (key: string) => string | undefined): string | undefined {
@@ -27,10 +27,10 @@ export class ModuleTypes {
     return type
   }
 
-  bySyntax(key: string, text: string): string {
+  bySyntax(key: string, text: string, prefersCommonjs = false): string {
     let scanned = this.#scanned.get(key)
-    if (scanned?.text !== text) {
-      scanned = { text, type: typeBySyntax(text) }
+    if (scanned?.text !== text || scanned.prefersCommonjs !== prefersCommonjs) {
+      scanned = { text, prefersCommonjs, type: typeBySyntax(text, prefersCommonjs) }
       this.#scanned.set(key, scanned)
     }
     return scanned.type
@@ -47,6 +47,8 @@ const commentsAndStrings =
   /\/\/.*|\/\*[\s\S]*?\*\/|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|`[^`\\]*(?:\\[\s\S][^`\\]*)*`|\\./g
 const substitutions = /\$\{[^}]*\}/g
 const moduleSyntax = /(?<![.\w$])(?:import\s*[\w${*"]|export\s*[\w{*@]|await\b)/
+/** Only the plain cases. Any other gets an error that says what to do. */
+const topLevelAwait = /^(?:(?:export )?(?:const|let|var) [^=\n]*= *|for |[\w$.]+\()?await\b/m
 const commonjsUse =
   /(?<![.\w$#])(?:(require)(?:\s*\((?!\s*\w+\??\s*:|\s*\))|\.(?:resolve|main|cache)\b)|(module)\.exports\b|(exports)\.[\w$]+\s*=(?!=)|(__dirname|__filename)\b|export\s*=)/g
 
@@ -62,10 +64,10 @@ function codeOf(text: string): string {
  * The type of a module that nothing declares one for. TypeScript is often written with `import` and run as CommonJS,
  * so a use of CommonJS's own names decides before `import` and `export` do.
  */
-function typeBySyntax(text: string): string {
+function typeBySyntax(text: string, prefersCommonjs: boolean): string {
   const code = codeOf(text)
   if (/\bimport\.meta\b/.test(code)) return types.javascript
-  if (!moduleSyntax.test(code)) return types.commonjs
+  if (!moduleSyntax.test(code) || (prefersCommonjs && !topLevelAwait.test(code))) return types.commonjs
   const names = new Set(Array.from(code.matchAll(commonjsUse), (use) => use.slice(1).find(Boolean)))
   for (const name of names) {
     const ownOrTested = new RegExp(String.raw`(?<!declare\s+)\b(?:const|let|var|function|typeof|import)\s+${name}\b`)

@@ -1,6 +1,6 @@
 import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
 import type { LoaderError } from '../../protocol/errors.ts'
-import type { ModuleRequest, RequestKind, ResolvedModule } from '../../protocol/messages.ts'
+import { type ModuleRequest, type RequestKind, type ResolvedModule, types } from '../../protocol/messages.ts'
 import type { LoaderService, ServiceOptions } from '../../service/types.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
@@ -27,7 +27,6 @@ export class Chain {
   loadedElsewhere: MessagePort | undefined
   readonly #requests = new Map<string, ModuleRequest>()
   #service: LoaderService | undefined
-  #ownsService = false
 
   constructor(options: ServiceOptions, service?: LoaderService) {
     this.options = options
@@ -41,16 +40,8 @@ export class Chain {
 
   start(): LoaderService {
     const { createLoaderService } = require('../../service/service.ts') as typeof import('../../service/service.ts')
-    this.#ownsService ||= !this.#service
     this.#service ??= createLoaderService(this.options)
     return this.#service
-  }
-
-  /** A service keeps the first body of a key, so an edited file needs another. */
-  renew(): void {
-    // A loader's failure to close is no fault of the program's.
-    if (this.#ownsService) this.#service?.close().catch(() => {})
-    this.#service = undefined
   }
 
   /** Notes that Node runs `key` with the body that `request` brought. */
@@ -89,6 +80,17 @@ export class Chain {
       // Node's words are the ones that the program expects.
     }
     throw error
+  }
+
+  /** Whether a JavaScript importer would have found the same, and Node can load it. Then Node may as well find it. */
+  isPlain({ key, type, request }: Found): boolean {
+    if (this.isCustom || isCompiled(key) || (type === types.json && request.kind !== 'require')) return false
+    try {
+      return this.find({ ...request, referrer: new URL('index.js', request.referrer as string).href }).key === key
+    } catch {
+      // Only TypeScript's rules lead there.
+      return false
+    }
   }
 
   /** Whether the chain merely passed a request on to the default resolver, whose failures are Node's to word. */

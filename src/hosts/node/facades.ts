@@ -1,5 +1,6 @@
 // ES modules that stand for modules of other types.
 import { type ModuleRequest, type ResolvedModule, types } from '../../protocol/messages.ts'
+import { commonJsExports, defaultExport } from '../commonjs-exports.ts'
 import { type Chain, textOf } from './chain.ts'
 import { filenameOf } from './filenames.ts'
 
@@ -16,37 +17,51 @@ export function facadeOf(chain: Chain, module: ResolvedModule, request: ModuleRe
     const base64 = Buffer.from(module.body ?? []).toString('base64')
     return `export default new Uint8Array(Buffer.from(${literal(base64)}, 'base64'))`
   }
-  if (module.type === types.json && wanted !== 'json') return `export default JSON.parse(${literal(textOf(module))})`
+  if (module.type === types.json && wanted !== 'json') return jsonFacade(module)
   return module.type === types.commonjs ? commonJsFacade(chain, module, isMain) : undefined
+}
+
+/** TypeScript lets a module import the fields of a JSON object by name. */
+function jsonFacade(module: ResolvedModule): string {
+  const text = textOf(module)
+  const value = parseJson(text, filenameOf(module.key))
+  const names = typeof value !== 'object' || Array.isArray(value) ? [] : Object.keys(value ?? {})
+  return [`const all = JSON.parse(${literal(text)})`, 'export default all', ...namedExports(names)].join('\n')
+}
+
+export function parseJson(source: string, filename: string): unknown {
+  try {
+    return JSON.parse(source)
+  } catch (error) {
+    throw Object.assign(error as Error, { message: `${filename}: ${(error as Error).message}` })
+  }
 }
 
 /** Given the source itself, most versions of Node run it with a lesser `require` that has no cache and no hooks. */
 function commonJsFacade(chain: Chain, module: ResolvedModule, isMain: boolean): string {
-  const names = isMain ? [] : [...exportNames(chain, module, new Set())].filter((name) => name !== 'default')
   return [
     `const all = process.getBuiltinModule('node:module')._load(${literal(filenameOf(module.key))}, undefined, ${isMain})`,
-    'const own = (name) => { try { if (Object.hasOwn(all, name)) return all[name] } catch {} }',
-    'export { all as default, all as "module.exports" }',
-    ...names.map((name, index) => `const _${index} = own(${literal(name)}); export { _${index} as ${literal(name)} }`),
+    `export default ${defaultExport(module.key, 'all')}`,
+    'export { all as "module.exports" }',
+    ...namedExports(isMain ? [] : [...exportNames(chain, module)]),
     `//# sourceURL=${facadeUrl}`,
   ].join('\n')
 }
 
-function exportNames(chain: Chain, module: ResolvedModule, seen: Set<string>): Set<string> {
-  const names = new Set<string>()
-  if (module.type !== types.commonjs || seen.has(module.key)) return names
-  seen.add(module.key)
-  try {
-    const { parse } = require('cjs-module-lexer') as typeof import('cjs-module-lexer')
-    const { exports, reexports } = parse(textOf(module))
-    for (const name of exports) names.add(name)
-    for (const specifier of reexports) {
-      const target = chain.service.resolveSync({ referrer: module.key, specifier, kind: 'require', platform: 'node' })
-      for (const name of exportNames(chain, target, seen)) names.add(name)
-    }
-  } catch {
-    // Running the module reports bad source or a missing module, at the right place.
-  }
-  names.delete('module.exports')
-  return names
+/** Statements that export these properties of `all`. */
+function namedExports(names: string[]): string[] {
+  return [
+    'const own = (name) => { try { if (Object.hasOwn(all, name)) return all[name] } catch {} }',
+    ...names
+      .filter((name) => name !== 'default' && name !== 'module.exports' && name.isWellFormed())
+      .map((name, index) => `const _${index} = own(${literal(name)}); export { _${index} as ${literal(name)} }`),
+  ]
+}
+
+function exportNames(chain: Chain, module: ResolvedModule): Set<string> {
+  const sourceOf = (found: ResolvedModule) => ({ key: found.key, text: textOf(found) })
+  return commonJsExports(sourceOf(module), (referrer, specifier) => {
+    const target = chain.service.resolveSync({ referrer, specifier, kind: 'require', platform: 'node' })
+    return target.type === types.commonjs ? sourceOf(target) : undefined
+  })
 }

@@ -47,12 +47,14 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
   }
 
   function chainFirst(request: ModuleRequest, byNode: () => unknown): unknown {
+    let found: Found
     try {
-      return answer(chain.find(request))
+      found = chain.find(request)
     } catch (error) {
       if (chain.leavesToNode(error, request)) return byNode()
       throw error
     }
+    return prefersNode() && chain.isPlain(found) ? byNode() : answer(found)
   }
 
   function nodeFirst(request: ModuleRequest, byNode: () => unknown): unknown {
@@ -88,7 +90,9 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
       if (isRequire(context)) return next(url, context)
       const attributes = context.importAttributes ?? {}
       let found = resolved.get(url)
-      const isOurs = chain.isCustom || isCompiled(url)
+      // TypeScript imports JSON with no attribute.
+      const isBareJson = found?.type === types.json && !attributes.type && isCompiled(found.request.referrer)
+      const isOurs = chain.isCustom || isCompiled(url) || isBareJson
       if (!isOurs) {
         // Node has its own checks and messages for everything else.
         if (found?.type !== types.javascript || Object.keys(attributes).length > 0 || prefersNode())

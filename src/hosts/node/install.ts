@@ -1,4 +1,4 @@
-import { MessageChannel } from 'node:worker_threads'
+import { isMainThread, MessageChannel } from 'node:worker_threads'
 import type { Chain } from './chain.ts'
 import type { HooksThreadData } from './hooks-thread.ts'
 import { importHooks } from './imports.ts'
@@ -10,6 +10,9 @@ import { type PortableOptions, passToWorkers } from './workers.ts'
 /** Hooks this thread's Node to a chain. `portable` describes the same chain to other threads. */
 export function install(chain: Chain, portable: PortableOptions, isPreloaded: boolean): void {
   let prefersNode = hasOwnRules(isPreloaded)
+  if (chain.isCustom && isMainThread && preservesSymlinks()) {
+    process.emitWarning('--preserve-symlinks has no effect with loaders or conditions: loadline follows every link.')
+  }
   if (Module.registerHooks) {
     if (chain.isCustom) chain.start()
     Module.registerHooks(importHooks(chain, () => prefersNode))
@@ -22,16 +25,23 @@ export function install(chain: Chain, portable: PortableOptions, isPreloaded: bo
     const data: HooksThreadData = { portable, prefersNode, loaded }
     Module.register(`${ownFolder}hooks-thread.js`, { data, transferList: [loaded] })
   }
-  hookRequire(chain)
+  hookRequire(chain, () => prefersNode)
   mapStacks(chain)
   passToWorkers(portable, isPreloaded)
 }
 
+const nodeFlags = (): string => `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`
+
+const preservesSymlinks = (): boolean =>
+  process.env.NODE_PRESERVE_SYMLINKS === '1' || /--preserve.symlinks/.test(nodeFlags())
+
 /** Whether Node has options that change how it loads, or another preload, which may have brought hooks. */
 function hasOwnRules(isPreloaded: boolean): boolean {
-  const flags = `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`
+  const flags = nodeFlags()
   const preloads = flags.match(/(?<![^\s"])(--import|--require|-r)\b/g)?.length ?? 0
-  return preloads > Number(isPreloaded) || /--(preserve.symlinks|loader|permission|experimental.(?!vm))/.test(flags)
+  return (
+    preloads > Number(isPreloaded) || preservesSymlinks() || /--(loader|permission|experimental.(?!vm))/.test(flags)
+  )
 }
 
 /** Other hooks expect to see every import, and Node's own resolver behind them. */

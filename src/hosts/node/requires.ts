@@ -1,21 +1,22 @@
 // `require`, `require.resolve` and `createRequire`. `registerHooks` misses some of them before Node 24.
-import { statSync } from 'node:fs'
 import { dirname, extname, isAbsolute } from 'node:path'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
 import { type Chain, type Found, requestFor, textOf } from './chain.ts'
+import { parseJson } from './facades.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
 import { type CommonJsModule, Module, ownPath } from './internals.ts'
 
 const compiledFile = /\.(?:[cm]?ts|[jt]sx)$/
 
-export function hookRequire(chain: Chain): void {
+/** While `prefersNode()`, Node resolves all that it can, also for TypeScript files. */
+export function hookRequire(chain: Chain, prefersNode: () => boolean): void {
   const { _resolveFilename: nodeResolve, prototype } = Module
   const { load: nodeLoad } = prototype
   /** By filename. */
   const resolved = new Map<string, Found>()
   /** The libraries that the service loads on first use, often in the middle of a request. */
   const ownLibraries = new Set<string>()
-  const versions = new Map<string, string | undefined>()
+  const loadedKeys = new Set<string>()
 
   Module._resolveFilename = function (this: unknown, ...args) {
     const [specifier, parent, , options] = args
@@ -41,6 +42,7 @@ export function hookRequire(chain: Chain): void {
         if (chain.leavesToNode(error, request)) return byNode()
         throw error
       }
+      if (prefersNode() && chain.isPlain(found)) return byNode()
     } else {
       try {
         return byNode()
@@ -63,13 +65,9 @@ export function hookRequire(chain: Chain): void {
     if (!isOurs || ownLibraries.has(filename)) return nodeLoad.call(this, filename)
     const key = resolved.get(filename)?.key ?? keyOfFilename(filename)
     const request = chain.requestOf(key) ?? resolved.get(filename)?.request ?? requestFor(key, 'require')
-    // The program has taken the module out of `require.cache` and edited it.
-    const version = versionOf(filename)
-    if (versions.has(filename) && versions.get(filename) !== version) {
-      versions.clear()
-      chain.renew()
-    }
-    versions.set(filename, version)
+    // The program has taken the module out of `require.cache`, and may have edited it or one of its side files.
+    if (loadedKeys.has(key)) chain.service.invalidate(key)
+    loadedKeys.add(key)
     const { type } = chain.find(request)
     if (type === types.addon || (type === types.unknown && isAbsolute(filename))) return nodeLoad.call(this, filename)
     const source = textOf(chain.service.resolveSync(request))
@@ -78,23 +76,10 @@ export function hookRequire(chain: Chain): void {
   }
 }
 
-function versionOf(filename: string): string | undefined {
-  const stats = isAbsolute(filename) ? statSync(filename, { throwIfNoEntry: false }) : undefined
-  return stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`
-}
-
 function evaluate(module: CommonJsModule, filename: string, type: string, source: string): void {
   module.filename = filename
   module.paths = Module._nodeModulePaths(isAbsolute(filename) ? dirname(filename) : process.cwd())
   if (type === types.json) module.exports = parseJson(source, filename)
   else module._compile(source, filename, type === types.javascript ? 'module' : 'commonjs')
   module.loaded = true
-}
-
-function parseJson(source: string, filename: string): unknown {
-  try {
-    return JSON.parse(source)
-  } catch (error) {
-    throw Object.assign(error as Error, { message: `${filename}: ${(error as Error).message}` })
-  }
 }

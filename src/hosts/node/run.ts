@@ -20,5 +20,19 @@ export function runMain(key: string, args: readonly string[], options: ServiceOp
   // Node might start an ES module through `require`, whose imports miss the hooks before 22.15.
   const needsImport = found && found.type !== types.commonjs && !(isFile && Module.registerHooks)
   // Outside the caller's stack, so that the program's errors are uncaught ones.
-  process.nextTick(() => (needsImport ? import(urlOf(key)) : Module.runMain(filename)))
+  process.nextTick(() => (needsImport ? importMain(urlOf(key)) : Module.runMain(filename)))
+}
+
+/** As in Node, the status is 13 if the event loop runs dry while the module still awaits. */
+async function importMain(url: string): Promise<void> {
+  const fail = (): void => {
+    process.exitCode ??= 13
+  }
+  const failOnExit = (): void => void process.once('exit', fail)
+  process.once('beforeExit', failOnExit)
+  try {
+    await import(url)
+  } finally {
+    process.off('beforeExit', failOnExit).off('exit', fail)
+  }
 }

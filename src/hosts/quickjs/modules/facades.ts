@@ -1,6 +1,7 @@
 // An engine loads only ES modules, so every other format gets one that stands for it.
 import { describeRequest } from '../../../protocol/errors.ts'
 import type { ModuleRequest } from '../../../protocol/messages.ts'
+import { commonJsExports, defaultExport } from '../../commonjs-exports.ts'
 import type { Catalog, Found } from './catalog.ts'
 import { textOf } from './catalog.ts'
 import { selfSpecifier } from './rewrite.ts'
@@ -17,7 +18,8 @@ export function facadeSource(id: number, found: Found, catalog: Catalog): string
   const names = exportNames(found, catalog)
   const hasOwnDefault = found.format === 'host' && names.has('default')
   names.delete('default')
-  let source = `${prologue}const value=runtime.value(${id});export default value${hasOwnDefault ? '.default' : ''};`
+  const whole = found.format === 'commonjs' ? defaultExport(found.key, 'value') : 'value'
+  let source = `${prologue}const value=runtime.value(${id});export default ${hasOwnDefault ? 'value.default' : whole};`
   for (const [index, name] of [...names].filter((name) => name.isWellFormed()).entries()) {
     const quoted = JSON.stringify(name)
     source += `const e${index}=runtime.pick(value,${quoted});export{e${index} as ${quoted}};`
@@ -37,27 +39,10 @@ export function checkJson({ body }: Found, request: ModuleRequest): void {
 
 function exportNames(found: Found, catalog: Catalog): Set<string> {
   if (found.format === 'host') return new Set(Object.keys(catalog.exportsOf(found.key)))
-  const names = new Set<string>()
-  if (found.format !== 'commonjs') return names
-
-  const { parse } = require('cjs-module-lexer') as typeof import('cjs-module-lexer')
-  const modules = new Map([[found.key, found]])
-  for (const [referrer, { body }] of modules) {
-    const { exports = [], reexports = [] } = attempt(() => parse(textOf(body))) ?? {}
-    for (const name of exports) names.add(name)
-    for (const specifier of reexports) {
-      const target = attempt(() => catalog.find({ referrer, specifier, kind: 'require' }))
-      if (target?.format === 'commonjs') modules.set(target.key, target)
-    }
-  }
-  return names
-}
-
-/** As in Node, finding names is a best effort: a real fault shows when the module runs. */
-function attempt<T>(action: () => T): T | undefined {
-  try {
-    return action()
-  } catch {
-    return undefined
-  }
+  if (found.format !== 'commonjs') return new Set()
+  const sourceOf = ({ key, body }: Found) => ({ key, text: textOf(body) })
+  return commonJsExports(sourceOf(found), (referrer, specifier) => {
+    const target = catalog.find({ referrer, specifier, kind: 'require' })
+    return target.format === 'commonjs' ? sourceOf(target) : undefined
+  })
 }
