@@ -54,8 +54,12 @@ export class Activity {
     return this.#open.length <= this.awaitedCalls
   }
 
-  set prefetching(count: number) {
-    this.#status[Status.Prefetching] = count
+  countPrefetches(change: number): void {
+    Atomics.add(this.#status, Status.Prefetching, change)
+  }
+
+  set sharers(count: number) {
+    this.#status[Status.Sharers] = count
   }
 
   begin(stage: number, origin: number | undefined, isBody: boolean): Task {

@@ -4,13 +4,15 @@ import { Flag, type InvalidateFrame, Kind, type ReadFrame, type ResolveFrame } f
 import { types, wantsContent } from '../protocol/messages.ts'
 import { NameTable } from '../protocol/name-table.ts'
 import type { Delivered } from '../protocol/plan.ts'
+import type { MapLayer } from '../protocol/source-map.ts'
 import type { Activity } from './activity.ts'
+import type { Commons } from './commons.ts'
 import { type Compiler, checkFinished, needsCompiling } from './finish.ts'
-import type { Answer, Link } from './link.ts'
+import type { Answer } from './link.ts'
 import type { Send } from './link-client.ts'
 import { LinkServer } from './link-server.ts'
 import { Prefetcher } from './prefetch.ts'
-import type { Content } from './source.ts'
+import { type Content, type Source, textOf } from './source.ts'
 
 /** What an edge costs the host in memory beside its body, roughly. */
 const edgeWeight = 512
@@ -18,15 +20,20 @@ const edgeWeight = 512
 /** Serves the whole chain to the host: it sends each body once, with the first result that needs it, and prefetches. */
 export class Front extends LinkServer {
   readonly prefetcher: Prefetcher
+  readonly #commons: Commons
   readonly #compiler: Compiler
+  /** Derived bodies that the host still runs, and that the chain has dropped for another host. */
+  readonly #superseded = new Map<string, Content>()
   /** By form and key, the bodies that the host has. */
   readonly #delivered = new NameTable<boolean>()
   /** Keys of the bodies sent since the last invalidation, in order. Work begun before it holds an older list. */
   #sent: string[] = []
 
-  constructor(chain: Link, send: Send, activity: Activity, compiler: Compiler, { forms, keys }: Delivered) {
-    super(chain, send)
-    this.#compiler = compiler
+  constructor(commons: Commons, send: Send, activity: Activity, { forms, keys }: Delivered) {
+    super(commons.chain, send)
+    this.#commons = commons
+    this.#compiler = commons.compiler
+    commons.fronts.add(this)
     for (const [index, key] of keys.entries()) this.#delivered.set(forms[index] ?? null, key, true)
     this.prefetcher = new Prefetcher((call) => this.#prefetch(call), activity)
   }
@@ -40,6 +47,7 @@ export class Front extends LinkServer {
     const flags = frame[2]
     const call = callOf(frame)
     const epoch = this.#sent
+    const { era } = this.#commons
     try {
       const ahead = this.prefetcher.claim(call, frame[8])
       if (ahead && (await ahead.then(succeeded, flags & Flag.WithBody ? undefined : failed))) {
@@ -51,7 +59,7 @@ export class Front extends LinkServer {
       if (!(flags & Flag.WithBody)) return this.sendResult(id, answer, flagsOf(call, answer))
       const reading = this.#readIfNew(call, answer)
       const content = reading instanceof Promise ? await reading : reading
-      if (this.#isCurrent(epoch, call, answer)) this.#deliver(id, flags, call, answer, content)
+      if (this.#isCurrent(epoch, era, call, answer)) this.#deliver(id, flags, call, answer, content)
     } catch (error) {
       this.fail(id, error)
     }
@@ -61,9 +69,10 @@ export class Front extends LinkServer {
     const [, id, flags, , , , , , key, type] = frame
     const call = callOf(frame)
     const epoch = this.#sent
+    const { era } = this.#commons
     const answer = { key, type, source: await this.sourceOf(call, key, type), data: null }
     const content = await this.#readIfNew(call, answer)
-    if (this.#isCurrent(epoch, call, answer)) this.#deliver(id, flags, call, answer, content)
+    if (this.#isCurrent(epoch, era, call, answer)) this.#deliver(id, flags, call, answer, content)
   }
 
   protected override async answer(call: Call): Promise<Answer> {
@@ -79,18 +88,40 @@ export class Front extends LinkServer {
       for (const key of keys) if (this.#delivered.get(form, key)) this.#delivered.set(form, key, false)
     }
     this.prefetcher.reset()
-    this.#compiler.invalidate(keys, filesChanged === 1)
-    this.drop(keys, filesChanged === 1)
+    const outdated = filesChanged === 1 && this.#commons.isShared ? this.#commons.outdated() : []
+    this.#commons.drop([...keys, ...outdated], filesChanged === 1)
+    for (const key of keys) this.#superseded.delete(key)
     this.send([Kind.Invalidated])
+  }
+
+  noteSuperseded(keys: readonly string[]): void {
+    for (const key of keys) {
+      const source = this.#commons.sent.get(key)
+      const isRunning = source?.recipe.isDerived && this.#delivered.get(formOf(0), key) && !this.#superseded.has(key)
+      if (isRunning && source.content !== undefined) this.#superseded.set(key, source.content)
+    }
+  }
+
+  /** The maps of a newer body would give wrong positions in the host's. */
+  protected override async layersOf(key: string, source: Source, origin: number): Promise<MapLayer[]> {
+    const running = this.#superseded.get(key)
+    return running === undefined || textOf(running) === textOf(await source.read(origin)) ? source.layers(origin) : []
+  }
+
+  /** The host is gone. */
+  leave(): void {
+    this.#commons.fronts.delete(this)
+    this.prefetcher.reset()
   }
 
   /** Resolves an edge that the host has not asked for, sends the result, and returns its weight. */
   async #prefetch(call: Call): Promise<number> {
     const epoch = this.#sent
+    const { era } = this.#commons
     const answer = await this.answer(call)
     const reading = this.#readIfNew(call, answer)
     const body = this.#ifNew(call, answer, reading instanceof Promise ? await reading : reading)
-    if (!this.#isCurrent(epoch, call, answer)) return 0
+    if (!this.#isCurrent(epoch, era, call, answer)) return 0
     const weight = edgeWeight + (body?.length ?? 0)
     const { key, type, data } = answer
     const referrer = call.referrer as string
@@ -99,9 +130,9 @@ export class Front extends LinkServer {
     return weight
   }
 
-  /** Work from before an invalidation is thrown away, with whatever it read. */
-  #isCurrent(epoch: string[], call: Call, answer: Answer): boolean {
-    if (epoch !== this.#sent) answer.source?.forget(call.origin)
+  /** Work from before an invalidation is thrown away. What it read is forgotten, whichever host invalidated. */
+  #isCurrent(epoch: string[], era: number, call: Call, answer: Answer): boolean {
+    if (epoch !== this.#sent || era !== this.#commons.era) answer.source?.forget(call.origin)
     return epoch === this.#sent
   }
 
@@ -126,6 +157,8 @@ export class Front extends LinkServer {
   #afterSending(call: Call, answer: Answer, body: Content, prefetch: boolean): void {
     this.#delivered.set(formOf(flagsOf(call, answer)), answer.key, true)
     this.#sent.push(answer.key)
+    if (!wantsContent(call.attributes) || !this.#commons.sent.has(answer.key))
+      this.#commons.sent.set(answer.key, answer.source)
     if (answer.source?.recipe.isDerived) this.keep(answer)
     if (prefetch && answer.type === types.javascript && !wantsContent(call.attributes)) {
       this.prefetcher.follow(answer.key, body, call.platform)

@@ -10,6 +10,7 @@ import {
   type ReadFrame,
   type ResolveFrame,
 } from '../protocol/frames.ts'
+import type { MapLayer } from '../protocol/source-map.ts'
 import { changedKeyError } from './failure.ts'
 import type { Answer, Link } from './link.ts'
 import type { Send } from './link-client.ts'
@@ -70,12 +71,17 @@ export class LinkServer {
   }
 
   protected invalidate([, filesChanged, keys]: InvalidateFrame): void {
-    this.drop(decodeData(keys) as string[], filesChanged === 1)
+    const dropped = decodeData(keys) as string[]
+    this.release(dropped)
+    this.chain.invalidate(dropped, filesChanged === 1)
   }
 
-  protected drop(keys: readonly string[], filesChanged: boolean): void {
+  release(keys: readonly string[]): void {
     this.#sources.drop(keys)
-    this.chain.invalidate(keys, filesChanged)
+  }
+
+  protected layersOf(_key: string, source: Source, origin: number): Promise<MapLayer[]> {
+    return source.layers(origin)
   }
 
   protected sendSideFiles({ key, source }: Pick<Answer, 'key' | 'source'>): void {
@@ -87,7 +93,7 @@ export class LinkServer {
     const [, id, , , , , , , key, type] = frame
     const call = callOf(frame)
     const source = await this.sourceOf(call, key, type)
-    this.send([Kind.Result, id, Flag.Layers, key, type, encodeData(await source.layers(call.origin))])
+    this.send([Kind.Result, id, Flag.Layers, key, type, encodeData(await this.layersOf(key, source, call.origin))])
   }
 
   protected keep({ key, type, source }: Answer): void {

@@ -67,12 +67,13 @@ export class Prefetcher {
       if (this.#edges.get(call.referrer, edge) !== undefined) continue
       started++
       call.origin = originOf(call)
-      this.#activity.prefetching = this.#inFlight.add(call).size
+      this.#inFlight.add(call)
+      this.#activity.countPrefetches(1)
       const edges = this.#edges
       const finish = (state: Promise<void> | typeof left): void => {
         edges.set(call.referrer, edge, state)
         this.#inFlight.delete(call)
-        this.#activity.prefetching = this.#inFlight.size
+        this.#activity.countPrefetches(-1)
         if (this.hasWork) this.onWork()
       }
       const fetching = this.#fetch(call).then((weight) => {

@@ -96,7 +96,7 @@ export class Segment {
   readonly fromHost = (frame: Frame): void => {
     if (frame[0] === Kind.HostReturn) this.#hostReplies.resolve(frame[1], frame[2])
     else if (frame[0] === Kind.Failure) this.#hostReplies.reject(frame[1], frame[2])
-    else if (frame[0] === Kind.Probe) void this.#answerProbe(frame[1], frame[2])
+    else if (frame[0] === Kind.Probe) void this.answerProbe(frame[1], frame[2], this.toHost, this.server)
     else if (frame[0] === Kind.AddRoot) {
       this.settings.roots.push(frame[1])
       for (const satellite of this.satellites) satellite.tell(frame)
@@ -109,12 +109,12 @@ export class Segment {
     await Promise.all(Array.from(this.satellites, (satellite) => satellite.closeLoaders()))
   }
 
-  async #answerProbe(id: number, origin: number): Promise<void> {
+  async answerProbe(id: number, origin: number, reply: Send, server: LinkServer | undefined): Promise<void> {
     const reports = await Promise.all(Array.from(this.satellites, (satellite) => satellite.probe(origin)))
     const own = this.activity.holderOf(origin)
     // A satellite knows which member of its group holds a request.
     const exact = reports.find(([loader, certainty]) => certainty === Certainty.Sure && own[0]?.includes(`${loader}`))
     const holder = reports.find(([, certainty]) => certainty === Certainty.Stuck) ?? exact ?? own
-    this.toHost([Kind.Holding, id, ...holder, this.server?.otherPrefetches(origin) ?? 0])
+    reply([Kind.Holding, id, ...holder, server?.otherPrefetches(origin) ?? 0])
   }
 }

@@ -6,6 +6,8 @@ export enum Status {
   Running,
   /** Prefetches in flight. */
   Prefetching,
+  /** Hosts other than the owner. */
+  Sharers,
   Length,
 }
 

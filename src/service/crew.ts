@@ -3,11 +3,12 @@ import { Doorbell, newBellMemory } from '../bridge/doorbell.ts'
 import { prepareForBody } from '../bridge/slabs.ts'
 import type { Frame } from '../protocol/frames.ts'
 import type { BusEnd, Delivered } from '../protocol/plan.ts'
-import { LoaderThread } from './loader-thread.ts'
+import { type ChainAddress, newWords } from '../protocol/sharing.ts'
+import { type CrewThread, LoaderThread } from './loader-thread.ts'
 import type { Configuration } from './options.ts'
 
 export interface CrewListener {
-  receive(thread: LoaderThread, frame: Frame, body: Uint8Array | undefined): void
+  receive(thread: CrewThread, frame: Frame, body: Uint8Array | undefined): void
   /** There may be something to pump. */
   wake(): void
   onExit(): void
@@ -18,26 +19,42 @@ const controlBusSize = 16 * 1024
 
 /** The threads of a chain, joined by buses. They start together and are replaced together, so no link is ever mended. */
 export class Crew {
-  readonly threads: readonly LoaderThread[]
-  readonly first: LoaderThread
+  readonly threads: readonly CrewThread[]
+  readonly first: CrewThread
+  /** Whether another host started the threads. */
+  readonly isBorrowed: boolean
+  readonly #hostBell = newBellMemory()
+  #address: ChainAddress | undefined
   readonly #bell: Doorbell
   readonly #receivers: readonly Receiver[]
   readonly #listener: CrewListener
   #isDismissed = false
 
-  constructor(configuration: Configuration, delivered: Delivered, listener: CrewListener) {
+  /** With an `address`, it joins the threads there and starts none. */
+  constructor(configuration: Configuration, delivered: Delivered, listener: CrewListener, address?: ChainAddress) {
     const { threads, settings, busSize } = configuration
-    const hostBell = newBellMemory()
-    const bells = threads.map(newBellMemory)
-    const links = bells.slice(1).map((bell, below) => connect(bells[below] as SharedArrayBuffer, bell, busSize))
+    const hostBell = this.#hostBell
+    this.#address = address
+    this.isBorrowed = address !== undefined
+    const bells = address?.threads.map(({ bell }) => bell) ?? threads.map(newBellMemory)
+    const links = (address ? [] : bells)
+      .slice(1)
+      .map((bell, below) => connect(bells[below] as SharedArrayBuffer, bell, busSize))
+    const seats = address && newWords(threads.length)
     this.threads = threads.map((loaders, index) => {
       const bell = bells[index] as SharedArrayBuffer
       const [hostEnd, host] = connect(hostBell, bell, index === 0 ? busSize : Math.min(busSize, controlBusSize))
+      const known = index === 0 ? delivered : { forms: [], keys: [] }
+      const shared = address?.threads[index]
+      if (shared && seats) {
+        const { SharedThread } = require('./shared-thread.ts') as typeof import('./shared-thread.ts')
+        return new SharedThread(shared, hostEnd, { bus: host, seats, index, delivered: known })
+      }
       const ends = { host, child: links[index - 1]?.[1], parent: links[index]?.[0] }
-      const setup = { loaders, settings, bell, ...ends, delivered: index === 0 ? delivered : { forms: [], keys: [] } }
+      const setup = { loaders, settings, bell, ...ends, delivered: known }
       return new LoaderThread(setup, hostEnd, listener.onExit)
     })
-    this.first = this.threads[0] as LoaderThread
+    this.first = this.threads[0] as CrewThread
     this.#bell = new Doorbell(hostBell)
     this.#listener = listener
     this.#receivers = this.threads.map((thread) => (frame, body) => {
@@ -46,7 +63,32 @@ export class Crew {
     this.#bell.listen(this.#isReady, this.#onRing)
   }
 
-  send(thread: LoaderThread, frame: Frame): void {
+  get isShared(): boolean {
+    return this.#address !== undefined
+  }
+
+  /** Whether some host has given these threads up. */
+  get isAbandoned(): boolean {
+    return this.#address !== undefined && isAbandoned(this.#address)
+  }
+
+  share(): ChainAddress {
+    if (this.#address) return this.#address
+    for (const thread of this.threads) thread.openLobby()
+    const threads = this.threads.map(({ address }) => address)
+    this.#address = { threads, ownerBell: this.#hostBell, abandoned: newWords(1) }
+    return this.#address
+  }
+
+  /** Tells every host to leave the threads, and the owner to end them. */
+  abandon(): void {
+    // A host that was never let in has learned nothing about the loaders.
+    if (!this.#address || !this.threads.every((thread) => thread.isSeated)) return
+    Atomics.store(this.#address.abandoned, 0, 1)
+    new Doorbell(this.#address.ownerBell).ring()
+  }
+
+  send(thread: CrewThread, frame: Frame): void {
     thread.bus.send(frame)
     // Room may have come before the bus asked for it, while this thread was already listening.
     if (thread.bus.hasBacklog()) this.#bell.ring()
@@ -80,6 +122,8 @@ export class Crew {
     if (!this.#isDismissed) this.#bell.listen(this.#isReady, this.#onRing)
   }
 }
+
+export const isAbandoned = ({ abandoned }: ChainAddress): boolean => Atomics.load(abandoned, 0) === 1
 
 function connect(lower: SharedArrayBuffer, upper: SharedArrayBuffer, size: number): [BusEnd, BusEnd] {
   const memory = newBusMemory(size)

@@ -5,7 +5,7 @@ import { describeRequest, describeValue, LoaderError, quote } from '../protocol/
 import type { DiedFrame } from '../protocol/frames.ts'
 import { Status } from '../protocol/status.ts'
 import type { Crew } from './crew.ts'
-import type { LoaderThread } from './loader-thread.ts'
+import type { CrewThread } from './loader-thread.ts'
 import type { Pending } from './pending.ts'
 
 export interface Fault {
@@ -54,7 +54,7 @@ export function reportedDeath([, loader, how, encodedCause, encodedOrigins]: Die
   }
 }
 
-export function silentDeath(crew: Crew, thread: LoaderThread, heapMegabytes: number): Fault {
+export function silentDeath(crew: Crew, thread: CrewThread, heapMegabytes: number): Fault {
   const { error } = thread
   const isOther = error instanceof Error && Reflect.get(error, 'code') !== 'ERR_WORKER_OUT_OF_MEMORY'
   return {
@@ -67,6 +67,16 @@ export function silentDeath(crew: Crew, thread: LoaderThread, heapMegabytes: num
   }
 }
 
+/** Shared threads are gone for a reason that this host cannot know. A request that caused it will do so again. */
+export const lostChain = ({ first }: Crew): Fault => ({
+  code: 'ERR_LOADER_CRASHED',
+  loader: first.loader,
+  how: 'lost its thread',
+  detail: '',
+  recurs: true,
+  culprits: () => [],
+})
+
 export function timeout(loader: string, pending: Pending, why: string, culprits: Pending[] = []): Fault {
   return {
     code: 'ERR_LOADER_TIMEOUT',
@@ -78,10 +88,10 @@ export function timeout(loader: string, pending: Pending, why: string, culprits:
 }
 
 /** The request that a stuck or dead thread was working on, where that can be told without asking it. */
-export function runningOn(crew: Crew, thread: LoaderThread, inFlight: Pending[]): Pending[] {
+export function runningOn(crew: Crew, thread: CrewThread, inFlight: Pending[]): Pending[] {
   const running = thread.status(Status.Running)
   if (running !== 0) return ifSingle(inFlight.filter(({ call }) => originOf(call) === running))
-  return isPrefetching(crew) ? [] : ifSingle(inFlight)
+  return isPrefetching(crew) || crew.isShared ? [] : ifSingle(inFlight)
 }
 
 export const isPrefetching = (crew: Crew): boolean => crew.first.status(Status.Prefetching) > 0

@@ -3,6 +3,7 @@ import type { Endpoint } from 'comlink'
 import { Bus } from '../bridge/bus.ts'
 import { within } from '../protocol/clock.ts'
 import type { BusEnd, ThreadControl, ThreadPlan } from '../protocol/plan.ts'
+import { newChannelName, type ThreadAddress } from '../protocol/sharing.ts'
 import { Status } from '../protocol/status.ts'
 import { startThread } from './start-thread.ts'
 
@@ -13,9 +14,15 @@ const retireMilliseconds = 500
 
 export type ThreadSetup = Omit<ThreadPlan, 'status' | 'control'>
 
+/** What a host needs of a loader thread, whoever started it. */
+export type CrewThread = Pick<LoaderThread, keyof LoaderThread>
+
 /** The host's hold on one loader thread. Everything but `close` works while the host's event loop stands still. */
 export class LoaderThread {
   readonly bus: Bus
+  readonly address: ThreadAddress
+  /** Whether the thread knows of this host. */
+  readonly isSeated: boolean = true
   /** What Node said of the thread's end, if the host's event loop has turned since. */
   error: unknown
   hasCloseHook = false
@@ -23,7 +30,6 @@ export class LoaderThread {
   readonly #worker: Worker
   readonly #port: MessagePort
   readonly #status: Int32Array
-  readonly #names: string[]
 
   constructor(setup: ThreadSetup, hostEnd: BusEnd, onExit: () => void) {
     const { port1, port2 } = new MessageChannel()
@@ -44,13 +50,13 @@ export class LoaderThread {
     this.#worker.unref()
     this.#port = port1
     this.#status = new Int32Array(status)
-    this.#names = setup.loaders.map(({ use }) => use)
+    this.address = { lobby: newChannelName(), bell: setup.bell, status, loaders: setup.loaders.map(({ use }) => use) }
     this.bus = new Bus(hostEnd)
   }
 
   /** The loader that last had control. */
   get loader(): string {
-    return this.#names[this.status(Status.Loader)] as string
+    return this.address.loaders[this.status(Status.Loader)] as string
   }
 
   status(word: Status): number {
@@ -63,6 +69,11 @@ export class LoaderThread {
    */
   isAlive(): boolean {
     return (this.#port.postMessage(null) as unknown) === true
+  }
+
+  /** Has the thread let other hosts in. */
+  openLobby(): void {
+    this.#port.postMessage(this.address.lobby)
   }
 
   closeLoaders(): Promise<void> {

@@ -2,7 +2,7 @@ import { originOf } from '../protocol/call.ts'
 import { type HoldingFrame, Kind } from '../protocol/frames.ts'
 import { Certainty } from '../protocol/status.ts'
 import type { Crew } from './crew.ts'
-import type { LoaderThread } from './loader-thread.ts'
+import type { CrewThread } from './loader-thread.ts'
 import type { Pending } from './pending.ts'
 
 /** A thread that says nothing for this long is in a loop or a blocking call. */
@@ -16,7 +16,7 @@ export class Probe {
   readonly #id: number
   readonly #crew: Crew
   readonly #end = performance.now() + patienceMilliseconds
-  readonly #replies = new Map<LoaderThread, { loader: string | null; certainty: Certainty }>()
+  readonly #replies = new Map<CrewThread, { loader: string | null; certainty: Certainty }>()
 
   constructor(crew: Crew, pending: Pending) {
     this.pending = pending
@@ -25,7 +25,7 @@ export class Probe {
     for (const thread of crew.threads) crew.send(thread, [Kind.Probe, this.#id, originOf(pending.call)])
   }
 
-  record(thread: LoaderThread, [, id, loader, certainty, otherPrefetches]: HoldingFrame): void {
+  record(thread: CrewThread, [, id, loader, certainty, otherPrefetches]: HoldingFrame): void {
     if (id !== this.#id) return
     this.#replies.set(thread, { loader, certainty })
     this.isBehindPrefetch ||= otherPrefetches > 0
@@ -36,8 +36,8 @@ export class Probe {
   }
 
   /** The loader furthest up the chain that does not respond, unless one beyond it holds the request. */
-  stuck(): { thread: LoaderThread; loader: string } | undefined {
-    const certaintyOf = (thread: LoaderThread): Certainty => this.#replies.get(thread)?.certainty ?? Certainty.Stuck
+  stuck(): { thread: CrewThread; loader: string } | undefined {
+    const certaintyOf = (thread: CrewThread): Certainty => this.#replies.get(thread)?.certainty ?? Certainty.Stuck
     const thread = this.#crew.threads.findLast((candidate) => certaintyOf(candidate) >= Certainty.Sure)
     if (!thread || certaintyOf(thread) !== Certainty.Stuck) return undefined
     return { thread, loader: this.#replies.get(thread)?.loader ?? thread.loader }

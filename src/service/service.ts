@@ -13,19 +13,25 @@ import { type Edge, ModuleMap } from './module-map.ts'
 import { checkTimeout, configure } from './options.ts'
 import { Pending } from './pending.ts'
 import { Positions } from './positions.ts'
+import type { Offer } from './sharing.ts'
 import { Supervisor } from './supervisor.ts'
-import type { LoaderService, ResolveOptions, ServiceOptions } from './types.ts'
+import type { LoaderService, ResolveOptions, ServiceOptions, SharedChain } from './types.ts'
 import { Waiting } from './waiting.ts'
 
+const sharing = () => require('./sharing.ts') as typeof import('./sharing.ts')
+
 /** Starts the loader threads and returns at once. An idle service uses no CPU and does not keep the process alive. */
-export function createLoaderService(options: ServiceOptions = {}): LoaderService {
-  const configuration = configure(options)
+export function createLoaderService(given: ServiceOptions = {}): LoaderService {
+  const joined = given?.shared === undefined ? undefined : sharing().join(given)
+  const options = joined?.options ?? given
+  const configuration = joined?.configuration ?? configure(options)
   const map = new ModuleMap()
-  const supervisor = new Supervisor(configuration, map)
+  const supervisor = new Supervisor(configuration, map, joined?.address)
   const waiting = new Waiting(supervisor)
   const positions = new Positions(map, resolveSync, askForLayers)
   const entryRoots = options.root === undefined ? new EntryRoots(configuration.settings) : undefined
   const counts = { requests: 0, prefetched: 0 }
+  let offer: Offer | undefined
   let closing: Promise<void> | undefined
 
   function resolveSync(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
@@ -113,9 +119,16 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
     return [...dependents]
   }
 
+  function share(): SharedChain {
+    if (closing) throw new LoaderError('Cannot share a loader service that is closed', { code: 'ERR_SERVICE_CLOSED' })
+    offer ??= new (sharing().Offer)(options, configuration, joined?.portable)
+    return offer.handleFor(supervisor.share())
+  }
+
   function close(): Promise<void> {
     if (!closing) {
       closing = supervisor.close()
+      offer?.withdraw()
       map.clear()
     }
     return closing
@@ -135,6 +148,7 @@ export function createLoaderService(options: ServiceOptions = {}): LoaderService
       modules: map.size,
       restarts: supervisor.restarts,
     }),
+    share,
     close,
     [Symbol.asyncDispose]: close,
   }

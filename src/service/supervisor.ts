@@ -2,21 +2,24 @@ import { within } from '../protocol/clock.ts'
 import type { LoaderError } from '../protocol/errors.ts'
 import { Flag, type Frame, Kind } from '../protocol/frames.ts'
 import { wantsContent } from '../protocol/messages.ts'
+import type { ChainAddress } from '../protocol/sharing.ts'
+import { Status } from '../protocol/status.ts'
 import { Breaker } from './breaker.ts'
-import { Crew } from './crew.ts'
+import { Crew, type CrewListener, isAbandoned } from './crew.ts'
 import { Exchange } from './exchange.ts'
 import {
   closedError,
   type Fault,
   faultError,
   isPrefetching,
+  lostChain,
   reportedDeath,
   runningOn,
   silentDeath,
   timeout,
 } from './faults.ts'
 import { HostFunctions } from './host-functions.ts'
-import type { LoaderThread } from './loader-thread.ts'
+import type { CrewThread } from './loader-thread.ts'
 import type { ModuleMap } from './module-map.ts'
 import type { Configuration } from './options.ts'
 import type { Pending } from './pending.ts'
@@ -51,12 +54,19 @@ export class Supervisor {
   #hasBrokenPrefetch = false
   #nextCheck = 0
 
-  constructor(configuration: Configuration, map: ModuleMap) {
+  constructor(configuration: Configuration, map: ModuleMap, shared?: ChainAddress) {
     this.#configuration = configuration
     this.#map = map
     this.hostFunctions = new HostFunctions(configuration.host)
     this.exchange = new Exchange(map, (pending) => this.#onReply(pending))
-    this.#crew = this.#newCrew()
+    this.#crew = this.#newCrew(shared && !isAbandoned(shared) ? shared : undefined)
+  }
+
+  /** Opens the threads to other hosts. Those that replace them are this host's alone, until it shares again. */
+  share(): ChainAddress {
+    this.pump()
+    if (this.#crew) this.#checkThreads(this.#crew)
+    return this.#liveCrew().share()
   }
 
   submit(pending: Pending): void {
@@ -87,6 +97,8 @@ export class Supervisor {
 
   /** Fails the promises of host functions, which cannot settle while this thread blocks. */
   breakDeadlock(): void {
+    // The promise may be for another host's request. If it is not, the deadline says so.
+    if (this.#crew?.first.status(Status.Sharers)) return
     // A prefetch may be waiting for one, and what it makes of the failure must not stand as an answer.
     if (this.#crew && isPrefetching(this.#crew) && !this.#hasBrokenPrefetch) {
       this.#hasBrokenPrefetch = true
@@ -134,19 +146,27 @@ export class Supervisor {
     for (const pending of [...this.exchange.recall(), ...(this.#queue?.splice(0) ?? [])]) {
       this.exchange.fail(pending, closedError(pending.call))
     }
+    if (!this.#crew?.isBorrowed) this.#crew?.abandon()
     const closable = this.#crew?.threads.filter((thread) => thread.hasCloseHook) ?? []
     try {
       if (closable.length > 0) await within(closeMilliseconds, Promise.all(closable.map((one) => one.closeLoaders())))
     } finally {
-      this.#dismiss()
+      this.#dismiss(false)
       await within(closeMilliseconds, Promise.all(this.#dismissals))
     }
   }
 
-  #newCrew(): Crew {
-    return new Crew(this.#configuration, this.#map.delivered, {
+  #liveCrew(): Crew {
+    if (!this.#crew) this.restarts++
+    this.#crew ??= this.#newCrew()
+    return this.#crew
+  }
+
+  #newCrew(address?: ChainAddress): Crew {
+    const listener: CrewListener = {
       receive: (thread, frame, body) => this.#receive(thread, frame, body),
       wake: () => {
+        if (this.#crew?.isAbandoned) this.#checkThreads(this.#crew)
         this.pump()
         if (this.#probe) this.check()
       },
@@ -154,7 +174,8 @@ export class Supervisor {
         if (this.#crew) this.#checkThreads(this.#crew)
         this.#moveOn()
       },
-    })
+    }
+    return new Crew(this.#configuration, this.#map.delivered, listener, address)
   }
 
   #onReply(pending: Pending): void {
@@ -172,15 +193,12 @@ export class Supervisor {
       this.exchange.fail(pending, refusal)
       return
     }
-    if (!this.#crew) {
-      this.restarts++
-      this.#crew = this.#newCrew()
-    }
-    this.#crew.send(this.#crew.first, this.exchange.frameFor(pending, this.#configuration.prefetch && !this.#queue))
+    const crew = this.#liveCrew()
+    crew.send(crew.first, this.exchange.frameFor(pending, this.#configuration.prefetch && !this.#queue))
     this.exchange.markSent(pending)
   }
 
-  #receive(thread: LoaderThread, frame: Frame, body: Uint8Array | undefined): void {
+  #receive(thread: CrewThread, frame: Frame, body: Uint8Array | undefined): void {
     const crew = this.#crew as Crew
     if (frame[0] === Kind.HostCall) this.hostFunctions.call(frame, (reply) => crew.send(thread, reply))
     else if (frame[0] === Kind.Holding) this.#probe?.record(thread, frame)
@@ -207,10 +225,12 @@ export class Supervisor {
 
   #checkThreads(crew: Crew): void {
     const dead = crew.threads.find((thread) => !thread.isAlive())
-    if (!dead) return
+    if (!dead && !crew.isAbandoned) return
     // Its last words, if it had any, were sent before it ended.
     crew.pump()
-    if (crew === this.#crew) this.#recover(crew, silentDeath(crew, dead, this.#configuration.settings.heapMegabytes))
+    if (crew !== this.#crew) return
+    const { heapMegabytes } = this.#configuration.settings
+    this.#recover(crew, dead && !crew.isBorrowed ? silentDeath(crew, dead, heapMegabytes) : lostChain(crew))
   }
 
   #probeOverdue(now: number): Probe | undefined {
@@ -243,11 +263,14 @@ export class Supervisor {
 
   #recover(crew: Crew, fault: Fault): void {
     const inFlight = this.exchange.recall()
-    const wasAlone = this.#queue !== undefined
+    const wasAlone = this.#queue !== undefined && !crew.isShared
     const culprits = new Set(wasAlone ? inFlight : fault.culprits(inFlight))
     const isCrash = fault.code === 'ERR_LOADER_CRASHED'
     // A prefetch that failed is nobody's business until its module is asked for.
-    this.#unexplained = culprits.size > 0 || !isCrash || fault.recurs || isPrefetching(crew) ? undefined : fault
+    // Stray errors are for the owner to report, and a sharer's request fails on that sharer.
+    const isAnothers = crew.isBorrowed || (crew.isShared && crew.threads.some((one) => one.status(Status.Running)))
+    const isExplained = culprits.size > 0 || !isCrash || fault.recurs || isPrefetching(crew) || isAnothers
+    this.#unexplained = isExplained ? undefined : fault
     this.#dismiss()
 
     const [first] = culprits
@@ -255,11 +278,13 @@ export class Supervisor {
     for (const culprit of culprits) this.exchange.fail(culprit, faultError(fault, culprit))
     const others = inFlight.filter((pending) => !culprits.has(pending))
     if (wasAlone) return
-    if (!first || others.some(({ attempts }) => attempts > 2)) this.#queue = others
+    if (this.#queue) this.#queue.unshift(...others)
+    else if (!first || others.some(({ attempts }) => attempts > 2)) this.#queue = others
     else for (const pending of others) this.#send(pending)
   }
 
-  #dismiss(): void {
+  #dismiss(isFaulty = true): void {
+    if (isFaulty) this.#crew?.abandon()
     const dismissal = this.#crew?.dismiss()
     if (dismissal) this.#dismissals.add(dismissal)
     void dismissal?.then(() => this.#dismissals.delete(dismissal))

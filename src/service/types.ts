@@ -3,7 +3,16 @@ import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
 
 export type { LoaderEntry }
 
+declare const opaque: unique symbol
+
+/** What `share()` returns. It can be cloned to any thread of this process. */
+export interface SharedChain {
+  readonly [opaque]: true
+}
+
 export interface ServiceOptions {
+  /** Another service's chain, to use in place of starting one. Only `timeout` and `prefetch` may go with it. */
+  shared?: SharedChain
   /**
    * The folder whose files may be loaded, and that loaders and entry points are resolved against.
    * Default: the nearest folder with a package.json, from each entry point, else that entry point's folder.
@@ -75,6 +84,8 @@ export interface LoaderService extends AsyncDisposable {
   /** The keys of the modules in the map, and of the side files that they were made from. */
   sources(): string[]
   statistics(): ServiceStatistics
-  /** Rejects what is pending and ends every loader thread. */
+  /** A handle with which services on other threads use this one's loader threads: see the `shared` option. */
+  share(): SharedChain
+  /** Rejects what is pending and ends every loader thread that this service started. */
   close(): Promise<void>
 }

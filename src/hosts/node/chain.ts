@@ -1,7 +1,7 @@
 import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
 import type { LoaderError } from '../../protocol/errors.ts'
 import { type ModuleRequest, type RequestKind, type ResolvedModule, types } from '../../protocol/messages.ts'
-import type { LoaderService, ServiceOptions } from '../../service/types.ts'
+import type { LoaderService, ServiceOptions, SharedChain } from '../../service/types.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
 const decoder = new TextDecoder()
@@ -27,8 +27,10 @@ export class Chain {
   loadedElsewhere: MessagePort | undefined
   readonly #requests = new Map<string, ModuleRequest>()
   #service: LoaderService | undefined
+  readonly #shared: SharedChain | undefined
 
-  constructor(options: ServiceOptions, service?: LoaderService) {
+  constructor(options: ServiceOptions, service?: LoaderService, shared?: SharedChain) {
+    this.#shared = shared
     this.options = options
     this.isCustom = Boolean(options.loaders?.length || options.conditions?.length)
     this.#service = service
@@ -40,8 +42,20 @@ export class Chain {
 
   start(): LoaderService {
     const { createLoaderService } = require('../../service/service.ts') as typeof import('../../service/service.ts')
-    this.#service ??= createLoaderService(this.options)
+    this.#service ??= createLoaderService(this.#shared ? { shared: this.#shared } : this.options)
     return this.#service
+  }
+
+  /** The chain for a worker that starts on `filename`. None is started for a worker that may never need one. */
+  shareWith(filename: string): SharedChain | undefined {
+    if (!this.#service && this.#shared) return this.#shared
+    if (!this.#service && !this.isCustom && !isCompiled(`file:${filename}`)) return undefined
+    try {
+      return this.service.share()
+    } catch (error) {
+      if ((error as LoaderError).code !== 'ERR_SERVICE_CLOSED') throw error
+      return undefined
+    }
   }
 
   /** Notes that Node runs `key` with the body that `request` brought. */

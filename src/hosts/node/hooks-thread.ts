@@ -1,9 +1,9 @@
 // Before Node 22.15, import hooks run on a thread of Node's. It has a service of its own, because
 // `import.meta.resolve` blocks the program's thread while it waits for them.
 import type { MessagePort } from 'node:worker_threads'
+import { fromPortable, type PortableOptions } from '../../service/portable.ts'
 import { Chain } from './chain.ts'
 import { type ImportHooks, importHooks } from './imports.ts'
-import { fromPortable, type PortableOptions } from './workers.ts'
 
 export interface HooksThreadData {
   portable: PortableOptions
@@ -15,7 +15,7 @@ export interface HooksThreadData {
 let hooks: ImportHooks
 
 export function initialize({ portable, prefersNode, loaded }: HooksThreadData): void {
-  const chain = new Chain(fromPortable(portable))
+  const chain = new Chain(fromPortable(portable), undefined, portable.shared)
   chain.remember = (key, request) => loaded.postMessage([key, request])
   if (chain.isCustom) chain.start()
   hooks = importHooks(chain, () => prefersNode)

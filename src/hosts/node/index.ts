@@ -1,8 +1,8 @@
 import { invalid } from '../../protocol/call.ts'
+import { toPortable } from '../../service/portable.ts'
 import type { LoaderService } from '../../service/types.ts'
 import { Chain } from './chain.ts'
 import { install } from './install.ts'
-import { toPortable } from './workers.ts'
 
 export { runMain } from './run.ts'
 

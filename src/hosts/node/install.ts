@@ -1,11 +1,12 @@
 import { isMainThread, MessageChannel } from 'node:worker_threads'
+import type { PortableOptions } from '../../service/portable.ts'
 import type { Chain } from './chain.ts'
 import type { HooksThreadData } from './hooks-thread.ts'
 import { importHooks } from './imports.ts'
 import { Module, ownFolder } from './internals.ts'
 import { hookRequire } from './requires.ts'
 import { mapStacks } from './stacks.ts'
-import { type PortableOptions, passToWorkers } from './workers.ts'
+import { passToWorkers } from './workers.ts'
 
 /** Hooks this thread's Node to a chain. `portable` describes the same chain to other threads. */
 export function install(chain: Chain, portable: PortableOptions, isPreloaded: boolean): void {
@@ -27,7 +28,7 @@ export function install(chain: Chain, portable: PortableOptions, isPreloaded: bo
   }
   hookRequire(chain, () => prefersNode)
   mapStacks(chain)
-  passToWorkers(portable, isPreloaded)
+  passToWorkers(chain, portable, isPreloaded)
 }
 
 const nodeFlags = (): string => `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`

@@ -1,12 +1,13 @@
 // `node --import loadline/register`
 import { isMainThread, parentPort } from 'node:worker_threads'
 import { environmentLoaders } from '../../service/environment-loaders.ts'
+import { fromPortable, toPortable } from '../../service/portable.ts'
 import { Chain } from './chain.ts'
 import { install } from './install.ts'
-import { fromPortable, inheritedOptions, toPortable } from './workers.ts'
+import { inheritedOptions } from './workers.ts'
 
 // Node's own hooks thread runs --require too.
 if (isMainThread || parentPort) {
   const portable = inheritedOptions() ?? toPortable({ loaders: environmentLoaders(), root: process.cwd() })
-  install(new Chain(fromPortable(portable)), portable, true)
+  install(new Chain(fromPortable(portable), undefined, portable.shared), portable, true)
 }

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs'
 import { types } from '../../protocol/messages.ts'
+import { toPortable } from '../../service/portable.ts'
 import type { ServiceOptions } from '../../service/types.ts'
 import { Chain, isCompiled, requestFor } from './chain.ts'
 import { filenameOf, urlOf } from './filenames.ts'
 import { install } from './install.ts'
 import { Module } from './internals.ts'
-import { toPortable } from './workers.ts'
 
 /** Makes this process the program's, as if Node had been started on `key`. Throws only if there is no such module. */
 export function runMain(key: string, args: readonly string[], options: ServiceOptions): void {

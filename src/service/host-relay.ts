@@ -1,13 +1,16 @@
 // Lets the services of other threads call host functions, which exist on the registering thread only.
-import { BroadcastChannel, type MessagePort, receiveMessageOnPort, threadId } from 'node:worker_threads'
-import { LoaderError, quote } from '../../protocol/errors.ts'
-import type { ServiceOptions } from '../../service/types.ts'
+import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
+import { LoaderError, quote } from '../protocol/errors.ts'
+import { newChannelName, newWords } from '../protocol/sharing.ts'
+import type { ServiceOptions } from './types.ts'
 
 type Host = NonNullable<ServiceOptions['host']>
 
 export interface Relay {
   channel: string
   names: string[]
+  /** One word, set once the functions are no longer offered. */
+  withdrawn: Int32Array
 }
 
 interface HostCall {
@@ -19,13 +22,12 @@ interface HostCall {
 
 type Reply = { value: unknown } | { error: unknown; code: unknown }
 
-let channels = 0
-const channelName = (): string => `loadline:${threadId}:${performance.now()}:${channels++}`
+const offers = new Map<string, BroadcastChannel>()
 
 export function offerHost(host: Host = {}): Relay | undefined {
   const names = Object.keys(host)
   if (names.length === 0) return undefined
-  const calls = new BroadcastChannel(channelName())
+  const calls = new BroadcastChannel(newChannelName())
   calls.onmessage = async (event) => {
     const { name, args, replyTo, done } = (event as { data: HostCall }).data
     const replies = new BroadcastChannel(replyTo)
@@ -40,16 +42,28 @@ export function offerHost(host: Host = {}): Relay | undefined {
     Atomics.notify(done, 0)
   }
   calls.unref()
-  return { channel: calls.name, names }
+  offers.set(calls.name, calls)
+  return { channel: calls.name, names, withdrawn: newWords(1) }
+}
+
+export function withdrawHost({ channel, withdrawn }: Relay): void {
+  Atomics.store(withdrawn, 0, 1)
+  offers.get(channel)?.close()
+  offers.delete(channel)
 }
 
 /** The calls block, since the caller's own thread is usually blocked on its loaders and could await nothing. */
-export function reachHost({ channel, names }: Relay, timeout = 30_000): Host {
+export function reachHost({ channel, names, withdrawn }: Relay, timeout = 30_000): Host {
   function call(name: string, args: never[]): unknown {
+    if (Atomics.load(withdrawn, 0) === 1) {
+      throw new LoaderError(`The host function ${quote(name)} belongs to a closed service`, {
+        code: 'ERR_SERVICE_CLOSED',
+      })
+    }
     const calls = new BroadcastChannel(channel)
-    const replies = new BroadcastChannel(channelName())
+    const replies = new BroadcastChannel(newChannelName())
     try {
-      const done = new Int32Array(new SharedArrayBuffer(4))
+      const done = newWords(1)
       calls.postMessage({ name, args, replyTo: replies.name, done } satisfies HostCall)
       Atomics.wait(done, 0, 0, timeout)
       const reply = receiveMessageOnPort(replies as unknown as MessagePort)?.message as Reply | undefined

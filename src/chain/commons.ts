@@ -1,0 +1,73 @@
+import { statSync } from 'node:fs'
+import { isAbsolute } from 'node:path'
+import type { Compiler } from './finish.ts'
+import type { Front } from './front.ts'
+import type { Link } from './link.ts'
+import type { Source } from './source.ts'
+
+/** File times come from a coarser clock than `Date.now`. */
+const clockSlackMilliseconds = 10
+
+/** What the fronts of one chain have in common, so that none of them is left with what another has dropped. */
+export class Commons {
+  readonly chain: Link
+  readonly compiler: Compiler
+  readonly fronts = new Set<Front>()
+  /** By key, the bodies that have gone to any host. */
+  readonly sent = new Map<string, Source | undefined>()
+  /** Counts the times that bodies were dropped. */
+  era = 0
+  isShared = false
+  readonly #startedAt = Date.now() - clockSlackMilliseconds
+  readonly #changeTimes = new Map<string, number>()
+
+  constructor(chain: Link, compiler: Compiler) {
+    this.chain = chain
+    this.compiler = compiler
+  }
+
+  /** A host that joins sees files as they are now, as it would with a chain of its own. */
+  welcome(): void {
+    this.isShared = true
+    this.drop(this.outdated(), true)
+  }
+
+  drop(keys: readonly string[], filesChanged: boolean): void {
+    if (keys.length > 0) this.era++
+    // Every front looks before any releases, which forgets the content.
+    for (const front of this.fronts) front.noteSuperseded(keys)
+    for (const front of this.fronts) front.release(keys)
+    for (const key of keys) this.sent.delete(key)
+    this.compiler.invalidate(keys, filesChanged)
+    this.chain.invalidate(keys, filesChanged)
+  }
+
+  /** The keys of bodies whose files have changed. A host cannot name those that only other hosts have loaded. */
+  outdated(): string[] {
+    const verdicts = new Map<string, boolean>()
+    const hasChanged = (name: string): boolean => {
+      if (!verdicts.has(name)) verdicts.set(name, this.#hasChanged(name))
+      return verdicts.get(name) as boolean
+    }
+    const isOutdated = (key: string): boolean =>
+      [key, ...(this.sent.get(key)?.recipe.sideFiles() ?? [])].filter(hasChanged).length > 0
+    return [...this.sent.keys()].filter(isOutdated)
+  }
+
+  #hasChanged(name: string): boolean {
+    if (!name.startsWith('file:') && !isAbsolute(name)) return false
+    const before = this.#changeTimes.get(name)
+    const time = changeTime(name)
+    this.#changeTimes.set(name, time)
+    return before === undefined ? time >= this.#startedAt : time !== before
+  }
+}
+
+function changeTime(name: string): number {
+  try {
+    return statSync(isAbsolute(name) ? name : new URL(name), { throwIfNoEntry: false })?.ctimeMs ?? 0
+  } catch {
+    // A loader's key need not name a file that could exist.
+    return 0
+  }
+}
