@@ -137,3 +137,15 @@ test('the command ends with 13 if the entry point awaits for ever, unless the pr
   assert.equal((await app.command(['stuck.ts'])).status, 13)
   assert.equal((await app.command(['exits.ts'])).status, 0)
 })
+
+for (const extension of ['mts', 'cts']) {
+  test(`a coverage report has the original lines of a .${extension} file`, async () => {
+    const app = nodeProject({
+      [`lib.${extension}`]: `${'interface A {}\n'.repeat(20)}export function used() {}\nexport function unused() {\n  return 2\n}\n`,
+      'a.test.ts': `import test from 'node:test'; import { used } from './lib.${extension}'; test('a', () => used())`,
+    })
+    const flags = ['--enable-source-maps', '--test', '--experimental-test-coverage']
+    // Node 20 names only the last line of the unused function in CommonJS.
+    assert.match(await printed(app.preload([...flags, 'a.test.ts'])), /lib\.[cm]ts .* (2[23]-)?24\s*$/m)
+  })
+}

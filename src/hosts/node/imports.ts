@@ -1,8 +1,9 @@
 // `import`, `import()` and `import.meta.resolve`, as hooks that both `registerHooks` and `register` take.
 import { type Attributes, type ModuleRequest, types, wantsContent } from '../../protocol/messages.ts'
-import { type Chain, type Found, isCompiled, requestFor, textOf } from './chain.ts'
+import { type Chain, type Found, isCompiled, requestFor } from './chain.ts'
 import { facadeOf } from './facades.ts'
 import { keyOfUrl, urlOf } from './filenames.ts'
+import { sourceOf } from './inline-map.ts'
 import { Module } from './internals.ts'
 import { Pace } from './pace.ts'
 import { SiblingAnswers } from './sibling-answers.ts'
@@ -110,7 +111,7 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
       const facade = facadeOf(chain, module, request, url === entryUrl)
       const format = facade === undefined ? (formats[module.type] ?? module.type) : 'module'
       // Bodies share a buffer, all of which Node's hooks thread would copy for each one.
-      const source = facade ?? (module.type === types.wasm ? new Uint8Array(module.body) : textOf(module))
+      const source = facade ?? (module.type === types.wasm ? new Uint8Array(module.body) : sourceOf(chain, module))
       return { format, source, shortCircuit: true }
     },
   }

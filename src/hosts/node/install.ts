@@ -3,7 +3,7 @@ import type { PortableOptions } from '../../service/portable.ts'
 import type { Chain } from './chain.ts'
 import type { HooksThreadData } from './hooks-thread.ts'
 import { importHooks } from './imports.ts'
-import { Module, ownFolder } from './internals.ts'
+import { Module, nodeFlags, ownFolder } from './internals.ts'
 import { hookRequire } from './requires.ts'
 import { mapStacks } from './stacks.ts'
 import { passToWorkers } from './workers.ts'
@@ -30,8 +30,6 @@ export function install(chain: Chain, portable: PortableOptions, isPreloaded: bo
   mapStacks(chain)
   passToWorkers(chain, portable, isPreloaded)
 }
-
-const nodeFlags = (): string => `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`
 
 const preservesSymlinks = (): boolean =>
   process.env.NODE_PRESERVE_SYMLINKS === '1' || /--preserve.symlinks/.test(nodeFlags())

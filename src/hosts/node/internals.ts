@@ -36,3 +36,5 @@ export const Module = process.getBuiltinModule('node:module') as unknown as Inte
 /** The URL of the folder of our built files. */
 export const ownFolder = new URL('.', import.meta.url).href
 export const ownPath = fileURLToPath(ownFolder)
+
+export const nodeFlags = (): string => `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`

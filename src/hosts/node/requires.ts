@@ -1,9 +1,10 @@
 // `require`, `require.resolve` and `createRequire`. `registerHooks` misses some of them before Node 24.
 import { dirname, extname, isAbsolute } from 'node:path'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
-import { type Chain, type Found, requestFor, textOf } from './chain.ts'
+import { type Chain, type Found, requestFor } from './chain.ts'
 import { parseJson } from './facades.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
+import { sourceOf } from './inline-map.ts'
 import { type CommonJsModule, Module, ownPath } from './internals.ts'
 
 const compiledFile = /\.(?:[cm]?ts|[jt]sx)$/
@@ -70,7 +71,7 @@ export function hookRequire(chain: Chain, prefersNode: () => boolean): void {
     loadedKeys.add(key)
     const { type } = chain.find(request)
     if (type === types.addon || (type === types.unknown && isAbsolute(filename))) return nodeLoad.call(this, filename)
-    const source = textOf(chain.service.resolveSync(request))
+    const source = sourceOf(chain, chain.service.resolveSync(request))
     chain.remember(key, request)
     evaluate(this, filename, type, source)
   }
