@@ -1,4 +1,5 @@
 export { LoaderError } from './protocol/errors.ts'
+export type { BodyEvent, HookEvent, RequestEvent, StartEvent, TraceEvent } from './protocol/events.ts'
 export type { Attributes, ModuleRequest, Platform, RequestKind, ResolvedModule } from './protocol/messages.ts'
 export { findRoot } from './protocol/root.ts'
 export { environmentLoaders } from './service/environment-loaders.ts'

@@ -36,6 +36,10 @@ export class Activity {
     return this.#names.push(name) - 1
   }
 
+  get loaders(): readonly string[] {
+    return this.#names
+  }
+
   nameOf(stage: number): string {
     return this.#names[stage] as string
   }

@@ -76,11 +76,11 @@ const isTransformed = (body: unknown): body is Transformed =>
   typeof body === 'object' && body !== null && 'code' in body
 
 /** Calls a body function, or reads a Blob. */
-export async function readBody(body: unknown, origin: number): Promise<Made> {
+export async function readBody(body: unknown): Promise<Made> {
   const returned: unknown = typeof body === 'function' ? await body() : body
   const transformed = isTransformed(returned) ? returned : undefined
   const value = transformed ? transformed.code : returned
-  const content = contentOf(value) ?? (await (ParentBody.sourceOf(value)?.read(origin) ?? readBlob(value)))
+  const content = contentOf(value) ?? (await (ParentBody.contentOf(value) ?? readBlob(value)))
   return transformed ? { content, map: checkMap(transformed.map), files: checkFiles(transformed.files) } : { content }
 }
 

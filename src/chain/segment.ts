@@ -13,6 +13,7 @@ import { Replies } from './replies.ts'
 import type { Satellite } from './satellites/satellite.ts'
 import { Stage } from './stage.ts'
 import { startLoader } from './start-loader.ts'
+import { Tracer } from './tracer.ts'
 
 export interface SegmentSetup {
   readonly settings: ChainSettings
@@ -31,6 +32,7 @@ export class Segment {
   readonly parent: LinkClient | undefined
   /** Loaders that stand in this part of the chain and run outside it. */
   readonly satellites = new Set<Satellite>()
+  readonly tracer: Tracer | undefined
   /** Present once the loaders have started. */
   server: LinkServer | undefined
   readonly #die: SegmentSetup['die']
@@ -46,6 +48,7 @@ export class Segment {
     this.toHost = toHost
     this.parent = toParent && new LinkClient(toParent, activity)
     this.#die = die
+    this.tracer = settings.trace ? new Tracer(activity.loaders) : undefined
     this.#hostReplies = new Replies(activity)
     const call = async (name: string, args: unknown[]): Promise<unknown> =>
       decodeData(await this.callHost(name, encodeData(args, `host.${name}: arguments`)))
@@ -69,11 +72,14 @@ export class Segment {
     const task = activity.begin(index, undefined, false)
     try {
       if (plan.placement) return await (await import('./satellites/place.ts')).place(plan.placement, index, this)
+      const { tracer } = this
+      const start = tracer?.now() ?? 0
       const context: LoaderContext = this.settings
       const { loader, cache } = await startLoader(plan, this.#host, context)
+      tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, start, end: tracer.now() })
       this.#loaders.push(loader)
       if (loader.close) this.toHost([Kind.Closable])
-      return new Stage({ loader, cache, name: plan.use, index, activity })
+      return new Stage({ loader, cache, name: plan.use, index, activity, tracer })
     } catch (error) {
       return this.#die('failed to start', error)
     } finally {
@@ -97,6 +103,7 @@ export class Segment {
     if (frame[0] === Kind.HostReturn) this.#hostReplies.resolve(frame[1], frame[2])
     else if (frame[0] === Kind.Failure) this.#hostReplies.reject(frame[1], frame[2])
     else if (frame[0] === Kind.Probe) void this.answerProbe(frame[1], frame[2], this.toHost, this.server)
+    else if (frame[0] === Kind.Events) void this.#sendEvents()
     else if (frame[0] === Kind.AddRoot) {
       this.settings.roots.push(frame[1])
       for (const satellite of this.satellites) satellite.tell(frame)
@@ -107,6 +114,11 @@ export class Segment {
   async close(): Promise<void> {
     for (const loader of this.#loaders) await loader.close?.()
     await Promise.all(Array.from(this.satellites, (satellite) => satellite.closeLoaders()))
+  }
+
+  async #sendEvents(): Promise<void> {
+    const others = await Promise.all(Array.from(this.satellites, (satellite) => satellite.takeEvents()))
+    this.toHost([Kind.Events, JSON.stringify([this.tracer?.take() ?? [], ...others].flat())])
   }
 
   async answerProbe(id: number, origin: number, reply: Send, server: LinkServer | undefined): Promise<void> {

@@ -6,6 +6,7 @@ import type { BodyCache } from './made.ts'
 import { ParentBody } from './parent-body.ts'
 import { checkData, checkKey, checkReadable, checkType, contentOf } from './result.ts'
 import { Source, SourceTable } from './source.ts'
+import type { Tracer } from './tracer.ts'
 import { Visit } from './visit.ts'
 
 export interface StageSetup {
@@ -15,6 +16,7 @@ export interface StageSetup {
   readonly loader: Loader
   readonly activity: Activity
   readonly cache: BodyCache | undefined
+  readonly tracer: Tracer | undefined
 }
 
 /** One loader in a chain. It gives the hook its arguments and checks what comes back. */
@@ -40,9 +42,16 @@ export class Stage implements Hop {
       const result = isThenable(returned) ? await returned : returned
       const key = checkKey(result)
       const type = checkType(result)
-      return { key, type, data: checkData(result), source: this.#sourceOf(result.body, key, type, visit) }
+      const answer = { key, type, data: checkData(result), source: this.#sourceOf(result.body, key, type, visit) }
+      visit.span?.endHook(call, visit.parentRequests, {
+        answer,
+        body: visit.body !== undefined ? 'own' : answer.source ? 'passed' : 'none',
+      })
+      return answer
     } catch (thrown) {
-      throw visit.fail(thrown, call.origin)
+      const error = visit.fail(thrown, call.origin)
+      visit.span?.endHook(call, visit.parentRequests, { error })
+      throw error
     } finally {
       activity.end(task)
     }

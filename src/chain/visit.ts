@@ -10,6 +10,7 @@ import { ParentBody } from './parent-body.ts'
 import { readBody } from './result.ts'
 import { type Content, type Recipe, type Source, textOf } from './source.ts'
 import type { StageSetup } from './stage.ts'
+import { Span } from './tracer.ts'
 
 /** One request's stay with one loader, which lasts for as long as the body that it returned is kept. */
 export class Visit implements Recipe {
@@ -17,6 +18,9 @@ export class Visit implements Recipe {
   key = ''
   type = ''
   body: unknown
+  parentRequests = 0
+  /** When tracing: the hook, and later the body function. */
+  span: Span | undefined
   readonly #setup: StageSetup
   readonly #call: Call
   readonly #parent: Resolver
@@ -24,12 +28,12 @@ export class Visit implements Recipe {
   #inputs: { key: string; source: Source }[] | undefined
   #map: SourceMapValue | undefined
   #files: readonly string[] | undefined
-  #parentRequests = 0
 
   constructor(setup: StageSetup, call: Call, parent: Resolver) {
     this.#parent = parent
     this.#setup = setup
     this.#call = call
+    this.#beginSpan(call.origin)
   }
 
   get isDerived(): boolean {
@@ -55,13 +59,17 @@ export class Visit implements Recipe {
   async make(origin: number): Promise<Content> {
     const { activity, index, cache } = this.#setup
     const task = activity.begin(index, origin, true)
+    const span = this.#beginSpan(origin)
     try {
       const made = await (cache ? this.#makeCached(origin) : this.#callBody(origin))
       this.#map = made.map
       this.#files = made.files
+      span?.endBody(this.key, this.type, made)
       return made.content
     } catch (thrown) {
-      throw this.fail(thrown, origin)
+      const error = this.fail(thrown, origin)
+      span?.endBody(this.key, this.type, { error })
+      throw error
     } finally {
       activity.end(task)
     }
@@ -95,38 +103,53 @@ export class Visit implements Recipe {
     return toLoaderError(thrown, this.#setup.name, this.#call)
   }
 
+  /** Reads one of the parent's bodies for the loader. */
+  read(source: Source): Content | Promise<Content> {
+    return this.span ? this.span.wait(() => source.read(this.origin)) : source.read(this.origin)
+  }
+
+  #beginSpan(origin: number): Span | undefined {
+    const { tracer, name } = this.#setup
+    this.span = tracer && new Span(tracer, name, origin)
+    return this.span
+  }
+
   #readInputs(): { key: string; source: Source }[] {
     return this.#inputs?.filter(({ source }) => source.content !== undefined) ?? []
   }
 
   #callBody(origin: number): Promise<Made> {
     const { activity } = this.#setup
+    if (this.span?.cache) this.span.cache = 'miss'
     const previous = activity.mark(origin)
-    const reading = readBody(this.body, origin)
+    const reading = readBody(this.body)
     activity.mark(previous)
     return reading
   }
 
   async #makeCached(origin: number): Promise<Made> {
     const inputs: { key: string; content: Content }[] = []
-    for (const { key, source } of this.#inputs ?? []) inputs.push({ key, content: await source.read(origin) })
+    for (const { key, source } of this.#inputs ?? []) inputs.push({ key, content: await this.read(source) })
+    if (this.span) this.span.cache = 'hit'
     // A body function that asks the parent for more has inputs that its identity does not cover.
-    const requests = this.#parentRequests
-    const mayKeep = (): boolean => this.#parentRequests === requests && (this.#inputs?.length ?? 0) === inputs.length
+    const requests = this.parentRequests
+    const mayKeep = (): boolean => this.parentRequests === requests && (this.#inputs?.length ?? 0) === inputs.length
     const identity = { key: this.key, type: this.type, platform: this.#call.platform, inputs }
     return this.#setup.cache?.through(identity, () => this.#callBody(origin), mayKeep) as Promise<Made>
   }
 
   async #askParent(request: ModuleRequest): Promise<ParentResult> {
     const { activity, index } = this.#setup
-    this.#parentRequests++
+    this.parentRequests++
     try {
-      const { key, type, source, data } = await this.#parent.resolve(toCall(request, this.#call))
+      const call = toCall(request, this.#call)
+      const { key, type, source, data } = await (this.span?.wait(() => this.#parent.resolve(call)) ??
+        this.#parent.resolve(call))
       if (source) {
         this.#inputs ??= []
         this.#inputs.push({ key, source })
       }
-      return { key, type, body: source && new ParentBody(source, this.#call.origin), data: decodeData(data) }
+      return { key, type, body: source && new ParentBody(source, this), data: decodeData(data) }
     } finally {
       activity.resume(index)
     }

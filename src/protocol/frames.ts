@@ -23,6 +23,7 @@ export enum Kind {
   SideFiles,
   HasProcess,
   Close,
+  Events,
 }
 
 /** Bits of a frame's `flags`. */
@@ -116,6 +117,8 @@ export type Frame =
   | [kind: Kind.HasProcess]
   /** Asks a satellite to run its `close` hooks, and comes back when they are done. */
   | [kind: Kind.Close]
+  /** Asks for the trace events so far, and comes back with them as JSON. */
+  | [kind: Kind.Events, json: string]
   | [kind: Kind.AddRoot, folder: string]
 
 /** Modules in a row mostly have the same side files, and text that is repeated costs nothing to send. */

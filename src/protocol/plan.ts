@@ -26,6 +26,7 @@ export interface ChainSettings {
   cacheSize: number
   /** The heap of each thread or process that runs loaders. */
   heapMegabytes: number
+  trace: boolean
   hostFunctions: readonly string[]
 }
 

@@ -23,12 +23,13 @@ const megabyte = 1024 * 1024
 
 export function configure(options: ServiceOptions): Configuration {
   if (typeof options !== 'object' || options === null) throw invalid('options', 'an object', options)
-  const { loaders = [], conditions = [], prefetch = true, host = {} } = options
+  const { loaders = [], conditions = [], prefetch = true, trace = false, host = {} } = options
   if (!Array.isArray(loaders)) throw invalid('loaders', 'an array', loaders)
   if (!Array.isArray(conditions) || conditions.some((name) => typeof name !== 'string')) {
     throw invalid('conditions', 'an array of strings', conditions)
   }
   if (typeof prefetch !== 'boolean') throw invalid('prefetch', 'true or false', prefetch)
+  if (typeof trace !== 'boolean') throw invalid('trace', 'true or false', trace)
   if (typeof host !== 'object' || host === null) throw invalid('host', 'an object of functions', host)
   for (const [name, value] of Object.entries(host)) {
     if (typeof value !== 'function') throw invalid(`host.${name}`, 'a function', value)
@@ -48,6 +49,7 @@ export function configure(options: ServiceOptions): Configuration {
       cacheFolder: cacheFolder(options.cache),
       cacheSize: checkBytes('cacheSize', options.cacheSize ?? 512 * megabyte, 1),
       heapMegabytes: Math.ceil(heap / megabyte),
+      trace,
       hostFunctions: Object.keys(host),
     },
     timeout: checkTimeout('timeout', options.timeout ?? 30_000),

@@ -13,6 +13,7 @@ import { type Edge, ModuleMap } from './module-map.ts'
 import { checkTimeout, configure } from './options.ts'
 import { Pending } from './pending.ts'
 import { Positions } from './positions.ts'
+import { recording } from './recorder.ts'
 import type { Offer } from './sharing.ts'
 import { Supervisor } from './supervisor.ts'
 import type { LoaderService, ResolveOptions, ServiceOptions, SharedChain } from './types.ts'
@@ -135,7 +136,7 @@ export function createLoaderService(given: ServiceOptions = {}): LoaderService {
   }
 
   const { base: root, cacheFolder: cache = false } = configuration.settings
-  return {
+  const service: LoaderService = {
     options: { ...options, root, cache },
     resolveSync,
     resolve,
@@ -148,10 +149,12 @@ export function createLoaderService(given: ServiceOptions = {}): LoaderService {
       modules: map.size,
       restarts: supervisor.restarts,
     }),
+    takeEvents: () => [],
     share,
     close,
     [Symbol.asyncDispose]: close,
   }
+  return configuration.settings.trace ? recording(service, map, supervisor) : service
 }
 
 function giveUpTime(options: ResolveOptions | undefined): number | undefined {

@@ -1,5 +1,6 @@
 import { within } from '../protocol/clock.ts'
 import type { LoaderError } from '../protocol/errors.ts'
+import type { TraceEvent } from '../protocol/events.ts'
 import { Flag, type Frame, Kind } from '../protocol/frames.ts'
 import { wantsContent } from '../protocol/messages.ts'
 import type { ChainAddress } from '../protocol/sharing.ts'
@@ -29,6 +30,7 @@ import { Probe } from './probe.ts'
 export const checkMilliseconds = 20
 /** For a loader's `close` hook, and then for a thread in a native call, which cannot be interrupted. */
 const closeMilliseconds = 2000
+const collectMilliseconds = 10_000
 
 /**
  * Sees every request through to an answer or an error, with no help from the event loop. When a loader dies or sticks,
@@ -52,6 +54,7 @@ export class Supervisor {
   /** When a loader that still responds let a request time out. It is replaced once the others are done with it. */
   #suspectSince: number | undefined
   #hasBrokenPrefetch = false
+  #eventBatches: string[] = []
   #nextCheck = 0
 
   constructor(configuration: Configuration, map: ModuleMap, shared?: ChainAddress) {
@@ -120,6 +123,21 @@ export class Supervisor {
 
   broadcast(frame: Frame): void {
     for (const thread of this.#crew?.threads ?? []) this.#crew?.send(thread, frame)
+  }
+
+  /** Blocks until every thread has handed over its trace events, or has had time enough. */
+  collectEvents(): TraceEvent[] {
+    const crew = this.#crew
+    if (crew && !crew.isBorrowed) {
+      const expected = this.#eventBatches.length + crew.threads.length
+      this.broadcast([Kind.Events, ''])
+      const end = performance.now() + collectMilliseconds
+      while (crew === this.#crew && this.#eventBatches.length < expected && performance.now() < end) {
+        this.wait()
+        this.pump()
+      }
+    }
+    return this.#eventBatches.splice(0).flatMap((json) => JSON.parse(json) as TraceEvent[])
   }
 
   /** Looks for dead threads and for requests past their deadline. */
@@ -203,6 +221,7 @@ export class Supervisor {
     if (frame[0] === Kind.HostCall) this.hostFunctions.call(frame, (reply) => crew.send(thread, reply))
     else if (frame[0] === Kind.Holding) this.#probe?.record(thread, frame)
     else if (frame[0] === Kind.Died) this.#recover(crew, reportedDeath(frame))
+    else if (frame[0] === Kind.Events) this.#eventBatches.push(frame[1])
     else if (frame[0] === Kind.HasProcess) thread.hasProcess = true
     else if (frame[0] === Kind.Closable) thread.hasCloseHook = true
     else this.exchange.receive(frame, body)

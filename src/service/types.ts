@@ -1,4 +1,5 @@
 import type { LoaderEntry } from '../protocol/entries.ts'
+import type { TraceEvent } from '../protocol/events.ts'
 import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
 
 export type { LoaderEntry }
@@ -34,6 +35,8 @@ export interface ServiceOptions {
   busSize?: number
   /** Bytes of JavaScript heap that each loader thread may use. Default 1 GiB. */
   loaderMemoryLimit?: number
+  /** Whether to record events for `takeEvents`. */
+  trace?: boolean
   /** Functions that loaders may call, also while this thread is blocked. */
   host?: Readonly<Record<string, (...args: never[]) => unknown>>
 }
@@ -83,6 +86,8 @@ export interface LoaderService extends AsyncDisposable {
   invalidate(...keys: (string | URL)[]): string[]
   /** The keys of the modules in the map, and of the side files that they were made from. */
   sources(): string[]
+  /** With `trace`, what every thread has recorded since the last call, by start time. It blocks briefly. */
+  takeEvents(): TraceEvent[]
   statistics(): ServiceStatistics
   /** A handle with which services on other threads use this one's loader threads: see the `shared` option. */
   share(): SharedChain

@@ -1,6 +1,7 @@
 import type { Call } from '../../protocol/call.ts'
 import { within } from '../../protocol/clock.ts'
 import { encodeData, encodeThrown } from '../../protocol/encode-data.ts'
+import type { TraceEvent } from '../../protocol/events.ts'
 import { type DiedFrame, type Frame, type HostCallFrame, Kind } from '../../protocol/frames.ts'
 import type { LoaderPlan } from '../../protocol/plan.ts'
 import { Certainty } from '../../protocol/status.ts'
@@ -94,6 +95,11 @@ export class Satellite implements Hop {
     return holder
   }
 
+  async takeEvents(): Promise<TraceEvent[]> {
+    const reply = this.isReady ? await this.#ask([Kind.Events, ''], Kind.Events) : undefined
+    return reply?.[0] === Kind.Events ? JSON.parse(reply[1]) : []
+  }
+
   async closeLoaders(): Promise<void> {
     if (this.isReady) await this.#ask([Kind.Close], Kind.Close)
   }
@@ -106,6 +112,8 @@ export class Satellite implements Hop {
   /** Ends an idle satellite, after its loaders have closed. */
   async retire(): Promise<void> {
     this.isEnded = true
+    const { tracer } = this.#setup.owner
+    if (tracer) for (const event of await this.takeEvents()) tracer.add(event)
     await within(closeMilliseconds, this.closeLoaders())
     await this.end()
   }

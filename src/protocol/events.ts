@@ -1,0 +1,84 @@
+// What a service with `trace: true` records. docs/measuring.md describes them for users.
+import type { Attributes, RequestKind } from './messages.ts'
+
+interface Timed {
+  /** `'engine'`, or the loaders of a thread or process with its number. */
+  thread: string
+  /** Milliseconds on a monotonic clock that all threads and processes of a machine share. */
+  start: number
+  end: number
+  /** The same for all that is done for one import, whoever asked first and however loaders rewrite it. */
+  origin: number
+  error?: { code: string; message: string }
+}
+
+interface Asked {
+  referrer: string | null
+  specifier: string
+  kind: RequestKind
+  attributes: Attributes
+}
+
+/** One call of `resolveSync` or `resolve`. */
+export interface RequestEvent extends Timed, Asked {
+  event: 'request'
+  key?: string
+  type?: string
+  /** Of the body, if one was asked for. */
+  bytes?: number
+  /** Where the answer was when it was asked for. `'chain'` includes a prefetch that was still under way. */
+  answeredBy: 'map' | 'prefetch' | 'chain'
+  blocked: boolean
+}
+
+interface OfLoader extends Timed {
+  loader: string
+  /** The milliseconds of it that were spent waiting for the parent. The rest is the loader's own. */
+  waiting: number
+}
+
+/** One call of a loader's `resolve`. */
+export interface HookEvent extends OfLoader, Asked {
+  event: 'hook'
+  key?: string
+  type?: string
+  /** What it did about the body: `'passed'` on its parent's, returned one of its `'own'`, or `'none'`. */
+  body?: 'passed' | 'own' | 'none'
+  /** How often it asked its parent. */
+  asked: number
+}
+
+/** One run of a loader's body function, or its answer from the disk cache. */
+export interface BodyEvent extends OfLoader {
+  event: 'body'
+  key: string
+  type: string
+  bytes?: number
+  cache?: 'hit' | 'miss'
+}
+
+/** A loader's import and factory. */
+export interface StartEvent extends Omit<Timed, 'origin'> {
+  event: 'start'
+  loader: string
+}
+
+export type TraceEvent = RequestEvent | HookEvent | BodyEvent | StartEvent
+
+/** A thread keeps this many until they are taken, and then no more. */
+export const maxEvents = 1_000_000
+
+/** A clock for `start` and `end`. */
+export function sharedClock(): () => number {
+  const clock = performance
+  // The first reading of each is slow.
+  clock.now()
+  process.hrtime.bigint()
+  const offset = Number(process.hrtime.bigint()) / 1e6 - clock.now()
+  return () => offset + clock.now()
+}
+
+export function errorOf(thrown: unknown): { code: string; message: string } {
+  const { code, message } = Object(thrown)
+  return { code: String(code), message: String(message) }
+}
