@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict'
 import { spawnSync } from 'node:child_process'
 import { readFileSync, renameSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
 import { test } from 'node:test'
 import fc from 'fast-check'
 import { limits } from 'loadline/loader'
 import { appService, packed } from './support/app-sources.js'
-import { project } from './support/project.js'
+import { loadline, project, repository } from './support/project.js'
 
 const code = `export default '${'a'.repeat(5000)}'`
 const good = readFileSync(await packed({ 'a.js': code }))
@@ -31,6 +32,7 @@ for (const [name, bytes, message] of [
   ['has a wrong checksum', withField(16, 4, 1), /'a\.js' is corrupt: its checksum/],
   ['inflates past its stated size', withField(24, 4, 100), /more than its stated 100 bytes/],
   ['inflates short of it', withField(24, 4, 9000), /states 9000/],
+  ['is from a later release', Buffer.concat([good.subarray(0, -1), Buffer.from('2')]), /version 2.*newer loadline/],
   ['is encrypted', withField(8, 2, 1), /encrypted/],
   ['uses bzip2', withField(10, 2, 12), /compression method 12/],
 ]) {
@@ -38,6 +40,16 @@ for (const [name, bytes, message] of [
     await assert.rejects(open(t, bytes).read('./a.js'), { code: 'ERR_INVALID_ARCHIVE', message })
   })
 }
+
+test('an archive states its version', () => {
+  assert.match(good.toString('latin1'), /loadline archive 1$/)
+})
+
+// Users keep their archives, so this file is never made again.
+test('an archive of version 1 runs', async () => {
+  const { stdout, stderr } = await loadline(['run', join(repository, 'fixtures/applications/version-1.zip')])
+  assert.equal(stdout, 'loadline://app/assets/caf%C3%A9.js 42\n', stderr)
+})
 
 test('an entry past the size limit is refused', async (t) => {
   await assert.rejects(open(t, withField(24, 4, limits.bodySize + 1)).read('./a.js'), { code: 'ERR_LIMIT_EXCEEDED' })

@@ -1,6 +1,7 @@
 // The layouts are those of PKWARE's APPNOTE.TXT, sections 4.3.12 to 4.3.16 and 4.5.3.
 import { limits } from '../../../src/loader/index.ts'
 import { type ArchiveBytes, invalidArchive, readRange } from './bytes.ts'
+import { formatVersion, versionIn } from './version.ts'
 
 export interface ZipEntry {
   name: string
@@ -98,6 +99,9 @@ function findDirectory(bytes: ArchiveBytes): Buffer {
   const tail = readRange(bytes, bytes.size - tailLength, tailLength)
   const at = findEnd(tail)
   if (at < 0) throw invalidArchive(bytes, 'it is truncated, or is not a zip file')
+  const version = versionIn(tail.toString('latin1', at + end.length))
+  if (version > formatVersion)
+    throw invalidArchive(bytes, `it has format version ${version}, and needs a newer loadline`)
   let size = tail.readUInt32LE(at + end.size)
   let offset = tail.readUInt32LE(at + end.offset)
   const locatorAt = at - locator64.length
