@@ -63,9 +63,20 @@ test("fetch reads the application's files", async () => {
   })
 })
 
+test('fetch reads a data: URL', async () => {
+  const { answers } = await exportsOf(`
+    const read = (url) => fetch(url).then(async (answer) => [answer.headers.get('content-type'), await answer.text()])
+    export const answers = await Promise.all(['data:,%C3%A9?a,b', 'data:image/svg+xml;base64,PHN2Zz4=', 'data:,'].map(read))`)
+  assert.deepEqual(answers, [
+    ['text/plain', 'é?a,b'],
+    ['image/svg+xml', '<svg>'],
+    ['text/plain', ''],
+  ])
+})
+
 test('fetch reads nothing else', async () => {
   const outside = project({ 'secret.txt': 'secret' }).url('secret.txt')
-  const urls = [outside, 'loadline://other/main.js', '//other/main.js', 'data:,a', '/.env', '/..%2Fsecret.txt']
+  const urls = [outside, 'loadline://other/main.js', '//other/main.js', '/.env', '/..%2Fsecret.txt']
   const { names } = await exportsOf(`
     const reads = [...${JSON.stringify(urls)}.map((url) => fetch(url)), fetch('/main.js', { method: 'POST' })]
     reads.push(fetch('/main.js', { signal: AbortSignal.abort() }))

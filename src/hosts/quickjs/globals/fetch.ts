@@ -44,7 +44,9 @@ export class Fetches {
   private start(url: URL, method: string): number {
     url.hash = ''
     const { root } = this.files
-    if (!url.href.startsWith(root)) throw new TypeError(`Cannot fetch ${url}: only files under ${root} can be read`)
+    // A bundler turns the URL of a small file into a data: URL.
+    if (!url.href.startsWith(root) && url.protocol !== 'data:')
+      throw new TypeError(`Cannot fetch ${url}: only files under ${root} can be read`)
     if (method !== 'GET' && method !== 'HEAD')
       throw new TypeError(`Cannot fetch ${url} with ${method}: use GET or HEAD`)
     const id = ++this.lastId
@@ -57,10 +59,11 @@ export class Fetches {
     return id
   }
 
-  private async read({ href: url, pathname }: URL, method: string): Promise<Result> {
+  private async read(address: URL, method: string): Promise<Result> {
+    const url = address.href
     try {
       const { body } = await this.files.read(url)
-      const type = (require('mrmime') as typeof import('mrmime')).lookup(pathname) ?? 'application/octet-stream'
+      const type = contentType(address)
       return { outcome: { url, status: 200, statusText: 'OK', type }, body: method === 'GET' ? body : undefined }
     } catch (thrown) {
       const { code, message } = thrown as NodeJS.ErrnoException
@@ -69,4 +72,9 @@ export class Fetches {
       return { error: Object.assign(new TypeError(`Cannot fetch ${url}: ${message}`), { code }) }
     }
   }
+}
+
+function contentType({ protocol, pathname }: URL): string {
+  if (protocol === 'data:') return pathname.replace(/(;base64)?,.*/i, '') || 'text/plain'
+  return (require('mrmime') as typeof import('mrmime')).lookup(pathname) ?? 'application/octet-stream'
 }
