@@ -1,5 +1,5 @@
 // Bundles the source. Start-up is most of a small run, and every file that Node opens costs about a millisecond.
-import { chmodSync, readFileSync, rmSync } from 'node:fs'
+import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { build } from 'esbuild'
 import { libraryPatches } from './loaders/default/library-patches.mjs'
@@ -30,13 +30,22 @@ const serviceApart = {
     bundler.onResolve({ filter: /\/service\.ts$/ }, () => ({ path: './service.cjs', external: true })),
 }
 
+/** Most applications start from an index.html, and its parser loads three times faster as one file. */
+const htmlParserApart = {
+  name: 'html-parser-apart',
+  setup(bundler) {
+    if (bundler.initialOptions.packages !== 'external') return
+    bundler.onResolve({ filter: /^parse5$/ }, () => ({ path: './parse5.cjs', external: true }))
+  },
+}
+
 const shared = {
   bundle: true,
   platform: 'node',
   target: 'node20',
   packages: 'external',
   outdir: 'dist',
-  plugins: [guestCode],
+  plugins: [guestCode, htmlParserApart],
   logLevel: 'warning',
 }
 
@@ -60,6 +69,9 @@ const commonjs = {
 
 const licenceOf = (name, file = 'license') =>
   `/*! Includes ${name}.\n${readFileSync(`node_modules/${name}/${file}`, 'utf8')}*/`
+
+/** Where npm puts parse5's one dependency varies with what else is installed. */
+const entities = existsSync('node_modules/parse5/node_modules/entities') ? 'parse5/node_modules/entities' : 'entities'
 
 rmSync('dist', { recursive: true, force: true })
 await Promise.all([
@@ -98,6 +110,15 @@ await Promise.all([
     plugins: [libraryPatches],
     entryPoints: { 'import-meta-resolve': 'import-meta-resolve' },
     footer: { js: licenceOf('import-meta-resolve') },
+  }),
+  build({
+    ...commonjs,
+    packages: 'bundle',
+    minify: true,
+    outdir: undefined,
+    outfile: 'dist/parse5.cjs',
+    stdin: { contents: "export { parse } from 'parse5'", resolveDir: '.' },
+    footer: { js: licenceOf('parse5', 'LICENSE') + licenceOf(entities, 'LICENSE') },
   }),
   // Tests and benchmarks reach the bus and the codec through this; it is not published.
   build({ ...esm, outdir: '.build', entryPoints: { internals: 'test/support/internals.ts' } }),
