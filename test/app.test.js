@@ -69,7 +69,7 @@ test('wrong options are named', async (t) => {
     [{ server: 'localhost:5173' }, /http: or https: URL/],
     [{ files: { 'a.js': 1 } }, /'a\.js' in files must be a string or bytes/],
     [{ files: { 'a.js': '', '/a.js': '' } }, /twice/],
-    [{ files: {}, origin: 'loadline://app/deep/' }, /origin must be/],
+    [{ files: {}, origin: 'loadline://app/../' }, /origin must be/],
   ]) {
     await assert.rejects(appService(t, options).ask('./a.js'), message)
   }
@@ -185,4 +185,53 @@ test("a server's redirects and failures are told apart", async (t) => {
   }
   assert.equal(strays, 0)
   await assert.rejects(appService(t, { server, timeout: 100 }).ask('./stalled.js'), /within 100 ms/)
+})
+
+test('a server is never asked to start an editor', async (t) => {
+  const asked = []
+  const server = await listen(t, ({ url }, response) => response.end(String(asked.push(url))))
+  const { read } = appService(t, { server })
+  for (const name of ['/__open-in-editor?file=a.js', '/shop/__OPEN-in-editor/', '/%5F_open-in-editor']) {
+    await assert.rejects(read(name), { code: 'ERR_IMPORT_DENIED' })
+  }
+  assert.deepEqual(asked, [])
+})
+
+test("Node runs the page's module scripts", async () => {
+  const tag = (name) => `<script type="module" src="${name}"></script>`
+  for (const names of [['a.js'], ['a.js', 'b.js']]) {
+    const folder = folderOf({ 'index.html': names.map(tag).join(''), 'a.js': logUrl, 'b.js': logUrl })
+    const { stdout, stderr } = await loadline(['run', folder, '--engine', 'node'])
+    assert.equal(stdout, names.map((name) => `loadline://app/${name}\n`).join(''), stderr)
+  }
+})
+
+test("an origin's path is the application's root", async (t) => {
+  const { service } = appService(t, { files: { 'a.js': '' }, origin: 'loadline://app/Shop/v1' })
+  const root = 'loadline://app/Shop/v1/'
+  const ask = (specifier) => service.resolve({ referrer: `${root}js/main.js`, specifier })
+  for (const name of ['../a.js', '/Shop/v1/a.js', 'LOADLINE://APP/Shop/v1/a.js']) {
+    assert.equal((await ask(name)).key, `${root}a.js`)
+  }
+  for (const name of ['/a.js', '../../a.js', '/Shop/v1/../a.js', '/Shop/v12/a.js', 'loadline://app/shop/v1/a.js']) {
+    await assert.rejects(ask(name), { code: 'ERR_IMPORT_DENIED' }, name)
+  }
+})
+
+test("--entry and --preload are paths from the root, under an origin's path", async () => {
+  const folder = folderOf({ 'a.js': logUrl, 'b.js': logUrl, 'js/c.js': "console.log((await fetch('a.js')).url)" })
+  const flags = ['--origin', 'loadline://app/shop', '--preload', '/a.js', '--preload', './b.js', '--entry', 'js/c.js']
+  const { stdout, stderr } = await loadline(['run', folder, ...flags])
+  assert.equal(stdout, ['a', 'b', 'a'].map((name) => `loadline://app/shop/${name}.js\n`).join(''), stderr)
+})
+
+test("the page's parser is loaded as one file", async () => {
+  const { path } = project({
+    'spy.mjs': loader(`const result = await parent.resolve(request)
+      const { cache } = process.getBuiltinModule('node:module').createRequire(import.meta.url)
+      return js(result.key, 'console.log(' + Object.keys(cache).filter((name) => /parse5|entities/.test(name)).length + ')')`),
+  })
+  const folder = folderOf({ 'index.html': '<script type="module">;</script>' })
+  const { stdout, stderr } = await loadline(['run', folder, '--loader', path('spy.mjs')])
+  assert.equal(stdout, '1\n', stderr)
 })

@@ -113,3 +113,39 @@ test("Vite's development server serves TypeScript that imports CSS", async (t) =
   assert.deepEqual({ stdout, stderr }, { stdout: 'square 9\n', stderr: '' })
   await assertMapsToSource(url)
 })
+
+describe('a Vite application with a base, and a file that is small enough to inline', () => {
+  const { root, path } = project({
+    'index.html': '<script type="module" src="/main.js"></script>',
+    'main.js': `const read = async (url) => (await fetch(url)).json()
+      const { word } = await import('./lazy.js')
+      console.log(word, location.pathname, await read(new URL('./small.json', import.meta.url)))
+      console.log(await read(import.meta.env.BASE_URL + 'public.json'), await read('public.json'))`,
+    'lazy.js': "import './lazy.css'; export const word = 'lazy'",
+    'lazy.css': 'p { color: red }',
+    'small.json': '1',
+    'public/public.json': '2',
+  })
+  const settings = { root, base: '/shop/', logLevel: 'error' }
+  const origin = ['--origin', 'loadline://app/shop/']
+  const expected = 'lazy /shop/ 1\n2 2\n'
+
+  async function assertRuns(place) {
+    assert.match((await loadline(['run', place])).stderr, /base \/shop\/: give it --origin loadline:\/\/app\/shop\//)
+    assert.equal(await printed('run', place, ...origin), expected)
+  }
+
+  test('runs from its build', async () => {
+    await vite.build(settings)
+    await assertRuns(path('dist'))
+    await printed('pack', path('dist'), '--executable', '--out', path('shop.exe'), ...origin)
+    assert.equal(execFileSync(path('shop.exe'), { encoding: 'utf8', timeout: 60_000 }), expected)
+  })
+
+  test('runs from the development server', async (t) => {
+    const server = await vite.createServer({ ...settings, server: { host: '127.0.0.1', port: 0 } })
+    t.after(() => server.close())
+    await server.listen()
+    await assertRuns(server.resolvedUrls.local[0])
+  })
+})

@@ -1,18 +1,11 @@
 import { extname } from 'node:path/posix'
 import { type LoaderResult, types } from '../../src/loader/index.ts'
+import { finishedTypes } from '../default/extensions.ts'
+import { checkBase } from './base.ts'
 import { failure, notFound } from './errors.ts'
 import { type Address, hasScheme, type Origin } from './origin.ts'
 import { type Page, readPage } from './page.ts'
 import type { AppFile, AppSource } from './sources/source.ts'
-
-/** TypeScript and JSX are absent on purpose: an application is finished output. */
-const typeByExtension = new Map<string, string>([
-  ['.js', types.javascript],
-  ['.mjs', types.javascript],
-  ['.cjs', types.commonjs],
-  ['.json', types.json],
-  ['.wasm', types.wasm],
-])
 
 const pagePath = 'index.html'
 const inlineQuery = '?inline-script='
@@ -32,7 +25,7 @@ export class Application {
 
   async file(address: Address): Promise<LoaderResult> {
     const { key, path, file } = await this.#find(address)
-    return { key, type: file.type ?? typeByExtension.get(extname(path)) ?? types.unknown, body: file.read }
+    return { key, type: file.type ?? finishedTypes.get(extname(path)) ?? types.unknown, body: file.read }
   }
 
   /** A file, or one of the page's inline scripts. */
@@ -53,10 +46,11 @@ export class Application {
     let inline = 0
     const [first, ...others] = page.scripts
       .map((script) =>
-        'src' in script ? this.#specifierOf(script.src, page) : `/${pagePath}${inlineQuery}${++inline}`,
+        'src' in script ? this.#specifierOf(script.src, page) : `./${pagePath}${inlineQuery}${++inline}`,
       )
       .filter((specifier) => !specifier.endsWith(hotReloadClient))
     if (first === undefined) throw noEntry(`The application's ${pagePath} has no <script type="module">`)
+    await checkBase(first, this.#origin, this.#source)
     return [first, ...others]
   }
 

@@ -36,7 +36,7 @@ export default (function createAppLoader(options: AppOptions, _host: unknown, co
     if (isOwnPath || origin.has(specifier)) {
       const address = origin.locate(specifier, base)
       if (wantsContent(request.attributes)) return application.file(address)
-      return referrer === null && address.path === '' ? entry(request, parent) : application.module(address)
+      return base === undefined && address.path === '' ? entry(request, parent) : application.module(address)
     }
     if (base !== undefined && !/^(host|data):/.test(specifier)) throw refusal(specifier)
     return parent.resolve(request)

@@ -21,22 +21,28 @@ export const encodePath = (path: string): string => path.replace(/[^\w!$&'()*+,.
 export class Origin {
   /** With its final slash. */
   readonly root: string
+  /** The root's path: `/`, unless the application was built to be served from a folder. */
+  readonly #base: string
 
   constructor(origin: string) {
-    if (!/^(?!file:|data:|node:|host:)[a-z][a-z\d+.-]+:\/\/[\w.-]+(:\d+)?\/?$/i.test(origin) || !URL.canParse(origin)) {
-      throw badOption(`origin must be a scheme and a host, such as loadline://app/, not '${origin}'`)
+    const form = /^((?!file:|data:|node:|host:)[a-z][a-z\d+.-]+:\/\/[\w.-]+(?::\d+)?)((?:\/[\w@~-][\w@~.+-]*)*)\/?$/i
+    const [, host, path] = form.exec(origin) ?? []
+    if (!host || !URL.canParse(origin)) {
+      throw badOption(`origin must be a URL such as loadline://app/ or loadline://app/shop/, not '${origin}'`)
     }
-    this.root = new URL('/', origin.toLowerCase()).href
+    this.#base = `${path}/`
+    this.root = new URL(this.#base, host.toLowerCase()).href
   }
 
   has(url: string): boolean {
-    const start = url.slice(0, this.root.length).toLowerCase()
+    const pathAt = this.root.length - this.#base.length
+    const start = url.slice(0, pathAt).toLowerCase() + url.slice(pathAt, this.root.length)
     return start === this.root || `${start}/` === this.root
   }
 
   /** `specifier` is a relative URL or one of this origin, and `base` is a key of this origin. */
   locate(specifier: string, base = this.root): Address {
-    const own = this.has(specifier) ? `/${specifier.slice(this.root.length)}` : specifier
+    const own = this.has(specifier) ? `/${specifier.slice(this.root.length)}` : this.#withoutBase(specifier)
     const [, written = '', search = ''] = /^([^?#]*)([^#]*)/.exec(own) ?? []
     const folder = written.startsWith('/') ? '' : base.slice(this.root.length).replace(/[^/?]*(\?.*)?$/, '')
     const names: string[] = []
@@ -50,6 +56,12 @@ export class Origin {
     if (isSecret(path)) throw secret(path)
     const query = search && new URL(search, this.root).search
     return { key: this.root + encodePath(path) + query, path, query }
+  }
+
+  #withoutBase(specifier: string): string {
+    if (!specifier.startsWith('/')) return specifier
+    if (!specifier.startsWith(this.#base)) throw outsideRoot(specifier)
+    return specifier.slice(this.#base.length - 1)
   }
 }
 

@@ -4,19 +4,17 @@ import { type LoaderResult, types } from '../../src/loader/index.ts'
 import { hasModuleSyntax } from './detect-syntax.ts'
 import { meansAbsent } from './disk.ts'
 import { notFound } from './errors.ts'
+import { finishedTypes } from './extensions.ts'
 import { type Manifests, versionOf } from './manifests.ts'
 import { readFile } from './read-file.ts'
 
 const typeByExtension = new Map<string, string>([
-  ['.mjs', types.javascript],
-  ['.cjs', types.commonjs],
-  ['.json', types.json],
+  ...finishedTypes,
   ['.ts', types.typescript],
   ['.mts', types.typescript],
   ['.cts', types.typescript],
   ['.tsx', types.tsx],
   ['.jsx', types.jsx],
-  ['.wasm', types.wasm],
   ['.node', types.addon],
 ])
 

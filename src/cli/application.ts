@@ -14,6 +14,8 @@ export interface ApplicationFlags {
 export interface Application {
   /** The specifier of its entry. */
   key: string
+  /** The URL of its root, with a final slash. */
+  root: string
   /** Goes after the user's loaders. */
   loader: LoaderEntry
   /** Its folder or archive. */
@@ -35,7 +37,13 @@ export function findApplication(place: string, flags: ApplicationFlags, command:
   const source = sourceAt(place)
   if (source) {
     const loader = { use: 'loadline:app', options: { ...source, origin } }
-    return { key: entryKey(source, flags), loader, path: 'server' in source ? undefined : Object.values(source)[0] }
+    const root = (origin ?? 'loadline://app/').replace(/\/?$/, '/')
+    return {
+      key: entryKey(source, root, entry),
+      root,
+      loader,
+      path: 'server' in source ? undefined : Object.values(source)[0],
+    }
   }
   if (entry ?? origin) {
     command.error(
@@ -45,8 +53,7 @@ export function findApplication(place: string, flags: ApplicationFlags, command:
   return undefined
 }
 
-function entryKey(source: Source, { entry = '', origin = 'loadline://app/' }: ApplicationFlags): string {
-  const root = origin.replace(/\/?$/, '/')
+function entryKey(source: Source, root: string, entry = ''): string {
   if (entry.startsWith(root)) return entry
   const isInFolder = 'folder' in source && isAbsolute(entry) && entry.startsWith(source.folder + sep)
   const path = isInFolder ? relative(source.folder, entry) : entry

@@ -5,6 +5,8 @@ import { type Download, download } from './download.ts'
 import type { AppFile, AppSource, Found } from './source.ts'
 
 const redirects = new Set([301, 302, 303, 307, 308])
+/** Vite's server runs a program on a GET of this path. */
+const editorCommand = /(^|\/)__open-in-editor/i
 const ownTypes = new Set<string>([types.json, types.commonjs, types.wasm])
 
 /** The default timeout is under a request's own, so that the error can name the server. */
@@ -20,6 +22,7 @@ export function serverSource(server: string, timeout = 25_000): AppSource {
   const modules = new Map<string, Promise<Found>>()
 
   async function ask(path: string, query: string): Promise<Found> {
+    if (editorCommand.test(path)) throw denied(`/${path}`, 'it is no file, and makes the server start an editor.')
     const url = new URL(`./${encodePath(path)}${query}`, root)
     const answer = await download(url, path, timeout)
     const { status, headers } = answer

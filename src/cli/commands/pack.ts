@@ -33,7 +33,7 @@ async function packFolder(folder: string, flags: PackFlags, command: Command): P
     return pack(folder, out)
   }
   const { key, loader } = application
-  const { keys, folder: project = process.cwd() } = locatePreloads(preload, key)
+  const { keys, folder: project = process.cwd() } = locatePreloads(preload, application.root)
   const chain = { loader: [loader], prefetch: false, cache: false, engine: 'quickjs' as const }
   // The executable will have no other loaders, so neither has the check of it.
   delete process.env.LOADLINE_LOADERS

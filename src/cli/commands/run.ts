@@ -25,7 +25,7 @@ export function addRunCommand(program: Command): void {
     .option('--watch', 'run again whenever a module or a side file changes')
     .action((entry: string, args: string[], given: RunFlags, command: Command) => {
       const application = findApplication(entry, given, command)
-      const preloads = locatePreloads(given.preload ?? [], application?.key)
+      const preloads = locatePreloads(given.preload ?? [], application?.root)
       // The root is the user's own project, never the application, so that an application brings no loaders.
       const folder = (!given.loader && preloads.folder) || process.cwd()
       const location = application ? { key: application.key, folder } : locate(entry)
@@ -34,7 +34,7 @@ export function addRunCommand(program: Command): void {
       return runProgram(
         location,
         flags,
-        { args, preload: preloads.keys, application: application && true },
+        { args, preload: preloads.keys, application: application?.root },
         application?.path,
       )
     })

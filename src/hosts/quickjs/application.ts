@@ -12,8 +12,10 @@ export { ignore as updateStyle, ignore as removeStyle }
 export class ErrorOverlay {}`
 
 /** The URL of the root of the application that an entry belongs to. */
-export function applicationRoot(entry: string): string {
-  if (URL.canParse(entry) && new URL(entry).host !== '') return new URL('/', entry).href
+export function applicationRoot(entry: string, origin?: boolean | string): string {
+  const hasUrl = typeof origin === 'string' && URL.canParse(origin)
+  const path = hasUrl ? new URL(origin).pathname.replace(/\/?$/, '/') : '/'
+  if (URL.canParse(entry) && new URL(entry).host !== '') return new URL(path, entry).href
   const message = `An application's entry must be a URL such as loadline://app/main.js, not ${entry}`
   throw Object.assign(new TypeError(message), { code: 'ERR_INVALID_ARG_VALUE' })
 }

@@ -16,8 +16,11 @@ export interface RunOptions extends ServiceOptions {
   modules?: HostModules
   /** Modules to evaluate before the entry, in order, each named as an entry is. */
   preload?: readonly (string | URL)[]
-  /** Whether the entry's origin is an application's, whose files `fetch` reads. Default: true for `loadline://`. */
-  application?: boolean
+  /**
+   * Whether the entry's origin is an application's, whose files `fetch` reads. Default: true for `loadline://`.
+   * For an origin that has a path, give its URL.
+   */
+  application?: boolean | string
   /** The program's `process.env`. It gets none of the host's. */
   env?: Record<string, string>
   stdout?: (text: string) => void
@@ -70,7 +73,8 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
   const folder = options.root ?? (given ? undefined : '.')
   const specifier = entrySpecifier(entry, folder)
   const preloads = preload.map((module) => entrySpecifier(module, folder))
-  const origin = (application ?? specifier.startsWith('loadline://')) ? applicationRoot(specifier) : undefined
+  const origin =
+    (application ?? specifier.startsWith('loadline://')) ? applicationRoot(specifier, application) : undefined
   const firstFile = [specifier, ...preloads].find((name) => name.startsWith('file:')) ?? specifier
   const service = given ?? createLoaderService({ ...serviceOptions, root: options.root ?? defaultRoot(firstFile) })
   try {

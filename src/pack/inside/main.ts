@@ -13,6 +13,6 @@ delete process.env.LOADLINE_LOADERS
 const root = dirname(process.execPath)
 
 const flags = { loader, root, prefetch: true, cache: false, engine: 'quickjs' as const }
-runProgram({ key, folder: root }, flags, { args: process.argv.slice(2), preload, application: true }).catch(
+runProgram({ key, folder: root }, flags, { args: process.argv.slice(2), preload, application: origin ?? true }).catch(
   reportFailure,
 )
