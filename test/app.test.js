@@ -32,6 +32,15 @@ test("the page's module scripts run in order, and no others", async () => {
   )
 })
 
+test("an inline script imports from the page's <base>", async () => {
+  const files = (base) => ({
+    'index.html': `<base href="${base}"><script type="module">import './a.js'; import '/b.js'</script>`,
+    ...Object.fromEntries(['a.js', 'b.js', 'js/a.js'].map((name) => [name, logUrl])),
+  })
+  assert.equal(await output(files('js/')), 'loadline://app/js/a.js\nloadline://app/b.js\n')
+  await assert.rejects(output(files('https://example.invalid/')), { code: 'ERR_IMPORT_DENIED' })
+})
+
 test('a page that gives no entry says so', async () => {
   await assert.rejects(output({}), /has no index\.html.*--entry/)
   await assert.rejects(output({ 'index.html': '<p>' }), /has no <script type="module">.*--entry/)

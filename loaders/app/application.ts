@@ -3,7 +3,7 @@ import { type LoaderResult, types } from '../../src/loader/index.ts'
 import { finishedTypes } from '../default/extensions.ts'
 import { checkBase } from './base.ts'
 import { failure, notFound } from './errors.ts'
-import { type Address, hasScheme, type Origin } from './origin.ts'
+import { type Address, hasScheme, isPath, type Origin } from './origin.ts'
 import { type Page, readPage } from './page.ts'
 import type { AppFile, AppSource } from './sources/source.ts'
 
@@ -52,6 +52,14 @@ export class Application {
     if (first === undefined) throw noEntry(`The application's ${pagePath} has no <script type="module">`)
     await checkBase(first, this.#origin, this.#source)
     return [first, ...others]
+  }
+
+  /** An inline script's paths are relative to the page's `<base>`. Any other module's specifier stays as it is. */
+  async rebase(specifier: string, referrer: string | null): Promise<string> {
+    const isInline = referrer?.startsWith(this.#origin.root + pagePath + inlineQuery)
+    if (!isInline || !isPath(specifier)) return specifier
+    const page = await this.#page()
+    return page.base ? this.#specifierOf(specifier, page) : specifier
   }
 
   /** In HTML, unlike in an import, `main.js` is a relative URL. */

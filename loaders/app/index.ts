@@ -30,7 +30,8 @@ export default (function createAppLoader(options: AppOptions, _host: unknown, co
   const application = new Application(origin, source)
 
   async function resolve(request: LoaderRequest, parent: Parent): Promise<LoaderResult> {
-    const { referrer, specifier } = request
+    const { referrer } = request
+    const specifier = await application.rebase(request.specifier, referrer)
     const base = referrer === null ? undefined : baseOf(referrer)
     const isOwnPath = isPath(specifier) && !specifier.startsWith('//') && (base !== undefined || referrer === null)
     if (isOwnPath || origin.has(specifier)) {
