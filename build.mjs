@@ -73,6 +73,9 @@ const licenceOf = (name, file = 'license') =>
 /** Where npm puts parse5's one dependency varies with what else is installed. */
 const entities = existsSync('node_modules/parse5/node_modules/entities') ? 'parse5/node_modules/entities' : 'entities'
 
+/** The shipped loaders that few runs use. src/chain/shipped.ts loads them. */
+const loadersApart = ['log', 'mock', 'policy', 'record', 'replay']
+
 rmSync('dist', { recursive: true, force: true })
 await Promise.all([
   build({
@@ -86,6 +89,10 @@ await Promise.all([
     },
   }),
   build({ ...commonjs, entryPoints: { thread: 'src/chain/thread.ts', satellite: 'src/chain/satellites/main.ts' } }),
+  build({
+    ...commonjs,
+    entryPoints: loadersApart.map((name) => ({ in: `loaders/${name}/index.ts`, out: `loaders/${name}` })),
+  }),
   // Each in one file, since it is loaded before any program can start.
   build({
     ...esm,

@@ -6,7 +6,9 @@ import { InvalidResult } from './result.ts'
 
 /** Turns whatever a loader threw into a LoaderError that names it. An error from its parent passes unchanged. */
 export function toLoaderError(thrown: unknown, loader: string, call: Call): LoaderError {
-  if (thrown instanceof LoaderError && thrown.loader !== undefined) return thrown
+  // By name, since a loader has its own copy of the class, and may throw a failure that it kept.
+  const known = thrown as LoaderError
+  if (thrown instanceof Error && known.name === 'LoaderError' && known.loader !== undefined) return known
   const { specifier, referrer } = call
   const details = { code: 'ERR_LOADER_FAILED', specifier, referrer, loader }
   const request = describeRequest(call)

@@ -1,7 +1,9 @@
 import type { Body } from '../loader/types.ts'
+import type { MapLayer } from '../protocol/source-map.ts'
 import { type Content, type Source, textOf } from './source.ts'
 
 interface Reader {
+  readonly origin: number
   read(source: Source): Content | Promise<Content>
 }
 
@@ -32,6 +34,10 @@ export class ParentBody implements Body {
   async bytes(): Promise<Uint8Array> {
     const content = await this.#reader.read(this.#source)
     return typeof content === 'string' ? new TextEncoder().encode(content) : new Uint8Array(content)
+  }
+
+  sourceMaps(): Promise<MapLayer[]> {
+    return this.#source.layers(this.#reader.origin)
   }
 
   async arrayBuffer(): Promise<ArrayBuffer> {

@@ -1,9 +1,9 @@
+import { staticImports } from '../loader/static-imports.ts'
 import { type Call, edgeOf, originOf, toCall } from '../protocol/call.ts'
 import type { Platform } from '../protocol/messages.ts'
 import { NameTable } from '../protocol/name-table.ts'
 import type { Activity } from './activity.ts'
 import { type Content, textOf } from './source.ts'
-import { staticImports } from './static-imports.ts'
 
 const maxInFlight = 128
 /** Started between two looks at the bus, so that a request from the host never queues behind much. */

@@ -80,6 +80,7 @@ export class Visit implements Recipe {
     const input = (read.find(({ key }) => key === this.key) ?? (read.length === 1 ? read[0] : undefined))?.source
     const earlier = (await input?.layers(origin)) ?? []
     const map = typeof this.#map === 'function' ? await this.#map() : this.#map
+    if (Array.isArray(map)) return [...(map as MapLayer[]), ...earlier]
     if (map) return [{ json: typeof map === 'string' ? map : JSON.stringify(map) }, ...earlier]
     const url = sourceMapUrl(textOf(content))
     // A transform may have left its input's comment in place.

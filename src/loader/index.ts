@@ -1,6 +1,6 @@
 import type { HostFunctions, LoaderFactory } from './types.ts'
 
-export { LoaderError } from '../protocol/errors.ts'
+export { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
 export { limits } from '../protocol/limits.ts'
 export {
   type Attributes,
@@ -10,9 +10,16 @@ export {
   types,
   wantsContent,
 } from '../protocol/messages.ts'
+export type { Run } from '../protocol/plan.ts'
+export type { MapLayer } from '../protocol/source-map.ts'
+export { digest } from './digest.ts'
 export { type DiskStore, openDiskStore } from './disk-store.ts'
+export { dataFromJson, dataToJson, errorToJson, type JsonData } from './json-data.ts'
 export { pathOfKey } from './keys.ts'
+export { checkOptions, isName, isRecord, type OptionRule, optional, pathRule } from './option-rules.ts'
+export { pathFrom, realPath } from './paths.ts'
 export { isSecret } from './secret-names.ts'
+export { staticImports } from './static-imports.ts'
 export type * from './types.ts'
 
 /** Gives a loader's default export its types. It returns its argument. */

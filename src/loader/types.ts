@@ -1,4 +1,6 @@
 import type { Attributes, ModuleRequest, Platform, RequestKind } from '../protocol/messages.ts'
+import type { Run } from '../protocol/plan.ts'
+import type { MapLayer } from '../protocol/source-map.ts'
 
 /** A request as a loader receives it, with the defaults filled in. */
 export interface LoaderRequest extends ModuleRequest {
@@ -16,6 +18,8 @@ export interface Body {
   text(): Promise<string>
   bytes(): Promise<Uint8Array>
   arrayBuffer(): Promise<ArrayBuffer>
+  /** The steps from the body back to its original. The list can be given as the `map` of a copy of the body. */
+  sourceMaps(): Promise<MapLayer[]>
 }
 
 export type Code = string | ArrayBuffer | ArrayBufferView | Blob | Body
@@ -71,8 +75,11 @@ export interface Loader {
 /** The functions that the host passed as `host`, each made asynchronous. */
 export type HostFunctions = Readonly<Record<string, (...args: unknown[]) => Promise<unknown>>>
 
-/** The service's settings, the same for every loader of a chain. */
+/** The service's settings, and the loader's place. */
 export interface LoaderContext {
+  /** The loader's entry, as errors name it: `loaders[1]`, or `loaders[1].group[0]`. */
+  readonly place: string
+  readonly run: Run
   /** Absolute path that entry points, and imports from modules that are not files, are resolved against. */
   readonly base: string
   /** Absolute paths of the folders whose files a guest may load. It grows if the service was given no `root`. */

@@ -6,6 +6,7 @@ export type Tree = null | boolean | number | string | Uint8Array | Tree[]
 /** `null` stands for `undefined`, so that the common case costs one byte. */
 export type EncodedData = [Tree] | null
 
+/** Recordings hold these numbers, so a new tag goes at the end. */
 export enum Tag {
   Undefined,
   NegativeZero,

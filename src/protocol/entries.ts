@@ -1,7 +1,7 @@
 // Checks the entries of a chain, wherever they were written.
 import { invalid } from './call.ts'
 import { encodeData } from './encode-data.ts'
-import type { LoaderPlan, Placement } from './plan.ts'
+import { type LoaderPlan, type Placement, shippedPlan } from './plan.ts'
 
 interface Placed {
   /** Several instances on threads of their own, from `min` (default 1) to `max` (default: one for each core). */
@@ -26,7 +26,7 @@ const largestPool = 256
 export function toPlans(entry: unknown, name: string): LoaderPlan[] {
   if (!isObject(entry)) return [toPlan(entry, name)]
   const { pool = false, process: inProcess = false, ...rest } = entry
-  const loaders = 'group' in rest ? toGroup(rest, name) : [toPlan(rest, name)]
+  const loaders = ('group' in rest ? toGroup(rest, name) : [toPlan(rest, name)]).flatMap(withCompiler)
   if (typeof inProcess !== 'boolean') throw invalid(`${name}.process`, 'true or false', inProcess)
   if (pool !== false && inProcess) throw invalid(`${name}.process`, 'false in a pool', inProcess)
   if (pool !== false) return [placed({ kind: 'pool', loaders, ...toPoolSize(pool, `${name}.pool`) })]
@@ -37,6 +37,10 @@ export function toPlans(entry: unknown, name: string): LoaderPlan[] {
 export function placed(placement: Placement): LoaderPlan {
   return { use: placement.loaders.map(({ use }) => use).join(' + '), options: null, cache: false, placement }
 }
+
+/** A recording holds TypeScript compiled, because a replay has no tsconfig.json or package.json to compile it by. */
+const withCompiler = (plan: LoaderPlan): LoaderPlan[] =>
+  plan.use === 'loadline:record' ? [plan, shippedPlan('typescript')] : [plan]
 
 function toGroup({ group, ...others }: Record<string, unknown>, name: string): LoaderPlan[] {
   refuseFields(others, name, 'group, pool or process')
@@ -50,7 +54,7 @@ function toPlan(entry: unknown, name: string): LoaderPlan {
   if (!isName(use)) throw invalid(`${name}.use`, 'a path, URL or package name', use)
   refuseFields(others, name, 'use, options, cache or, outside a group, pool or process')
   if (typeof cache !== 'boolean') throw invalid(`${name}.cache`, 'true or false', cache)
-  return { use: String(use), options: encodeData(options, `${name}.options`), cache }
+  return { use: String(use), options: encodeData(options, `${name}.options`), cache, place: name }
 }
 
 function toPoolSize(pool: unknown, name: string): { min: number; max: number } {

@@ -6,6 +6,8 @@ export interface LoaderPlan {
   /** A path, URL, package name or `loadline:<name>`. It is also the loader's name in errors. */
   use: string
   options: EncodedData
+  /** Where the user wrote it, such as `loaders[0]`. */
+  place?: string
   /** Whether its bodies are kept on disk. */
   cache: boolean
   /** Present if it only stands for loaders that run elsewhere. */
@@ -17,7 +19,17 @@ export type Placement = { loaders: LoaderPlan[] } & (
   | { kind: 'pool'; min: number; max: number }
 )
 
+/** Tells one service from every other. It stays the same when a loader is restarted. */
+export interface Run {
+  readonly id: string
+  /** Of the host's process. */
+  readonly pid: number
+  /** When the host's process started, in milliseconds since 1970. */
+  readonly startedAt: number
+}
+
 export interface ChainSettings {
+  run: Run
   base: string
   roots: string[]
   conditions: readonly string[]

@@ -42,6 +42,7 @@ export function configure(options: ServiceOptions): Configuration {
       [shippedPlan('default')],
     ]),
     settings: {
+      run: { id: Math.random().toString(36).slice(2), pid: process.pid, startedAt: performance.timeOrigin },
       base: root ?? process.cwd(),
       roots: root ? [root] : [],
       conditions,

@@ -1,0 +1,81 @@
+import { isAbsolute, join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import {
+  checkOptions,
+  defineLoader,
+  isName,
+  isRecord,
+  type LoaderRequest,
+  optional,
+  type Parent,
+  types,
+} from '../../src/loader/index.ts'
+
+/** A specifier from the root, or a module's source. */
+type Replacement = string | { source: string; type?: string }
+
+export interface MockOptions {
+  /** By the original's key, or by a specifier that leads to it from the root. */
+  modules: Record<string, Replacement>
+}
+
+const isPath = (name: string): boolean => /^\.\.?\//.test(name) || isAbsolute(name)
+
+/**
+ * Swaps modules by key, however they are imported.
+ *
+ *     { use: 'loadline:mock', options: { modules: { './clock.js': './fake-clock.js' } } }
+ */
+export default defineLoader<MockOptions>((options, _host, { base }) => {
+  checkOptions(options, { modules: ['an object of replacements', isRecord] })
+  const mocks = Object.entries(options.modules)
+  for (const [name, replacement] of mocks) {
+    if (isName(replacement)) continue
+    const source = ['a string', (value: unknown) => typeof value === 'string'] as const
+    checkOptions(replacement, { source, type: optional(['a MIME type', isName]) }, `options.modules['${name}']`)
+  }
+  const referrer = pathToFileURL(join(base, '/')).href
+  /** The mocks by key. A package's key depends on the request's kind and platform. */
+  const tables = new Map<string, Promise<Map<string, Replacement>>>()
+
+  async function keyOf(name: string, { kind }: LoaderRequest, parent: Parent): Promise<string> {
+    if (URL.canParse(name) && !isPath(name)) return name
+    try {
+      return (await parent.resolve({ referrer, specifier: name, kind })).key
+    } catch (error) {
+      // A package need not be installed, but a wrong path would leave the real module running unnoticed.
+      if (isPath(name)) throw error
+      return name
+    }
+  }
+
+  function tableFor(request: LoaderRequest, parent: Parent): Promise<Map<string, Replacement>> {
+    const name = `${request.kind} ${request.platform}`
+    let table = tables.get(name)
+    if (!table) {
+      const rows = mocks.map(async ([original, mock]) => [await keyOf(original, request, parent), mock] as const)
+      table = Promise.all(rows).then((all) => new Map(all))
+      tables.set(name, table)
+      table.catch(() => tables.delete(name))
+    }
+    return table
+  }
+
+  return {
+    async resolve(request, parent) {
+      const table = await tableFor(request, parent)
+      const found = table.has(request.specifier) ? undefined : await parent.resolve(request)
+      const key = found?.key ?? request.specifier
+      const replacement = table.get(key)
+      if (replacement !== undefined) {
+        const mock = isName(replacement)
+          ? await parent.resolve({ ...request, referrer, specifier: replacement })
+          : { key: `mock:${key}`, type: replacement.type ?? types.javascript, body: replacement.source }
+        // A mock that imports its original gets it.
+        if (mock.key !== request.referrer) return mock
+      }
+      return found ?? parent.resolve(request)
+    },
+    invalidate: () => tables.clear(),
+  }
+})

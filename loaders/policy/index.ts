@@ -1,0 +1,91 @@
+import {
+  checkOptions,
+  defineLoader,
+  isName,
+  LoaderError,
+  type LoaderRequest,
+  type OptionRule,
+  optional,
+  quote,
+} from '../../src/loader/index.ts'
+import { compileList, type Subject, subjectOf } from './patterns.ts'
+
+interface Lists {
+  deny?: string[]
+  allow?: string[]
+}
+
+export interface PolicyOptions extends Lists {
+  /** For the importers that `from` covers. They come before `deny` and `allow`. */
+  rules?: (Lists & { from: string | string[] })[]
+}
+
+const isList = (value: unknown): boolean => Array.isArray(value) && value.every(isName)
+const list = optional(['an array of patterns', isList])
+const importers: OptionRule = ['a pattern or an array of them', (value) => isName(value) || isList(value)]
+
+/**
+ * Refuses imports by the key that they resolve to, and grants exceptions to chosen importers.
+ *
+ *     { use: 'loadline:policy', options: { deny: ['node:fs'], rules: [{ from: './store.js', allow: ['node:fs'] }] } }
+ */
+export default defineLoader<PolicyOptions>((options, _host, { base }) => {
+  checkOptions(options, { deny: list, allow: list, rules: optional(['an array', Array.isArray]) })
+  const compile = ({ deny = [], allow = [] }: Lists) => ({
+    deny: compileList(deny, base),
+    allow: compileList(allow, base),
+  })
+  const general = compile(options)
+  const rules = (options.rules ?? []).map((rule, index) => {
+    const name = `rules[${index}]`
+    checkOptions(rule, { from: importers, deny: list, allow: list }, `options.${name}`)
+    return { name, from: compileList([rule.from].flat(), base), ...compile(rule) }
+  })
+  const subjects = new Map<string, Subject>()
+
+  function subject(key: string): Subject {
+    const found = subjects.get(key) ?? subjectOf(key)
+    subjects.set(key, found)
+    return found
+  }
+
+  /** The rule that refuses the import, if one does. */
+  function objection(referrer: string | null, wanted: Subject): string | undefined {
+    // Any module can write a data: module, so it is under every rule's refusals and has no rule's grants.
+    const isAnyones = referrer?.startsWith('data:') === true
+    for (const { name, from, deny, allow } of rules) {
+      if (referrer === null || !(isAnyones || from(subject(referrer)))) continue
+      const pattern = deny(wanted)
+      if (pattern) return `${name}.deny: ${pattern}`
+      if (!isAnyones && allow(wanted)) return undefined
+    }
+    const pattern = general.deny(wanted)
+    if (pattern) return `deny: ${pattern}`
+    return options.allow && referrer !== null && !general.allow(wanted) ? 'allow: not listed' : undefined
+  }
+
+  function judge({ referrer }: LoaderRequest, key: string): void {
+    const rule = objection(referrer, subject(key))
+    if (!rule) return
+    const message = `${referrer === null ? 'The host' : quote(referrer)} may not import ${quote(key)} (${rule})`
+    throw Object.assign(new LoaderError(message, { code: 'ERR_IMPORT_DENIED' }), { rule, key })
+  }
+
+  return {
+    async resolve(request, parent) {
+      const remote = remoteUrl(request)
+      if (remote) judge(request, remote)
+      const found = await parent.resolve(request)
+      judge(request, found.key)
+      return found
+    },
+    invalidate: () => subjects.clear(),
+  }
+})
+
+/** The URL that the parent would have to fetch in order to learn the key. */
+function remoteUrl({ referrer, specifier }: LoaderRequest): string | undefined {
+  const base = (/^\.{0,2}[/\\]/.test(specifier) && referrer) || undefined
+  const url = URL.canParse(specifier, base) ? new URL(specifier, base).href : ''
+  return /^https?:/.test(url) ? url : undefined
+}

@@ -1,0 +1,80 @@
+import { appendFileSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { dirname } from 'node:path'
+import { digest, type Platform, type Run } from '../../src/loader/index.ts'
+import { type Entry, format, type Header, nameOf, readHeader, readRecording, version } from './format.ts'
+
+/** Writes each entry at once, so that a recording is whole however its process ends. */
+export class Writer {
+  readonly #path: string
+  readonly #run: Run
+  /** Digests of the results in the file, by question. */
+  readonly #written = new Map<string, string>()
+  /** Entries that wait for the run to start. */
+  readonly #held: Entry[] = []
+  #isOpen = false
+
+  /** Throws if the file is there and is not a recording. */
+  constructor(path: string, run: Run) {
+    this.#path = path
+    this.#run = run
+    this.#existing()
+  }
+
+  /** An earlier run's recording stays until this one has a module to run. */
+  add(entry: Entry, platform: Platform): void {
+    this.#held.push(entry)
+    if (!this.#isOpen) this.#open(platform, 'body' in entry && entry.result !== undefined)
+    if (this.#isOpen) for (const held of this.#held.splice(0)) this.#append(held)
+  }
+
+  #existing(): { bytes: Buffer; header: Header } | undefined {
+    const bytes = existsSync(this.#path) ? readFileSync(this.#path) : undefined
+    return bytes?.length ? { bytes, header: readHeader(bytes, this.#path) } : undefined
+  }
+
+  #open(platform: Platform, mayReplace: boolean): void {
+    // The file was looked at when the first entry came, and kept.
+    if (!mayReplace && this.#held.length > 1) return
+    const existing = this.#existing()
+    if (existing && isSameRun(existing.header.run, this.#run, platform)) this.#resume(existing.bytes)
+    else if (existing && !mayReplace) return
+    else this.#begin()
+    this.#isOpen = true
+  }
+
+  #begin(): void {
+    const header: Header = { format, version, run: this.#run }
+    const draft = `${this.#path}.${this.#run.id}`
+    mkdirSync(dirname(draft), { recursive: true })
+    writeFileSync(draft, `${JSON.stringify(header)}\n`)
+    renameSync(draft, this.#path)
+  }
+
+  #resume(bytes: Buffer): void {
+    for (const [name, { result }] of readRecording(bytes, this.#path).histories) {
+      if (result) this.#written.set(name, digest(JSON.stringify(result)))
+    }
+    // The last instance may have died in the middle of a line.
+    if (bytes.at(-1) !== 0x0a) appendFileSync(this.#path, '\n')
+  }
+
+  #append(entry: Entry): void {
+    const name = nameOf(entry)
+    const hash = entry.result && digest(JSON.stringify(entry.result))
+    if (hash && this.#written.get(name) === hash) return
+    appendFileSync(this.#path, `${JSON.stringify(entry)}\n`)
+    if (hash) this.#written.set(name, hash)
+  }
+}
+
+/** A Node program's workers and child processes have services of their own, and belong to its run. */
+function isSameRun(recorded: Run | undefined, own: Run, platform: Platform): boolean {
+  if (recorded?.id === own.id) return true
+  if (!recorded || platform !== 'node') return false
+  if (recorded.pid === own.pid) return recorded.startedAt === own.startedAt
+  try {
+    return process.kill(recorded.pid, 0)
+  } catch {
+    return false
+  }
+}

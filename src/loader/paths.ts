@@ -1,0 +1,17 @@
+import { realpathSync } from 'node:fs'
+import { basename, dirname, join, resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+
+/** The absolute path for an option that is a path from `base` or a `file:` URL. */
+export function pathFrom(base: string, place: string | URL): string {
+  return place instanceof URL || place.startsWith('file:') ? fileURLToPath(place) : resolve(base, place)
+}
+
+/** Follows the symlinks in as much of an absolute path as exists. */
+export function realPath(path: string): string {
+  try {
+    return realpathSync.native(path)
+  } catch {
+    return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path))
+  }
+}
