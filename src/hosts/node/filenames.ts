@@ -4,9 +4,11 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 
 const keyScheme = 'loadline:'
 
-/** Node wants a URL for each ES module, and a key need not be one. */
+/** Node wants a normalised URL for each ES module, and a key need not be one. */
 export const urlOf = (key: string): string =>
-  key.startsWith('file:') || URL.canParse(key) ? key : keyScheme + encodeURIComponent(key)
+  key.startsWith('file:') || (URL.canParse(key) && new URL(key).href === key)
+    ? key
+    : keyScheme + encodeURIComponent(key)
 
 export const keyOfUrl = (url: string): string =>
   url.startsWith(keyScheme) ? decodeURIComponent(url.slice(keyScheme.length)) : url

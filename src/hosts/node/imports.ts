@@ -4,7 +4,7 @@ import { type Chain, type Found, isCompiled, requestFor } from './chain.ts'
 import { facadeOf } from './facades.ts'
 import { keyOfUrl, urlOf } from './filenames.ts'
 import { sourceOf } from './inline-map.ts'
-import { Module } from './internals.ts'
+import { Module, ownFolder } from './internals.ts'
 import { Pace } from './pace.ts'
 import { SiblingAnswers } from './sibling-answers.ts'
 
@@ -81,7 +81,10 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
     resolve(specifier, context, next) {
       const byNode = (): unknown => next(specifier, context)
       if (isRequire(context)) return byNode()
-      const referrer = context.parentURL === undefined ? null : keyOfUrl(context.parentURL)
+      const { parentURL } = context
+      // The command starts some programs by importing them, which makes it no referrer of theirs.
+      const isEntry = parentURL === undefined || (parentURL === `${ownFolder}cli.cjs` && URL.canParse(specifier))
+      const referrer = isEntry ? null : keyOfUrl(parentURL)
       if (referrer === null) entryUrl = specifier
       const request: ModuleRequest = { referrer, specifier, attributes: context.importAttributes, platform: 'node' }
       return (chain.isCustom || isCompiled(referrer) ? chainFirst : nodeFirst)(request, byNode)
