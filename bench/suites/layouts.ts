@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict'
 import { pathToFileURL } from 'node:url'
 import { createLoaderService, type LoaderEntry } from 'loadline'
+import { babelEntry, babelProgram } from '../harness/babel.ts'
 import { cli, fixture, repository } from '../harness/paths.ts'
 import { outputOf, wholeProcess } from '../harness/processes.ts'
 import { printRatio, printTimes } from '../harness/report.ts'
@@ -52,11 +53,10 @@ async function groups(quick: boolean): Promise<void> {
 }
 
 async function babel(quick: boolean): Promise<void> {
-  const program = fixture('layouts/three.js')
+  const program = babelProgram
   const expected = outputOf([program])
-  const options = { dependencies: true, configFile: fixture('layouts/babel.config.json') }
   const loadline = (layout: object) => {
-    const entry = JSON.stringify({ use: 'loadline:babel', options, ...layout })
+    const entry = JSON.stringify({ ...babelEntry, ...layout })
     return wholeProcess([cli, 'run', program, '--engine', 'node', '--loader', entry], expected)
   }
   const hooks = pathToFileURL(fixture('layouts/register-babel.js')).href
