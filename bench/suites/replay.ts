@@ -13,6 +13,7 @@ import type { Settings } from '../harness/suite.ts'
 export default async function replay({ quick }: Settings): Promise<void> {
   const folder = mkdtempSync(join(tmpdir(), 'loadline-bench-'))
   const { env } = process
+  // Child processes inherit it, and so leave the user's own cache alone.
   process.env = { ...env, XDG_CACHE_HOME: folder }
   try {
     for (const engine of quick ? ['quickjs'] : ['quickjs', 'node']) {

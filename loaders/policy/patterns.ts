@@ -83,8 +83,14 @@ function packageTest(pattern: string, base: string): Test {
     throw refusal(pattern, `names a package that is not installed. For the path, write ./${pattern}`)
   }
   // A workspace's packages are links, and so their keys are outside node_modules.
-  const linked = links.map((link) => globTest('path', slashed(realPath(link)), pattern.slice(name.length)))
+  const linked = links.map((link) => ownFilesTest(slashed(realPath(link)), pattern.slice(name.length)))
   return (subject) => isInstalled(subject) || linked.some((test) => test(subject))
+}
+
+/** A package's dependencies are in its folder, and are no part of it. */
+function ownFilesTest(folder: string, glob: string): Test {
+  const isInside = globTest('path', folder, glob)
+  return (subject) => isInside(subject) && !subject.path?.includes('/node_modules/', folder.length)
 }
 
 /** Where the packages that a name covers are installed, for code in `folder`. */
