@@ -1,4 +1,5 @@
 import type { Loader, LoaderContext, LoaderFactory, Platform } from '../../src/loader/index.ts'
+import { forgetManifests } from './manifests.ts'
 import { Resolver } from './resolver.ts'
 
 /** The last loader of every chain: Node's resolution, confined to the roots. docs/resolution.md has its rules. */
@@ -6,6 +7,7 @@ export default (function createDefaultLoader(_options: unknown, _host: unknown, 
   let resolvers: Partial<Record<Platform, Resolver>> = {}
   const invalidate = () => {
     resolvers = {}
+    forgetManifests(context)
   }
   return {
     resolve(request) {

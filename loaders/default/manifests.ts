@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs'
 import { basename, dirname } from 'node:path'
+import type { LoaderContext } from '../../src/loader/index.ts'
 import { child, meansAbsent, quietly } from './disk.ts'
 import { failure } from './errors.ts'
 import { readFile } from './read-file.ts'
@@ -13,6 +14,8 @@ export interface Manifest {
   readonly type?: string | undefined
   readonly exports?: unknown
   readonly imports?: unknown
+  /** All that the file holds. */
+  readonly fields?: Readonly<Record<string, unknown>>
 }
 
 const decoder = new TextDecoder()
@@ -32,15 +35,27 @@ export function versionOf(path: string): string | undefined {
 function parse(pjsonPath: string): Manifest {
   const text = decoder.decode(readFile(pjsonPath))
   try {
-    const { name, main, type, exports, imports } = JSON.parse(text)
-    const fields = { name: textOf(name), main: textOf(main), type: textOf(type), exports: exports ?? undefined }
-    return { exists: true, pjsonPath, imports, ...fields }
+    const fields = JSON.parse(text)
+    const { name, main, type, exports, imports } = fields
+    const checked = { name: textOf(name), main: textOf(main), type: textOf(type), exports: exports ?? undefined }
+    return { exists: true, pjsonPath, imports, fields, ...checked }
   } catch (error) {
     // The parser's message quotes the file, which may be a link to one that a guest must not see.
     const position = / at position \d+/.exec(String(error))?.[0] ?? ''
     throw failure('ERR_INVALID_PACKAGE_CONFIG', `${pjsonPath} is not a valid JSON object${position}. Correct it.`)
   }
 }
+
+/** Each loader has a context of its own, but all those of one realm have the same array of roots. */
+const byRoots = new WeakMap<object, Manifests>()
+
+/** The package.json files that one realm of a chain has read, whichever part of it asked. */
+export function manifestsOf({ roots }: Pick<LoaderContext, 'roots'>): Manifests {
+  if (!byRoots.has(roots)) byRoots.set(roots, new Manifests())
+  return byRoots.get(roots) as Manifests
+}
+
+export const forgetManifests = ({ roots }: Pick<LoaderContext, 'roots'>): boolean => byRoots.delete(roots)
 
 /** The package.json files, each parsed once. */
 export class Manifests {

@@ -7,7 +7,7 @@ import { child, Disk } from './disk.ts'
 import { codeOf, notFound } from './errors.ts'
 import { FileModules } from './file-modules.ts'
 import { FileSearch } from './file-search.ts'
-import { Manifests } from './manifests.ts'
+import { type Manifests, manifestsOf } from './manifests.ts'
 import { hostModule, nonFileModule } from './other-schemes.ts'
 import { type Found, pathLike, resolveImport } from './resolve-import.ts'
 import { resolveRequire } from './resolve-require.ts'
@@ -32,7 +32,7 @@ export class Resolver {
   readonly #base: string
   readonly #conditions: Record<RequestKind, ReadonlySet<string>>
   readonly #disk = new Disk()
-  readonly #manifests = new Manifests()
+  readonly #manifests: Manifests
   readonly #tsconfigs = new Tsconfigs()
   readonly #files: FileModules
   readonly #confinement: Confinement | undefined
@@ -43,6 +43,7 @@ export class Resolver {
   /** `onStale` is called when a file that was found can no longer be read. */
   constructor(context: LoaderContext, platform: Platform, onStale: () => void) {
     this.#base = resolve(context.base)
+    this.#manifests = manifestsOf(context)
     const conditions = [...(platform === 'node' ? context.nodeConditions : []), ...context.conditions]
     this.#conditions = {
       import: new Set([...conditions, 'import']),

@@ -9,6 +9,7 @@ import type { Activity } from './activity.ts'
 import { type Hop, join, type Link } from './link.ts'
 import { LinkClient, type Send } from './link-client.ts'
 import type { LinkServer } from './link-server.ts'
+import { PackageRouter } from './packages/router.ts'
 import { Replies } from './replies.ts'
 import type { Satellite } from './satellites/satellite.ts'
 import { Stage } from './stage.ts'
@@ -60,6 +61,7 @@ export class Segment {
   async start(plans: readonly LoaderPlan[], serve: (chain: Link) => LinkServer): Promise<void> {
     const hops: Hop[] = []
     for (const [index, plan] of plans.entries()) hops.push(await this.startHop(plan, index))
+    if (!this.parent && this.settings.packageLoaders) hops.push(new PackageRouter(hops.pop() as Hop, this))
     // So that a loader that cannot start fails every request, and not only those that happen to reach it.
     await this.parent?.ready
     this.server = serve(join(hops, this.parent))
@@ -71,20 +73,26 @@ export class Segment {
     const { activity } = this
     const task = activity.begin(index, undefined, false)
     try {
-      if (plan.placement) return await (await import('./satellites/place.ts')).place(plan.placement, index, this)
-      const { tracer } = this
-      const start = tracer?.now() ?? 0
-      const context: LoaderContext = { ...this.settings, place: plan.place ?? plan.use }
-      const { loader, cache } = await startLoader(plan, this.#host, context)
-      tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, start, end: tracer.now() })
-      this.#loaders.push(loader)
-      if (loader.close) this.toHost([Kind.Closable])
-      return new Stage({ loader, cache, name: plan.use, index, activity, tracer })
+      return await this.tryHop(plan, index, true)
     } catch (error) {
       return this.#die('failed to start', error)
     } finally {
       activity.end(task)
     }
+  }
+
+  /** As `startHop`, but no other request waits for it, and a failure only rejects. */
+  async tryHop(plan: LoaderPlan, index: number, isVital = false): Promise<Hop> {
+    const { activity } = this
+    if (plan.placement) return await (await import('./satellites/place.ts')).place(plan.placement, index, this, isVital)
+    const { tracer } = this
+    const start = tracer?.now() ?? 0
+    const context: LoaderContext = { ...this.settings, place: plan.place ?? plan.use }
+    const { loader, cache } = await startLoader(plan, this.#host, context)
+    tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, start, end: tracer.now() })
+    this.#loaders.push(loader)
+    if (loader.close) this.toHost([Kind.Closable])
+    return new Stage({ loader, cache, name: plan.use, index, activity, tracer })
   }
 
   callHost(name: string, args: EncodedData): Promise<EncodedData> {

@@ -49,10 +49,14 @@ async function importLoader(use: string, context: LoaderContext): Promise<{ defa
 }
 
 /** A loader runs on Node with the host's rights, so it is found with Node's conditions, wherever it is. */
-async function locate(specifier: string, context: LoaderContext): Promise<string> {
+export async function locate(
+  specifier: string,
+  context: LoaderContext,
+  referrer: string | null = null,
+): Promise<string> {
   const resolver = defaultResolver({}, {}, context)
   const request = {
-    referrer: null,
+    referrer,
     specifier,
     kind: 'import',
     attributes: {},

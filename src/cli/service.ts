@@ -18,6 +18,8 @@ export interface SharedFlags {
   prefetch: boolean
   conditions?: string[]
   cache: boolean
+  /** False for an application, which brings no loaders. */
+  packageLoaders?: boolean
   engine: 'quickjs' | 'node'
 }
 
@@ -33,8 +35,8 @@ export function addSharedOptions(command: Command): Command {
 }
 
 export function serviceOptions(flags: SharedFlags, folder: string): ServiceOptions {
-  const { loader = [], root = findRoot(folder), timeout, prefetch, conditions, cache } = flags
-  return { loaders: [...environmentLoaders(), ...loader], root, timeout, prefetch, conditions, cache }
+  const { loader = [], root = findRoot(folder), timeout, prefetch, conditions, cache, packageLoaders = true } = flags
+  return { loaders: [...environmentLoaders(), ...loader], root, timeout, prefetch, conditions, cache, packageLoaders }
 }
 
 /** Does a command's work with a service for the code in `folder`, and reports its failure. */
@@ -50,6 +52,5 @@ export async function withService(
     // Before closing, which a slow loader can hold up.
     reportFailure(error)
   }
-  // Only a user's loader can have a close hook, and an idle service does not keep the process alive.
-  if (service.options.loaders?.length) await service.close()
+  await service.close()
 }

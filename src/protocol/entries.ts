@@ -70,12 +70,12 @@ function toPoolSize(pool: unknown, name: string): { min: number; max: number } {
   return { min: least, max: count('max', max ?? Math.max(least, cores()), Math.max(least, 1)) }
 }
 
-function refuseFields(others: object, name: string, known: string): void {
+export function refuseFields(others: object, name: string, known: string): void {
   const [field] = Object.keys(others)
   if (field !== undefined) throw invalid(`A field of ${name}`, known, field)
 }
 
 const isName = (use: unknown): boolean => (typeof use === 'string' && use !== '') || use instanceof URL
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
+export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof URL)

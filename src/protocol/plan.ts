@@ -40,6 +40,8 @@ export interface ChainSettings {
   heapMegabytes: number
   trace: boolean
   hostFunctions: readonly string[]
+  /** Whether the `loadline` field of package.json is obeyed. */
+  packageLoaders: boolean
 }
 
 /** One end of a bus, with the doorbell of the thread at the other end. */

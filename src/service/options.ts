@@ -23,13 +23,14 @@ const megabyte = 1024 * 1024
 
 export function configure(options: ServiceOptions): Configuration {
   if (typeof options !== 'object' || options === null) throw invalid('options', 'an object', options)
-  const { loaders = [], conditions = [], prefetch = true, trace = false, host = {} } = options
+  const { loaders = [], conditions = [], prefetch = true, packageLoaders = false, trace = false, host = {} } = options
   if (!Array.isArray(loaders)) throw invalid('loaders', 'an array', loaders)
   if (!Array.isArray(conditions) || conditions.some((name) => typeof name !== 'string')) {
     throw invalid('conditions', 'an array of strings', conditions)
   }
   if (typeof prefetch !== 'boolean') throw invalid('prefetch', 'true or false', prefetch)
   if (typeof trace !== 'boolean') throw invalid('trace', 'true or false', trace)
+  if (typeof packageLoaders !== 'boolean') throw invalid('packageLoaders', 'true or false', packageLoaders)
   if (typeof host !== 'object' || host === null) throw invalid('host', 'an object of functions', host)
   for (const [name, value] of Object.entries(host)) {
     if (typeof value !== 'function') throw invalid(`host.${name}`, 'a function', value)
@@ -52,6 +53,7 @@ export function configure(options: ServiceOptions): Configuration {
       heapMegabytes: Math.ceil(heap / megabyte),
       trace,
       hostFunctions: Object.keys(host),
+      packageLoaders,
     },
     timeout: checkTimeout('timeout', options.timeout ?? 30_000),
     prefetch,

@@ -21,6 +21,8 @@ export interface ServiceOptions {
   root?: string | URL
   /** The chain, in request order: each loader's parent is the next. */
   loaders?: readonly LoaderEntry[]
+  /** Whether packages get the loaders that their package.json declares, after `loaders`. Default false. */
+  packageLoaders?: boolean
   /** Export conditions, beside `default` and `import` or `require`. */
   conditions?: readonly string[]
   /** Milliseconds that one request may take. Default 30,000. */

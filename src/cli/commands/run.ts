@@ -29,7 +29,9 @@ export function addRunCommand(program: Command): void {
       // The root is the user's own project, never the application, so that an application brings no loaders.
       const folder = (!given.loader && preloads.folder) || process.cwd()
       const location = application ? { key: application.key, folder } : locate(entry)
-      const flags = application ? { ...given, loader: [...(given.loader ?? []), application.loader] } : given
+      const flags = application
+        ? { ...given, loader: [...(given.loader ?? []), application.loader], packageLoaders: false }
+        : given
       if (flags.engine === 'node') return runInNode(location, args, flags, command)
       return runProgram(
         location,

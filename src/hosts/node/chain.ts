@@ -1,7 +1,10 @@
+import { dirname, isAbsolute } from 'node:path'
 import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
 import type { LoaderError } from '../../protocol/errors.ts'
 import { type ModuleRequest, type RequestKind, type ResolvedModule, types } from '../../protocol/messages.ts'
+import { Owners, type Package } from '../../protocol/owners.ts'
 import type { LoaderService, ServiceOptions, SharedChain } from '../../service/types.ts'
+import { keyOfUrl } from './filenames.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
 const decoder = new TextDecoder()
@@ -26,6 +29,7 @@ export class Chain {
   /** Brings what `remember` was told on Node's hooks thread. */
   loadedElsewhere: MessagePort | undefined
   readonly #requests = new Map<string, ModuleRequest>()
+  readonly #owners: Owners | undefined
   #service: LoaderService | undefined
   readonly #shared: SharedChain | undefined
 
@@ -34,6 +38,22 @@ export class Chain {
     this.options = options
     this.isCustom = Boolean(options.loaders?.length || options.conditions?.length)
     this.#service = service
+    this.#owners = options.packageLoaders ? new Owners(String(options.root ?? process.cwd())) : undefined
+  }
+
+  /** As `isCustom`, for one module and its imports: its package may have loaders. `name` is a key, URL or filename. */
+  isCustomFor(name: string | null | undefined): boolean {
+    if (this.isCustom || !this.#owners) return this.isCustom
+    try {
+      return this.#ownerOf(name ?? '', this.#owners)?.isCustom === true
+    } catch {
+      // Node has its own words for a package.json that cannot be read.
+      return false
+    }
+  }
+
+  #ownerOf(name: string, owners: Owners): Package | null {
+    return isAbsolute(name) ? owners.ofFolder(dirname(name)) : owners.of(keyOfUrl(name))
   }
 
   get service(): LoaderService {

@@ -17,7 +17,7 @@ let hooks: ImportHooks
 export function initialize({ portable, prefersNode, loaded }: HooksThreadData): void {
   const chain = new Chain(fromPortable(portable), undefined, portable.shared)
   chain.remember = (key, request) => loaded.postMessage([key, request])
-  if (chain.isCustom) chain.start()
+  if (chain.isCustomFor(null)) chain.start()
   hooks = importHooks(chain, () => prefersNode)
 }
 

@@ -41,7 +41,8 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
   function answer(found: Found): unknown {
     const { referrer, attributes = {} } = found.request
     // Node would take a file's content and the module made from it for one module.
-    const url = urlOf(found.key) + (chain.isCustom && wantsContent(attributes) ? `#${attributes.type}` : '')
+    const url =
+      urlOf(found.key) + (wantsContent(attributes) && chain.isCustomFor(found.key) ? `#${attributes.type}` : '')
     if (referrer === null) entryUrl = url
     resolved.set(url, found)
     return { url, shortCircuit: true }
@@ -87,7 +88,10 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
       const referrer = isEntry ? null : keyOfUrl(parentURL)
       if (referrer === null) entryUrl = specifier
       const request: ModuleRequest = { referrer, specifier, attributes: context.importAttributes, platform: 'node' }
-      return (chain.isCustom || isCompiled(referrer) ? chainFirst : nodeFirst)(request, byNode)
+      return (chain.isCustomFor(referrer ?? specifier) || isCompiled(referrer) ? chainFirst : nodeFirst)(
+        request,
+        byNode,
+      )
     },
 
     load(url, context, next) {
@@ -96,7 +100,7 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
       let found = resolved.get(url)
       // TypeScript imports JSON with no attribute.
       const isBareJson = found?.type === types.json && !attributes.type && isCompiled(found.request.referrer)
-      const isOurs = chain.isCustom || isCompiled(url) || isBareJson
+      const isOurs = chain.isCustomFor(url) || isCompiled(url) || isBareJson
       if (!isOurs) {
         // Node has its own checks and messages for everything else.
         if (found?.type !== types.javascript || Object.keys(attributes).length > 0 || prefersNode())

@@ -15,7 +15,7 @@ export function install(chain: Chain, portable: PortableOptions, isPreloaded: bo
     process.emitWarning('--preserve-symlinks has no effect with loaders or conditions: loadline follows every link.')
   }
   if (Module.registerHooks) {
-    if (chain.isCustom) chain.start()
+    if (chain.isCustomFor(null)) chain.start()
     Module.registerHooks(importHooks(chain, () => prefersNode))
     onOtherHooks(() => {
       prefersNode = true

@@ -8,6 +8,7 @@ import { inheritedOptions } from './workers.ts'
 
 // Node's own hooks thread runs --require too.
 if (isMainThread || parentPort) {
-  const portable = inheritedOptions() ?? toPortable({ loaders: environmentLoaders(), root: process.cwd() })
+  const portable =
+    inheritedOptions() ?? toPortable({ loaders: environmentLoaders(), root: process.cwd(), packageLoaders: true })
   install(new Chain(fromPortable(portable), undefined, portable.shared), portable, true)
 }

@@ -34,7 +34,7 @@ export function hookRequire(chain: Chain, prefersNode: () => boolean): void {
       return { referrer: from ? keyOfFilename(from) : null, specifier, kind: 'require', platform: 'node' }
     }
     let found: Found
-    if (chain.isCustom || (from && compiledFile.test(from))) {
+    if (chain.isCustomFor(from ?? specifier) || (from && compiledFile.test(from))) {
       const request = requestOf()
       try {
         found = chain.find(request)
@@ -62,7 +62,8 @@ export function hookRequire(chain: Chain, prefersNode: () => boolean): void {
   prototype.load = function (filename) {
     // Node leaves this out when a preload has made it import the entry point.
     if (this === (process.mainModule as unknown)) this.id = '.'
-    const isOurs = chain.isCustom || (compiledFile.test(filename) && !Module._extensions[extname(filename)])
+    const isOurs =
+      chain.isCustomFor(filename) || (compiledFile.test(filename) && !Module._extensions[extname(filename)])
     if (!isOurs || ownLibraries.has(filename)) return nodeLoad.call(this, filename)
     const key = resolved.get(filename)?.key ?? keyOfFilename(filename)
     const request = chain.requestOf(key) ?? resolved.get(filename)?.request ?? requestFor(key, 'require')

@@ -12,7 +12,7 @@ export function runMain(key: string, args: readonly string[], options: ServiceOp
   const chain = new Chain(options)
   const filename = filenameOf(key)
   const isFile = existsSync(filename)
-  const isPlain = isFile && !chain.isCustom && !isCompiled(key)
+  const isPlain = isFile && !chain.isCustomFor(key) && !isCompiled(key)
   const found = isPlain ? undefined : chain.find(requestFor(key))
   install(chain, toPortable(options), false)
   process.argv.splice(1, process.argv.length, filename, ...args)
