@@ -69,7 +69,7 @@ export class Chain {
   /** The chain for a worker that starts on `filename`. None is started for a worker that may never need one. */
   shareWith(filename: string): SharedChain | undefined {
     if (!this.#service && this.#shared) return this.#shared
-    if (!this.#service && !this.isCustom && !isCompiled(`file:${filename}`)) return undefined
+    if (!this.#service && !this.isCustomFor(filename) && !isCompiled(`file:${filename}`)) return undefined
     try {
       return this.service.share()
     } catch (error) {
@@ -118,7 +118,8 @@ export class Chain {
 
   /** Whether a JavaScript importer would have found the same, and Node can load it. Then Node may as well find it. */
   isPlain({ key, type, request }: Found): boolean {
-    if (this.isCustom || isCompiled(key) || (type === types.json && request.kind !== 'require')) return false
+    if (this.isCustomFor(key) || this.isCustomFor(request.referrer)) return false
+    if (isCompiled(key) || (type === types.json && request.kind !== 'require')) return false
     try {
       return this.find({ ...request, referrer: new URL('index.js', request.referrer as string).href }).key === key
     } catch {
