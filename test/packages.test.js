@@ -102,7 +102,9 @@ test('loaders start on first use, are shared, and make each body once', (t) => {
     ...scope,
     'package.json': manifest({ trust: ['a', 'b', 'c'] }),
     ...dependency('a', { loaders: [{ use: '../../tag.js', options: { tag: 'S', other: 1 } }] }),
-    ...dependency('b', { loaders: ['loadline:typescript', { use: '../b/../../tag.js', options: { other: 1, tag: 'S' } }] }),
+    ...dependency('b', {
+      loaders: ['loadline:typescript', { use: '../b/../../tag.js', options: { other: 1, tag: 'S' } }],
+    }),
     ...dependency('c', tagged('C')),
   })
   app.ask('./tag.js')

@@ -75,7 +75,10 @@ export class Instances {
       return placed({ ...placement, loaders })
     }
     if (isShipped(use)) return plan
-    return { ...plan, use: await locate(use, { ...this.#segment.settings, place: use }, pathToFileURL(owner.file).href) }
+    return {
+      ...plan,
+      use: await locate(use, { ...this.#segment.settings, place: use }, pathToFileURL(owner.file).href),
+    }
   }
 
   #numberOf(name: string): number {
