@@ -92,6 +92,13 @@ for (const [way, run] of Object.entries(ways)) {
   })
 }
 
+test('the error says what to add even if the root is no package yet', (t) => {
+  assert.throws(
+    () => packages(t, dependency('a', tagged('A'))).ask('a'),
+    /"trust": \["a"\] } to the root's package.json/,
+  )
+})
+
 test('the library reads package.json only when asked', (t) => {
   const app = packages(t, scope, { packageLoaders: undefined })
   assert.throws(() => app.ask('./own.txt'), { code: 'ERR_UNKNOWN_FILE_EXTENSION' })

@@ -70,14 +70,14 @@ function findInstalled(name: string, from: string): string | undefined {
 const realFolder = (path: string): string | undefined => (existsSync(path) ? realpathSync.native(path) : undefined)
 
 function untrusted({ folder, file }: Package, root: Package | undefined): LoaderError {
-  let advice =
-    'Run it from its own folder, or list it under "loadline": { "trust": [...] } in a package.json in the root'
-  if (root) {
-    const name = installedName(installation(folder) ?? '') ?? basename(folder)
-    const path = relative(root.folder, folder).replaceAll(sep, '/')
-    const entry = names(name, folder, root.folder) ? name : path.replace(/^(?!\.\.\/)/, './')
-    advice = `If you trust it, add "loadline": { "trust": [${JSON.stringify(entry)}] } to ${root.file}`
+  let entry = installedName(installation(folder) ?? '') ?? basename(folder)
+  if (root && !names(entry, folder, root.folder)) {
+    entry = relative(root.folder, folder)
+      .replaceAll(sep, '/')
+      .replace(/^(?!\.\.\/)/, './')
   }
+  const where = root?.file ?? "the root's package.json"
+  const advice = `If you trust it, add "loadline": { "trust": [${JSON.stringify(entry)}] } to ${where}`
   const message = `${file} declares loaders, which would run with your full rights. ${advice}`
   return new LoaderError(message, { code: 'ERR_IMPORT_DENIED', loader: file })
 }
