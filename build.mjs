@@ -74,7 +74,7 @@ const licenceOf = (name, file = 'license') =>
 const entities = existsSync('node_modules/parse5/node_modules/entities') ? 'parse5/node_modules/entities' : 'entities'
 
 /** The shipped loaders that few runs use. src/chain/shipped.ts loads them. */
-const loadersApart = ['log', 'mock', 'policy', 'record', 'replay']
+const loadersApart = ['http', 'import-map', 'log', 'mock', 'policy', 'record', 'replay']
 
 rmSync('dist', { recursive: true, force: true })
 await Promise.all([

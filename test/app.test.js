@@ -157,7 +157,7 @@ test('a server gets the query, once for each module, and decides the type', asyn
   await service.resolve({ referrer: 'loadline://app/b.js', specifier: '/a.css?v=1/2' })
   await ask('/@id/a:b.ts')
   await assert.rejects(ask('./.env?raw'), { code: 'ERR_IMPORT_DENIED' })
-  assert.deepEqual(asked, ['/base/a.css?v=1/2', '/base/@id/a:b.ts'])
+  assert.deepEqual(asked, ['/base/index.html', '/base/a.css?v=1/2', '/base/@id/a:b.ts'])
 })
 
 test("a server's redirects and failures are told apart", async (t) => {
@@ -165,6 +165,7 @@ test("a server's redirects and failures are told apart", async (t) => {
   const other = await listen(t, (_, response) => response.end(String(++strays)))
   const redirect = (location) => (response) => response.writeHead(302, { location }).end()
   const routes = {
+    '/index.html': (response) => response.writeHead(403).end(),
     '/new/a.js?v=2': (response) => response.writeHead(200, script).end(),
     '/old.js': redirect('/new/a.js?v=2'),
     '/away.js': redirect(`${other}/a.js`),
@@ -203,7 +204,7 @@ test('a server is never asked to start an editor', async (t) => {
   for (const name of ['/__open-in-editor?file=a.js', '/shop/__OPEN-in-editor/', '/%5F_open-in-editor']) {
     await assert.rejects(read(name), { code: 'ERR_IMPORT_DENIED' })
   }
-  assert.deepEqual(asked, [])
+  assert.deepEqual(asked, ['/index.html'])
 })
 
 test("Node runs the page's module scripts", async () => {

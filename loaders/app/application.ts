@@ -1,6 +1,7 @@
 import { extname } from 'node:path/posix'
 import { type LoaderResult, types } from '../../src/loader/index.ts'
 import { finishedTypes } from '../default/extensions.ts'
+import { ImportMap } from '../import-map/import-map.ts'
 import { checkBase } from './base.ts'
 import { failure, notFound } from './errors.ts'
 import { type Address, hasScheme, isPath, type Origin } from './origin.ts'
@@ -12,11 +13,16 @@ const inlineQuery = '?inline-script='
 /** Vite's development server adds this to every page, to update it over a WebSocket. */
 const hotReloadClient = '/@vite/client'
 const maxRedirects = 10
+/** An application whose entry is named needs no page, and servers have several ways to say that they have none. */
+const withoutPage = new Set<unknown>(['ERR_MODULE_NOT_FOUND', 'EACCES', 'ERR_IMPORT_DENIED'])
 
 /** The modules of one application. */
 export class Application {
   readonly #origin: Origin
   readonly #source: AppSource
+  /** index.html as it was last read. */
+  #html: string | undefined
+  #importMap: Promise<ImportMap | undefined> | undefined
 
   constructor(origin: Origin, source: AppSource) {
     this.#origin = origin
@@ -62,6 +68,30 @@ export class Application {
     return page.base ? this.#specifierOf(specifier, page) : specifier
   }
 
+  /** The page's import maps as one, if there is a page and it has any. */
+  importMap(): Promise<ImportMap | undefined> {
+    this.#importMap ??= this.#readImportMap().catch((error: NodeJS.ErrnoException) => {
+      if (withoutPage.has(error.code)) return undefined
+      this.forget()
+      throw error
+    })
+    return this.#importMap
+  }
+
+  forget(): void {
+    this.#html = this.#importMap = undefined
+    this.#source.forget?.()
+  }
+
+  async #readImportMap(): Promise<ImportMap | undefined> {
+    const html = this.#html ?? (await this.#readHtml())
+    // With an entry of its own, most applications then never load the parser.
+    if (!/importmap/i.test(html)) return undefined
+    const { base = '', importMaps } = readPage(html)
+    const baseUrl = new URL(base, this.#origin.root + pagePath).href
+    return importMaps.reduce((map, json) => map.add(json, baseUrl, pagePath), new ImportMap())
+  }
+
   /** In HTML, unlike in an import, `main.js` is a relative URL. */
   #specifierOf(src: string, { base = '' }: Page): string {
     const { root } = this.#origin
@@ -71,9 +101,14 @@ export class Application {
   }
 
   async #page(): Promise<Page> {
+    return readPage(await this.#readHtml())
+  }
+
+  async #readHtml(): Promise<string> {
     const { file } = await this.#find(this.#origin.locate(pagePath))
     const content = await file.read()
-    return readPage(new TextDecoder().decode(typeof content === 'string' ? Buffer.from(content) : content))
+    this.#html = new TextDecoder().decode(typeof content === 'string' ? Buffer.from(content) : content)
+    return this.#html
   }
 
   async #find(first: Address): Promise<Address & { file: AppFile }> {

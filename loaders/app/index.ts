@@ -1,6 +1,8 @@
 import {
+  type Body,
   type Loader,
   type LoaderContext,
+  type LoaderError,
   type LoaderFactory,
   type LoaderRequest,
   type LoaderResult,
@@ -8,10 +10,14 @@ import {
   types,
   wantsContent,
 } from '../../src/loader/index.ts'
+import { isHttp, isRemote } from '../http/remote.ts'
+import { urlOf } from '../import-map/import-map.ts'
+import { checkIntegrity } from '../import-map/integrity.ts'
 import { Application } from './application.ts'
 import { denied, failure } from './errors.ts'
 import { hasScheme, isPath, Origin } from './origin.ts'
 import { openSource, type SourceOptions } from './sources/open.ts'
+import type { AppFile, Content } from './sources/source.ts'
 
 export interface AppOptions extends SourceOptions {
   /** Default `loadline://app/`. */
@@ -26,18 +32,43 @@ export interface AppOptions extends SourceOptions {
 export default (function createAppLoader(options: AppOptions, _host: unknown, context: LoaderContext): Loader {
   const { origin: name = 'loadline://app/', ...sourceOptions } = options
   const origin = new Origin(String(name))
-  const source = openSource(sourceOptions, context.base)
-  const application = new Application(origin, source)
+  const application = new Application(origin, openSource(sourceOptions, context.base))
+  const isFromNetwork = (referrer: string | null) => referrer !== null && !origin.has(referrer) && isRemote(referrer)
 
+  /** Applies the page's import map, to the application's modules and to the remote ones that they bring in. */
   async function resolve(request: LoaderRequest, parent: Parent): Promise<LoaderResult> {
     const { referrer } = request
-    const specifier = await application.rebase(request.specifier, referrer)
+    const written = await application.rebase(request.specifier, referrer)
+    const base = referrer === null ? undefined : isFromNetwork(referrer) ? referrer : baseOf(referrer)
+    const map = base === undefined ? undefined : await application.importMap()
+    if (!map) return find({ ...request, specifier: written }, parent)
+    // The root asks for each script's `src`, which no map changes.
+    const specifier = (referrer === origin.root ? undefined : map.resolve(written, base)) ?? written
+    const found = await find({ ...request, specifier }, parent)
+    if (!map.hasIntegrity) return found
+    let checked: Content | undefined
+    await checkIntegrity(map, [urlOf(specifier, base)?.href, found.key], async () => {
+      checked ??= await read(found)
+      return checked
+    })
+    // A second read could give other bytes.
+    return checked === undefined ? found : { ...found, body: checked }
+  }
+
+  async function find(request: LoaderRequest, parent: Parent): Promise<LoaderResult> {
+    const { referrer, specifier } = request
+    if (isFromNetwork(referrer)) return parent.resolve(request)
     const base = referrer === null ? undefined : baseOf(referrer)
     const isOwnPath = isPath(specifier) && !specifier.startsWith('//') && (base !== undefined || referrer === null)
     if (isOwnPath || origin.has(specifier)) {
       const address = origin.locate(specifier, base)
       if (wantsContent(request.attributes)) return application.file(address)
       return base === undefined && address.path === '' ? entry(request, parent) : application.module(address)
+    }
+    if (base !== undefined && isHttp(specifier)) {
+      return parent.resolve(request).catch((error: LoaderError) => {
+        throw error.loader === 'loadline:default' ? refusal(specifier) : error
+      })
     }
     if (base !== undefined && !/^(host|data):/.test(specifier)) throw refusal(specifier)
     return parent.resolve(request)
@@ -60,10 +91,16 @@ export default (function createAppLoader(options: AppOptions, _host: unknown, co
   return {
     resolve: (request, parent) =>
       request.kind === 'require' ? resolve(request, parent).catch(asRequireError) : resolve(request, parent),
-    invalidate: () => source.forget?.(),
-    close: () => source.forget?.(),
+    invalidate: () => application.forget(),
+    close: () => application.forget(),
   }
 } satisfies LoaderFactory<AppOptions>)
+
+/** The body of a file, of an inline script or of the parent's result. */
+async function read({ body }: LoaderResult): Promise<Content | undefined> {
+  const own = body as AppFile['read'] | Body | string | undefined
+  return typeof own === 'function' ? own() : typeof own === 'object' ? own.bytes() : own
+}
 
 /** CommonJS code tests for this code, around a `require` of something optional. */
 function asRequireError(error: NodeJS.ErrnoException): never {
@@ -74,7 +111,10 @@ function asRequireError(error: NodeJS.ErrnoException): never {
 function refusal(specifier: string): Error {
   if (specifier.startsWith('node:')) return denied(specifier, 'it is a Node builtin, and an application has none.')
   if (/^(https?:|\/\/)/i.test(specifier)) {
-    return denied(specifier, 'it is remote, and an application loads only its own files. Bundle it.')
+    return denied(
+      specifier,
+      'it is remote, and an application loads only its own files. Bundle it, or add loadline:http.',
+    )
   }
   if (hasScheme(specifier) || isPath(specifier)) return denied(specifier, "it is outside the application's origin.")
   const advice = "A bundler or an import map must resolve it. A file's path starts with ./, ../ or /."

@@ -9,17 +9,21 @@ export interface Page {
   /** The `href` of `<base>`. */
   base: string | undefined
   scripts: Script[]
+  /** The JSON of each `<script type="importmap">`. */
+  importMaps: string[]
 }
 
 /** Reads an index.html as a browser does, so that scripts in comments, templates and `<noscript>` do not count. */
 export function readPage(html: string): Page {
   const { parse } = require('parse5') as typeof import('parse5')
-  const page: Page = { base: undefined, scripts: [] }
+  const page: Page = { base: undefined, scripts: [], importMaps: [] }
   const waiting = parse(html, { sourceCodeLocationInfo: true }).childNodes.reverse()
   for (let node = waiting.pop(); node; node = waiting.pop()) {
     if (!('tagName' in node)) continue
     if (node.tagName === 'base') page.base ??= attribute(node, 'href')
-    if (node.tagName === 'script' && attribute(node, 'type')?.toLowerCase() === 'module') {
+    const scriptType = node.tagName === 'script' && attribute(node, 'type')?.toLowerCase()
+    if (scriptType === 'importmap' && node.childNodes.length > 0) page.importMaps.push(codeOf(node))
+    if (scriptType === 'module') {
       const src = attribute(node, 'src')
       if (src !== '') page.scripts.push(src ? { src } : { code: codeOf(node) })
     } else for (const child of node.childNodes.reverse()) waiting.push(child)

@@ -12,6 +12,8 @@ export const shipped: Record<string, () => Promise<{ default: LoaderFactory<neve
   'loadline:app': () => import('../../loaders/app/index.ts'),
   'loadline:babel': () => import('../../loaders/babel/index.ts'),
   'loadline:default': async () => ({ default: defaultResolver }),
+  'loadline:http': apart('http'),
+  'loadline:import-map': apart('import-map'),
   'loadline:log': apart('log'),
   'loadline:mock': apart('mock'),
   'loadline:policy': apart('policy'),

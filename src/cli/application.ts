@@ -53,6 +53,12 @@ export function findApplication(place: string, flags: ApplicationFlags, command:
   return undefined
 }
 
+/** The application follows the user's loaders, but for `loadline:http`, which fetches what its import map names. */
+export function chainWith({ loader }: Application, given: readonly LoaderEntry[] = []): LoaderEntry[] {
+  const fetches = (entry: LoaderEntry) => typeof entry === 'object' && 'use' in entry && entry.use === 'loadline:http'
+  return [...given.filter((entry) => !fetches(entry)), loader, ...given.filter(fetches)]
+}
+
 function entryKey(source: Source, root: string, entry = ''): string {
   if (entry.startsWith(root)) return entry
   const isInFolder = 'folder' in source && isAbsolute(entry) && entry.startsWith(source.folder + sep)

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import type { RunOptions } from '../../hosts/quickjs/index.ts'
-import { type ApplicationFlags, addApplicationOptions, findApplication } from '../application.ts'
+import { type ApplicationFlags, addApplicationOptions, chainWith, findApplication } from '../application.ts'
 import { type Location, locate } from '../locations.ts'
 import { locatePreloads } from '../preloads.ts'
 import { addSharedOptions, type SharedFlags, serviceOptions, withService } from '../service.ts'
@@ -30,7 +30,7 @@ export function addRunCommand(program: Command): void {
       const folder = (!given.loader && preloads.folder) || process.cwd()
       const location = application ? { key: application.key, folder } : locate(entry)
       const flags = application
-        ? { ...given, loader: [...(given.loader ?? []), application.loader], packageLoaders: false }
+        ? { ...given, loader: chainWith(application, given.loader), packageLoaders: false }
         : given
       if (flags.engine === 'node') return runInNode(location, args, flags, command)
       return runProgram(

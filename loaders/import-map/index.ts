@@ -1,0 +1,78 @@
+import { readFileSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { defineLoader, LoaderError, type LoaderRequest, pathOfKey, wantsContent } from '../../src/loader/index.ts'
+import { ImportMap, urlOf } from './import-map.ts'
+import { checkIntegrity } from './integrity.ts'
+
+export interface ImportMapOptions {
+  /** The map, or its file as a path from the root or a `file:` URL. */
+  map: string | URL | object
+  /** What the map's relative URLs start from. Default: the map's file, or else the root. */
+  baseURL?: string | URL
+}
+
+/**
+ * Rewrites specifiers as a browser does, and passes on those that the map does not name.
+ *
+ *     { use: 'loadline:import-map', options: { map: { imports: { 'lib/': './src/lib/' } } } }
+ */
+export default defineLoader<ImportMapOptions>((options, _host, { base }) => {
+  const { map: given, baseURL } = checked(options)
+  const isFile = typeof given === 'string' || given instanceof URL
+  const file = isFile ? (pathOfKey(String(given)) ?? resolve(base, String(given))) : undefined
+  const mapBase = String(baseURL ?? pathToFileURL(file ?? join(base, '/')))
+  const load = () => new ImportMap().add(file ? readMapFile(file) : given, mapBase, file ?? 'the option map')
+  let current: ImportMap | undefined
+
+  return {
+    async resolve(request, parent) {
+      current ??= load()
+      const map = current
+      const specifier = rewrite(map, request)
+      const found = await parent.resolve({ ...request, specifier })
+      const { body } = found
+      if (map.hasIntegrity) {
+        const requested = urlOf(specifier, request.referrer ?? undefined)
+        await checkIntegrity(map, [requested?.href, found.key], async () => body?.bytes())
+      }
+      // An edit of the map can change what any module imports.
+      return file && body && !wantsContent(request.attributes)
+        ? { ...found, body: { code: body, files: [file] } }
+        : found
+    },
+    invalidate() {
+      current = undefined
+    },
+  }
+})
+
+function rewrite(map: ImportMap, { referrer, specifier, kind }: LoaderRequest): string {
+  // An entry point's URL is like a script's `src`, which no map changes.
+  if (referrer === null)
+    return (urlOf(specifier, 'file:///') ? undefined : map.resolve(specifier, undefined)) ?? specifier
+  const mapped = map.resolve(specifier, referrer)
+  if (mapped) return (kind === 'require' && pathOfKey(mapped)) || mapped
+  return (/^https?:/.test(referrer) ? urlOf(specifier, referrer)?.href : undefined) ?? specifier
+}
+
+function readMapFile(file: string): string {
+  try {
+    return new TextDecoder().decode(readFileSync(file))
+  } catch (cause) {
+    const message = `Cannot read the import map ${file}: ${(cause as Error).message}`
+    throw new LoaderError(message, { code: 'ERR_INVALID_IMPORT_MAP', cause })
+  }
+}
+
+function checked(options: ImportMapOptions): ImportMapOptions {
+  const bad = (message: string) => new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
+  const { map, baseURL, ...others } = options
+  const [unknown] = Object.keys(others)
+  if (unknown) throw bad(`there is no option '${unknown}'. The options are map and baseURL`)
+  if (!map || !['string', 'object'].includes(typeof map)) throw bad('map must be an import map, or the path of one')
+  if (baseURL !== undefined && !URL.canParse(String(baseURL))) {
+    throw bad(`baseURL must be an absolute URL, not '${baseURL}'`)
+  }
+  return options
+}
