@@ -33,7 +33,7 @@ for (const engine of ['quickjs', 'node']) {
     })
     site.routes['/v1/a.js'] = `import b from './b.js'; import '//${site.host}/shared.js'; import d from './d'
       import e from './e'; import f from './f'; console.log(import.meta.url, b, d, e[0], f)`
-    const example = documentedEntry('loadline:http')
+    const example = documentedEntry('http')
     example.options.allow = [site.host]
     const app = project({ 'main.js': `import '${site.origin}/latest'; process.exit(0)` })
     const { stdout, stderr } = await runWith(app, 'main.js', [example], '--engine', engine)
@@ -57,7 +57,7 @@ for (const engine of ['quickjs', 'node']) {
       '/direct.js': importing,
       '/data.js': `export { default } from ${asData(`export { default } from ${asData(importing)}`)}`,
       '/eval.js': `export default await Promise.all(${local}.flatMap((name) =>
-        [new Function('x', 'return import(x)')(name), (0, eval)('import("' + name + '")')].map((p) => p.then(() => name, (e) => e.code))))`,
+        [new Function('x', 'return import(x)')(name), eval('import("' + name + '")')].map((p) => p.then(() => name, (e) => e.code))))`,
       '/require.js': {
         body: `module.exports = ${local}.map((name) => { try { require(name); return name } catch (e) { return e.code } })`,
         'content-type': 'application/node',
@@ -224,10 +224,10 @@ test('requests from node:, data: and virtual referrers are passed on', (t) => {
 
 test('wrong options are named', (t) => {
   for (const [options, message] of [
-    [{}, /allow must list/],
-    [{ allow: ['https://a.invalid'] }, /a host with an optional port/],
-    [{ allow: ['*.invalid'] }, /a host with an optional port/],
-    [{ allow: [], lockfile: 'a' }, /no option 'lockfile'/],
+    [{}, /allow must be a list/],
+    [{ allow: ['https://a.invalid'] }, /each with an optional port/],
+    [{ allow: ['*.invalid'] }, /each with an optional port/],
+    [{ allow: [], lockfile: 'a' }, /lockfile/],
     [{ allow: [], timeout: '1' }, /timeout must be/],
   ]) {
     const { service } = serve(t, {}, { loaders: [{ use: 'loadline:http', options }] })

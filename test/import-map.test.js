@@ -28,16 +28,32 @@ for (const engine of ['quickjs', 'node']) {
       'node_modules/c/index.js': 'module.exports = 3',
       'node_modules/left-pad/index.js': '',
     })
-    const { stdout, stderr } = await runWith(
-      app,
-      'main.js',
-      [documentedEntry('loadline:import-map')],
-      '--engine',
-      engine,
-    )
+    const { stdout, stderr } = await runWith(app, 'main.js', [documentedEntry('import-map')], '--engine', engine)
     assert.equal(stdout + stderr, '1 2 3 ERR_IMPORT_DENIED\n')
   })
 }
+
+test('a bare name goes to a URL that loadline:http serves, and the log shows who answered', async (t) => {
+  const site = await web(t, { '/a.js': `export { default } from 'b'`, '/b.js': 'export default 2' })
+  const imports = { a: `${site.origin}/a.js`, b: `${site.origin}/b.js` }
+  const log = (label) => ({ use: 'loadline:log', options: { format: 'json', label } })
+  const app = project({ 'main.js': `import a from 'a'; console.log(a)` })
+  const chain = [log('map'), entry({ imports }), log('http'), site.entry(), log('default')]
+  const { stdout, stderr } = await runWith(app, 'main.js', chain)
+  assert.equal(stdout, '2\n', stderr)
+  const lines = stderr.trim().split('\n').map(JSON.parse)
+  assert.deepEqual(
+    lines
+      .filter((line) => line.referrer === app.url('main.js'))
+      .map((line) => [line.label, line.key ?? line.specifier]),
+    [
+      ['map', 'a'],
+      ['http', imports.a],
+      ['http', imports.a],
+      ['map', imports.a],
+    ],
+  )
+})
 
 test('the closest scope wins, and nothing climbs out of a prefix', (t) => {
   const map = {
@@ -92,7 +108,7 @@ test('requests from node:, data: and virtual referrers are passed on', (t) => {
 test('wrong options and maps are named', (t) => {
   for (const [loaderEntry, message] of [
     [entry(undefined), /map must be/],
-    [entry({}, { base: '/' }), /no option 'base'/],
+    [entry({}, { base: '/' }), /map or baseURL.*base/],
     [entry({}, { baseURL: './x' }), /baseURL must be an absolute URL/],
     [entry({ imports: [] }), /"imports" must be an object/],
     [entry({ integrity: { x: 'sha256-a' } }), /"x" in "integrity" must be a URL/],

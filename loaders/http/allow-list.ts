@@ -1,15 +1,17 @@
-import { badOption, denied } from './errors.ts'
+import { denied } from './errors.ts'
 import { isHttp } from './remote.ts'
 
 const hostAndPort = /^(\[[\da-f:.]+\]|[^\s/\\:@?#*,[\]]+)(?::(\d+))?$/i
+
+export const isHostAndPort = (entry: unknown): boolean =>
+  typeof entry === 'string' && hostAndPort.test(entry) && URL.canParse(`http://${entry}`)
 
 /** The hosts that may be reached. Both sides are compared as `URL` spells them. */
 export class AllowList {
   /** A host alone stands for all its ports. */
   readonly #hosts: ReadonlySet<string>
 
-  constructor(entries: unknown) {
-    if (!Array.isArray(entries)) throw badOption("allow must list the hosts that may be reached, such as ['esm.sh']")
+  constructor(entries: readonly string[]) {
     this.#hosts = new Set(entries.map(normalise))
   }
 
@@ -30,10 +32,7 @@ export class AllowList {
   }
 }
 
-function normalise(entry: unknown): string {
-  const [, host, port] = (typeof entry === 'string' && hostAndPort.exec(entry)) || []
-  if (!host || !URL.canParse(`http://${entry}`)) {
-    throw badOption(`each entry of allow must be a host with an optional port, such as localhost:8080, not '${entry}'`)
-  }
+function normalise(entry: string): string {
+  const [, host, port] = hostAndPort.exec(entry) ?? []
   return new URL(`http://${host}`).hostname + (port ? `:${Number(port)}` : '')
 }

@@ -6,7 +6,5 @@ export const failure = (code: string, message: string, cause?: unknown): LoaderE
 export const denied = (name: string, reason: string): LoaderError =>
   failure('ERR_IMPORT_DENIED', `Access to '${name}' is denied: ${reason}`)
 
-export const badOption = (message: string): LoaderError => failure('ERR_INVALID_ARG_VALUE', message)
-
 export const tooLarge = (url: URL, maxSize: number): LoaderError =>
   failure('ERR_LIMIT_EXCEEDED', `${url} is over the limit of ${maxSize} bytes. The option maxSize sets it.`)

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
+import { isRecord } from '../../src/loader/index.ts'
 import { failure } from './errors.ts'
 
 const version = 1
@@ -65,7 +66,7 @@ export class LockFile {
     try {
       const file = JSON.parse(new TextDecoder().decode(readFileSync(this.#path)))
       if (file?.version !== version) throw new Error(`its version is ${file?.version}, not ${version}`)
-      const pins = file.urls?.constructor === Object ? Object.entries<string>(file.urls) : undefined
+      const pins = isRecord(file.urls) ? Object.entries<string>(file.urls) : undefined
       if (!pins?.every(([, pin]) => typeof pin === 'string')) throw new Error('"urls" must be an object of strings')
       return pins
     } catch (cause) {

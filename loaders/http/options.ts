@@ -1,7 +1,5 @@
-import { resolve } from 'node:path'
-import { limits, pathOfKey } from '../../src/loader/index.ts'
-import { AllowList } from './allow-list.ts'
-import { badOption } from './errors.ts'
+import { checkOptions, limits, type OptionRule, optional, pathFrom, pathRule } from '../../src/loader/index.ts'
+import { AllowList, isHostAndPort } from './allow-list.ts'
 
 export interface HttpOptions {
   /** The hosts that may be reached, each with an optional port. */
@@ -21,26 +19,23 @@ export interface Settings extends Required<Omit<HttpOptions, 'allow' | 'lock'>> 
   lock: string | undefined
 }
 
-/** The default timeout is under a request's own, so that the error can name the server. */
-export function settingsOf(options: HttpOptions, base: string): Settings {
-  const { allow, offline = false, lock, timeout = 25_000, maxSize = 32 * 1024 * 1024, ...others } = options
-  const [unknown] = Object.keys(others)
-  if (unknown)
-    throw badOption(`there is no option '${unknown}'. The options are allow, offline, lock, timeout and maxSize`)
-  if (typeof offline !== 'boolean') throw badOption('offline must be true or false')
-  if (lock !== undefined && !(lock instanceof URL || (typeof lock === 'string' && lock !== ''))) {
-    throw badOption('lock must be the path of a file')
-  }
-  return {
-    allow: new AllowList(allow),
-    offline,
-    lock: lock && (pathOfKey(String(lock)) ?? resolve(base, String(lock))),
-    timeout: amount(timeout, 2 ** 31 - 1, 'timeout must be a whole number of milliseconds'),
-    maxSize: amount(maxSize, limits.bodySize, 'maxSize must be a whole number of bytes'),
-  }
-}
+const amount = (unit: string, most: number): OptionRule => [
+  `a whole number of ${unit} from 1 to ${most}`,
+  (value) => Number.isInteger(value) && Number(value) >= 1 && Number(value) <= most,
+]
 
-function amount(value: number, most: number, rule: string): number {
-  if (!Number.isInteger(value) || value < 1 || value > most) throw badOption(`${rule} from 1 to ${most}`)
-  return value
+export function settingsOf(options: HttpOptions, base: string): Settings {
+  checkOptions(options, {
+    allow: [
+      "a list of hosts, each with an optional port, such as ['esm.sh', 'localhost:8080']",
+      (value) => Array.isArray(value) && value.every(isHostAndPort),
+    ],
+    offline: optional(['true or false', (value) => typeof value === 'boolean']),
+    lock: optional(pathRule),
+    timeout: optional(amount('milliseconds', 2 ** 31 - 1)),
+    maxSize: optional(amount('bytes', limits.bodySize)),
+  })
+  // The default timeout is under a request's own, so that the error can name the server.
+  const { allow, offline = false, lock, timeout = 25_000, maxSize = 32 * 1024 * 1024 } = options
+  return { allow: new AllowList(allow), offline, lock: lock && pathFrom(base, lock), timeout, maxSize }
 }

@@ -1,5 +1,5 @@
 // Parsing and resolution as the HTML standard has them. The libraries for it let `a/../../z.js` leave a prefix.
-import { LoaderError } from '../../src/loader/index.ts'
+import { isRecord, LoaderError } from '../../src/loader/index.ts'
 
 /** From a specifier or a prefix to its URL, or to the reason why it is blocked. */
 type Entries = Map<string, string | { blocked: string }>
@@ -24,8 +24,8 @@ export class ImportMap {
     const invalid = (problem: string, cause?: unknown) =>
       new LoaderError(`The import map in ${name} is invalid: ${problem}`, { code: 'ERR_INVALID_IMPORT_MAP', cause })
     const membersOf = (value: unknown, what: string): [string, unknown][] => {
-      if (Object.prototype.toString.call(value) !== '[object Object]') throw invalid(`${what} must be an object.`)
-      return Object.entries(value as object)
+      if (!isRecord(value)) throw invalid(`${what} must be an object.`)
+      return Object.entries(value)
     }
     let map = source
     try {

@@ -1,7 +1,18 @@
 import { readFileSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { defineLoader, LoaderError, type LoaderRequest, pathOfKey, wantsContent } from '../../src/loader/index.ts'
+import {
+  checkOptions,
+  defineLoader,
+  isName,
+  isRecord,
+  LoaderError,
+  type LoaderRequest,
+  optional,
+  pathFrom,
+  pathOfKey,
+  wantsContent,
+} from '../../src/loader/index.ts'
 import { ImportMap, urlOf } from './import-map.ts'
 import { checkIntegrity } from './integrity.ts'
 
@@ -18,9 +29,13 @@ export interface ImportMapOptions {
  *     { use: 'loadline:import-map', options: { map: { imports: { 'lib/': './src/lib/' } } } }
  */
 export default defineLoader<ImportMapOptions>((options, _host, { base }) => {
-  const { map: given, baseURL } = checked(options)
+  checkOptions(options, {
+    map: ['an import map, or the path of one', (value) => isRecord(value) || isName(value) || value instanceof URL],
+    baseURL: optional(['an absolute URL', (value) => URL.canParse(String(value))]),
+  })
+  const { map: given, baseURL } = options
   const isFile = typeof given === 'string' || given instanceof URL
-  const file = isFile ? (pathOfKey(String(given)) ?? resolve(base, String(given))) : undefined
+  const file = isFile ? pathFrom(base, given) : undefined
   const mapBase = String(baseURL ?? pathToFileURL(file ?? join(base, '/')))
   const load = () => new ImportMap().add(file ? readMapFile(file) : given, mapBase, file ?? 'the option map')
   let current: ImportMap | undefined
@@ -63,16 +78,4 @@ function readMapFile(file: string): string {
     const message = `Cannot read the import map ${file}: ${(cause as Error).message}`
     throw new LoaderError(message, { code: 'ERR_INVALID_IMPORT_MAP', cause })
   }
-}
-
-function checked(options: ImportMapOptions): ImportMapOptions {
-  const bad = (message: string) => new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
-  const { map, baseURL, ...others } = options
-  const [unknown] = Object.keys(others)
-  if (unknown) throw bad(`there is no option '${unknown}'. The options are map and baseURL`)
-  if (!map || !['string', 'object'].includes(typeof map)) throw bad('map must be an import map, or the path of one')
-  if (baseURL !== undefined && !URL.canParse(String(baseURL))) {
-    throw bad(`baseURL must be an absolute URL, not '${baseURL}'`)
-  }
-  return options
 }

@@ -1,7 +1,6 @@
-import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
 import { listen } from './app-sources.js'
-import { loadline, repository } from './project.js'
+import { documented } from './documented.js'
+import { loadline } from './project.js'
 
 /** A server on loopback. A route is JavaScript, `{ status, body, ...headers }` or a handler, and may be changed. */
 export async function web(t, routes) {
@@ -28,7 +27,4 @@ export const runWith = (app, entry, loaders, ...flags) =>
   })
 
 /** The entry that the manual gives as a loader's example. */
-export function documentedEntry(name) {
-  const manual = readFileSync(join(repository, 'docs/shipped-loaders.md'), 'utf8')
-  return JSON.parse(/```json(.*?)```/s.exec(manual.slice(manual.indexOf(`## ${name}`)))[1])
-}
+export const documentedEntry = (name) => JSON.parse(documented(name)[1])

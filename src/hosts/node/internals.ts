@@ -9,6 +9,7 @@ export interface CommonJsModule {
   exports: unknown
   loaded: boolean
   load(filename: string): void
+  require(specifier: string): unknown
   _compile(source: string, filename: string, format?: string): void
 }
 

@@ -59,6 +59,15 @@ export function hookRequire(chain: Chain, prefersNode: () => boolean): void {
     return filename
   }
 
+  if (chain.isCustom) {
+    const { require: nodeRequire } = prototype
+    prototype.require = function (specifier) {
+      // Node hands these out without resolving them, and a loader may want to refuse one.
+      if (Module.isBuiltin(specifier) && specifier.startsWith('node:')) Module._resolveFilename(specifier, this)
+      return nodeRequire.call(this, specifier)
+    }
+  }
+
   prototype.load = function (filename) {
     // Node leaves this out when a preload has made it import the entry point.
     if (this === (process.mainModule as unknown)) this.id = '.'
