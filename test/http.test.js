@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { hash } from 'node:crypto'
-import { readdirSync, readFileSync } from 'node:fs'
+import { readdirSync, readFileSync, utimesSync } from 'node:fs'
 import { test } from 'node:test'
 import { brotliCompressSync, gzipSync } from 'node:zlib'
 import { project, text } from './support/project.js'
@@ -133,6 +133,15 @@ test('changed content or a changed redirect fails the lock, and is not cached', 
   assert.equal(await run({ offline: true }).read('/a'), '1')
   app.write('locks/a.json', { version: 2 })
   await assert.rejects(run().ask('/a'), { code: 'ERR_INVALID_LOCK', message: /version is 2/ })
+})
+
+test("services that share a lock file keep each other's pins, after a write that was cut off", async (t) => {
+  const site = await web(t, Object.fromEntries(Array.from({ length: 60 }, (_, index) => [`/${index}`, '1'])))
+  const app = project({ 'lock.tmp': '{' })
+  utimesSync(app.path('lock.tmp'), 0, 0)
+  const clients = [0, 1, 2].map(() => client(t, site, { lock: app.path('lock') }))
+  await Promise.all(Object.keys(site.routes).map((path, index) => clients[index % 3].ask(path)))
+  assert.equal(Object.keys(JSON.parse(readFileSync(app.path('lock'), 'utf8')).urls).length, 60)
 })
 
 test('allow is checked on the URL and on every redirect', async (t) => {

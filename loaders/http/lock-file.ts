@@ -1,13 +1,15 @@
-import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs'
+import { lstatSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
-import { setImmediate } from 'node:timers/promises'
+import { setImmediate, setTimeout } from 'node:timers/promises'
 import { isRecord } from '../../src/loader/index.ts'
 import { failure } from './errors.ts'
 
 const version = 1
-const crypto = () => process.getBuiltinModule('node:crypto')
+/** Milliseconds after which a draft counts as left behind by a process that died. */
+const draftLifetime = 2000
 
-export const hashOf = (body: Uint8Array): string => `sha256-${crypto().hash('sha256', body, 'base64')}`
+export const hashOf = (body: Uint8Array): string =>
+  `sha256-${process.getBuiltinModule('node:crypto').hash('sha256', body, 'base64')}`
 
 /** Pins each URL to what it first gave: the hash of its content, or the URL that it redirects to. */
 export class LockFile {
@@ -33,26 +35,36 @@ export class LockFile {
     if (this.#pins.has(url.href)) return
     this.#unsaved.set(url.href, pin)
     // Replies that arrive together share a write.
-    this.#saving ??= setImmediate().then(() => this.#save())
+    this.#saving ??= this.#save()
     await this.#saving
     if (this.#pins.get(url.href) !== pin) throw this.#mismatch(url.href, pin)
   }
 
-  #save(): void {
+  async #save(): Promise<void> {
+    const draft = `${this.#path}.tmp`
     const unsaved = this.#unsaved
-    this.#unsaved = new Map()
-    this.#saving = undefined
-    // Another process may have added pins meanwhile, and those stand.
-    this.#refresh()
-    const pins = new Map([...unsaved, ...this.#pins])
-    const urls = Object.fromEntries([...pins].sort(([a], [b]) => (a < b ? -1 : 1)))
-    const temporary = `${this.#path}.${crypto().randomUUID()}.tmp`
-    mkdirSync(dirname(this.#path), { recursive: true })
-    writeFileSync(temporary, `${JSON.stringify({ version, urls }, null, 2)}\n`)
-    const stamp = stampOf(temporary)
-    renameSync(temporary, this.#path)
-    this.#pins = pins
-    this.#stamp = stamp
+    try {
+      await setImmediate()
+      mkdirSync(dirname(draft), { recursive: true })
+      while (!claim(draft)) await setTimeout(5)
+    } finally {
+      this.#unsaved = new Map()
+      this.#saving = undefined
+    }
+    try {
+      // Another service may have added pins meanwhile, and those stand.
+      this.#refresh()
+      const pins = new Map([...unsaved, ...this.#pins])
+      const urls = Object.fromEntries([...pins].sort(([a], [b]) => (a < b ? -1 : 1)))
+      writeFileSync(draft, `${JSON.stringify({ version, urls }, null, 2)}\n`)
+      const stamp = stampOf(draft)
+      renameSync(draft, this.#path)
+      this.#pins = pins
+      this.#stamp = stamp
+    } catch (error) {
+      rmSync(draft, { force: true })
+      throw error
+    }
   }
 
   #refresh(): void {
@@ -83,4 +95,17 @@ export class LockFile {
 function stampOf(path: string): string | undefined {
   const stats = statSync(path, { throwIfNoEntry: false })
   return stats && `${stats.ino} ${stats.size} ${stats.mtimeMs}`
+}
+
+/** Whoever creates the draft has the turn to write, until it is renamed into place. */
+function claim(draft: string): boolean {
+  try {
+    writeFileSync(draft, '', { flag: 'wx' })
+    return true
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error
+    const stats = lstatSync(draft, { throwIfNoEntry: false })
+    if (stats && Math.abs(Date.now() - stats.mtimeMs) > draftLifetime) rmSync(draft, { force: true })
+    return false
+  }
 }
