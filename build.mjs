@@ -86,6 +86,7 @@ await Promise.all([
       loader: 'src/loader/index.ts',
       quickjs: 'src/hosts/quickjs/index.ts',
       node: 'src/hosts/node/index.ts',
+      server: 'src/server/index.ts',
     },
   }),
   build({ ...commonjs, entryPoints: { thread: 'src/chain/thread.ts', satellite: 'src/chain/satellites/main.ts' } }),
@@ -105,10 +106,11 @@ await Promise.all([
   build({
     ...commonjs,
     entryPoints: { cli: 'src/cli/main.ts' },
+    external: ['./server.cjs'],
     alias: { commander: './node_modules/commander/index.js', 'node:child_process': './src/cli/lazy-child-process.cjs' },
     footer: { js: licenceOf('commander', 'LICENSE') },
   }),
-  build({ ...commonjs, entryPoints: { pack: 'src/pack/index.ts' } }),
+  build({ ...commonjs, entryPoints: { pack: 'src/pack/index.ts', server: 'src/server/index.ts' } }),
   buildExecutableParts(commonjs),
   // This library is ES modules only, and needs mending.
   build({

@@ -5,6 +5,7 @@ import { createLoaderService } from 'loadline'
 import { run } from 'loadline/quickjs'
 import { programs } from './support/programs.js'
 import { project } from './support/project.js'
+import { replica } from './support/remote.js'
 
 /** Makes every other body again, byte for byte, and passes the rest on. */
 const copying = `export default () => ({
@@ -15,11 +16,16 @@ const copying = `export default () => ({
 })`
 const use = './copying.js'
 
+const endings = []
+const atEnd = (end) => endings.push(end)
+after(() => Promise.all(endings.map((end) => end())))
+
 const layouts = {
   'a thread each': () => [use, use],
   'a group': () => [{ group: [use, use] }],
   'a pool': () => [{ use, pool: { min: 2, max: 2 } }],
   'a child process': () => [{ use, process: true }],
+  'a remote chain': async (app) => [{ remote: (await replica({ after: atEnd }, app, ['--loader', use])).remote }],
 }
 const settings = { prefetch: {}, 'no prefetch': { prefetch: false }, 'a tiny bus': { busSize: 256 } }
 

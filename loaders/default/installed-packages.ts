@@ -32,6 +32,8 @@ export class InstalledPackages {
   readonly #base: string
   readonly #roots: () => readonly string[]
   readonly #known = new Set<string>()
+  /** A search in vain has seen every package. Anybody can claim a referrer, so the next one has to wait its turn. */
+  #pause: { until: number; roots: readonly string[] } | undefined
 
   constructor(disk: Disk, base: string, roots: () => readonly string[]) {
     this.#base = base
@@ -65,6 +67,8 @@ export class InstalledPackages {
   }
 
   #search(wanted: readonly string[]): string | undefined {
+    const startedAt = performance.now()
+    if (this.#pause?.roots === this.#roots() && startedAt < this.#pause.until) return undefined
     // A Set's iterator also visits what is added on the way.
     const reached = new Set(this.#roots())
     const listed = new Set<string>()
@@ -86,6 +90,7 @@ export class InstalledPackages {
         if (entry.isDirectory() && entry.name !== 'node_modules') reached.add(child(folder, entry.name))
       }
     }
+    this.#pause = { until: startedAt + 20 * (performance.now() - startedAt), roots: this.#roots() }
     return undefined
   }
 }

@@ -43,9 +43,3 @@ export function toLoaderError(thrown: unknown, loader: string, call: Call): Load
       .replace(own, () => error.message)
   return error
 }
-
-/** The instance that gave a key is gone, and its successor gives another. */
-export function changedKeyError(call: Call, key: string): LoaderError {
-  const message = `${describeRequest(call)} resolved to ${quote(key)}, but the loaders no longer have that module`
-  return new LoaderError(message, { code: 'ERR_MODULE_NOT_FOUND' })
-}

@@ -5,7 +5,7 @@ import type { Answer, Hop } from './link.ts'
 
 export function needsCompiling(call: Call, { type, source }: Answer): boolean {
   const isSource = type === types.typescript || type === types.tsx || type === types.jsx
-  return isSource && source !== undefined && !wantsContent(call.attributes)
+  return isSource && source !== undefined && !call.isRelayed && !wantsContent(call.attributes)
 }
 
 /** Passes TypeScript and JSX that left the chain through `loadline:typescript`, which starts on first use. */
@@ -30,7 +30,7 @@ export class Compiler {
 
 /** Checks that what left the chain is a module of the kind that the importer asked for. */
 export function checkFinished(call: Call, { key, type, source }: Answer): void {
-  if (!source || wantsContent(call.attributes)) return
+  if (!source || call.isRelayed || wantsContent(call.attributes)) return
   // Node has its own answer to such a file: `require` runs it, and a program may have set `require.extensions`.
   if (type === types.unknown && !(call.platform === 'node' && call.kind === 'require')) {
     const advice = "Add a loader for it, or import it with { type: 'text' } or { type: 'bytes' }"

@@ -1,6 +1,7 @@
 import { type Call, callOf } from '../protocol/call.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { encodeData, encodeThrown } from '../protocol/encode-data.ts'
+import { changedKeyError } from '../protocol/errors.ts'
 import {
   Flag,
   type Frame,
@@ -11,7 +12,6 @@ import {
   type ResolveFrame,
 } from '../protocol/frames.ts'
 import type { MapLayer } from '../protocol/source-map.ts'
-import { changedKeyError } from './failure.ts'
 import type { Answer, Link } from './link.ts'
 import type { Send } from './link-client.ts'
 import { type Content, type Source, type SourceHolder, SourceTable } from './source.ts'

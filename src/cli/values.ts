@@ -51,6 +51,7 @@ function parseLoaderEntry(json: string): LoaderEntry {
   } catch (error) {
     throw new InvalidArgumentError(`It is not JSON: ${(error as SyntaxError).message}.`)
   }
+  if ('remote' in entry) return entry as LoaderEntry
   if (typeof entry.use === 'string') return { ...entry, use: anchorLoader(entry.use) }
   throw new InvalidArgumentError('Expected an entry such as {"use":"./loader.js","options":{}}.')
 }

@@ -22,6 +22,8 @@ export interface Call {
   origin: number
   /** For a loader that several chains share from outside their thread: which parent this request's own go to. */
   readonly route: number
+  /** See `Flag.Relayed`. */
+  readonly isRelayed?: boolean
 }
 
 export const noAttributes: Attributes = Object.freeze({})
@@ -137,6 +139,7 @@ export function callOf(frame: ResolveFrame | ReadFrame): Call {
     data: frame[6],
     origin: frame[7],
     route: (frame[2] / Flag.Route) | 0,
+    isRelayed: (frame[2] & Flag.Relayed) !== 0,
   }
   call.origin ||= originOf(call)
   return call

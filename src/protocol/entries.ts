@@ -1,7 +1,9 @@
 // Checks the entries of a chain, wherever they were written.
 import { invalid } from './call.ts'
 import { encodeData } from './encode-data.ts'
+import { LoaderError } from './errors.ts'
 import { type LoaderPlan, type Placement, shippedPlan } from './plan.ts'
+import { checkToken, environmentToken } from './token.ts'
 
 interface Placed {
   /** Several instances on threads of their own, from `min` (default 1) to `max` (default: one for each core). */
@@ -17,14 +19,22 @@ interface Single {
   cache?: boolean
 }
 
+/** A chain that `loadline serve` runs. It takes the place of the default resolver, so it is the last entry. */
+interface Served {
+  remote: string | URL
+  /** Default: LOADLINE_TOKEN. */
+  token?: string
+}
+
 /** A path, a package name or `loadline:<name>`; one of those with settings; or several that share a realm. */
-export type LoaderEntry = string | URL | (Placed & (Single | { group: readonly (string | URL | Single)[] }))
+export type LoaderEntry = string | URL | Served | (Placed & (Single | { group: readonly (string | URL | Single)[] }))
 
 const largestPool = 256
 
 /** The loaders of one entry, which share a realm. `name` is the entry's place, for errors. */
 export function toPlans(entry: unknown, name: string): LoaderPlan[] {
   if (!isObject(entry)) return [toPlan(entry, name)]
+  if ('remote' in entry) return [toRemote(entry, name)]
   const { pool = false, process: inProcess = false, ...rest } = entry
   const loaders = ('group' in rest ? toGroup(rest, name) : [toPlan(rest, name)]).flatMap(withCompiler)
   if (typeof inProcess !== 'boolean') throw invalid(`${name}.process`, 'true or false', inProcess)
@@ -41,6 +51,29 @@ export function placed(placement: Placement): LoaderPlan {
 /** A recording holds TypeScript compiled, because a replay has no tsconfig.json or package.json to compile it by. */
 const withCompiler = (plan: LoaderPlan): LoaderPlan[] =>
   plan.use === 'loadline:record' ? [plan, shippedPlan('typescript')] : [plan]
+
+/** Refuses an entry after a remote one, which no request would reach, and tells a remote one if it is alone. */
+export function endAtRemote(entries: LoaderPlan[][]): LoaderPlan[][] {
+  for (const [index, [plan]] of entries.entries()) {
+    if (plan?.placement?.kind !== 'remote') continue
+    const next = entries[index + 1]?.[0]
+    if (next) throw invalid(`The entry after ${plan.use}`, 'absent, since a remote chain ends the local one', next.use)
+    plan.placement.isWholeChain = index === 0
+  }
+  return entries
+}
+
+function toRemote({ remote, token, ...others }: Record<string, unknown>, name: string): LoaderPlan {
+  refuseFields(others, name, 'remote or token')
+  const url = isName(remote) && URL.canParse(String(remote)) ? new URL(String(remote)) : undefined
+  if (!url || !/^https?:$/.test(url.protocol) || url.href !== url.origin + url.pathname) {
+    // It is not quoted, as it may hold a secret.
+    const message = `${name}.remote must be an http: or https: URL with no password, query or fragment`
+    throw new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
+  }
+  const served = { url: url.href, token: checkToken(`${name}.token`, token) ?? environmentToken(), isWholeChain: false }
+  return { use: url.href, options: null, cache: false, placement: { kind: 'remote', loaders: [], ...served } }
+}
 
 function toGroup({ group, ...others }: Record<string, unknown>, name: string): LoaderPlan[] {
   refuseFields(others, name, 'group, pool or process')

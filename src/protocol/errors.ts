@@ -38,5 +38,13 @@ export function describeRequest(request: { specifier: string; referrer?: string 
 
 /** A short description of a wrong value, for a message. */
 export function describeValue(value: unknown): string {
-  return inspect(value, { depth: 1, breakLength: Number.POSITIVE_INFINITY, maxArrayLength: 5, maxStringLength: 80 })
+  const brief = { depth: 1, breakLength: Number.POSITIVE_INFINITY, maxArrayLength: 5, maxStringLength: 80 }
+  // A misplaced `{ remote, token }` must not show its secret.
+  return inspect(value, brief).replace(/\btoken: (['"`])(?:\\.|(?!\1).)*\1/g, 'token: [hidden]')
+}
+
+/** The instance that gave a key is gone, and its successor gives another. */
+export function changedKeyError(call: { specifier: string; referrer: string | null }, key: string): LoaderError {
+  const message = `${describeRequest(call)} resolved to ${quote(key)}, but the loaders no longer have that module`
+  return new LoaderError(message, { code: 'ERR_MODULE_NOT_FOUND' })
 }

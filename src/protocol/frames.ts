@@ -46,8 +46,10 @@ export enum Flag {
   Layers = 128,
   /** From a satellite: the body is the one that its parent gave it under the same key and type. */
   PassedOn = 256,
+  /** A server asks for another chain: the result is neither finished for an engine nor remembered. */
+  Relayed = 512,
   /** A request's route is counted in this unit. */
-  Route = 512,
+  Route = 1024,
 }
 
 export type CallFields = [

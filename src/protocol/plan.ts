@@ -14,9 +14,19 @@ export interface LoaderPlan {
   placement?: Placement
 }
 
+/** A chain that `loadline serve` runs. */
+export interface Remote {
+  kind: 'remote'
+  url: string
+  token: string | undefined
+  /** Whether no loader stands before it. */
+  isWholeChain: boolean
+}
+
 export type Placement = { loaders: LoaderPlan[] } & (
   | { kind: 'process' | 'thread' }
   | { kind: 'pool'; min: number; max: number }
+  | Remote
 )
 
 /** Tells one service from every other. It stays the same when a loader is restarted. */

@@ -121,7 +121,7 @@ export class Exchange {
 
   /** The first answer stands, unless it was only prefetched. With no `result`, the prefetched one is the answer. */
   #standingAnswer({ call, name, wants }: Pending, result: Edge | undefined): Edge | undefined {
-    if (wants === Flag.Layers) return result
+    if (wants & (Flag.Layers | Flag.Relayed)) return result
     if (result) {
       result.referrer = call.referrer
       result.name = name

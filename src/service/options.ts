@@ -2,7 +2,7 @@ import { realpathSync, statSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { invalid } from '../protocol/call.ts'
-import { toPlans } from '../protocol/entries.ts'
+import { endAtRemote, toPlans } from '../protocol/entries.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { type ChainSettings, isUsers, type LoaderPlan, shippedPlan } from '../protocol/plan.ts'
 import { cacheFolder, nodeConditions } from './environment.ts'
@@ -39,7 +39,7 @@ export function configure(options: ServiceOptions): Configuration {
   const root = options.root === undefined ? undefined : checkRoot(options.root)
   return {
     threads: assignThreads([
-      ...loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`)),
+      ...endAtRemote(loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`))),
       [shippedPlan('default')],
     ]),
     settings: {

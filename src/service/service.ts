@@ -14,6 +14,7 @@ import { checkTimeout, configure } from './options.ts'
 import { Pending } from './pending.ts'
 import { Positions } from './positions.ts'
 import { recording } from './recorder.ts'
+import { Relay, relay } from './relay.ts'
 import type { Offer } from './sharing.ts'
 import { Supervisor } from './supervisor.ts'
 import type { LoaderService, ResolveOptions, ServiceOptions, SharedChain } from './types.ts'
@@ -153,6 +154,7 @@ export function createLoaderService(given: ServiceOptions = {}): LoaderService {
     share,
     close,
     [Symbol.asyncDispose]: close,
+    ...{ [relay]: new Relay(map, supervisor, waiting, configuration.timeout) },
   }
   return configuration.settings.trace ? recording(service, map, supervisor) : service
 }

@@ -93,7 +93,7 @@ export class Supervisor {
     this.#probe = undefined
     const recalled = this.exchange.recall()
     for (const pending of [...recalled, ...(this.#queue ?? [])]) {
-      if (pending.wants !== Flag.Layers && keys.has(pending.known?.key as string)) pending.known = undefined
+      if (!(pending.wants & Flag.Layers) && keys.has(pending.known?.key as string)) pending.known = undefined
     }
     for (const pending of recalled) this.#send(pending)
   }

@@ -33,7 +33,8 @@ function failure([, loader, how, encodedCause]: DiedFrame): LoaderError {
 }
 
 async function start(placement: Placement, common: Omit<SatelliteSetup, 'loaders' | 'launch'>): Promise<Hop> {
-  const { owner } = common
+  const { owner, index } = common
+  if (placement.kind === 'remote') return (await import('../remote/index.ts')).connect(placement, index, owner.activity)
   const heap = owner.settings.heapMegabytes
   const setup = { ...common, loaders: placement.loaders }
   if (placement.kind === 'pool') {

@@ -1,5 +1,5 @@
 import type { Call } from '../../protocol/call.ts'
-import { changedKeyError } from '../failure.ts'
+import { changedKeyError } from '../../protocol/errors.ts'
 import type { Answer, Hop, Resolver } from '../link.ts'
 import { type Recipe, type Source, SourceTable } from '../source.ts'
 import { Satellite, type SatelliteSetup } from './satellite.ts'

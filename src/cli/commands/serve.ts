@@ -1,0 +1,44 @@
+import { type Command, InvalidArgumentError } from 'commander'
+import { reportFailure } from '../failure.ts'
+import { addSharedOptions, type SharedFlags, serviceOptions } from '../service.ts'
+
+interface ServeFlags extends SharedFlags {
+  port: number
+  host: string
+  allowHost?: string[]
+}
+
+export function addServeCommand(program: Command): void {
+  addSharedOptions(program.command('serve'))
+    .description('serve a chain over HTTP, to clients that name it as {"remote": url}')
+    .option('--port <number>', '0 picks a free one', parsePort, 7411)
+    .option('--host <address>', 'to listen on; any but loopback needs a token in LOADLINE_TOKEN', '127.0.0.1')
+    .option('--allow-host <name>', "a proxy's name; repeat for more", (name, all: string[] = []) => [...all, name])
+    .action(listen)
+}
+
+async function listen(flags: ServeFlags, command: Command): Promise<void> {
+  const { serve } = require('./server.cjs') as typeof import('../../server/index.ts')
+  const { port, host: address, allowHost: allowHosts } = flags
+  // Not an option, which every user of the machine could read.
+  const token = process.env.LOADLINE_TOKEN || undefined
+  const server = await serve({ ...serviceOptions(flags, process.cwd()), port, address, allowHosts, token }).catch(
+    (error: NodeJS.ErrnoException) => {
+      if (error.code === 'ERR_INVALID_ARG_VALUE') command.error(`error: ${error.message}`)
+      throw error
+    },
+  )
+  // A second signal ends the process at once.
+  const signals = ['SIGTERM', 'SIGINT']
+  const drain = (): void => {
+    for (const signal of signals) process.off(signal, drain)
+    server.close().catch(reportFailure)
+  }
+  for (const signal of signals) process.on(signal, drain)
+  console.log(server.url)
+}
+
+function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text)
+  throw new InvalidArgumentError('Expected a number from 0 to 65535.')
+}
