@@ -59,7 +59,7 @@ export function hookRequire(chain: Chain, prefersNode: () => boolean): void {
     return filename
   }
 
-  if (chain.isCustom) {
+  if (chain.isCustomFor(null)) {
     const { require: nodeRequire } = prototype
     prototype.require = function (specifier) {
       // Node hands these out without resolving them, and a loader may want to refuse one.
