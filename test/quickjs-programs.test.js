@@ -3,13 +3,16 @@ import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { run } from 'loadline/quickjs'
-import { programs } from './support/programs.js'
+import { engines, programs } from './support/programs.js'
 import { node, project, repository } from './support/project.js'
 
-const settings = { prefetch: {}, 'no prefetch': { prefetch: false }, 'a tiny bus': { busSize: 256 } }
+const variants = { prefetch: {}, 'no prefetch': { prefetch: false }, 'a tiny bus': { busSize: 256 } }
+const settings = engines.flatMap((engine) =>
+  Object.entries(variants).map(([label, options]) => [`${engine} with ${label}`, { engine, ...options }]),
+)
 
-for (const [label, options] of Object.entries(settings)) {
-  describe(`with ${label}`, () => {
+for (const [label, options] of settings) {
+  describe(label, () => {
     for (const [name, { files, entry = 'main.js', stdout = '', error }] of Object.entries(programs)) {
       test(name, async () => {
         const { path, url } = project(files)
@@ -26,11 +29,12 @@ for (const [label, options] of Object.entries(settings)) {
 
 const folder = join(repository, 'fixtures/programs')
 for (const name of readdirSync(folder)) {
-  test(`${name} prints what Node prints`, async () => {
-    const expected = node([join(folder, name)])
-    let printed = ''
-    await run(join(folder, name), { root: repository, stdout: (text) => (printed += text) })
-    assert.notEqual(printed, '')
-    assert.equal(printed, (await expected).stdout)
-  })
+  for (const engine of engines)
+    test(`${name} prints on ${engine} what Node prints`, async () => {
+      const expected = node([join(folder, name)])
+      let printed = ''
+      await run(join(folder, name), { engine, root: repository, stdout: (text) => (printed += text) })
+      assert.notEqual(printed, '')
+      assert.equal(printed, (await expected).stdout)
+    })
 }

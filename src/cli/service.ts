@@ -20,7 +20,7 @@ export interface SharedFlags {
   cache: boolean
   /** False for an application, which brings no loaders. */
   packageLoaders?: boolean
-  engine: 'quickjs' | 'node'
+  engine: 'quickjs' | 'quickjs-wasi' | 'node'
 }
 
 export function addSharedOptions(command: Command): Command {
@@ -31,7 +31,11 @@ export function addSharedOptions(command: Command): Command {
     .option('--no-prefetch', 'do not resolve static imports ahead of the engine')
     .option('--no-cache', 'do not read or write the disk cache')
     .option('--conditions <names>', 'export conditions, comma-separated or repeated', collectConditions)
-    .addOption(new Option('--engine <name>', 'the JavaScript engine').choices(['quickjs', 'node']).default('quickjs'))
+    .addOption(
+      new Option('--engine <name>', 'the JavaScript engine')
+        .choices(['quickjs', 'quickjs-wasi', 'node'])
+        .default('quickjs'),
+    )
 }
 
 export function serviceOptions(flags: SharedFlags, folder: string): ServiceOptions {

@@ -29,6 +29,8 @@ export interface ResolvedModule {
   readonly type: string
   /** Absent if the host provides the module (`node:fs`), or if only the key was asked for. Do not write to it. */
   readonly body: Uint8Array | undefined
+  /** The body as bytecode for quickjs-wasi, if that was asked for and could be made. It never comes from a loader. */
+  readonly compiled?: Uint8Array | undefined
   /** What the first loader returned as `data`. */
   readonly data: unknown
 }

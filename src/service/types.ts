@@ -46,6 +46,8 @@ export interface ServiceOptions {
 export interface ResolveOptions {
   /** `false` asks for the key and type only, so that nothing is read or compiled. */
   body?: boolean
+  /** Has JavaScript that is loaded from now on compiled for quickjs-wasi too. `run` sets it for that engine. */
+  compile?: boolean
   /** Milliseconds for this request, in place of the service's `timeout`. */
   timeout?: number
   /** Milliseconds after which this caller stops waiting, even if the service is trying again after another's fault. */

@@ -210,3 +210,5 @@ export const programs = {
     stdout: 'caught\nreturned\n',
   },
 }
+
+export const engines = ['quickjs', 'quickjs-wasi']

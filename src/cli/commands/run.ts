@@ -59,10 +59,11 @@ export function runProgram(
   applicationPath?: string,
 ): Promise<void> {
   const { memoryLimit, stackSize, timeLimit } = flags
+  const engine = flags.engine === 'node' ? undefined : flags.engine
   return withService(flags, folder, async (service) => {
     // Loaded only now, while the loader thread boots.
     const { run } = await import('../../hosts/quickjs/index.ts')
-    const settings = { service: deferringOptimisation(service), ...options, memoryLimit, stackSize, timeLimit }
+    const settings = { service: deferringOptimisation(service), ...options, engine, memoryLimit, stackSize, timeLimit }
     const runOnce = async (signal?: AbortSignal): Promise<void> => {
       process.exitCode = (await run(key, { ...settings, signal })).exitCode
     }

@@ -27,7 +27,9 @@ export function applicationResolver(service: Resolver, root: string): Resolver {
     resolveSync(request, options) {
       const module = service.resolveSync(request, options)
       const isViteClient = module.key.startsWith(root) && module.key.endsWith('/@vite/client')
-      return isViteClient ? { ...module, type: types.javascript, body: Buffer.from(viteClient) } : module
+      return isViteClient
+        ? { ...module, type: types.javascript, body: Buffer.from(viteClient), compiled: undefined }
+        : module
     },
   }
 }

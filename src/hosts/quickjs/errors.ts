@@ -26,6 +26,9 @@ export function codedError(code: string, message: string, cause?: unknown): Gues
 
 export const limitExceeded = (message: string): GuestError => codedError('ERR_LIMIT_EXCEEDED', message)
 
+export const outOfMemory = (limit: number): GuestError =>
+  limitExceeded(`The program ran out of memory: its memoryLimit is ${limit} bytes`)
+
 export function refusal(code: string, message: string, request: { specifier: string; referrer?: string | null }) {
   return new LoaderError(message, { code, specifier: request.specifier, referrer: request.referrer })
 }

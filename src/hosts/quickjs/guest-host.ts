@@ -2,17 +2,16 @@ import commonjsSource from 'guest:./guest/commonjs.ts'
 import hostValuesSource from 'guest:./guest/host-values.ts'
 import runtimeSource from 'guest:./guest/runtime.ts'
 import type { Attributes, RequestKind } from '../../protocol/messages.ts'
-import type { Code, Engine, HostResult } from './engine.ts'
+import { type Code, type Engine, type HostResult, type Linker, runtimeName } from './engine.ts'
 import type { ErrorRecord, GuestError } from './errors.ts'
 import { ErrorExchange } from './errors.ts'
 import { HostFunctions } from './host-functions.ts'
 import type { Catalog } from './modules/catalog.ts'
 import { textOf } from './modules/catalog.ts'
 import type { GuestModule } from './modules/graph.ts'
-import { importersOf, ModuleGraph, runtimeName, stub } from './modules/graph.ts'
+import { importersOf, ModuleGraph, stub } from './modules/graph.ts'
 import { explainLinkError } from './modules/link-errors.ts'
 import { refuseRequireCycle } from './modules/require-cycle.ts'
-import { wrapCommonJS } from './modules/rewrite.ts'
 import { mapFrames } from './stacks.ts'
 import type { Encoded } from './values.ts'
 
@@ -34,6 +33,10 @@ export const script = (source: string): Code => ({ kind: 'script', name: runtime
 
 const locate = (key: string): string => (key.startsWith('file:') ? fileURLToPath(key) : key)
 
+/** QuickJS-ng names the file of a syntax error only in the first frame. */
+const unparsedFile = ({ fileName, stack = '' }: ErrorRecord): string =>
+  fileName ?? /^\s+at (.*):\d+:\d+\n/.exec(stack)?.[1] ?? ''
+
 /** The host's half of a guest's module system, for any engine. The other half is in guest/. */
 export class GuestHost {
   readonly functions: HostFunctions
@@ -41,12 +44,14 @@ export class GuestHost {
   private readonly engine: Engine
   private readonly catalog: Catalog
   private readonly graph: ModuleGraph
+  private readonly linker: Linker
   private main: GuestModule | undefined
 
   constructor(engine: Engine, catalog: Catalog, options: GuestHostOptions) {
     this.engine = engine
     this.catalog = catalog
-    this.graph = new ModuleGraph(engine, catalog)
+    this.graph = new ModuleGraph(catalog)
+    this.linker = engine.createLinker(this.graph)
     this.functions = new HostFunctions(this.errors, (...args) =>
       options.schedule(() => engine.call('settle', JSON.stringify(args))),
     )
@@ -58,8 +63,6 @@ export class GuestHost {
           const handler = handlers.get(name)
           return handler ? handler(...(JSON.parse(json) as never[])) : options.otherCall?.(name, json)
         },
-        normalize: (base, specifier) => this.graph.normalize(base, specifier),
-        load: () => this.graph.takeSource(),
         errorToGuest: (error) => JSON.stringify(this.errors.toGuest(error)),
         errorFromGuest: (json) => this.errorFromGuest(JSON.parse(json)),
       },
@@ -69,7 +72,7 @@ export class GuestHost {
   /** Loads an entry point, and returns its id. The first that is no preload is the main module. */
   loadEntry(specifier: string, isPreload = false): number {
     const entry = this.graph.find({ referrer: null, specifier }, undefined)
-    this.graph.compile(entry)
+    this.linker.load(entry)
     if (!isPreload) this.main ??= entry
     return entry.id
   }
@@ -83,14 +86,14 @@ export class GuestHost {
     const isSyntax = record.name === 'SyntaxError'
     const link = isSyntax ? explainLinkError(record.message, this.graph.modules) : undefined
     const error = this.errors.fromGuest(link ? { ...record, message: link.message } : record)
-    const culprit = link?.importer ?? (isSyntax ? this.graph.byName.get(record.fileName ?? '') : undefined)
+    const culprit = link?.importer ?? (isSyntax ? this.graph.byName.get(unparsedFile(record)) : undefined)
     if (culprit) error.importers ??= importersOf(culprit)
     return error
   }
 
   /** Gives the stack frames in a text their original positions. */
   mapFrames(text: string): string {
-    return mapFrames(text, this.graph.byName, this.catalog.service, this.engine)
+    return mapFrames(text, this.graph.byName, this.catalog.service, this.engine, this.linker)
   }
 
   private module(id: number): GuestModule {
@@ -105,7 +108,7 @@ export class GuestHost {
   }
 
   private handlers(options: GuestHostOptions): Handlers {
-    const { graph, catalog } = this
+    const { graph, linker, catalog } = this
     const parts: Record<string, string> = { commonjs: commonjsSource, hostValues: hostValuesSource }
     return {
       runtimeModule: () => ({
@@ -121,15 +124,20 @@ export class GuestHost {
         return JSON.stringify({ key, format, filename, dirname: dirname(filename), main: this.main?.id })
       },
       content: (id: number) => {
-        const { format, body, key, name } = this.module(id)
+        const { format, body, key } = this.module(id)
         if (format === 'bytes') return body
         if (format === 'host') return JSON.stringify(this.functions.expose(catalog.exportsOf(key)))
-        if (format === 'commonjs') return { kind: 'script', name, source: wrapCommonJS(textOf(body)) }
+        if (format === 'commonjs') return linker.commonjsFunction(this.module(id))
         return format === 'json' ? textOf(body) : JSON.stringify(textOf(body))
       },
       findModule: (id: number, specifier: string, kind: RequestKind, attributes?: Attributes) => {
         const module = graph.find(this.request(id, specifier, kind, attributes), this.module(id))
-        if (kind === 'import' || module.format === 'module') graph.compile(module)
+        if (kind === 'import' || module.format === 'module') linker.load(module)
+        return String(module.id)
+      },
+      findModuleFrom: (base: string, specifier: string, attributes?: Attributes) => {
+        const module = graph.findFrom(base, specifier, attributes)
+        linker.load(module)
         return String(module.id)
       },
       resolveImport: (id: number, specifier: string) => JSON.stringify(this.resolveImport(id, specifier)),
@@ -143,7 +151,7 @@ export class GuestHost {
         return stub(`export*from${name};export{default}from${name};export const __esModule=true`)
       },
       refuseRequireCycle: (id: number, stack: string, commonjs: number[]) =>
-        void refuseRequireCycle(graph, this.module(id), { stack, commonjs }),
+        void refuseRequireCycle(graph, linker, this.module(id), { stack, commonjs }),
       callFunction: (index: number, args: Encoded) => JSON.stringify(this.functions.call(index, args)),
       entrySettled: (id: number, error?: ErrorRecord) => void options.settled(id, error && this.errorFromGuest(error)),
     }

@@ -1,3 +1,4 @@
+import { invalid } from '../../protocol/call.ts'
 import { createLoaderService } from '../../service/service.ts'
 import type { LoaderService, ServiceOptions } from '../../service/types.ts'
 import { applicationResolver, applicationRoot } from './application.ts'
@@ -7,8 +8,11 @@ import { defaultRoot, entrySpecifier } from './entry.ts'
 import type { HostModules } from './modules/catalog.ts'
 import { Catalog } from './modules/catalog.ts'
 import { Program } from './program.ts'
+import { WasiSandbox } from './wasi/sandbox.ts'
 
 export interface RunOptions extends ServiceOptions {
+  /** `'quickjs-wasi'` runs bytecode that the loader threads compile. Default `'quickjs'`. */
+  engine?: 'quickjs' | 'quickjs-wasi'
   /** A service to use, and to leave open. Without one, `run` makes its own from the other options. */
   service?: LoaderService
   /** What the program finds in `process.argv`, after the first two. */
@@ -53,6 +57,7 @@ function checkRange(name: string, value: number, least: number, most: number, un
 /** Runs a program in a new QuickJS sandbox, on this thread, until it and its timers are done. */
 export async function run(entry: string | URL, options: RunOptions = {}): Promise<RunResult> {
   const {
+    engine: engineName = 'quickjs',
     service: given,
     args = [],
     modules,
@@ -68,6 +73,9 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
   checkRange('memoryLimit', memoryLimit, 16 * MiB, 2048 * MiB, 'bytes')
   checkRange('stackSize', stackSize, 32 * KiB, 4 * MiB, 'bytes')
   checkRange('timeLimit', timeLimit, 1, Infinity, 'milliseconds')
+  if (engineName !== 'quickjs' && engineName !== 'quickjs-wasi') {
+    throw invalid('engine', "'quickjs' or 'quickjs-wasi'", engineName)
+  }
   if (!Array.isArray(preload)) throw new TypeError('preload must be an array of paths, URLs or specifiers')
 
   const folder = options.root ?? (given ? undefined : '.')
@@ -78,19 +86,21 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
   const firstFile = [specifier, ...preloads].find((name) => name.startsWith('file:')) ?? specifier
   const service = given ?? createLoaderService({ ...serviceOptions, root: options.root ?? defaultRoot(firstFile) })
   try {
+    const compiling = engineName === 'quickjs-wasi' ? { compile: true } : undefined
     let deadline = new Deadline(timeLimit)
     // Loaders get to work while the engine starts. The engine asks again, and that reports any failure.
     if (!modules || !Object.hasOwn(modules, specifier)) {
-      service.resolve({ referrer: null, specifier }, deadline.requestOptions()).catch(() => {})
+      service.resolve({ referrer: null, specifier }, { ...compiling, ...deadline.requestOptions() }).catch(() => {})
     }
 
-    const engine = await createSandbox({ memoryLimit, stackSize, poll: () => deadline.check() })
+    const limits = { memoryLimit, stackSize, poll: () => deadline.check() }
+    const engine = compiling ? new WasiSandbox(limits) : await createSandbox(limits)
     const bounded = deadline.bound(service, (error) => engine.stop(error))
     const resolver = origin ? applicationResolver(bounded, origin) : bounded
     const read = (url: string) =>
       service.resolve({ referrer: specifier, specifier: url, attributes: { type: 'bytes' } }, deadline.requestOptions())
     const globals = { args, entry: specifier, env, stdout, stderr, files: origin ? { root: origin, read } : undefined }
-    let program: Program | undefined = new Program(engine, new Catalog(resolver, modules), globals)
+    let program: Program | undefined = new Program(engine, new Catalog(resolver, modules, compiling), globals)
     const exitCode = await program.run(specifier, deadline, preloads, signal)
 
     let exports = {}

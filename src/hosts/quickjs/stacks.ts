@@ -1,8 +1,7 @@
 import type { LoaderService } from '../../service/types.ts'
-import type { Engine } from './engine.ts'
+import type { Engine, Linker } from './engine.ts'
 import { textOf } from './modules/catalog.ts'
 import type { GuestModule } from './modules/graph.ts'
-import { commonjsPrologue } from './modules/rewrite.ts'
 
 export type Locator = Pick<LoaderService, 'originalPosition'>
 
@@ -14,25 +13,27 @@ export function mapFrames(
   modules: ReadonlyMap<string, GuestModule>,
   locator: Locator,
   engine: Engine,
+  linker: Linker,
 ): string {
   if (!text.includes('at ')) return text
   return text.replace(frame, (whole, lead: string, name: string, lineText: string, columnText: string) => {
     const module = modules.get(name)
     if (!module) return whole
     const line = Number(lineText)
-    const position = { key: module.key, line, column: columnInBody(module, line, Number(columnText), engine) }
+    const position = { key: module.key, line, column: columnInBody(module, line, Number(columnText), engine, linker) }
     const { key, ...original } = locator.originalPosition(position) ?? position
     return `${lead}${key === module.key ? name : key}:${original.line}:${original.column}`
   })
 }
 
 /** The engine does not count UTF-16 units as source maps do, and counts our wrapper on the first line of CommonJS. */
-function columnInBody({ body, format }: GuestModule, line: number, column: number, engine: Engine): number {
+function columnInBody(module: GuestModule, line: number, column: number, engine: Engine, linker: Linker): number {
+  const { body, format } = module
   const lineEnd = (start: number): number => body.indexOf(0x0a, start) + 1 || body.length
   let start = 0
   for (let passed = 1; passed < line && start < body.length; passed++) start = lineEnd(start)
   const text = textOf(body.subarray(start, lineEnd(start)))
-  const wrapper = line === 1 && format === 'commonjs' ? commonjsPrologue(textOf(body)).length : 0
+  const wrapper = line === 1 && format === 'commonjs' ? linker.commonjsHead(module).length : 0
   const count = Math.max(0, column - 1 - wrapper)
   if (Buffer.byteLength(text) === text.length) return count + 1
   const before =

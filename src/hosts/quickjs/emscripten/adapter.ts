@@ -1,7 +1,9 @@
 import type { QuickJSContext, QuickJSHandle, VmCallResult } from 'quickjs-emscripten-core'
-import type { Code, Engine, EngineHooks, GuestRuntime, HostResult } from '../engine.ts'
+import type { Code, Engine, EngineHooks, GuestRuntime, HostResult, Linker } from '../engine.ts'
 import { hostFunctionName, internalPrefix } from '../engine.ts'
-import { engineFailure } from '../errors.ts'
+import type { ModuleGraph } from '../modules/graph.ts'
+import { Stoppable } from '../stoppable.ts'
+import { SourceLinker } from './linker.ts'
 
 type Result = VmCallResult<QuickJSHandle>
 
@@ -17,18 +19,24 @@ function escapeNul(source: string): string {
 }
 
 /** Drives a quickjs-emscripten context, of either engine build. */
-export class ContextEngine implements Engine {
+export class ContextEngine extends Stoppable implements Engine {
   protected readonly context: QuickJSContext
-  protected stopped: { reason: unknown } | undefined
+  private linker!: SourceLinker
   private hooks!: EngineHooks
   private runtime!: QuickJSHandle
   private normalizeFailure: unknown
   private isCompiled = false
 
   constructor(context: QuickJSContext) {
+    super()
     this.context = context
     // If memory grows during a job, the library reads the job's context as undefined and leaks a new one.
     this.contextsByPointer().set(undefined, context)
+  }
+
+  createLinker(graph: ModuleGraph): Linker {
+    this.linker = new SourceLinker(graph, (name) => this.compile(name))
+    return this.linker
   }
 
   start(runtime: Code, hooks: EngineHooks): void {
@@ -57,7 +65,7 @@ export class ContextEngine implements Engine {
    * The library's `compileOnly` reads an uninitialised pointer and corrupts memory. So this evaluates code that
    * imports the module and then one that fails, which stops the engine before it links anything.
    */
-  compile(name: string): void {
+  protected compile(name: string): void {
     this.isCompiled = false
     const source = `import${JSON.stringify(name)};import"${endName}"`
     const result = this.evaluate({ kind: 'module', name: compilerName, source })
@@ -77,10 +85,6 @@ export class ContextEngine implements Engine {
     if (error) this.unwrap({ error })
   }
 
-  stop(reason: unknown): void {
-    this.stopped ??= { reason }
-  }
-
   /** Gives the context back to its owner. */
   release(reason: unknown): void {
     this.stop(reason)
@@ -95,7 +99,7 @@ export class ContextEngine implements Engine {
 
   protected normalize(base: string, specifier: string): string {
     try {
-      return base === compilerName ? specifier : this.hooks.normalize(base, specifier)
+      return base === compilerName ? specifier : this.linker.normalize(base, specifier)
     } catch (error) {
       this.normalizeFailure = error
       return failedName
@@ -105,29 +109,12 @@ export class ContextEngine implements Engine {
   protected load(name: string): string | { error: Error } {
     try {
       if (name === failedName) throw this.normalizeFailure
-      if (name !== endName) return escapeNul(this.hooks.load(name))
+      if (name !== endName) return escapeNul(this.linker.takeSource())
       this.isCompiled = true
       return { error: this.context.true as unknown as Error }
     } catch (error) {
       // The library takes a handle here too, which keeps `code` where a host error would lose it.
       return { error: this.toGuestError(error) as unknown as Error }
-    }
-  }
-
-  protected throwIfStopped(): void {
-    if (this.stopped) throw this.stopped.reason
-  }
-
-  /** An exception that comes out of WebAssembly has skipped the engine's clean-up, so nothing may run after it. */
-  protected enter<T>(action: () => T): T {
-    this.throwIfStopped()
-    try {
-      const result = action()
-      this.throwIfStopped()
-      return result
-    } catch (error) {
-      this.stop(engineFailure(error))
-      throw this.stopped?.reason
     }
   }
 

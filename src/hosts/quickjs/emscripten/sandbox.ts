@@ -5,10 +5,10 @@ import type {
   QuickJSEmscriptenModule,
   QuickJSHandle,
 } from 'quickjs-emscripten-core'
+import { compileEngine } from '../compile.ts'
 import type { Code, EngineLimits, Natives, Sandbox } from '../engine.ts'
-import { limitExceeded } from '../errors.ts'
+import { outOfMemory } from '../errors.ts'
 import { ContextEngine } from './adapter.ts'
-import { compileEngine } from './compile.ts'
 import { engineBytes } from './engine-bytes.ts'
 import { type Build, exportingTable, RejectionTracker, tableExport } from './rejections.ts'
 
@@ -116,7 +116,7 @@ class SandboxEngine extends ContextEngine implements Sandbox {
   }
 
   /** The host's own loads start outside the normalizer, so only the engine's `import()` compiles from inside it. */
-  override compile(name: string): void {
+  protected override compile(name: string): void {
     this.rejections.isImporting ||= this.isNormalizing
     super.compile(name)
   }
@@ -135,7 +135,7 @@ class SandboxEngine extends ContextEngine implements Sandbox {
   }
 
   runOutOfMemory(): never {
-    this.stop(limitExceeded(`The program ran out of memory: its memoryLimit is ${this.memoryLimit} bytes`))
+    this.stop(outOfMemory(this.memoryLimit))
     throw this.stopped?.reason
   }
 

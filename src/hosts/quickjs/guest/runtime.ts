@@ -29,7 +29,7 @@ export interface Core {
 }
 
 const { parse, stringify } = JSON
-const { hasOwn, setPrototypeOf } = Object
+const { assign, hasOwn, setPrototypeOf } = Object
 const NativePromise = Promise
 const { then } = Promise.prototype
 
@@ -99,16 +99,17 @@ export function install(host: CallHost, { peekPromise, forgetRejections }: Nativ
     const value = parse(ask('content', id))
     return format === 'host' ? hostValues().decode(value) : value
   })
+  const meta = memoize((id) => {
+    const { key, filename, dirname, main } = info(id)
+    const resolve = (specifier: unknown): string => parse(ask('resolveImport', id, `${specifier}`))
+    const paths = key.startsWith('file:') && { dirname, filename }
+    return { __proto__: null, ...paths, main: id === main, resolve, url: key }
+  })
   const core: Core = { ask, info, evaluate, load, data, createError }
 
   ask<{ set(runtime: object): void }>('runtimeModule').set({
     load,
-    meta: memoize((id) => {
-      const { key, filename, dirname, main } = info(id)
-      const resolve = (specifier: unknown): string => parse(ask('resolveImport', id, `${specifier}`))
-      const paths = key.startsWith('file:') && { dirname, filename }
-      return { __proto__: null, ...paths, main: id === main, resolve, url: key }
-    }),
+    meta,
     value: (id: number) => (/^(commonjs|json)$/.test(info(id).format) ? commonjs().exportsOf(id) : data(id)),
     pick(exports: Namespace, name: string) {
       try {
@@ -153,5 +154,7 @@ export function install(host: CallHost, { peekPromise, forgetRejections }: Nativ
     },
     createError: (json) => createError(parse(json)),
     describeError: (error) => stringify(describe(error)),
+    fillMeta: (target, id) => void assign(target, meta(+id)),
+    importModule: async (json) => (await evaluate(+(host('findModuleFrom', json) as string))).namespace,
   }
 }

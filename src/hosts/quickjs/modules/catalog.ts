@@ -19,6 +19,7 @@ export interface Found {
   key: string
   format: Format
   body: Uint8Array
+  compiled?: Uint8Array | undefined
 }
 
 const formats = new Map<string, Format>([
@@ -37,11 +38,14 @@ export const textOf = (body: Uint8Array): string => decoder.decode(body)
 /** Finds modules in the service and among those that the host supplies. */
 export class Catalog {
   readonly service: Resolver
+  private readonly options: ResolveOptions | undefined
   private readonly budget = new RequestBudget()
   private readonly supplied = new Map<string, Found>()
   private readonly exports = new Map<string, object>()
 
-  constructor(service: Resolver, modules: HostModules = {}) {
+  /** `options` are for every request that wants a body. */
+  constructor(service: Resolver, modules: HostModules = {}, options?: ResolveOptions) {
+    this.options = options
     this.service = service
     for (const [name, module] of Object.entries(modules)) {
       const key = isBuiltin(name) && !name.startsWith('node:') ? `node:${name}` : name
@@ -57,7 +61,7 @@ export class Catalog {
   }
 
   find(request: ModuleRequest): Found {
-    return this.bypassingChain(request.specifier) ?? this.classify(this.resolve(request), request)
+    return this.bypassingChain(request.specifier) ?? this.classify(this.resolve(request, this.options), request)
   }
 
   keyOf(request: ModuleRequest): string {
@@ -79,11 +83,11 @@ export class Catalog {
     return found && !/^(node|host):/.test(specifier) ? found : undefined
   }
 
-  private classify({ key, type, body }: ResolvedModule, request: ModuleRequest): Found {
+  private classify({ key, type, body, compiled }: ResolvedModule, request: ModuleRequest): Found {
     if (body === undefined) return this.supplied.get(key) ?? refuseUnsupplied(key, request)
     const wanted = request.attributes?.type
     const format = wanted === 'text' || wanted === 'bytes' ? wanted : formats.get(type)
-    if (format) return { key, format, body }
+    if (format) return { key, format, body, compiled }
     const message = `Cannot load ${describeRequest(request)}: QuickJS cannot run ${type}. Add a loader for it.`
     throw refusal('ERR_UNKNOWN_MODULE_FORMAT', message, request)
   }

@@ -2,24 +2,18 @@
 import { describeRequest } from '../../../protocol/errors.ts'
 import type { ModuleRequest } from '../../../protocol/messages.ts'
 import { commonJsExports, defaultExport } from '../../commonjs-exports.ts'
+import { runtimeName } from '../engine.ts'
 import type { Catalog, Found } from './catalog.ts'
 import { textOf } from './catalog.ts'
-import { selfSpecifier } from './rewrite.ts'
 
-const prologue = `import{runtime}from"${selfSpecifier}";`
-
-/** Gives one module its own `import.meta` and `import()`, and no way to pass for another. */
-export function companionSource(id: number): string {
-  return `${prologue}export function meta(){return runtime.meta(${id})}
-export function load(specifier,options){return runtime.load(${id},specifier,options)}`
-}
+export const runtimeImport = `import{runtime}from"${runtimeName}";`
 
 export function facadeSource(id: number, found: Found, catalog: Catalog): string {
   const names = exportNames(found, catalog)
   const hasOwnDefault = found.format === 'host' && names.has('default')
   names.delete('default')
   const whole = found.format === 'commonjs' ? defaultExport(found.key, 'value') : 'value'
-  let source = `${prologue}const value=runtime.value(${id});export default ${hasOwnDefault ? 'value.default' : whole};`
+  let source = `${runtimeImport}const value=runtime.value(${id});export default ${hasOwnDefault ? 'value.default' : whole};`
   for (const [index, name] of [...names].filter((name) => name.isWellFormed()).entries()) {
     const quoted = JSON.stringify(name)
     source += `const e${index}=runtime.pick(value,${quoted});export{e${index} as ${quoted}};`

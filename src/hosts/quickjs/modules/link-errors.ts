@@ -1,7 +1,7 @@
 import { quote } from '../../../protocol/errors.ts'
 import { textOf } from './catalog.ts'
-import type { GuestModule } from './graph.ts'
-import { lex } from './rewrite.ts'
+import { type GuestModule, importName } from './graph.ts'
+import { lex } from './lex.ts'
 
 const linkError = /export '(.*)' in module '(.*)'( is ambiguous)?$/s
 
@@ -19,8 +19,7 @@ export function explainLinkError(
     const source = textOf(importer.body)
     for (const found of lex(source)[0]) {
       if (found.type !== 'static') continue
-      const alias = [...(importer.aliases ?? [])].find(([, request]) => request.specifier === found.specifier)
-      const exporter = importer.imports.get(alias?.[0] ?? found.specifier)
+      const exporter = importer.imports.get(importName(found.specifier, Object.fromEntries(found.attributes ?? [])))
       if (!exporter || !isNamed(exporter)) continue
       if (!importedNames(source.slice(found.importStart, found.start)).includes(name)) continue
       if (provides(exporter, name) && !message.endsWith('ambiguous')) continue

@@ -1,7 +1,9 @@
 // The engine tells its host nothing of import.meta or import attributes, and cuts specifiers at a NUL. These are
 // replaced in the source by text of the same length, so that no position in a stack trace moves.
 import type { Import } from 'es-module-lexer'
+import { commonjsHead, commonjsScript } from '../../../protocol/commonjs.ts'
 import type { Attributes } from '../../../protocol/messages.ts'
+import { lex } from '../modules/lex.ts'
 
 /** Imported by rewritten code, for its own `import.meta` and `import()`. */
 export const selfSpecifier = 'loadline:self'
@@ -25,16 +27,6 @@ const escapedSpecifier = /(?:from|import|\*\/|^)[^\S\r\n]*(?:"[^"\\\n\0]*|'[^'\\
 
 const mayNeedRewriting = (source: string): boolean =>
   mayUseImportSyntax.test(source) || (nul.test(source) && escapedSpecifier.test(source))
-
-/** Nothing, for source that the lexer rejects: the engine has the better message for that. */
-export function lex(source: string): ReturnType<typeof import('es-module-lexer').parse> {
-  const { parse } = require('es-module-lexer') as typeof import('es-module-lexer')
-  try {
-    return parse(source)
-  } catch {
-    return [[], [], false, false]
-  }
-}
 
 /** A name as long as the word `import`, that the source does not use. */
 function unusedName(source: string, prefix: string): string {
@@ -98,16 +90,15 @@ export function rewriteModule(source: string): Rewritten {
 
 const mayImportDynamically = /import\s*[(/]/
 
-/** The head of a function of CommonJS's five variables, and of a sixth that stands for `import()` where that is used. */
+/** After CommonJS's five variables, a sixth stands for `import()` where that is used. */
 export function commonjsPrologue(source: string): string {
   const load = mayImportDynamically.test(source) ? `,${unusedName(source, '$i')}` : ''
-  return `(function(exports,require,module,__filename,__dirname${load}){`
+  return commonjsHead(load)
 }
 
-export function wrapCommonJS(text: string): string {
-  const source = text.startsWith('#!') ? `//${text.slice(2)}` : text
+export function wrapCommonJS(source: string): string {
   const edits = mayImportDynamically.test(source)
     ? dynamicImportEdits(source, lex(source)[0], unusedName(source, '$i'))
     : []
-  return `${commonjsPrologue(source)}${applyEdits(source, edits)}\n})`
+  return commonjsScript(applyEdits(source, edits), commonjsPrologue(source))
 }

@@ -1,0 +1,122 @@
+import { commonjsHead, commonjsScript } from '../../../protocol/commonjs.ts'
+import type { Binding, Value } from '../../../wasi/binding.ts'
+import { type Outline, unpackCompiled } from '../../../wasi/compiled.ts'
+import type { Code, Linker } from '../engine.ts'
+import { textOf } from '../modules/catalog.ts'
+import { blame, type GuestModule, type ModuleGraph } from '../modules/graph.ts'
+
+/** What the linker needs of its engine. */
+export interface Linkable {
+  readonly binding: Binding
+  /** Throws the guest's exception, if the value is one. */
+  attempt(action: () => Value): Value
+  fillMeta(module: Value, id: number): void
+}
+
+/** A module that the engine has read. Nothing can reach it until it is linked. */
+interface Definition {
+  code: Value
+  outline: Outline | undefined
+}
+
+interface Visit extends Definition {
+  module: GuestModule
+  targets: Value[]
+}
+
+/** Bytecode has its module's key as its name. */
+const compiledOf = ({ compiled, name, key }: GuestModule) =>
+  compiled && name === key ? unpackCompiled(compiled) : undefined
+
+/** Walks a graph on the host, and links it only once all of it is there, so the engine never sees a load fail. */
+export class BytecodeLinker implements Linker {
+  readonly isServingCaller = false
+  private readonly definitions = new Map<GuestModule, Definition>()
+  private readonly unfinished = new Set<Value>()
+  private readonly lackingMeta: Visit[] = []
+  private readonly engine: Linkable
+  private readonly graph: ModuleGraph
+
+  constructor(engine: Linkable, graph: ModuleGraph) {
+    this.engine = engine
+    this.graph = graph
+  }
+
+  load(root: GuestModule): void {
+    if (root.isCompiled) return
+    const visits = new Map<GuestModule, Visit>()
+    const path: Visit[] = []
+    const begin = (module: GuestModule): Visit => {
+      const visit = { ...this.define(module), module, targets: [] }
+      visits.set(module, visit)
+      path.push(visit)
+      return visit
+    }
+    root.depth = 0
+    begin(root)
+    for (let visit = path.at(-1); visit; visit = path.at(-1)) {
+      const request = visit.outline?.imports[visit.targets.length]
+      if (!request) {
+        path.pop()
+        continue
+      }
+      const target = this.graph.findImport(visit.module, request[0], request[1])
+      if (!target.isCompiled && !visits.has(target)) {
+        this.graph.descend(visit.module, target, request[0])
+        begin(target)
+      }
+      visit.targets.push(this.define(target).code)
+    }
+    for (const visit of visits.values()) {
+      this.engine.binding.link(visit.code, visit.targets)
+      visit.module.isCompiled = true
+      this.unfinished.add(visit.code)
+      if (visit.outline?.mayUseMeta) this.lackingMeta.push(visit)
+    }
+  }
+
+  /** To be called before any module is evaluated. `hasWaited` tells whether one has ever used top-level await. */
+  prepare(hasWaited: boolean): void {
+    const { engine, unfinished } = this
+    for (const { code, module } of this.lackingMeta.splice(0)) engine.fillMeta(code, module.id)
+    if (hasWaited) for (const code of unfinished) if (engine.binding.settle(code)) unfinished.delete(code)
+  }
+
+  commonjsFunction(module: GuestModule): Code {
+    const { name, body } = module
+    const bytecode = compiledOf(module)?.bytecode
+    return { kind: 'script', name, bytecode, source: bytecode ? '' : commonjsScript(textOf(body)) }
+  }
+
+  commonjsHead(): string {
+    return commonjsHead()
+  }
+
+  isEvaluating(module: GuestModule): boolean {
+    return module.isCompiled && this.engine.binding.isEvaluating(this.define(module).code)
+  }
+
+  private define(module: GuestModule): Definition {
+    let definition = this.definitions.get(module)
+    if (definition) return definition
+    const { binding } = this.engine
+    const { name, format, body } = module
+    const facade = format === 'module' ? undefined : this.graph.facadeOf(module)
+    const compiled = facade ? undefined : compiledOf(module)
+    let outline = compiled?.outline
+    try {
+      const code = this.engine.attempt(() => {
+        if (facade) return binding.compileLinked('module', name, facade)
+        if (compiled) return binding.read(compiled.bytecode)
+        const made = binding.compile('module', name, textOf(body))
+        outline = made.outline
+        return made.code
+      })
+      definition = { code, outline }
+    } catch (error) {
+      throw blame(error, module)
+    }
+    this.definitions.set(module, definition)
+    return definition
+  }
+}

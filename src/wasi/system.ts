@@ -1,0 +1,52 @@
+// What the engine's WebAssembly needs from outside: its file, a clock, and a way to call JavaScript.
+
+/** Named by a variable, so that no bundler follows it. */
+const packageFile = (name: string): string => require.resolve(`quickjs-wasi/${name}`)
+const read = (name: string) => process.getBuiltinModule('node:fs').readFileSync(packageFile(name))
+
+export const engineBytes = (): Buffer<ArrayBuffer> => read('quickjs.wasm')
+
+/** Bytecode is good for one build only. */
+export const engineVersion = (): string => JSON.parse(read('package.json').toString()).version
+
+const notSupported = 52
+
+/** The guest gets the time and the time zone. The rest is unused, or is for files and streams. */
+export function systemImports(module: WebAssembly.Module, heap: () => Buffer): WebAssembly.Imports {
+  const provided: Record<string, (...args: never[]) => number> = {
+    clock_time_get(_clock: number, _precision: bigint, result: number) {
+      heap().writeBigUInt64LE(BigInt(Date.now()) * 1_000_000n, result)
+      return 0
+    },
+    random_get(start: number, length: number) {
+      crypto.getRandomValues(heap().subarray(start, start + length) as Uint8Array<ArrayBuffer>)
+      return 0
+    },
+    host_get_timezone_offset: (high: number, low: number) =>
+      new Date((high * 2 ** 32 + (low >>> 0)) * 1000).getTimezoneOffset() * -60,
+  }
+  const imports: Record<string, WebAssembly.ModuleImports> = {}
+  for (const { module: space, name } of WebAssembly.Module.imports(module)) {
+    imports[space] = { ...imports[space], [name]: provided[name] ?? (() => notSupported) }
+  }
+  return imports
+}
+
+/** Parameters and result, with `i` for 32 bits and `v` for a JavaScript value, which has 64. */
+export type Signature = `${string}>${'' | 'i' | 'v'}`
+
+const relays = new Map<Signature, WebAssembly.Module>()
+
+/** A table takes only WebAssembly's functions, so this makes `(func (export "f") (import "m" "f") ...)`. */
+export function toWasmFunction(signature: Signature, f: (...args: never[]) => unknown): WebAssembly.ExportValue {
+  let relay = relays.get(signature)
+  if (!relay) {
+    const lists = signature
+      .split('>')
+      .flatMap((list) => [list.length, ...[...list].map((c) => (c === 'i' ? 127 : 126))])
+    const types = Buffer.from([1, lists.length + 2, 1, 0x60, ...lists]).toString('hex')
+    relay = new WebAssembly.Module(Buffer.from(`0061736d01000000${types}020701016d0166000007050101660000`, 'hex'))
+    relays.set(signature, relay)
+  }
+  return new WebAssembly.Instance(relay, { m: { f } }).exports.f as WebAssembly.ExportValue
+}
