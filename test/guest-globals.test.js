@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict'
 import { once } from 'node:events'
-import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { run } from 'loadline/quickjs'
+import { run, test } from './support/engines.js'
 import { distUrl, node, project } from './support/project.js'
 
 /** Each is the text of a function, run as a program by both Node and a guest. */

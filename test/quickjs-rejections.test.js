@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
-import { after, test } from 'node:test'
+import { after } from 'node:test'
 import { createLoaderService } from 'loadline'
-import { run } from 'loadline/quickjs'
+import { run, test } from './support/engines.js'
 import { project } from './support/project.js'
 
 const { root, write, path } = project({

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict'
-import { after, test } from 'node:test'
+import { after } from 'node:test'
 import { cachedDataVersionTag } from 'node:v8'
 import { createLoaderService } from 'loadline'
-import { run } from 'loadline/quickjs'
+import { run, test } from './support/engines.js'
 import { project } from './support/project.js'
 
 // One service for all, which also shows that it outlives every failure of a guest.
@@ -104,9 +104,9 @@ test('a failure inside a cycle is not remembered', async () => {
 })
 
 test('endless recursion is an error, in code, in the parser and in JSON', async () => {
-  assert.deepEqual(await exportsOf('export let m; const f = () => f() + 1; try { f() } catch (e) { m = e.message }'), {
-    m: 'stack overflow',
-  })
+  const overflow = /stack overflow|Maximum call stack size/
+  const catching = 'export let m; const f = () => f() + 1; try { f() } catch (e) { m = e.message }'
+  assert.match((await exportsOf(catching)).m, overflow)
   for (const source of [
     'const f = () => { console.log(); f() }; f()',
     'const o = { get x() { return [1].map(() => o.x) } }; o.x',
@@ -114,9 +114,9 @@ test('endless recursion is an error, in code, in the parser and in JSON', async 
     'JSON.parse("[".repeat(1e6))',
     'let a = []; for (let n = 0; n < 1e5; n++) a = [a]; JSON.stringify(a)',
   ]) {
-    await assert.rejects(runSource(source, { stdout() {} }), /stack overflow/, source)
+    await assert.rejects(runSource(source, { stdout() {} }), overflow, source)
   }
-  await assert.rejects(runSource('const f = () => f() + 1; f()', { stackSize: 4 * 2 ** 20 }), /stack overflow/)
+  await assert.rejects(runSource('const f = () => f() + 1; f()', { stackSize: 4 * 2 ** 20 }), overflow)
 })
 
 test('an allocation bomb is an error that cannot be caught', async () => {

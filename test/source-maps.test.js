@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { run } from 'loadline/quickjs'
+import { run, test as testEngines } from './support/engines.js'
 import { loader, passThrough, serve } from './support/service.js'
 
 /** A map of three lines that start `by` lines lower than their originals. */
@@ -77,7 +77,7 @@ test('a prefetched module has its maps after a restart', (t) => {
   assert.equal(service.originalPosition({ key: url('x.js'), line: 4, column: 1 }).line, 2)
 })
 
-test('after two transforms that each shift lines, a guest prints and throws the original line', async (t) => {
+testEngines('after two transforms that each shift lines, a guest prints and throws the original line', async (t) => {
   const down = (by) =>
     shifting(by, JSON.stringify({ version: 3, sources: [''], mappings: `${';'.repeat(by)}AAAA${';AACA'.repeat(9)}` }))
   const program =
@@ -92,7 +92,7 @@ test('after two transforms that each shift lines, a guest prints and throws the 
   assert.ok(stack.includes(`${url('x.js')}:4:1`), stack)
 })
 
-test("a guest's columns count characters, also on the first line of CommonJS", async (t) => {
+testEngines("a guest's columns count characters, also on the first line of CommonJS", async (t) => {
   const failing = (padding) => `'${padding}'; null.x`
   const files = { 'plain.js': failing('eee'), 'wide.js': failing('é🙂'), 'wrapped.cjs': `\ufeff${failing('é€é')}` }
   const { service } = serve(t, files)

@@ -1,5 +1,7 @@
 import { statSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
+import type { ChainSettings } from '../protocol/plan.ts'
+import type { Bytecode } from './bytecode/index.ts'
 import type { Compiler } from './finish.ts'
 import type { Front } from './front.ts'
 import type { Link } from './link.ts'
@@ -20,10 +22,20 @@ export class Commons {
   isShared = false
   readonly #startedAt = Date.now() - clockSlackMilliseconds
   readonly #changeTimes = new Map<string, number>()
+  readonly #settings: ChainSettings
+  #bytecode: Bytecode | undefined
 
-  constructor(chain: Link, compiler: Compiler) {
+  constructor(chain: Link, compiler: Compiler, settings: ChainSettings) {
+    this.#settings = settings
     this.chain = chain
     this.compiler = compiler
+  }
+
+  get bytecode(): Bytecode {
+    this.#bytecode ??= new (require('./bytecode/index.ts') as typeof import('./bytecode/index.ts')).Bytecode(
+      this.#settings,
+    )
+    return this.#bytecode
   }
 
   /** A host that joins sees files as they are now, as it would with a chain of its own. */

@@ -28,6 +28,8 @@ export class Front extends LinkServer {
   readonly #delivered = new NameTable<boolean>()
   /** Keys of the bodies sent since the last invalidation, in order. Work begun before it holds an older list. */
   #sent: string[] = []
+  /** Whether the host's latest request for a module wanted bytecode. Prefetch does as that did. */
+  #wantsBytecode = false
 
   constructor(commons: Commons, send: Send, activity: Activity, { forms, keys }: Delivered) {
     super(commons.chain, send)
@@ -48,6 +50,7 @@ export class Front extends LinkServer {
     const call = callOf(frame)
     const epoch = this.#sent
     const { era } = this.#commons
+    this.#noteEngine(flags, call)
     try {
       const ahead = this.prefetcher.claim(call, frame[8])
       if (ahead && (await ahead.then(succeeded, flags & Flag.WithBody ? undefined : failed))) {
@@ -70,6 +73,7 @@ export class Front extends LinkServer {
     const call = callOf(frame)
     const epoch = this.#sent
     const { era } = this.#commons
+    this.#noteEngine(flags, call)
     const answer = { key, type, source: await this.sourceOf(call, key, type), data: null }
     const content = await this.#readIfNew(call, answer)
     if (this.#isCurrent(epoch, era, call, answer)) this.#deliver(id, flags, call, answer, content)
@@ -122,11 +126,12 @@ export class Front extends LinkServer {
     const reading = this.#readIfNew(call, answer)
     const body = this.#ifNew(call, answer, reading instanceof Promise ? await reading : reading)
     if (!this.#isCurrent(epoch, era, call, answer)) return 0
-    const weight = edgeWeight + (body?.length ?? 0)
+    const compiled = this.#sendCompiled(call, answer, body)
+    const weight = edgeWeight + (body?.length ?? 0) + (compiled?.length ?? 0)
     const { key, type, data } = answer
     const referrer = call.referrer as string
     this.send([Kind.Prefetched, weight, flagsOf(call, answer), key, type, data, referrer, edgeOf(call)], body)
-    if (body !== undefined) this.#afterSending(call, answer, body, true)
+    if (body !== undefined) this.#afterSending(call, answer, body, true, compiled)
     return weight
   }
 
@@ -138,8 +143,9 @@ export class Front extends LinkServer {
 
   #deliver(id: number, flags: number, call: Call, answer: Answer, content: Content | undefined): void {
     const body = this.#ifNew(call, answer, content)
+    const compiled = this.#sendCompiled(call, answer, body)
     this.send([Kind.Result, id, flagsOf(call, answer), answer.key, answer.type, answer.data], body)
-    if (body !== undefined) this.#afterSending(call, answer, body, (flags & Flag.Prefetch) !== 0)
+    if (body !== undefined) this.#afterSending(call, answer, body, (flags & Flag.Prefetch) !== 0, compiled)
   }
 
   #readIfNew(call: Call, answer: Answer): Content | Promise<Content> | undefined {
@@ -154,14 +160,26 @@ export class Front extends LinkServer {
     return content
   }
 
-  #afterSending(call: Call, answer: Answer, body: Content, prefetch: boolean): void {
+  #noteEngine(flags: number, { attributes }: Call): void {
+    if (flags & Flag.WithBody && !wantsContent(attributes)) this.#wantsBytecode = (flags & Flag.Compile) !== 0
+  }
+
+  #sendCompiled(call: Call, { key, type }: Answer, body: Content | undefined): Buffer | undefined {
+    if (!this.#wantsBytecode || body === undefined || wantsContent(call.attributes)) return undefined
+    const compiled = this.#commons.bytecode.of(key, type, body)
+    if (compiled) this.send([Kind.Compiled, key], compiled)
+    return compiled
+  }
+
+  #afterSending(call: Call, answer: Answer, body: Content, prefetch: boolean, compiled: Buffer | undefined): void {
     this.#delivered.set(formOf(flagsOf(call, answer)), answer.key, true)
     this.#sent.push(answer.key)
     if (!wantsContent(call.attributes) || !this.#commons.sent.has(answer.key))
       this.#commons.sent.set(answer.key, answer.source)
     if (answer.source?.recipe.isDerived) this.keep(answer)
     if (prefetch && answer.type === types.javascript && !wantsContent(call.attributes)) {
-      this.prefetcher.follow(answer.key, body, call.platform)
+      const imports = compiled && this.#commons.bytecode.importsOf(answer.key, compiled)
+      this.prefetcher.follow(answer.key, body, call.platform, imports)
     }
   }
 

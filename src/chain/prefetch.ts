@@ -1,6 +1,6 @@
 import { staticImports } from '../loader/static-imports.ts'
 import { type Call, edgeOf, originOf, toCall } from '../protocol/call.ts'
-import type { Platform } from '../protocol/messages.ts'
+import type { ModuleRequest, Platform } from '../protocol/messages.ts'
 import { NameTable } from '../protocol/name-table.ts'
 import type { Activity } from './activity.ts'
 import { type Content, textOf } from './source.ts'
@@ -38,9 +38,10 @@ export class Prefetcher {
     return this.#waiting.length > 0 && this.#inFlight.size < maxInFlight && this.#unconsumed < maxUnconsumed
   }
 
-  follow(key: string, body: Content, platform: Platform): void {
+  /** `imports` are the body's, if they are known already. */
+  follow(key: string, body: Content, platform: Platform, imports?: ModuleRequest[]): void {
     try {
-      const calls = staticImports(key, textOf(body)).map((request) => toCall({ ...request, platform }))
+      const calls = (imports ?? staticImports(key, textOf(body))).map((request) => toCall({ ...request, platform }))
       for (const call of calls.reverse()) this.#waiting.push(call)
       this.#isUsed ||= calls.length > 0
     } catch {

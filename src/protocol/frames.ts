@@ -22,6 +22,7 @@ export enum Kind {
   Invalidated,
   SideFiles,
   HasProcess,
+  Compiled,
   Close,
   Events,
 }
@@ -48,8 +49,10 @@ export enum Flag {
   PassedOn = 256,
   /** A server asks for another chain: the result is neither finished for an engine nor remembered. */
   Relayed = 512,
+  /** To the first thread: send bytecode with the bodies of this request, and of those prefetched after it. */
+  Compile = 1024,
   /** A request's route is counted in this unit. */
-  Route = 1024,
+  Route = 2048,
 }
 
 export type CallFields = [
@@ -100,6 +103,8 @@ export type Frame =
   | [kind: Kind.Invalidated]
   /** Goes just before a body: the other things that it was made from, joined by `joinNames`. */
   | [kind: Kind.SideFiles, key: string, names: string]
+  /** Goes just before a body, with that body's bytecode beside it. Only the first thread's own code sends it. */
+  | [kind: Kind.Compiled, key: string]
   /** This thread's loaders, and all above them, have started. */
   | [kind: Kind.Ready]
   | ResultFrame

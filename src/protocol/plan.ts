@@ -46,6 +46,8 @@ export interface ChainSettings {
   nodeConditions: readonly string[]
   cacheFolder: string | undefined
   cacheSize: number
+  /** Milliseconds that one request may take. */
+  timeout: number
   /** The heap of each thread or process that runs loaders. */
   heapMegabytes: number
   trace: boolean

@@ -45,7 +45,8 @@ export class Exchange {
   frameFor(pending: Pending, prefetch: boolean): Frame {
     const { call, known } = pending
     // A host that sends `data` will send it for the imports too, and prefetch cannot know what.
-    const flags = pending.wants | (prefetch && call.data === null ? Flag.Prefetch : 0)
+    const flags =
+      pending.wants | (prefetch && call.data === null ? Flag.Prefetch : 0) | (pending.wantsBytecode ? Flag.Compile : 0)
     pending.id = this.#lastId = (this.#lastId + 1) | 0
     if (known) return readFrame(pending.id, call, flags, known.key, known.type)
     const consumed = this.#consumed
@@ -75,6 +76,7 @@ export class Exchange {
 
   /** The next chain starts afresh. */
   forgetChain(): void {
+    this.#map.expectCompiled('', undefined)
     this.#consumed = this.#bodiesReceived = this.#unconfirmed = 0
   }
 
@@ -88,6 +90,10 @@ export class Exchange {
   receive(frame: Frame, body: Uint8Array | undefined): void {
     if (this.#unconfirmed > 0) {
       if (frame[0] === Kind.Invalidated) this.#unconfirmed--
+      return
+    }
+    if (frame[0] === Kind.Compiled) {
+      this.#map.expectCompiled(frame[1], body)
       return
     }
     if (body) this.#bodiesReceived++

@@ -19,6 +19,8 @@ export interface Edge {
   module: Edge | undefined
   /** Only on the answer that brought it. */
   body: Uint8Array | undefined
+  /** The bytecode of that body, if it came with any. */
+  compiled: Uint8Array | undefined
   /** Whether its body has been handed out. */
   isUsed: boolean
   /** Above 0 while it is a prefetched answer that nobody has asked for. */
@@ -35,6 +37,7 @@ export class ModuleMap {
   #modules = new NameTable<Edge | undefined>()
   #edges = new NameTable<Edge | undefined>()
   readonly #sideFiles = new Map<string, string>()
+  #next: { key: string; compiled: Uint8Array } | undefined
 
   get edgeCount(): number {
     return this.#edges.size
@@ -71,6 +74,11 @@ export class ModuleMap {
     this.#sideFiles.set(key, joined)
   }
 
+  /** Keeps bytecode for the body that comes next. */
+  expectCompiled(key: string, compiled: Uint8Array | undefined): void {
+    this.#next = compiled && { key, compiled }
+  }
+
   /** Takes in a result and its body. The chain sends a body only once, so even a late one is kept. */
   accept(frame: ResultFrame | PrefetchedFrame, body: Uint8Array | undefined): Edge {
     const edge: Edge = {
@@ -82,15 +90,18 @@ export class ModuleMap {
       name: '',
       module: undefined,
       body: undefined,
+      compiled: undefined,
       isUsed: false,
       weight: 0,
     }
     if (body && !this.#moduleOf(edge)) {
       edge.module = edge
       edge.body = body
+      if (this.#next?.key === edge.key) edge.compiled = this.#next.compiled
       this.#modules.set(formOf(edge.flags), edge.key, edge)
       this.size++
     }
+    this.#next = undefined
     return edge
   }
 
@@ -106,7 +117,8 @@ export class ModuleMap {
     const module = this.#moduleOf(edge)
     if (module && withBody) module.isUsed = true
     const body = withBody ? module?.body : undefined
-    return { key: edge.key, type: (module ?? edge).type, body, data: decodeData(edge.data) }
+    const result = { key: edge.key, type: (module ?? edge).type, body, data: decodeData(edge.data) }
+    return body && module?.compiled ? { ...result, compiled: module.compiled } : result
   }
 
   /**
@@ -114,12 +126,13 @@ export class ModuleMap {
    * Returns the keys whose bodies are gone.
    */
   drop(keys: ReadonlySet<string>): string[] {
+    this.#next = undefined
     const dropped = new Set(keys)
     for (const module of this.modules()) {
       if (module.isUsed && !keys.has(module.key)) continue
       dropped.add(module.key)
       this.#modules.set(formOf(module.flags), module.key, undefined)
-      module.body = undefined
+      module.body = module.compiled = undefined
       this.size--
     }
     for (const key of keys) this.#sideFiles.delete(key)

@@ -37,6 +37,7 @@ export function configure(options: ServiceOptions): Configuration {
   }
   const heap = checkBytes('loaderMemoryLimit', options.loaderMemoryLimit ?? 1024 * megabyte, 16 * megabyte)
   const root = options.root === undefined ? undefined : checkRoot(options.root)
+  const timeout = checkTimeout('timeout', options.timeout ?? 30_000)
   return {
     threads: assignThreads([
       ...endAtRemote(loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`))),
@@ -50,12 +51,13 @@ export function configure(options: ServiceOptions): Configuration {
       nodeConditions: nodeConditions(),
       cacheFolder: cacheFolder(options.cache),
       cacheSize: checkBytes('cacheSize', options.cacheSize ?? 512 * megabyte, 1),
+      timeout,
       heapMegabytes: Math.ceil(heap / megabyte),
       trace,
       hostFunctions: Object.keys(host),
       packageLoaders,
     },
-    timeout: checkTimeout('timeout', options.timeout ?? 30_000),
+    timeout,
     prefetch,
     busSize: checkBytes('busSize', options.busSize ?? megabyte, 1, 512 * megabyte),
     host,

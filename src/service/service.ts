@@ -98,6 +98,7 @@ export function createLoaderService(given: ServiceOptions = {}): LoaderService {
     const root = entryRoots?.admit(call)
     if (root) supervisor.broadcast([Kind.AddRoot, root])
     const pending = new Pending(call, name, wants, timeout, known)
+    pending.wantsBytecode = options?.compile === true
     supervisor.submit(pending)
     return pending
   }

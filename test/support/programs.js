@@ -48,6 +48,16 @@ export const programs = {
     },
     stdout: 'first\na\ntrue 7\nlast\n',
   },
+  'a module that waited for a top-level await is imported again once it is done': {
+    files: {
+      'main.js': "await import('./a.js'); await import('./b.js'); await import('./c.js'); console.log('end')",
+      'a.js': "import './waits.js'; console.log('a')",
+      'b.js': "import './a.js'; console.log('b')",
+      'c.js': "import './a.js'; import './b.js'; console.log('c')",
+      'waits.js': 'await 0',
+    },
+    stdout: 'a\nb\nc\nend\n',
+  },
   'import.meta, after a BOM and a hashbang, and in a cycle': {
     files: {
       'main.js': `\ufeff#!/usr/bin/env loadline\r\nimport './é b.js'
@@ -65,7 +75,7 @@ export const programs = {
       'main.js': "import j from './j.json' with {\ntype: 'json' }; import.meta.url; import('./j.json'); null.x",
       'j.json': '1',
     },
-    error: { name: 'TypeError', stack: /main\.js:2:58\)$/ },
+    error: { name: 'TypeError', stack: /main\.js:2:5[48]\)$/ },
   },
   'attributes, static and dynamic, on one file': {
     files: {

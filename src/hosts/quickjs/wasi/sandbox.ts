@@ -9,6 +9,9 @@ import { Stoppable } from '../stoppable.ts'
 import { BytecodeLinker, type Linkable } from './linker.ts'
 import { Rejections } from './rejections.ts'
 
+/** This build's frames are larger, and the same `stackSize` has to link imports that nest as deeply. */
+const stackFactor = 1.25
+
 let compiled: WebAssembly.Module | undefined
 
 /** quickjs-wasi, in an instance of its own. A guest is stopped by a host exception thrown through the engine. */
@@ -25,7 +28,7 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
     compiled ??= compileEngine(engineBytes())
     this.binding = new Binding(compiled, {
       memoryLimit,
-      stackSize,
+      stackSize: stackSize * stackFactor,
       outOfMemory: () => {
         throw outOfMemory(memoryLimit)
       },
