@@ -94,13 +94,15 @@ test('a loader can return text, under a key with a NUL', async () => {
 })
 
 test('a failure inside a cycle is not remembered', async () => {
+  const { root, write, path } = project()
   write('cycle-a.js', "import './cycle-b.js'; export { late } from './late.js'")
   write('cycle-b.js', "export { late } from './cycle-a.js'")
   const source = `import { create } from 'host:files'
     export const code = await import('./cycle-a.js').catch((e) => e.code)
     create(); export const { late } = await import('./cycle-b.js')`
   const modules = { 'host:files': { create: () => write('late.js', 'export const late = 1') } }
-  assert.deepEqual(await exportsOf(source, { modules }), { code: 'ERR_MODULE_NOT_FOUND', late: 1 })
+  write('main.js', source)
+  assert.deepEqual((await run(path('main.js'), { root, modules })).exports, { code: 'ERR_MODULE_NOT_FOUND', late: 1 })
 })
 
 test('endless recursion is an error, in code, in the parser and in JSON', async () => {
