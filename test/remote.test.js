@@ -135,6 +135,13 @@ test('both engines run a program through the command, each with its own conditio
   }
 })
 
+test('the command prints a remote chain as the last member, without its token', async () => {
+  const entry = JSON.stringify({ remote: 'http://127.0.0.1:1', token: 'sesame' })
+  const { stdout } = await loadline(['chain', '--loader', entry], { cwd: project().root })
+  assert.match(stdout, /127\.0\.0\.1:1/)
+  assert.doesNotMatch(stdout, /sesame|loadline:default/)
+})
+
 test('a bad entry is refused without showing its secret', () => {
   const remote = 'http://127.0.0.1:1'
   const cases = [

@@ -53,6 +53,9 @@ export default async function remote({ quick }: Settings): Promise<void> {
       return time
     }
 
+    const start = performance.now()
+    assert.equal(outputOf([cli, 'run', program]), expected)
+    printFigure('with no server, whole process', performance.now() - start, ' ms')
     printFigure('replicas just started, whole process', (await load(port)).time, ' ms')
     await measure('on loopback', port)
     await measure(`${addedMilliseconds} ms added to each round trip`, await listen(distant), { atMost: 2000 })

@@ -5,7 +5,6 @@ import { NameTable } from '../protocol/name-table.ts'
 import type { Activity } from './activity.ts'
 import { type Content, textOf } from './source.ts'
 
-const maxInFlight = 128
 /** Started between two looks at the bus, so that a request from the host never queues behind much. */
 const batchSize = 16
 /** Bytes that the host may hold without having asked for them. */
@@ -25,6 +24,7 @@ export class Prefetcher {
   #isUsed = false
   readonly #inFlight = new Set<Call>()
   #unconsumed = 0
+  maxInFlight = 128
   /** Called when there is work for `start`. */
   onWork = (): void => {}
 
@@ -35,7 +35,7 @@ export class Prefetcher {
   }
 
   get hasWork(): boolean {
-    return this.#waiting.length > 0 && this.#inFlight.size < maxInFlight && this.#unconsumed < maxUnconsumed
+    return this.#waiting.length > 0 && this.#inFlight.size < this.maxInFlight && this.#unconsumed < maxUnconsumed
   }
 
   /** `imports` are the body's, if they are known already. */

@@ -54,6 +54,7 @@ export interface ChainSettings {
   hostFunctions: readonly string[]
   /** Whether the `loadline` field of package.json is obeyed. */
   packageLoaders: boolean
+  endsAtRemote?: boolean
 }
 
 /** One end of a bus, with the doorbell of the thread at the other end. */

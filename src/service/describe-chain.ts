@@ -16,7 +16,7 @@ export interface ChainMember {
   /** The chain's thread that it stands on, counted from 1. */
   thread: number
   /** Where it runs, if not on that thread. Loaders with the same `id` share a realm. */
-  realm: { id: number; kind: 'thread' | 'process' | 'pool'; min?: number; max?: number } | undefined
+  realm: { id: number; kind: 'thread' | 'process' | 'pool' | 'remote'; min?: number; max?: number } | undefined
 }
 
 /** The chain that modules in `folder` get from a service with these options, in request order. It starts nothing. */
@@ -26,6 +26,11 @@ export function describeChain(options: ServiceOptions, folder: string): ChainMem
   let realms = 0
 
   function describe(plan: LoaderPlan, from: ChainMember['from'], thread: number): ChainMember[] {
+    if (plan.placement?.kind === 'remote') {
+      return [
+        { use: plan.use, options: undefined, cache: false, from, thread, realm: { id: ++realms, kind: 'remote' } },
+      ]
+    }
     const { loaders = [plan], ...place } = plan.placement ?? {}
     const realm = plan.placement && ({ id: ++realms, ...place } as ChainMember['realm'])
     return loaders.map(({ use, options, cache }) => ({ use, options: decodeData(options), cache, from, thread, realm }))
@@ -34,6 +39,8 @@ export function describeChain(options: ServiceOptions, folder: string): ChainMem
   const members = threads.flatMap((plans, index) =>
     plans.flatMap((plan) => describe(plan, positions.shift(), index + 1)),
   )
+  // No request gets past a remote chain.
+  if (members.at(-2)?.realm?.kind === 'remote') return members.slice(0, -1)
   const owners = new Owners(settings.base)
   const owner = settings.packageLoaders ? owners.ofFolder(folder) : null
   if (!owner?.isCustom) return members

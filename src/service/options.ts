@@ -56,6 +56,7 @@ export function configure(options: ServiceOptions): Configuration {
       trace,
       hostFunctions: Object.keys(host),
       packageLoaders,
+      endsAtRemote: 'remote' in Object(loaders.at(-1)),
     },
     timeout,
     prefetch,
