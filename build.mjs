@@ -76,6 +76,29 @@ const entities = existsSync('node_modules/parse5/node_modules/entities') ? 'pars
 /** The shipped loaders that few runs use. src/chain/shipped.ts loads them. */
 const loadersApart = ['http', 'import-map', 'log', 'mock', 'policy', 'record', 'replay']
 
+const importApart = {
+  name: 'import-apart',
+  setup(bundler) {
+    bundler.onResolve({ filter: /\/import-module\.ts$/ }, () => ({ path: 'import-module', namespace: 'apart' }))
+    bundler.onResolve({ filter: /import-module\.cjs$/ }, ({ path }) => ({ path, external: true }))
+    const contents = "export const importModule = (url) => require('./import-module.cjs').importModule(url)"
+    bundler.onLoad({ filter: /./, namespace: 'apart' }, () => ({ contents }))
+  },
+}
+
+/** A bundle, and the launcher that runs it from V8's code cache. */
+async function buildLaunched(name, entry, options) {
+  await build({
+    ...commonjs,
+    ...options,
+    plugins: [...commonjs.plugins, importApart],
+    supported: { 'dynamic-import': false },
+    entryPoints: { [`${name}.bundle`]: entry },
+  })
+  const banner = { js: `${name === 'cli' ? '#!/usr/bin/env node\n' : ''}'use strict';` }
+  await build({ ...commonjs, banner, entryPoints: { [name]: 'src/launcher.ts' } })
+}
+
 rmSync('dist', { recursive: true, force: true })
 await Promise.all([
   build({
@@ -89,7 +112,11 @@ await Promise.all([
       server: 'src/server/index.ts',
     },
   }),
-  build({ ...commonjs, entryPoints: { thread: 'src/chain/thread.ts', satellite: 'src/chain/satellites/main.ts' } }),
+  buildLaunched('thread', 'src/chain/thread.ts'),
+  build({
+    ...commonjs,
+    entryPoints: { satellite: 'src/chain/satellites/main.ts', 'import-module': 'src/protocol/import-module.ts' },
+  }),
   build({
     ...commonjs,
     entryPoints: loadersApart.map((name) => ({ in: `loaders/${name}/index.ts`, out: `loaders/${name}` })),
@@ -101,11 +128,9 @@ await Promise.all([
     entryPoints: { register: 'src/hosts/node/preload-module.ts', 'hooks-thread': 'src/hosts/node/hooks-thread.ts' },
   }),
   build({ ...commonjs, plugins: [serviceApart], entryPoints: { register: 'src/hosts/node/preload.ts' } }),
-  build({ ...commonjs, entryPoints: { service: 'src/service/service.ts' } }),
+  buildLaunched('service', 'src/service/service.ts'),
   // No loader thread can start until the arguments are parsed, so the parser is in the bundle.
-  build({
-    ...commonjs,
-    entryPoints: { cli: 'src/cli/main.ts' },
+  buildLaunched('cli', 'src/cli/main.ts', {
     external: ['./server.cjs'],
     alias: { commander: './node_modules/commander/index.js', 'node:child_process': './src/cli/lazy-child-process.cjs' },
     footer: { js: licenceOf('commander', 'LICENSE') },

@@ -24,7 +24,7 @@ const opening =
 /** Compiles a module to a function that runs it on this thread. */
 export async function compileToFunction(unit: Unit): Promise<(scope: ModuleScope) => Promise<void>> {
   const compiled = await compile(unit, true)
-  const { moduleRunnerTransformSync } = await loadOxc()
+  const { moduleRunnerTransformSync } = loadOxc()
   const linked = moduleRunnerTransformSync('module.js', compiled.code.replace(/^#!/, '//'), { sourcemap: true })
   if (linked.errors[0]) throw new SyntaxError(`${unit.name}: ${linked.errors[0].message}`)
   const remap = require('@jridgewell/remapping') as typeof import('@jridgewell/remapping').default

@@ -14,9 +14,9 @@ export interface OxcOutput extends Output {
 const minParallelLength = 4096
 let oxc: Oxc | undefined
 
-export async function loadOxc(): Promise<Oxc> {
+export function loadOxc(): Oxc {
   // `require` spares the thread the start of Node's ES module loader.
-  oxc ??= process.features.require_module ? (require('oxc-transform') as Oxc) : await import('oxc-transform')
+  oxc ??= require('oxc-transform') as Oxc
   return oxc
 }
 
@@ -53,7 +53,7 @@ function toSyntaxError({ name, text }: Unit, { message, helpMessage, labels }: O
 }
 
 export async function compileWithOxc(unit: Unit, withMap: boolean): Promise<OxcOutput> {
-  const { transform, transformSync } = oxc ?? (await loadOxc())
+  const { transform, transformSync } = oxc ?? loadOxc()
   const run = unit.text.length < minParallelLength ? transformSync : transform
   const { code, map, errors, helpersUsed } = await run(unit.name, unit.text, optionsFor(unit, withMap))
   const error = errors.find(({ severity }) => severity === 'Error')

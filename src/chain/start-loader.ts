@@ -3,6 +3,7 @@ import { compiledSource } from '../../loaders/default/resolve-typescript.ts'
 import type { HostFunctions, Loader, LoaderContext, LoaderFactory } from '../loader/types.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { describeValue, LoaderError } from '../protocol/errors.ts'
+import { importModule } from '../protocol/import-module.ts'
 import { isShipped, type LoaderPlan } from '../protocol/plan.ts'
 import type { BodyCache } from './made.ts'
 import { shipped } from './shipped.ts'
@@ -41,7 +42,7 @@ function misshapen(problem: string): TypeError {
 
 async function importLoader(use: string, context: LoaderContext): Promise<{ default?: unknown }> {
   if (compiledSource.test(use)) return (await import('./typescript-import.ts')).importTypeScript(use, context)
-  if (!isShipped(use)) return import(use)
+  if (!isShipped(use)) return importModule(use)
   const load = shipped[use]
   if (load) return load()
   const message = `there is no such loader. Those shipped are ${Object.keys(shipped).join(', ')}`

@@ -1,5 +1,6 @@
 // Node 20 cannot import TypeScript, and hooks would cost a thread. So a loader's TypeScript files are compiled to async
 // functions and linked here. Everything else that they import is left to Node.
+
 import { readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname } from 'node:path'
@@ -9,6 +10,7 @@ import { compileToFunction, type Namespace } from '../../loaders/typescript/modu
 import { Tsconfigs } from '../../loaders/typescript/tsconfigs.ts'
 import { languages } from '../../loaders/typescript/unit.ts'
 import type { Loader, LoaderContext } from '../loader/types.ts'
+import { importModule } from '../protocol/import-module.ts'
 import { types } from '../protocol/messages.ts'
 import { textOf } from './source.ts'
 
@@ -41,7 +43,7 @@ class Linker {
     const { key, type = '' } = this.#resolve(specifier, referrer)
     const isFile = key.startsWith('file:')
     if (isFile && type === types.json) return { default: JSON.parse(readText(fileURLToPath(key))) }
-    if (!isFile || !languages.has(type)) return import(key)
+    if (!isFile || !languages.has(type)) return importModule(key)
 
     const instance: Instance = instances.get(key) ?? { exports: Object.create(null) }
     instances.set(key, instance)

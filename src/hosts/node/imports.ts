@@ -84,7 +84,8 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
       if (isRequire(context)) return byNode()
       const { parentURL } = context
       // The command starts some programs by importing them, which makes it no referrer of theirs.
-      const isEntry = parentURL === undefined || (parentURL === `${ownFolder}cli.cjs` && URL.canParse(specifier))
+      const isEntry =
+        parentURL === undefined || (parentURL === `${ownFolder}import-module.cjs` && URL.canParse(specifier))
       const referrer = isEntry ? null : keyOfUrl(parentURL)
       if (referrer === null) entryUrl = specifier
       const request: ModuleRequest = { referrer, specifier, attributes: context.importAttributes, platform: 'node' }

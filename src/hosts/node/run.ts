@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { importModule } from '../../protocol/import-module.ts'
 import { types } from '../../protocol/messages.ts'
 import { toPortable } from '../../service/portable.ts'
 import type { ServiceOptions } from '../../service/types.ts'
@@ -31,7 +32,7 @@ async function importMain(url: string): Promise<void> {
   const failOnExit = (): void => void process.once('exit', fail)
   process.once('beforeExit', failOnExit)
   try {
-    await import(url)
+    await importModule(url)
   } finally {
     process.off('beforeExit', failOnExit).off('exit', fail)
   }
