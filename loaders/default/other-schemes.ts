@@ -1,4 +1,3 @@
-import { isBuiltin } from 'node:module'
 import { type LoaderResult, types } from '../../src/loader/index.ts'
 import { failure } from './errors.ts'
 
@@ -6,7 +5,10 @@ import { failure } from './errors.ts'
 export function hostModule(specifier: string): LoaderResult | undefined {
   if (specifier.startsWith('host:')) return { key: specifier }
   const isPrefixed = specifier.startsWith('node:')
-  if (isBuiltin(specifier)) return { key: isPrefixed ? specifier : `node:${specifier}` }
+  // node:module takes milliseconds to load on a thread, and paths and URLs need not wait for it.
+  if (!isPrefixed && /[:.\\]|^\//.test(specifier)) return undefined
+  if (process.getBuiltinModule('node:module').isBuiltin(specifier))
+    return { key: isPrefixed ? specifier : `node:${specifier}` }
   if (!isPrefixed) return undefined
   throw failure('ERR_UNKNOWN_BUILTIN_MODULE', `No such built-in module: ${specifier}. Check its spelling.`)
 }

@@ -6,6 +6,7 @@ import { type DiskStore, openDiskStore } from '../../loader/disk-store.ts'
 import type { LoaderContext, SourceMapValue } from '../../loader/types.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import type { BodyCache, BodyIdentity, Made } from '../made.ts'
+import { type Content, textOf } from '../source.ts'
 import { type Description, decodeEntry, encodeEntry } from './entry.ts'
 import { FileStates } from './file-states.ts'
 import { loaderFiles, loadlineFiles } from './loader-code.ts'
@@ -81,7 +82,18 @@ class DiskBodyCache implements BodyCache {
     if (!bytes) return undefined
     const { content, sideFiles, files, map } = decodeEntry(bytes)
     if (sideFiles.some(([path, kept]) => this.#states.of(path).digest !== kept)) return undefined
-    return { content, files, map: map === true ? remadeMap(make) : map }
+    return { content, files, map: map === true ? () => this.#lateMap(name, content, make) : map }
+  }
+
+  /** A map that is made only for a stack is kept too, since some libraries read a stack whenever they load. */
+  async #lateMap(name: string, content: Content, make: () => Promise<Made>): Promise<string | undefined> {
+    const mapName = JSON.stringify(['map', name, digest(content)])
+    const kept = orNothing(() => this.#store.get(mapName))
+    if (kept) return textOf(kept)
+    const { map } = await make()
+    const json = jsonOf(typeof map === 'function' ? await map() : map)
+    if (json) orNothing(() => this.#store.set(mapName, Buffer.from(json)))
+    return json
   }
 
   #keep(name: string, { key, inputs }: BodyIdentity, { content, files, map }: Made, maker: Maker): void {
@@ -94,17 +106,10 @@ class DiskBodyCache implements BodyCache {
   }
 }
 
-function describeMap(map: SourceMapValue): Description['map'] {
-  if (typeof map === 'function') return true
-  return typeof map === 'string' ? map : map ? JSON.stringify(map) : undefined
-}
+const describeMap = (map: SourceMapValue): Description['map'] => (typeof map === 'function' ? true : jsonOf(map))
 
-function remadeMap(make: () => Promise<Made>): SourceMapValue {
-  return async () => {
-    const { map } = await make()
-    return typeof map === 'function' ? map() : map
-  }
-}
+const jsonOf = (map: SourceMapValue): string | undefined =>
+  typeof map === 'string' ? map : map ? JSON.stringify(map) : undefined
 
 /** A side file that cannot be read, or a map that is not JSON, only means that the body is not cached. */
 function orNothing<T>(attempt: () => T): T | undefined {

@@ -18,13 +18,21 @@ const specifiers = new RegExp(
   String.raw`(?:\b(?:from|import)${gap}*|(?:\bimport|[rR]equire|\.resolve|\))\s*\(${gap}*)["'\`](?=([^"'\`\n]+)["'\`])`,
   'g',
 )
+/** Our dependencies whose version can change a body. */
+const compilers = ['oxc-transform', '@oxc-project/runtime', 'esbuild', 'get-tsconfig', '@babel/core']
 const installedPackage = /^.*[\\/]node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+(?=[\\/])/
 
-/** This bundle, and for a loader that is shipped or has to be compiled, the compilers and other libraries. */
+/** This bundle, and for a loader that is shipped or has to be compiled, the compilers. */
 export function loadlineFiles(url: string): string[] {
   const bundle = fileURLToPath(import.meta.url)
   const manifest = join(bundle, '../../package.json')
-  return [bundle, manifest, ...(isShipped(url) || compiledSource.test(url) ? dependenciesOf(manifest) : [])]
+  const own = isShipped(url) ? [join(bundle, `../loaders/${url.slice('loadline:'.length)}.cjs`)] : []
+  return [
+    bundle,
+    manifest,
+    ...own,
+    ...(isShipped(url) || compiledSource.test(url) ? installed(compilers, manifest) : []),
+  ]
 }
 
 /** A loader's file, the local files that it imports or requires, and the packages that those need, transitively. */
@@ -64,7 +72,12 @@ function dependenciesOf(manifest: string): string[] {
   if (!existsSync(manifest)) return []
   const text = new TextDecoder().decode(readFileSync(manifest))
   const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(text) as Record<string, object>
-  return Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies }).flatMap((name) => {
+  return installed(Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies }), manifest)
+}
+
+/** The package.json of each of these packages that is installed for `manifest`'s. */
+function installed(names: readonly string[], manifest: string): string[] {
+  return names.flatMap((name) => {
     for (let folder = dirname(manifest); ; folder = dirname(folder)) {
       const candidate = join(folder, 'node_modules', name, 'package.json')
       if (existsSync(candidate)) return realpathSync.native(candidate)

@@ -1,6 +1,6 @@
 import { isMainThread, MessageChannel } from 'node:worker_threads'
 import type { PortableOptions } from '../../service/portable.ts'
-import type { Chain } from './chain.ts'
+import { type Chain, isCompiled } from './chain.ts'
 import type { HooksThreadData } from './hooks-thread.ts'
 import { importHooks } from './imports.ts'
 import { Module, nodeFlags, ownFolder } from './internals.ts'
@@ -15,7 +15,7 @@ export function install(chain: Chain, portable: PortableOptions, isPreloaded: bo
     process.emitWarning('--preserve-symlinks has no effect with loaders or conditions: loadline follows every link.')
   }
   if (Module.registerHooks) {
-    if (chain.isCustomFor(null)) chain.start()
+    if (chain.isCustomFor(null) || (isMainThread && isCompiled(`file:${process.argv[1]}`))) chain.start()
     Module.registerHooks(importHooks(chain, () => prefersNode))
     onOtherHooks(() => {
       prefersNode = true
