@@ -22,7 +22,9 @@ type Exports = { memory: WebAssembly.Memory; __indirect_function_table: WebAssem
     | `JS_${'WriteObject' | 'ToCStringLen2' | 'FreeCString' | 'FreeValue' | 'ExecutePendingJob' | 'PromiseState'}`
     | 'JS_FinishDynamicImport'
     | `js_${'malloc' | 'free' | 'strdup'}`
-    | '_initialize',
+    | '_initialize'
+    | 'malloc'
+    | 'free',
     number
   >
 
@@ -36,6 +38,7 @@ const bytecodeFlag = 1
 const promiseStates = ['pending', 'fulfilled', 'rejected'] as const
 /** The build has 1 MiB of stack, and the engine must notice an overflow before that is used up. */
 const largestStack = 896 * 1024
+const largestHeadroom = 32 * 1024 * 1024
 
 /** Offsets in JSMallocFunctions, with which a JSRuntime starts. */
 const allocators = { calloc: 0, malloc: 4, realloc: 12 }
@@ -81,6 +84,10 @@ export class Binding {
     this.#context = c.JS_NewContext(this.#runtime)
     c.JS_SetMaxStackSize(this.#runtime, Math.min(limits.stackSize, largestStack))
     this.#limitMemory(limits)
+    // Memory that grows in small steps costs a system call for each, and loading makes no garbage to collect.
+    const headroom = Math.min(limits.memoryLimit / 4, largestHeadroom)
+    c.free(c.malloc(headroom))
+    c.JS_SetGCThreshold(this.#runtime, headroom)
     this.#scratch = c.js_malloc(this.#context, 8)
     this.#placeholder = this.#copyIn(placeholder)
     const placeholderModule = c.JS_NewCModule(this.#context, this.#placeholder, 0)

@@ -19,7 +19,8 @@ export function systemImports(module: WebAssembly.Module, heap: () => Buffer): W
       return 0
     },
     random_get(start: number, length: number) {
-      crypto.getRandomValues(heap().subarray(start, start + length) as Uint8Array<ArrayBuffer>)
+      // Only ever a seed, which is not worth the time that node:crypto takes to load.
+      for (let at = start; at < start + length; at++) heap()[at] = Math.random() * 256
       return 0
     },
     host_get_timezone_offset: (high: number, low: number) =>

@@ -5,7 +5,7 @@ import { engineBytes } from '../../wasi/system.ts'
 
 const MiB = 1024 * 1024
 /** An instance keeps every module that it has compiled, so past this size the next one gets a new instance. */
-const retiringSize = 32 * MiB
+const retiringSize = 40 * MiB
 
 /** Turns source into bytecode. It runs none of it. */
 export class BytecodeCompiler {
