@@ -1,5 +1,6 @@
 const flag = '--wasm-tiering-budget'
 const patientBudget = 300_000_000
+const cheapTurnBudget = 400
 /** V8 cannot be asked for a flag's value. These are its defaults, the oldest first. */
 const defaultBudgets = [1_800_000, 13_000_000]
 
@@ -9,15 +10,26 @@ const defaultBudgets = [1_800_000, 13_000_000]
  * for this one call, and short programs never pay.
  */
 export function compileEngine(bytes: Uint8Array<ArrayBuffer>): WebAssembly.Module {
+  return withBudget(patientBudget, () => new WebAssembly.Module(bytes))
+}
+
+/**
+ * V8 compiles a function when it is first called, and then caps what one turn of a loop may cost at a share of the
+ * flag. The interpreter is one huge loop, so without a low cap even a patient budget is gone after a few thousand
+ * instructions. `runSomething` has to be the engine's first call of its interpreter.
+ */
+export const compileInterpreter = (runSomething: () => void): void => withBudget(cheapTurnBudget, runSomething)
+
+function withBudget<T>(wanted: number, action: () => T): T {
   if (process.execArgv.some((argument) => argument.replaceAll('_', '-').startsWith(flag))) {
-    return new WebAssembly.Module(bytes)
+    return action()
   }
   const { cachedDataVersionTag, setFlagsFromString } = process.getBuiltinModule('node:v8')
   // The tag is a hash of the flags, so it tells when they are as they were.
   const tag = cachedDataVersionTag()
-  setFlagsFromString(`${flag}=${patientBudget}`)
+  setFlagsFromString(`${flag}=${wanted}`)
   try {
-    return new WebAssembly.Module(bytes)
+    return action()
   } finally {
     for (const budget of defaultBudgets) {
       setFlagsFromString(`${flag}=${budget}`)

@@ -1,6 +1,6 @@
 import { Binding, isException, undefinedValue, type Value } from '../../../wasi/binding.ts'
 import { engineBytes } from '../../../wasi/system.ts'
-import { compileEngine } from '../compile.ts'
+import { compileEngine, compileInterpreter } from '../compile.ts'
 import type { Code, EngineHooks, EngineLimits, GuestRuntime, HostResult, Linker, Natives, Sandbox } from '../engine.ts'
 import { hostFunctionName } from '../engine.ts'
 import { outOfMemory } from '../errors.ts'
@@ -25,14 +25,20 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
 
   constructor({ memoryLimit, stackSize, poll }: EngineLimits) {
     super()
+    const isFirst = compiled === undefined
     compiled ??= compileEngine(engineBytes())
     this.binding = new Binding(compiled, {
       memoryLimit,
       stackSize: stackSize * stackFactor,
       outOfMemory: () => {
-        throw outOfMemory(memoryLimit)
+        this.stop(outOfMemory(memoryLimit))
+        throw this.stopped?.reason
       },
     })
+    if (isFirst) {
+      const nothing = this.binding.compileLinked('script', '', '')
+      compileInterpreter(() => this.binding.evaluate(nothing))
+    }
     this.rejections = new Rejections(this.binding)
     this.binding.onInterrupt(poll)
     this.binding.onImport((base, request) => this.invoke('importModule', JSON.stringify([base, ...request])))

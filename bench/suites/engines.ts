@@ -1,0 +1,48 @@
+// What bytecode from the loader threads saves: the engine's thread with a cold cache, and the process with a warm one.
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { cli, fixture, probe } from '../harness/paths.ts'
+import { outputOf, wholeProcess } from '../harness/processes.ts'
+import { printHeading, printRatio, printTimes } from '../harness/report.ts'
+import { interleave } from '../harness/sampling.ts'
+import type { Settings } from '../harness/suite.ts'
+
+export default async function engines({ quick }: Settings): Promise<void> {
+  await engineThread(quick ? 1 : 5)
+  const { env } = process
+  const cache = mkdtempSync(join(tmpdir(), 'loadline-bench-'))
+  process.env = { ...env, XDG_CACHE_HOME: cache }
+  try {
+    await warmProcess(quick ? 1 : 9)
+  } finally {
+    process.env = env
+    rmSync(cache, { recursive: true })
+  }
+}
+
+async function engineThread(rounds: number): Promise<void> {
+  if (process.platform !== 'linux') return printHeading("A thread's own time is measured on Linux only")
+  const busy = (engine: string) => () => [Number(outputOf([probe('engine-thread'), engine]))]
+  const results = await interleave({ quickjs: busy('quickjs'), 'quickjs-wasi': busy('quickjs-wasi') }, rounds)
+  printTimes("The engine's thread, busy with d3, three's source tree and zod, with a cold cache", results, 'ms')
+  printRatio(results, 'quickjs-wasi', 'quickjs', { atMost: 0.5 })
+}
+
+/** The uncounted first round fills the cache. */
+async function warmProcess(rounds: number): Promise<void> {
+  const program = fixture('programs/five-libraries.js')
+  const whatNodePrints = outputOf([program])
+  const loadline = (...flags: string[]) => wholeProcess([cli, 'run', program, ...flags], whatNodePrints)
+  const results = await interleave(
+    {
+      'quickjs-wasi': loadline('--engine', 'quickjs-wasi'),
+      quickjs: loadline(),
+      'same-thread loader': wholeProcess([fixture('programs/same-thread.cjs'), program], whatNodePrints),
+    },
+    rounds,
+  )
+  printTimes('lodash-es, date-fns, d3, three and zod, as a whole process, with a warm cache', results, 'ms')
+  printRatio(results, 'same-thread loader', 'quickjs-wasi', { atLeast: 1.5 })
+  printRatio(results, 'quickjs', 'quickjs-wasi')
+}
