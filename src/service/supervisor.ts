@@ -1,4 +1,4 @@
-import { within } from '../protocol/clock.ts'
+import { now, within } from '../protocol/clock.ts'
 import type { LoaderError } from '../protocol/errors.ts'
 import type { TraceEvent } from '../protocol/events.ts'
 import { Flag, type Frame, Kind } from '../protocol/frames.ts'
@@ -7,24 +7,14 @@ import type { ChainAddress } from '../protocol/sharing.ts'
 import { Status } from '../protocol/status.ts'
 import { Breaker } from './breaker.ts'
 import { Crew, type CrewListener, isAbandoned } from './crew.ts'
+import { Deadlines } from './deadlines.ts'
 import { Exchange } from './exchange.ts'
-import {
-  closedError,
-  type Fault,
-  faultError,
-  isPrefetching,
-  lostChain,
-  reportedDeath,
-  runningOn,
-  silentDeath,
-  timeout,
-} from './faults.ts'
+import { closedError, type Fault, faultError, isPrefetching, lostChain, reportedDeath, silentDeath } from './faults.ts'
 import { HostFunctions } from './host-functions.ts'
 import type { CrewThread } from './loader-thread.ts'
 import type { ModuleMap } from './module-map.ts'
 import type { Configuration } from './options.ts'
 import type { Pending } from './pending.ts'
-import { Probe } from './probe.ts'
 
 /** How often deadlines and threads are checked while a request waits. */
 export const checkMilliseconds = 20
@@ -44,15 +34,13 @@ export class Supervisor {
   readonly #configuration: Configuration
   readonly #map: ModuleMap
   readonly #breaker = new Breaker()
+  readonly #deadlines: Deadlines
   readonly #dismissals = new Set<Promise<void>>()
   #crew: Crew | undefined
-  #probe: Probe | undefined
   /** Present while requests go one at a time: those that wait for their turn. */
   #queue: Pending[] | undefined
   /** A fault that no request has been blamed for yet. */
   #unexplained: Fault | undefined
-  /** When a loader that still responds let a request time out. It is replaced once the others are done with it. */
-  #suspectSince: number | undefined
   #hasBrokenPrefetch = false
   #eventBatches: string[] = []
   #nextCheck = 0
@@ -62,13 +50,14 @@ export class Supervisor {
     this.#map = map
     this.hostFunctions = new HostFunctions(configuration.host)
     this.exchange = new Exchange(map, (pending) => this.#onReply(pending))
+    this.#deadlines = new Deadlines(this.exchange, this.hostFunctions)
     this.#crew = this.#newCrew(shared && !isAbandoned(shared) ? shared : undefined)
   }
 
   /** Opens the threads to other hosts. Those that replace them are this host's alone, until it shares again. */
   share(): ChainAddress {
     this.pump()
-    if (this.#crew) this.#checkThreads(this.#crew)
+    this.#checkThreads()
     return this.#liveCrew().share()
   }
 
@@ -90,7 +79,7 @@ export class Supervisor {
     const frame = this.exchange.invalidate(keys, filesChanged)
     if (this.#crew) this.#crew.send(this.#crew.first, frame)
     else this.exchange.forgetChain()
-    this.#probe = undefined
+    this.#deadlines.cancelProbe()
     const recalled = this.exchange.recall()
     for (const pending of [...recalled, ...(this.#queue ?? [])]) {
       if (!(pending.wants & Flag.Layers) && keys.has(pending.known?.key as string)) pending.known = undefined
@@ -131,8 +120,8 @@ export class Supervisor {
     if (crew && !crew.isBorrowed) {
       const expected = this.#eventBatches.length + crew.threads.length
       this.broadcast([Kind.Events, ''])
-      const end = performance.now() + collectMilliseconds
-      while (crew === this.#crew && this.#eventBatches.length < expected && performance.now() < end) {
+      const end = now() + collectMilliseconds
+      while (crew === this.#crew && this.#eventBatches.length < expected && now() < end) {
         this.wait()
         this.pump()
       }
@@ -142,20 +131,16 @@ export class Supervisor {
 
   /** Looks for dead threads and for requests past their deadline. */
   check(): void {
-    const crew = this.#crew
-    const now = performance.now()
-    if (!crew) return
-    if (now >= this.#nextCheck) {
-      this.#nextCheck = now + checkMilliseconds / 2
-      this.#checkThreads(crew)
-      this.#probe ??= this.#probeOverdue(now)
-    } else if (!this.#probe) return
-    const probe = this.#probe
-    if (probe?.isOver(now)) {
-      this.#probe = undefined
-      if (!probe.pending.isSettled) this.#judge(crew, probe, now)
-      this.#probe = this.#probeOverdue(now)
+    const time = now()
+    const isDue = time >= this.#nextCheck
+    if (!isDue && !this.#deadlines.isProbing) return
+    if (isDue) {
+      this.#nextCheck = time + checkMilliseconds / 2
+      this.#checkThreads()
     }
+    const crew = this.#crew
+    const fault = crew && this.#deadlines.check(crew, time)
+    if (fault) this.#recover(crew, fault)
     this.#moveOn()
   }
 
@@ -184,12 +169,12 @@ export class Supervisor {
     const listener: CrewListener = {
       receive: (thread, frame, body) => this.#receive(thread, frame, body),
       wake: () => {
-        if (this.#crew?.isAbandoned) this.#checkThreads(this.#crew)
+        if (this.#crew?.isAbandoned) this.#checkThreads()
         this.pump()
-        if (this.#probe) this.check()
+        if (this.#deadlines.isProbing) this.check()
       },
       onExit: () => {
-        if (this.#crew) this.#checkThreads(this.#crew)
+        this.#checkThreads()
         this.#moveOn()
       },
     }
@@ -219,7 +204,7 @@ export class Supervisor {
   #receive(thread: CrewThread, frame: Frame, body: Uint8Array | undefined): void {
     const crew = this.#crew as Crew
     if (frame[0] === Kind.HostCall) this.hostFunctions.call(frame, (reply) => crew.send(thread, reply))
-    else if (frame[0] === Kind.Holding) this.#probe?.record(thread, frame)
+    else if (frame[0] === Kind.Holding) this.#deadlines.record(thread, frame)
     else if (frame[0] === Kind.Died) this.#recover(crew, reportedDeath(frame))
     else if (frame[0] === Kind.Events) this.#eventBatches.push(frame[1])
     else if (frame[0] === Kind.HasProcess) thread.hasProcess = true
@@ -230,7 +215,7 @@ export class Supervisor {
   /** Does what had to wait until no request was in flight. */
   #moveOn(): void {
     if (this.exchange.size > 0) return
-    if (this.#suspectSince !== undefined) this.#dismiss()
+    if (this.#deadlines.hasSuspect) this.#dismiss()
     while (this.#queue && this.exchange.size === 0) {
       const next = this.#queue.shift()
       if (next) this.#send(next)
@@ -242,7 +227,9 @@ export class Supervisor {
     }
   }
 
-  #checkThreads(crew: Crew): void {
+  #checkThreads(): void {
+    const crew = this.#crew
+    if (!crew) return
     const dead = crew.threads.find((thread) => !thread.isAlive())
     if (!dead && !crew.isAbandoned) return
     // Its last words, if it had any, were sent before it ended.
@@ -250,34 +237,6 @@ export class Supervisor {
     if (crew !== this.#crew) return
     const { heapMegabytes } = this.#configuration.settings
     this.#recover(crew, dead && !crew.isBorrowed ? silentDeath(crew, dead, heapMegabytes) : lostChain(crew))
-  }
-
-  #probeOverdue(now: number): Probe | undefined {
-    const overdue = this.exchange.inFlight().find(({ deadline }) => deadline <= now)
-    return overdue && this.#crew && new Probe(this.#crew, overdue)
-  }
-
-  #judge(crew: Crew, probe: Probe, now: number): void {
-    const { pending } = probe
-    const stuck = probe.stuck()
-    if (stuck) {
-      const culprits = runningOn(crew, stuck.thread, this.exchange.inFlight())
-      const [culprit = pending] = culprits
-      // The thread is busy with another request, which has a right to its own time.
-      if (culprit.deadline > now) pending.deadline = culprit.deadline
-      else this.#recover(crew, timeout(stuck.loader, culprit, 'it is in a loop or a blocking call', culprits))
-      return
-    }
-    const { awaited } = this.hostFunctions
-    const why = awaited ? `a promise from host.${awaited}() has not settled` : 'its promise has not settled'
-    // Behind prefetches, it has not had a fair try.
-    const fault = timeout(probe.holder(), pending, why, probe.isBehindPrefetch ? [] : [pending])
-    // After a second timeout, of a request that came after the first, the loader is not getting better by itself.
-    if (probe.isBehindPrefetch || pending.sentAt > (this.#suspectSince ?? now)) this.#recover(crew, fault)
-    else {
-      this.#suspectSince ??= now
-      this.exchange.fail(pending, faultError(fault, pending))
-    }
   }
 
   #recover(crew: Crew, fault: Fault): void {
@@ -309,6 +268,7 @@ export class Supervisor {
     void dismissal?.then(() => this.#dismissals.delete(dismissal))
     this.hostFunctions.abandon()
     this.exchange.forgetChain()
-    this.#crew = this.#probe = this.#suspectSince = undefined
+    this.#deadlines.reset()
+    this.#crew = undefined
   }
 }
