@@ -3,6 +3,7 @@ import { readdirSync } from 'node:fs'
 import { availableParallelism, cpus } from 'node:os'
 import { basename } from 'node:path'
 import { Argument, program } from 'commander'
+import { drawChart } from './harness/chart.ts'
 import type { Settings, Suite } from './harness/suite.ts'
 
 const folder = new URL('suites/', import.meta.url)
@@ -26,3 +27,5 @@ for (const name of program.args.length > 0 ? program.args : names) {
   const { default: suite } = (await import(new URL(`${name}.js`, folder).href)) as { default: Suite }
   await suite(settings)
 }
+const drawn = settings.quick ? undefined : drawChart()
+if (drawn) console.log(`\nDrew ${drawn}`)

@@ -1,7 +1,9 @@
 // What bytecode from the loader threads saves: the engine's thread with a cold cache, and the process with a warm one.
+
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { chart } from '../harness/chart.ts'
 import { cli, fixture, probe } from '../harness/paths.ts'
 import { outputOf, wholeProcess } from '../harness/processes.ts'
 import { printHeading, printRatio, printTimes } from '../harness/report.ts'
@@ -45,4 +47,5 @@ async function warmProcess(rounds: number): Promise<void> {
   printTimes('lodash-es, date-fns, d3, three and zod, as a whole process, with a warm cache', results, 'ms')
   printRatio(results, 'same-thread loader', 'quickjs-wasi', { atLeast: 1.5 })
   printRatio(results, 'quickjs', 'quickjs-wasi')
+  chart('bytecode', results, 'same-thread loader', 'quickjs-wasi')
 }

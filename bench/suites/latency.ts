@@ -1,6 +1,8 @@
 // One uncached blocking request to an asynchronous hook on another thread, which answers with a 1 KB body.
+
 import { spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
+import { chart } from '../harness/chart.ts'
 import { probe } from '../harness/paths.ts'
 import { printFigure, printHeading, printRatio, printTimes } from '../harness/report.ts'
 import { interleave, median, type Results } from '../harness/sampling.ts'
@@ -27,10 +29,12 @@ export default async function latency({ quick }: Settings): Promise<void> {
     const busy = await compare(backToBack, rounds)
     printTimes('Blocking resolve, back to back (module.register carries no body)', busy, 'µs')
     printRatio(busy, bestPeer(busy), 'loadline', { atLeast: 10 })
+    chart('resolve', busy, bestPeer(busy), 'loadline')
 
     const relaxed = await compare(spaced, rounds)
     printTimes('Blocking resolve, 1 ms apart', relaxed, 'µs')
     printRatio(relaxed, bestPeer(relaxed), 'loadline')
+    chart('spaced', relaxed, bestPeer(relaxed), 'loadline')
   })
 
   const chains = [1, 2, 4, 8].map((chainLength) => [`chain of ${chainLength}`, { contender: 'loadline', chainLength }])

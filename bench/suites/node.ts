@@ -1,6 +1,8 @@
 // Node as the engine, timed as a whole process. Run it with each version of Node that is of interest.
+
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
+import { chart } from '../harness/chart.ts'
 import { fixture, repository } from '../harness/paths.ts'
 import { outputOf, wholeProcess } from '../harness/processes.ts'
 import { printRatio, printTimes } from '../harness/report.ts'
@@ -32,6 +34,9 @@ export default async function node({ quick }: Settings): Promise<void> {
     printRatio(graph, 'module.register', 'loadline', { atLeast: hasSyncHooks ? 3 : 1 })
     printRatio(graph, 'module.register', 'loadline, one loader')
     printRatio(graph, 'plain Node', 'loadline', hasSyncHooks ? { atLeast: 1 } : undefined)
+    if (file !== 'programs/libraries.js') continue
+    chart('hooks', graph, 'module.register', 'loadline')
+    chart('plainNode', graph, 'plain Node', 'loadline')
   }
 
   const config = fixture('node/eslint.config.js')

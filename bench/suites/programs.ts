@@ -1,4 +1,5 @@
 // A program that imports lodash-es, date-fns and d3, timed as a whole process.
+import { chart } from '../harness/chart.ts'
 import { cli, fixture } from '../harness/paths.ts'
 import { outputOf, wholeProcess } from '../harness/processes.ts'
 import { printRatio, printTimes } from '../harness/report.ts'
@@ -22,6 +23,8 @@ export default async function programs({ quick }: Settings): Promise<void> {
   printTimes('A program that imports lodash-es, date-fns and d3, as a whole process', plain, 'ms')
   printRatio(plain, 'Asyncify build, async loader', 'loadline', { atLeast: 2 })
   printRatio(plain, 'sync build, same-thread loader', 'loadline')
+  chart('asyncify', plain, 'Asyncify build, async loader', 'loadline')
+  chart('sameThread', plain, 'sync build, same-thread loader', 'loadline')
 
   const slowLoader = ['--loader', fixture('programs/slow-loader.js')]
   const slow = await interleave(

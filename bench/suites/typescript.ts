@@ -1,9 +1,11 @@
 // TypeScript on Node, as whole processes. The Node that runs the suite is the one measured.
+
 import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
 import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { chart } from '../harness/chart.ts'
 import { repository } from '../harness/paths.ts'
 import { printRatio, printTimes } from '../harness/report.ts'
 import { interleave, median, type Results, sample } from '../harness/sampling.ts'
@@ -73,10 +75,12 @@ export default async function typescript({ quick }: Settings): Promise<void> {
       const results = await interleave(contenders(root, 'libraries.ts', caches === 'cold'), quick ? 1 : 3)
       printTimes(`The TypeScript sources of effect and zod, with ${caches} caches`, results, 'ms')
       printRatio(results, bestPeer(results), 'loadline', { atLeast })
+      chart(caches, results, bestPeer(results), 'loadline')
     }
     const one = await interleave(contenders(root, 'one.ts', false), quick ? 1 : 11)
     printTimes('A one-file script, with warm caches', one, 'ms')
     printRatio(one, 'tsx', 'loadline', { atLeast: 1 })
+    chart('oneFile', one, 'tsx', 'loadline')
   } finally {
     rmSync(root, { recursive: true, force: true })
   }
