@@ -136,6 +136,7 @@ await Promise.all([
     footer: { js: licenceOf('commander', 'LICENSE') },
   }),
   build({ ...commonjs, entryPoints: { pack: 'src/pack/index.ts', server: 'src/server/index.ts' } }),
+  build({ ...commonjs, loader: { '.css': 'text', '.html': 'text' }, entryPoints: { trace: 'src/trace/index.ts' } }),
   buildExecutableParts(commonjs),
   // This library is ES modules only, and needs mending.
   build({

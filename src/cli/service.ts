@@ -12,6 +12,8 @@ import { reportFailure } from './failure.ts'
 import { collectConditions, collectLoader, parseFolder, parseMilliseconds } from './values.ts'
 
 export interface SharedFlags {
+  /** Set by the commands that need events. */
+  trace?: boolean
   loader?: LoaderEntry[]
   root?: string
   timeout?: number
@@ -40,7 +42,16 @@ export function addSharedOptions(command: Command): Command {
 
 export function serviceOptions(flags: SharedFlags, folder: string): ServiceOptions {
   const { loader = [], root = findRoot(folder), timeout, prefetch, conditions, cache, packageLoaders = true } = flags
-  return { loaders: [...environmentLoaders(), ...loader], root, timeout, prefetch, conditions, cache, packageLoaders }
+  return {
+    loaders: [...environmentLoaders(), ...loader],
+    root,
+    timeout,
+    prefetch,
+    conditions,
+    cache,
+    packageLoaders,
+    trace: flags.trace,
+  }
 }
 
 /** Does a command's work with a service for the code in `folder`, and reports its failure. */

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import type { RunOptions } from '../../hosts/quickjs/index.ts'
+import type { TraceEvent } from '../../index.ts'
 import { type ApplicationFlags, addApplicationOptions, chainWith, findApplication } from '../application.ts'
 import { type Location, locate } from '../locations.ts'
 import { locatePreloads } from '../preloads.ts'
@@ -7,39 +8,45 @@ import { addSharedOptions, type SharedFlags, serviceOptions, withService } from 
 import { deferringOptimisation } from '../v8-tuning.ts'
 import { parseMilliseconds, sizeParser } from '../values.ts'
 
-interface RunFlags extends SharedFlags, ApplicationFlags {
+export interface RunFlags extends SharedFlags, ApplicationFlags {
   memoryLimit?: number
   stackSize?: number
   timeLimit?: number
   watch?: boolean
+  /** With `trace`, called when the program has ended, however it did. */
+  onEvents?(events: TraceEvent[], root: string): void
 }
 
 export function addRunCommand(program: Command): void {
-  addApplicationOptions(addSharedOptions(program.command('run')))
+  addProgramOptions(program.command('run'))
     .description('run a program in a QuickJS sandbox, or in Node with --engine node')
+    .option('--watch', 'run again whenever a module or a side file changes')
+    .action(startProgram)
+}
+
+export function addProgramOptions(command: Command): Command {
+  return addApplicationOptions(addSharedOptions(command))
     .argument('<entry>', "the program's first module (a path or a key), or an application's folder, archive or server")
     .argument('[arguments...]', 'for the program; put -- before any that starts with a dash')
     .option('--memory-limit <size>', "the program's memory (default: 512mb)", sizeParser('16mb', '2gb'))
     .option('--stack-size <size>', "the program's stack (default: 256kb)", sizeParser('32kb', '4mb'))
     .option('--time-limit <ms>', "the program's running time, waiting included (default: no limit)", parseMilliseconds)
-    .option('--watch', 'run again whenever a module or a side file changes')
-    .action((entry: string, args: string[], given: RunFlags, command: Command) => {
-      const application = findApplication(entry, given, command)
-      const preloads = locatePreloads(given.preload ?? [], application?.root)
-      // The root is the user's own project, never the application, so that an application brings no loaders.
-      const folder = (!given.loader && preloads.folder) || process.cwd()
-      const location = application ? { key: application.key, folder } : locate(entry)
-      const flags = application
-        ? { ...given, loader: chainWith(application, given.loader), packageLoaders: false }
-        : given
-      if (flags.engine === 'node') return runInNode(location, args, flags, command)
-      return runProgram(
-        location,
-        flags,
-        { args, preload: preloads.keys, application: application?.root },
-        application?.path,
-      )
-    })
+}
+
+export function startProgram(entry: string, args: string[], given: RunFlags, command: Command): Promise<void> {
+  const application = findApplication(entry, given, command)
+  const preloads = locatePreloads(given.preload ?? [], application?.root)
+  // The root is the user's own project, never the application, so that an application brings no loaders.
+  const folder = (!given.loader && preloads.folder) || process.cwd()
+  const location = application ? { key: application.key, folder } : locate(entry)
+  const flags = application ? { ...given, loader: chainWith(application, given.loader), packageLoaders: false } : given
+  if (flags.engine === 'node') return runInNode(location, args, flags, command)
+  return runProgram(
+    location,
+    flags,
+    { args, preload: preloads.keys, application: application?.root },
+    application?.path,
+  )
 }
 
 async function runInNode({ key, folder }: Location, args: string[], flags: RunFlags, command: Command): Promise<void> {
@@ -49,7 +56,9 @@ async function runInNode({ key, folder }: Location, args: string[], flags: RunFl
   if (flags.preload) command.error('error: --preload is for the sandbox. With Node, use NODE_OPTIONS=--import')
   if (flags.watch) command.error('error: --watch is for the sandbox. With Node, use its own --watch-path')
   const { runMain } = await import('../../hosts/node/index.ts')
-  runMain(key, args, serviceOptions(flags, folder))
+  const options = serviceOptions(flags, folder)
+  const { onEvents } = flags
+  runMain(key, args, options, onEvents && ((events) => onEvents(events, String(options.root))))
 }
 
 export function runProgram(
@@ -67,6 +76,10 @@ export function runProgram(
     const runOnce = async (signal?: AbortSignal): Promise<void> => {
       process.exitCode = (await run(key, { ...settings, signal })).exitCode
     }
-    await (flags.watch ? (await import('../watch.ts')).watchProgram(service, runOnce, applicationPath) : runOnce())
+    try {
+      await (flags.watch ? (await import('../watch.ts')).watchProgram(service, runOnce, applicationPath) : runOnce())
+    } finally {
+      flags.onEvents?.(service.takeEvents(), String(service.options.root))
+    }
   })
 }

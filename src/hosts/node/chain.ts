@@ -1,9 +1,11 @@
 import { dirname, isAbsolute } from 'node:path'
 import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
 import type { LoaderError } from '../../protocol/errors.ts'
+import type { TraceEvent } from '../../protocol/events.ts'
 import { type ModuleRequest, type RequestKind, type ResolvedModule, types } from '../../protocol/messages.ts'
 import { Owners, type Package } from '../../protocol/owners.ts'
 import type { LoaderService, ServiceOptions, SharedChain } from '../../service/types.ts'
+import { fetchEvents } from './event-port.ts'
 import { keyOfUrl } from './filenames.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
@@ -24,10 +26,12 @@ export interface Found {
 /** The service as Node's hooks see it. It starts on first use, which many programs never come to. */
 export class Chain {
   readonly options: ServiceOptions
-  /** Whether it has loaders or conditions of the user's. Without, Node does all that it can by itself. */
+  /** Whether it has loaders or conditions of the user's, or is traced. Otherwise Node does all that it can by itself. */
   readonly isCustom: boolean
   /** Brings what `remember` was told on Node's hooks thread. */
   loadedElsewhere: MessagePort | undefined
+  /** Asks Node's hooks thread for the trace events of its service. */
+  eventsElsewhere: MessagePort | undefined
   readonly #requests = new Map<string, ModuleRequest>()
   readonly #owners: Owners | undefined
   #service: LoaderService | undefined
@@ -36,7 +40,7 @@ export class Chain {
   constructor(options: ServiceOptions, service?: LoaderService, shared?: SharedChain) {
     this.#shared = shared
     this.options = options
-    this.isCustom = Boolean(options.loaders?.length || options.conditions?.length)
+    this.isCustom = Boolean(options.loaders?.length || options.conditions?.length || options.trace)
     this.#service = service
     this.#owners = options.packageLoaders ? new Owners(String(options.root ?? process.cwd())) : undefined
   }
@@ -76,6 +80,11 @@ export class Chain {
       if ((error as LoaderError).code !== 'ERR_SERVICE_CLOSED') throw error
       return undefined
     }
+  }
+
+  takeEvents(): TraceEvent[] {
+    const elsewhere = this.eventsElsewhere ? fetchEvents(this.eventsElsewhere) : []
+    return [...(this.#service?.takeEvents() ?? []), ...elsewhere].sort((a, b) => a.start - b.start)
   }
 
   /** Notes that Node runs `key` with the body that `request` brought. */

@@ -3,6 +3,7 @@
 import type { MessagePort } from 'node:worker_threads'
 import { fromPortable, type PortableOptions } from '../../service/portable.ts'
 import { Chain } from './chain.ts'
+import { serveEvents } from './event-port.ts'
 import { type ImportHooks, importHooks } from './imports.ts'
 
 export interface HooksThreadData {
@@ -10,14 +11,16 @@ export interface HooksThreadData {
   prefersNode: boolean
   /** Carries each entry of `Chain.requests` to the program's thread. */
   loaded: MessagePort
+  events: MessagePort | undefined
 }
 
 let hooks: ImportHooks
 
-export function initialize({ portable, prefersNode, loaded }: HooksThreadData): void {
+export function initialize({ portable, prefersNode, loaded, events }: HooksThreadData): void {
   const chain = new Chain(fromPortable(portable), undefined, portable.shared)
   chain.remember = (key, request) => loaded.postMessage([key, request])
   if (chain.isCustomFor(null)) chain.start()
+  if (events) serveEvents(events, () => chain.takeEvents())
   hooks = importHooks(chain, () => prefersNode)
 }
 

@@ -23,8 +23,10 @@ export function install(chain: Chain, portable: PortableOptions, isPreloaded: bo
   } else {
     const { port1, port2: loaded } = new MessageChannel()
     chain.loadedElsewhere = port1
-    const data: HooksThreadData = { portable, prefersNode, loaded }
-    Module.register(`${ownFolder}hooks-thread.js`, { data, transferList: [loaded] })
+    const tracing = chain.options.trace ? new MessageChannel() : undefined
+    chain.eventsElsewhere = tracing?.port1
+    const data: HooksThreadData = { portable, prefersNode, loaded, events: tracing?.port2 }
+    Module.register(`${ownFolder}hooks-thread.js`, { data, transferList: tracing ? [loaded, tracing.port2] : [loaded] })
   }
   hookRequire(chain, () => prefersNode)
   mapStacks(chain)

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import type { TraceEvent } from '../../protocol/events.ts'
 import { importModule } from '../../protocol/import-module.ts'
 import { types } from '../../protocol/messages.ts'
 import { toPortable } from '../../service/portable.ts'
@@ -8,9 +9,18 @@ import { filenameOf, urlOf } from './filenames.ts'
 import { install } from './install.ts'
 import { Module } from './internals.ts'
 
-/** Makes this process the program's, as if Node had been started on `key`. Throws only if there is no such module. */
-export function runMain(key: string, args: readonly string[], options: ServiceOptions): void {
+/**
+ * Makes this process the program's, as if Node had been started on `key`. Throws only if there is no such module.
+ * With the `trace` option, `atExit` gets the events of the whole run.
+ */
+export function runMain(
+  key: string,
+  args: readonly string[],
+  options: ServiceOptions,
+  atExit?: (events: TraceEvent[]) => void,
+): void {
   const chain = new Chain(options)
+  if (atExit) process.once('exit', () => atExit(chain.takeEvents()))
   const filename = filenameOf(key)
   const isFile = existsSync(filename)
   const isPlain = isFile && !chain.isCustomFor(key) && !isCompiled(key)

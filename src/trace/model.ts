@@ -1,0 +1,82 @@
+// What both formats are made from, and its compact form inside the page. Times are whole microseconds.
+
+export type Outcome =
+  // Of a request.
+  | 'blocked'
+  | 'chain'
+  | 'prefetch'
+  | 'map'
+  // Of a hook: what it did about the body.
+  | 'passed'
+  | 'own'
+  | 'none'
+  // Of a body function with a disk cache.
+  | 'hit'
+  | 'miss'
+  | ''
+
+/** One event. Text that does not apply is empty. */
+export interface Span {
+  event: 'request' | 'hook' | 'body' | 'start'
+  thread: string
+  /** Spans in one lane of a thread either nest or follow each other. */
+  lane: number
+  depth: number
+  start: number
+  duration: number
+  /** The duration without the time spent waiting for the parent. */
+  own: number
+  /** The key that the import came to in the end, or its specifier if it came to none. */
+  module: string
+  loader: string
+  referrer: string
+  specifier: string
+  key: string
+  type: string
+  /** -1 without a body. */
+  bytes: number
+  outcome: Outcome
+  /** `'ahead'`: started before the engine asked. `'unasked'`: the engine never did. */
+  prefetch: 'ahead' | 'unasked' | ''
+  /** Whether it stands for the import itself: a request, or the first hook of an import that had none. */
+  isImport: boolean
+  error: string
+}
+
+export interface Trace {
+  entry: string
+  engine: string
+  total: number
+  /** By start, and a span before those inside it. */
+  spans: Span[]
+}
+
+type Field = keyof Span
+
+/** A column for each field, and each text once. */
+export interface PackedTrace extends Omit<Trace, 'spans'> {
+  length: number
+  columns: { field: Field; values: number[]; table?: unknown[] }[]
+}
+
+export function pack({ spans, ...run }: Trace): PackedTrace {
+  const columns = Object.entries(spans[0] ?? {}).map(([name, sample]) => {
+    const field = name as Field
+    if (typeof sample === 'number') return { field, values: spans.map((span) => span[field] as number) }
+    const table = [...new Set(spans.map((span) => span[field]))]
+    const places = new Map(table.map((value, place) => [value, place]))
+    return { field, table, values: spans.map((span) => places.get(span[field]) as number) }
+  })
+  return { ...run, length: spans.length, columns }
+}
+
+export function unpack({ length, columns, ...run }: PackedTrace): Trace {
+  const spans = Array.from({ length }, (_, row) => {
+    const span: Partial<Record<Field, unknown>> = {}
+    for (const { field, values, table } of columns) span[field] = table ? table[values[row] as number] : values[row]
+    return span as Span
+  })
+  return { ...run, spans }
+}
+
+export const endOf = (span: Span): number => span.start + span.duration

@@ -1,0 +1,81 @@
+// One module: who imported it, and what each loader did to it.
+import type { Span } from '../model.ts'
+import type { ModuleSummary } from '../summary.ts'
+import { count, duration, size, whole } from '../units.ts'
+import { button, byId, element, swatch } from './dom.ts'
+import type { ListActions } from './module-list.ts'
+import type { Palette } from './palette.ts'
+import { actionOf, resultOf } from './wording.ts'
+
+/** A module may have thousands of importers. */
+const itemsAtOnce = 50
+
+export function showDetail(module: ModuleSummary, palette: Palette, actions: ListActions): void {
+  const imports = module.spans.filter((span) => span.isImport)
+  const importers = new Map<string, Span>()
+  for (const span of imports) {
+    // Node asks once for the key and again for the body. The one that took longer says more.
+    const known = importers.get(span.referrer)
+    if (!known || span.duration > known.duration) importers.set(span.referrer, span)
+  }
+  const steps = module.spans.filter((span) => span.event !== 'request')
+  const facts = [imports.find((span) => span.type)?.type, size(module.bytes), `${duration(module.own)} in loaders`]
+  const error = imports.find((span) => span.error)?.error
+
+  const importerItem = (span: Span): HTMLElement =>
+    item(
+      span.referrer ? button('link', span.referrer, () => follow(span.referrer)) : 'The entry point',
+      duration(span.duration),
+      span.specifier,
+      span,
+    )
+  const stepItem = (span: Span): HTMLElement =>
+    item(element('span', '', swatch(palette.ofSpan(span)), span.loader), duration(span.own), actionOf(span), span)
+
+  function follow(referrer: string): void {
+    actions.select(referrer)
+    byId('detail').querySelector('button')?.focus()
+  }
+
+  byId('detail').replaceChildren(
+    element(
+      'div',
+      'bar',
+      element('h2', 'name', module.name),
+      button('', 'Zoom to', () => actions.reveal(module)),
+    ),
+    element(
+      'div',
+      'scroller',
+      element('p', 'hint', facts.filter(Boolean).join(' · ')),
+      error ? element('p', 'failed', error) : '',
+      element('h3', '', `Imported by ${count(importers.size, 'module')}`),
+      growingList('importers', [...importers.values()], importerItem),
+      element('h3', '', 'What the loaders did'),
+      growingList('steps', steps, stepItem),
+    ),
+  )
+}
+
+function item(title: Node | string, time: string, action: string, span: Span): HTMLElement {
+  const outcome = element('span', span.error ? 'failed' : 'hint', resultOf(span))
+  return element(
+    'li',
+    '',
+    element('div', '', title, element('code', '', action), outcome),
+    element('span', 'time', time),
+  )
+}
+
+function growingList(className: string, spans: readonly Span[], toItem: (span: Span) => HTMLElement): HTMLElement {
+  const list = element('ul', className)
+  const more = button('', '', grow)
+  function grow(): void {
+    list.append(...spans.slice(list.children.length, list.children.length + itemsAtOnce).map(toItem))
+    const left = spans.length - list.children.length
+    more.hidden = left === 0
+    more.textContent = `Show more (${whole(left)} left)`
+  }
+  grow()
+  return element('div', '', list, more)
+}

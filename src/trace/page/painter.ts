@@ -1,0 +1,97 @@
+import { endOf, type Span } from '../model.ts'
+import { type Band, type Row, rulerHeight } from './layout.ts'
+import type { Palette } from './palette.ts'
+
+/** The stretch of time that is shown. */
+export interface View {
+  from: number
+  to: number
+}
+
+export interface Scene {
+  bands: readonly Band[]
+  view: View
+  palette: Palette
+  selected: string | undefined
+  /** The modules that a search found. The rest fade. */
+  matches: ReadonlySet<string> | undefined
+}
+
+const tickSpacing = 110
+const narrowestLabel = 36
+
+export function paint(canvas: HTMLCanvasElement, { bands, view, palette, selected, matches }: Scene): void {
+  const { clientWidth: width, clientHeight: height } = canvas
+  canvas.width = width * devicePixelRatio
+  canvas.height = height * devicePixelRatio
+  const context = canvas.getContext('2d') as CanvasRenderingContext2D
+  const style = getComputedStyle(canvas)
+  const colours = new Map<string, string>()
+  const scale = width / (view.to - view.from)
+  const xOf = (time: number): number => (time - view.from) * scale
+
+  function use(colour: string): void {
+    if (!colours.has(colour)) colours.set(colour, style.getPropertyValue(colour))
+    context.fillStyle = colours.get(colour) as string
+  }
+
+  function paintRuler(): void {
+    const least = tickSpacing / scale
+    const power = 10 ** Math.floor(Math.log10(least))
+    const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10)
+    for (let time = Math.ceil(view.from / step) * step; time < view.to; time += step) {
+      use('--line')
+      context.fillRect(Math.round(xOf(time)), 0, 1, height)
+      use('--muted')
+      context.fillText(`${(time / 1000).toLocaleString('en')} ms`, xOf(time) + 6, rulerHeight / 2)
+    }
+  }
+
+  function paintRow({ top, height, spans }: Row): void {
+    const thickness = height > 3 ? height - 1 : height
+    let paintedTo = -1
+    for (const span of spans) {
+      if (span.start > view.to) break
+      if (endOf(span) < view.from) continue
+      const left = Math.max(0, xOf(span.start))
+      const right = Math.min(width, Math.max(xOf(endOf(span)), left + 1))
+      const isFaded = matches !== undefined && !matches.has(span.module)
+      const isSingledOut = span.module === selected || span.error || (matches && !isFaded)
+      // Thousands of spans may share a pixel.
+      if (right - paintedTo < 0.5 && !isSingledOut) continue
+      paintedTo = right
+      context.globalAlpha = isFaded ? 0.15 : 1
+      use(palette.ofSpan(span))
+      context.fillRect(left, top, right - left - (right - left > 3 ? 0.5 : 0), thickness)
+      if (right - left > narrowestLabel && height >= 13) paintLabel(span, left, right, top + thickness / 2)
+      if (span.module !== selected) continue
+      use('--text')
+      context.strokeStyle = context.fillStyle
+      context.strokeRect(left, top, right - left, thickness)
+    }
+    context.globalAlpha = 1
+  }
+
+  function paintLabel(span: Span, left: number, right: number, middle: number): void {
+    context.save()
+    context.beginPath()
+    context.rect(left, 0, right - left - 4, height)
+    context.clip()
+    use('--on-bar')
+    const label = span.event === 'start' ? `start ${span.loader}` : span.module.split('/').slice(-2).join('/')
+    context.fillText(label, left + 4, middle + 0.5)
+    context.restore()
+  }
+
+  context.scale(devicePixelRatio, devicePixelRatio)
+  context.textBaseline = 'middle'
+  context.font = `11px ${style.fontFamily}`
+  paintRuler()
+  for (const { thread, top, rows } of bands) {
+    use('--line')
+    context.fillRect(0, top, width, 1)
+    use('--text')
+    context.fillText(thread, 12, top + 11)
+    rows.forEach(paintRow)
+  }
+}

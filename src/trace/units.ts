@@ -1,0 +1,17 @@
+export function duration(microseconds: number): string {
+  if (microseconds < 1000) return `${Math.round(microseconds)} µs`
+  if (microseconds < 1e6) return `${(microseconds / 1000).toFixed(microseconds < 1e5 ? 1 : 0)} ms`
+  return `${(microseconds / 1e6).toFixed(2)} s`
+}
+
+export function size(bytes: number): string {
+  if (bytes < 0) return ''
+  if (bytes < 1024) return `${bytes} B`
+  return bytes < 1024 ** 2 ? `${(bytes / 1024).toFixed(1)} KB` : `${(bytes / 1024 ** 2).toFixed(1)} MB`
+}
+
+export const whole = (amount: number): string => amount.toLocaleString('en')
+
+export const count = (amount: number, noun: string): string => `${whole(amount)} ${noun}${amount === 1 ? '' : 's'}`
+
+export const percent = (part: number, total: number): string => (total ? `${Math.round((100 * part) / total)}%` : '–')
