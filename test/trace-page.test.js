@@ -70,12 +70,17 @@ describe('the trace page', { skip }, () => {
   test('the waterfall zooms, follows the colour scheme, and selects what is clicked', async (t) => {
     const page = await open(t, graph, [])
     const whole = await picture(page)
+    const waitUntil = (isWhole) =>
+      page.waitForFunction(
+        ([whole, isWhole]) => (document.querySelector('canvas').toDataURL() === whole) === isWhole,
+        [whole, isWhole],
+      )
     await page.press('canvas', '+')
-    assert.notEqual(await picture(page), whole)
+    await waitUntil(false)
     await page.click('#zoom-all')
-    assert.equal(await picture(page), whole)
+    await waitUntil(true)
     await page.emulateMedia({ colorScheme: 'dark' })
-    assert.notEqual(await picture(page), whole)
+    await waitUntil(false)
 
     await page.getByRole('option', { name: 'main.js' }).click()
     await page.getByRole('button', { name: 'Zoom to' }).click()
@@ -110,6 +115,23 @@ describe('the trace page', { skip }, () => {
     assert.match(await page.getAttribute('meta[http-equiv]', 'content'), /^default-src 'none'; script-src 'sha256-/)
   })
 
+  test('calls that overlap are not added up to more than has passed', async (t) => {
+    const files = {
+      'main.js': Array.from({ length: 30 }, (_, index) => `import 'late:${index}'`).join('\n'),
+      'late.js': `export default () => ({ async resolve(request, parent) {
+        if (!request.specifier.startsWith('late:')) return parent.resolve(request)
+        await new Promise((resolve) => setTimeout(resolve, 300))
+        return { key: request.specifier, type: 'text/javascript', body: '' }
+      } })`,
+    }
+    const page = await open(t, files, ['--loader', './late.js'])
+    const read = async (selector) => {
+      const [amount, unit] = (await page.textContent(selector)).split(' ')
+      return amount * { s: 1000, ms: 1 }[unit]
+    }
+    assert.ok((await read('#loaders tr:has-text("late.js") td:last-child')) <= (await read('#figures .value')))
+  })
+
   test('10,000 modules make a page of few elements', async (t) => {
     const files = {
       'main.js': Array.from({ length: 9998 }, (_, index) => `import 'made:${index}'`).join('\n'),
@@ -126,7 +148,7 @@ describe('the trace page', { skip }, () => {
     assert.match(await page.textContent('[aria-selected=true]'), /^made:leaf/)
     assert.match(await page.textContent('#detail'), /Imported by 9,998 modules/)
     await page.getByRole('button', { name: 'Show more' }).first().click()
-    assert.equal(await page.locator('.importers li').count(), 100)
+    assert.equal(await page.locator('.importers li').count(), 53)
     assert.ok((await page.locator('*').count()) < 2000)
   })
 })

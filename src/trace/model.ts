@@ -26,6 +26,8 @@ export interface Span {
   duration: number
   /** The duration without the time spent waiting for the parent. */
   own: number
+  /** The own time, less where loaders' spans overlap on a thread. Sums are made of this. */
+  share: number
   /** The key that the import came to in the end, or its specifier if it came to none. */
   module: string
   loader: string

@@ -3,7 +3,7 @@ import { endOf, type Span } from './model.ts'
 export interface ModuleSummary {
   name: string
   spans: Span[]
-  /** The sum of the loaders' own times. */
+  /** The sum of the loaders' shares of time. */
   own: number
   blocked: number
   /** -1 without a body. */
@@ -16,7 +16,7 @@ export interface ModuleSummary {
 export interface LoaderSummary {
   name: string
   hooks: number
-  /** Own times: in all, and for each kind of event. */
+  /** Shares of time: in all, and for each kind of event. */
   own: number
   times: Record<Span['event'], number>
 }
@@ -66,14 +66,14 @@ function addToModule(span: Span, known: ModuleSummary | undefined): ModuleSummar
   if (span.isImport && span.error) module.hasFailed = true
   if (span.outcome === 'blocked') module.blocked += span.duration
   if (span.event === 'request') module.bytes = Math.max(module.bytes, span.bytes)
-  else module.own += span.own
+  else module.own += span.share
   return module
 }
 
 function addToLoader(span: Span, known: LoaderSummary | undefined): LoaderSummary {
   const loader = known ?? { name: span.loader, hooks: 0, own: 0, times: { request: 0, hook: 0, body: 0, start: 0 } }
   if (span.event === 'hook') loader.hooks++
-  loader.own += span.own
-  loader.times[span.event] += span.own
+  loader.own += span.share
+  loader.times[span.event] += span.share
   return loader
 }

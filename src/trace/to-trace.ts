@@ -1,9 +1,10 @@
-import { isAbsolute, join, sep } from 'node:path'
+import { join, sep } from 'node:path'
 import { unescape as decodePercents } from 'node:querystring'
 import { pathToFileURL } from 'node:url'
 import type { HookEvent, RequestEvent, TraceEvent } from '../protocol/events.ts'
 import { Lanes } from './lanes.ts'
 import type { Outcome, Span, Trace } from './model.ts'
+import { shareTime } from './shares.ts'
 
 export interface Program {
   entry: string
@@ -46,6 +47,7 @@ export function toTrace(
       start,
       duration,
       own: Math.max(0, duration - Math.round((fields.waiting ?? 0) * 1000)),
+      share: 0,
       module: shorten(ownKey ?? request?.key ?? hook?.key ?? (request ?? hook)?.specifier ?? fields.key),
       loader: shorten(fields.loader),
       referrer: shorten(fields.referrer),
@@ -60,12 +62,9 @@ export function toTrace(
     }
   }
 
-  return {
-    entry: isAbsolute(entry) ? shorten(entry) : entry,
-    engine,
-    total: microseconds(end),
-    spans: events.map(toSpan),
-  }
+  const spans = events.map(toSpan)
+  shareTime(spans)
+  return { entry: shorten(entry), engine, total: microseconds(end), spans }
 }
 
 function importsOf(events: readonly TraceEvent[]): Map<number | undefined, Import> {

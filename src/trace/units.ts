@@ -14,4 +14,4 @@ export const whole = (amount: number): string => amount.toLocaleString('en')
 
 export const count = (amount: number, noun: string): string => `${whole(amount)} ${noun}${amount === 1 ? '' : 's'}`
 
-export const percent = (part: number, total: number): string => (total ? `${Math.round((100 * part) / total)}%` : '–')
+export const percent = (part: number, total: number): string => (total ? `${Math.floor((100 * part) / total)}%` : '–')

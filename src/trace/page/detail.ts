@@ -8,6 +8,7 @@ import type { Palette } from './palette.ts'
 import { actionOf, resultOf } from './wording.ts'
 
 /** A module may have thousands of importers. */
+const firstImporters = 3
 const itemsAtOnce = 50
 
 export function showDetail(module: ModuleSummary, palette: Palette, actions: ListActions): void {
@@ -19,12 +20,16 @@ export function showDetail(module: ModuleSummary, palette: Palette, actions: Lis
     if (!known || span.duration > known.duration) importers.set(span.referrer, span)
   }
   const steps = module.spans.filter((span) => span.event !== 'request')
-  const facts = [imports.find((span) => span.type)?.type, size(module.bytes), `${duration(module.own)} in loaders`]
+  const facts = [
+    imports.find((span) => span.type)?.type,
+    size(module.bytes),
+    `${duration(module.own)} of the loaders' time`,
+  ]
   const error = imports.find((span) => span.error)?.error
 
   const importerItem = (span: Span): HTMLElement =>
     item(
-      span.referrer ? button('link', span.referrer, () => follow(span.referrer)) : 'The entry point',
+      span.referrer ? button('link', span.referrer, () => follow(span.referrer)) : 'The engine itself',
       duration(span.duration),
       span.specifier,
       span,
@@ -49,10 +54,10 @@ export function showDetail(module: ModuleSummary, palette: Palette, actions: Lis
       'scroller',
       element('p', 'hint', facts.filter(Boolean).join(' · ')),
       error ? element('p', 'failed', error) : '',
-      element('h3', '', `Imported by ${count(importers.size, 'module')}`),
-      growingList('importers', [...importers.values()], importerItem),
+      element('h3', '', importers.has('') ? 'Imported by' : `Imported by ${count(importers.size, 'module')}`),
+      growingList('importers', [...importers.values()], importerItem, firstImporters),
       element('h3', '', 'What the loaders did'),
-      growingList('steps', steps, stepItem),
+      growingList('steps', steps, stepItem, itemsAtOnce),
     ),
   )
 }
@@ -67,15 +72,20 @@ function item(title: Node | string, time: string, action: string, span: Span): H
   )
 }
 
-function growingList(className: string, spans: readonly Span[], toItem: (span: Span) => HTMLElement): HTMLElement {
+function growingList(
+  className: string,
+  spans: readonly Span[],
+  toItem: (span: Span) => HTMLElement,
+  atFirst: number,
+): HTMLElement {
   const list = element('ul', className)
-  const more = button('', '', grow)
-  function grow(): void {
-    list.append(...spans.slice(list.children.length, list.children.length + itemsAtOnce).map(toItem))
+  const more = button('more', '', () => grow(itemsAtOnce))
+  function grow(by: number): void {
+    list.append(...spans.slice(list.children.length, list.children.length + by).map(toItem))
     const left = spans.length - list.children.length
     more.hidden = left === 0
     more.textContent = `Show more (${whole(left)} left)`
   }
-  grow()
+  grow(atFirst)
   return element('div', '', list, more)
 }

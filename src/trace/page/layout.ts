@@ -4,9 +4,9 @@ import type { Span } from '../model.ts'
 export const rulerHeight = 24
 const titleHeight = 20
 const bandPadding = 6
-const tallestRow = 18
+const tallestRow = 17
 /** Rows get thinner so that a band keeps to this. */
-const rowsHeight = 108
+const rowsHeight = 84
 
 export interface Band {
   thread: string

@@ -11,7 +11,7 @@ export function showOverview(trace: Trace, summary: Summary, palette: Palette): 
   showFigures(trace, summary)
   const legend = [
     ['--blocked', 'engine blocked'],
-    ['--ready', 'no wait'],
+    ['--ready', 'not blocked'],
     ...summary.loaders.map(({ name }) => [palette.ofLoader(name), name]),
   ] as [string, string][]
   byId('legend').append(...legend.map(([colour, label]) => element('li', '', swatch(colour), label)))
@@ -23,8 +23,16 @@ export function showOverview(trace: Trace, summary: Summary, palette: Palette): 
     whole(hooks),
     ...[times.start, times.hook, times.body, own].map((time) => (time ? duration(time) : '–')),
   ])
-  const loaders = table(['Loader', '', 'Calls', 'Start', 'Resolve', 'Body', 'Own time'], rows)
-  byId('loaders').append(element('div', 'bar', element('h2', '', 'Loaders')), element('div', 'scroller', loaders))
+  const loaders = table(['Loader', '', 'Calls', 'Start', 'Resolve', 'Body', 'In all'], rows)
+  byId('loaders').append(
+    element(
+      'div',
+      'bar',
+      element('h2', '', 'Loaders'),
+      element('span', 'hint', 'Without waits for the parent. Calls that overlap share their time.'),
+    ),
+    element('div', 'scroller', loaders),
+  )
 }
 
 function showFigures({ total, engine }: Trace, { modules, blocked, outcomes }: Summary): void {
@@ -33,7 +41,7 @@ function showFigures({ total, engine }: Trace, { modules, blocked, outcomes }: S
   const bytes = modules.reduce((sum, module) => sum + Math.max(0, module.bytes), 0)
   const failures = modules.filter((module) => module.hasFailed).length
   const figures = [
-    ['Total', duration(total), engine === 'node' ? 'on Node' : 'on QuickJS'],
+    ['Total', duration(total), `on ${engine}`],
     ['Engine blocked', duration(blocked), `${percent(blocked, total)}, in ${count(waits, 'wait')}`],
     ['Modules', whole(modules.length), failures ? `${whole(failures)} failed` : size(bytes)],
     ['Prefetch hits', percent(prefetch, fresh), `${whole(prefetch)} of ${count(fresh, 'new request')}`],

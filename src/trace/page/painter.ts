@@ -47,8 +47,9 @@ export function paint(canvas: HTMLCanvasElement, { bands, view, palette, selecte
     }
   }
 
-  function paintRow({ top, height, spans }: Row): void {
-    const thickness = height > 3 ? height - 1 : height
+  function paintRow({ top: exactTop, height, spans }: Row): void {
+    const top = Math.round(exactTop)
+    const thickness = height > 3 ? height - 1 : Math.ceil(height)
     let paintedTo = -1
     for (const span of spans) {
       if (span.start > view.to) break
@@ -62,12 +63,16 @@ export function paint(canvas: HTMLCanvasElement, { bands, view, palette, selecte
       paintedTo = right
       context.globalAlpha = isFaded ? 0.15 : 1
       use(palette.ofSpan(span))
+      // The engine was free while it awaited this answer.
+      if (span.outcome === 'chain') {
+        context.fillRect(left, top + thickness / 2 - 1, right - left, 2)
+        continue
+      }
       context.fillRect(left, top, right - left - (right - left > 3 ? 0.5 : 0), thickness)
       if (right - left > narrowestLabel && height >= 13) paintLabel(span, left, right, top + thickness / 2)
       if (span.module !== selected) continue
       use('--text')
-      context.strokeStyle = context.fillStyle
-      context.strokeRect(left, top, right - left, thickness)
+      context.fillRect(left, top + thickness - 1, right - left, height > 3 ? 3 : 1)
     }
     context.globalAlpha = 1
   }
@@ -78,7 +83,7 @@ export function paint(canvas: HTMLCanvasElement, { bands, view, palette, selecte
     context.rect(left, 0, right - left - 4, height)
     context.clip()
     use('--on-bar')
-    const label = span.event === 'start' ? `start ${span.loader}` : span.module.split('/').slice(-2).join('/')
+    const label = span.event === 'start' ? `start ${span.loader}` : span.module.slice(span.module.lastIndexOf('/') + 1)
     context.fillText(label, left + 4, middle + 0.5)
     context.restore()
   }

@@ -27,4 +27,7 @@ export function actionOf({ event, specifier, key, module }: Span): string {
 }
 
 export const resultOf = (span: Span): string =>
-  span.error || [outcomes[span.outcome], size(span.bytes), prefetches[span.prefetch]].filter(Boolean).join(' · ')
+  span.error ||
+  [outcomes[span.outcome], span.event === 'body' && size(span.bytes), prefetches[span.prefetch]]
+    .filter(Boolean)
+    .join(' · ')
