@@ -3,15 +3,17 @@ import { isAbsolute } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 
 const keyScheme = 'loadline:'
+/** An encoded key has no slash, which tells it from an application's `loadline://app/` keys. */
+const isEncoded = (url: string): boolean => url.startsWith(keyScheme) && !url.includes('/')
 
 /** Node wants a normalised URL for each ES module, and a key need not be one. */
 export const urlOf = (key: string): string =>
-  key.startsWith('file:') || (URL.canParse(key) && new URL(key).href === key)
+  key.startsWith('file:') || (URL.canParse(key) && new URL(key).href === key && !isEncoded(key))
     ? key
     : keyScheme + encodeURIComponent(key)
 
 export const keyOfUrl = (url: string): string =>
-  url.startsWith(keyScheme) ? decodeURIComponent(url.slice(keyScheme.length)) : url
+  isEncoded(url) ? decodeURIComponent(url.slice(keyScheme.length)) : url
 
 export const filenameOf = (key: string): string => (/^file:\/\/\/[^?#]*$/.test(key) ? fileURLToPath(key) : urlOf(key))
 

@@ -88,7 +88,10 @@ export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHoo
         parentURL === undefined || (parentURL === `${ownFolder}import-module.cjs` && URL.canParse(specifier))
       const referrer = isEntry ? null : keyOfUrl(parentURL)
       if (referrer === null) entryUrl = specifier
-      const request: ModuleRequest = { referrer, specifier, attributes: context.importAttributes, platform: 'node' }
+      // An entry's key comes as the URL that Node was given for it.
+      const wanted = isEntry ? keyOfUrl(specifier) : specifier
+      const attributes = context.importAttributes
+      const request: ModuleRequest = { referrer, specifier: wanted, attributes, platform: 'node' }
       return (chain.isCustomFor(referrer ?? specifier) || isCompiled(referrer) ? chainFirst : nodeFirst)(
         request,
         byNode,
