@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { renameSync } from 'node:fs'
+import { renameSync, rmSync } from 'node:fs'
 import { test } from 'node:test'
 import { loadline, project } from './support/project.js'
 import { host, loader, until } from './support/service.js'
@@ -16,7 +16,7 @@ function watching(t, files, ...args) {
     edit()
     await until(() => expected.test(output.slice(seen)))
   }
-  return { ...app, after }
+  return { ...app, after, output: () => output }
 }
 
 test('an edit reruns the program in a fresh engine, also one that never ends', async (t) => {
@@ -55,6 +55,50 @@ test("an edit in an application's folder reruns it", async (t) => {
   const { after, write } = watching(t, { 'dist/main.js': "console.log('one')" }, 'dist', '--entry', 'main.js')
   await after(() => {}, /one.*Waiting/s)
   await after(() => write('dist/main.js', "console.log('two')"), /two/)
+})
+
+for (const args of [['dist/deep/main.js'], ['dist', '--entry', 'deep/main.js']]) {
+  test(`a folder that is replaced is watched again: ${args}`, async (t) => {
+    const files = { 'dist/deep/main.js': "console.log('one')", 'next/deep/main.js': "console.log('two')" }
+    const { after, write, path } = watching(t, files, ...args)
+    const print = (word) => write('dist/deep/main.js', `console.log('${word}')`)
+    await after(() => {}, /one.*Waiting/s)
+    await after(() => {
+      renameSync(path('dist'), path('old'))
+      renameSync(path('next'), path('dist'))
+    }, /two.*Waiting/s)
+    await after(() => print('three'), /three.*Waiting/s)
+    await after(() => rmSync(path('dist'), { recursive: true }), /failed\. Waiting/)
+    await after(() => print('four'), /four.*Waiting/s)
+    await after(() => print('five'), /five/)
+  })
+}
+
+test("a side file or a caught import that breaks is still watched, as is a package's manifest", async (t) => {
+  const map = { use: 'loadline:import-map', options: { map: 'config/map.json' } }
+  const files = {
+    'main.js': "console.log(await import('p').then((module) => module.default, () => 'caught'))",
+    'config/map.json': {},
+    'node_modules/p/package.json': { type: 'module', exports: './a.js' },
+    'node_modules/p/a.js': "export default 'first'",
+    'node_modules/p/b.js': "export default 'second'",
+  }
+  const { after, write, path } = watching(t, files, 'main.js', '--loader', JSON.stringify(map))
+  await after(() => {}, /first.*Waiting/s)
+  await after(() => write('config/map.json', '{'), /ERR_INVALID_IMPORT_MAP.*Waiting/s)
+  await after(() => write('config/map.json', {}), /first.*Waiting/s)
+  await after(() => write('node_modules/p/package.json', { type: 'module', exports: './b.js' }), /second.*Waiting/s)
+  await after(() => rmSync(path('node_modules/p/b.js')), /caught.*Waiting/s)
+  await after(() => write('node_modules/p/b.js', "export default 'third'"), /third/)
+})
+
+test("a loader's log does not start the next run after a failure", async (t) => {
+  const log = JSON.stringify({ use: 'loadline:log', options: { file: 'requests.log' } })
+  const { after, write, output } = watching(t, { 'main.js': "import './a.js'" }, 'main.js', '--loader', log)
+  await after(() => {}, /Waiting/)
+  await after(() => write('main.js', "import './b.js'"), /b\.js.*Waiting/s)
+  await after(() => write('b.js', "console.log('mended')"), /mended/)
+  assert.doesNotMatch(output(), /requests\.log/)
 })
 
 test('a leaf that is edited 500 times reloads with its importers, and memory stays flat', async () => {

@@ -1,13 +1,13 @@
 // `loadline run --watch`: a fresh engine for each run, on one warm service.
-import { statSync } from 'node:fs'
-import { dirname, join, relative } from 'node:path'
+import { basename, join, relative } from 'node:path'
 import type { LoaderError, LoaderService } from '../index.ts'
 import { pathOfKey } from '../loader/index.ts'
 import { reportFailure } from './failure.ts'
-import { SourceWatcher } from './source-watcher.ts'
+import { foldersUpTo, SourceWatcher } from './source-watcher.ts'
 
 /** How often a program that is still running is checked for new imports. */
 const refreshMilliseconds = 250
+const namesShown = 5
 
 /** `application` is the folder or archive that the program comes from, if it is one. */
 export async function watchProgram(
@@ -17,18 +17,21 @@ export async function watchProgram(
 ): Promise<never> {
   const root = String(service.options.root)
   const manifest = join(root, 'package.json')
-  const watcher = new SourceWatcher()
-  // package.json decides how anything resolves, and an application's keys name no files.
-  const affectingAll = application ? [manifest, application] : [manifest]
-  if (application && statSync(application, { throwIfNoEntry: false })?.isDirectory()) watcher.watchTree(application)
+  const watcher = new SourceWatcher(root)
+  // A package.json can decide how anything resolves, and an application's keys name no files.
+  const affectsAll = (path: string): boolean => path === application || basename(path) === 'package.json'
   for (;;) {
     const startedAt = Date.now()
     const restart = new AbortController()
     const refresh = (suspects: string[] = []): void => {
       const files = service.sources().flatMap((key) => pathOfKey(key) ?? [])
       const folders = suspects.length > 0 ? foldersUpTo(root, [...suspects, ...files.filter(isOwn)]) : []
-      watcher.watch([...affectingAll, ...files], folders, startedAt)
+      const manifests = foldersUpTo(root, files).map((folder) => join(folder, 'package.json'))
+      watcher.watch([application ?? manifest, manifest, ...manifests, ...files, ...suspects], folders, startedAt)
     }
+    // Folders are let go now, since a loader may write a log or a recording into one.
+    refresh()
+    if (application) watcher.watchTree(application)
     let modules = 0
     const timer = setInterval(() => {
       if (modules !== service.statistics().modules) refresh()
@@ -50,8 +53,9 @@ export async function watchProgram(
     const changed = await watcher.changes()
     restart.abort()
     await running
-    service.invalidate(...changed, ...(changed.some((path) => affectingAll.includes(path)) ? service.sources() : []))
-    console.error(`loadline: ${changed.map((path) => relative(root, path)).join(', ')} changed`)
+    service.invalidate(...changed, ...(changed.some(affectsAll) ? service.sources() : []))
+    const names = changed.slice(0, namesShown).map((path) => relative(root, path))
+    console.error(`loadline: ${names.join(', ')}${changed.length > namesShown ? ' and more' : ''} changed`)
   }
 }
 
@@ -68,10 +72,4 @@ function suspectsOf(error: Partial<LoaderError>, service: LoaderService, manifes
     // It is missing, and would be where its specifier says.
   }
   return [manifest, pathOfKey(key) ?? manifest]
-}
-
-function foldersUpTo(root: string, files: readonly string[]): string[] {
-  const folders = new Set(files.map(dirname))
-  for (const folder of folders) if (folder.startsWith(root) && folder !== root) folders.add(dirname(folder))
-  return [...folders]
 }
