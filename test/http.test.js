@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict'
+import { spawnSync } from 'node:child_process'
 import { hash } from 'node:crypto'
-import { readdirSync, readFileSync, utimesSync } from 'node:fs'
+import { once } from 'node:events'
+import { readdirSync, readFileSync, symlinkSync, utimesSync } from 'node:fs'
+import { createServer } from 'node:https'
 import { test } from 'node:test'
 import { brotliCompressSync, gzipSync } from 'node:zlib'
-import { project, text } from './support/project.js'
+import { loadline, project, text } from './support/project.js'
 import { loader, serve } from './support/service.js'
 import { documentedEntry, runWith, web } from './support/web.js'
 
@@ -242,4 +245,43 @@ test('wrong options are named', (t) => {
     const { service } = serve(t, {}, { loaders: [{ use: 'loadline:http', options }] })
     assert.throws(() => service.resolveSync({ referrer: null, specifier: 'x' }), message)
   }
+})
+
+test('a lock file that is a link is written where it leads', async (t) => {
+  const site = await web(t, { '/a.js': '' })
+  const { path } = project({ 'shared.lock': { version: 1, urls: {} } })
+  symlinkSync('shared.lock', path('link.lock'))
+  await client(t, site, { lock: path('link.lock') }).ask('/a.js')
+  assert.deepEqual(Object.keys(JSON.parse(readFileSync(path('shared.lock'))).urls), [`${site.origin}/a.js`])
+})
+
+test('https: needs a certificate that is trusted, and no redirect leaves it', async (t) => {
+  const app = project()
+  const request = 'req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -days 1 -subj /CN=loadline'
+  const made = spawnSync('openssl', [...request.split(' '), '-addext', 'subjectAltName=IP:127.0.0.1'], {
+    cwd: app.root,
+  })
+  if (made.error) return t.skip('It needs the openssl command')
+  const plain = await web(t, { '/a.js': '' })
+  const [key, cert] = ['key.pem', 'cert.pem'].map((name) => readFileSync(app.path(name)))
+  const server = createServer({ key, cert }, ({ url }, response) => {
+    if (url === '/down') response.writeHead(302, { location: `${plain.origin}/a.js` }).end()
+    else response.writeHead(200, { 'content-type': 'text/javascript' }).end("export default 'loaded'")
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  t.after(() => server.close().closeAllConnections())
+  app.write(
+    'main.js',
+    `for (const path of ['a.js', 'down']) {
+      const url = 'https://127.0.0.1:${server.address().port}/' + path
+      console.log(await import(url).then((module) => module.default, (error) => error.message))
+    }`,
+  )
+  const entry = JSON.stringify(plain.entry({ allow: ['127.0.0.1'] }))
+  for (const engine of ['quickjs', 'node']) {
+    const run = (env) => loadline(['run', 'main.js', '--engine', engine, '--loader', entry], { cwd: app.root, env })
+    assert.match((await run({})).stdout, /^Cannot fetch .*self.signed certificate/)
+    assert.match((await run({ NODE_EXTRA_CA_CERTS: app.path('cert.pem') })).stdout, /^loaded\n.*not encrypted/)
+  }
+  assert.deepEqual(plain.takeRequests(), [])
 })

@@ -1,4 +1,12 @@
-import { checkOptions, limits, type OptionRule, optional, pathFrom, pathRule } from '../../src/loader/index.ts'
+import {
+  checkOptions,
+  limits,
+  type OptionRule,
+  optional,
+  pathFrom,
+  pathRule,
+  realPath,
+} from '../../src/loader/index.ts'
 import { AllowList, isHostAndPort } from './allow-list.ts'
 
 export interface HttpOptions {
@@ -37,5 +45,5 @@ export function settingsOf(options: HttpOptions, base: string): Settings {
   })
   // The default timeout is under a request's own, so that the error can name the server.
   const { allow, offline = false, lock, timeout = 25_000, maxSize = 32 * 1024 * 1024 } = options
-  return { allow: new AllowList(allow), offline, lock: lock && pathFrom(base, lock), timeout, maxSize }
+  return { allow: new AllowList(allow), offline, lock: lock && realPath(pathFrom(base, lock)), timeout, maxSize }
 }
