@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
 import { readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
@@ -82,6 +83,42 @@ test("a Node program's workers and children add to its recording", async () => {
   await printed(node([...preload, 'main.js'], { cwd: app.root, env }))
   assert.match(readFileSync(app.path('run.jsonl'), 'utf8'), /new Worker.*\/\/ worker.*\/\/ child/s)
 })
+
+test('a run that is still going shares no recording with a later one', async (t) => {
+  const app = project({
+    'first.js': "process.stdin.once('data', () => import('./late.js')); console.log('ready')",
+    'late.js': '// late',
+    'second.js': '// second',
+  })
+  const start = (name) => loadline(['run', name, '--engine', 'node', ...flag('record', 'run.jsonl')], { cwd: app.root })
+  const first = start('first.js')
+  t.after(() => first.child.kill())
+  await once(first.child.stdout, 'data')
+  await printed(start('second.js'))
+  first.child.stdin.end('go')
+  await printed(first)
+  const content = readFileSync(app.path('run.jsonl'), 'utf8')
+  assert.match(content, /\/\/ second/)
+  assert.doesNotMatch(content, /first\.js|late\.js/)
+})
+
+for (const engine of engines) {
+  for (const flags of [[], ['--entry', 'main.js', '--origin', 'shop://till']]) {
+    test(`an application replays once its folder is gone on ${engine} ${flags}`, async () => {
+      const app = project({
+        'dist/index.html': '<script type="module" src="./main.js"></script>',
+        'dist/main.js': "import './a.js'",
+        'dist/a.js': 'console.log(import.meta.url, typeof self)',
+      })
+      const run = (use) =>
+        printed(loadline(['run', 'dist', '--engine', engine, ...flags, ...documented(use)], { cwd: app.root }))
+      const live = await run('record')
+      assert.match(live, /\/a\.js /)
+      rmSync(app.path('dist'), { recursive: true })
+      assert.equal(await run('replay'), live)
+    })
+  }
+}
 
 test('bodies are exact and kept once, across a restart, with data and failures', (t) => {
   const file = newFile()

@@ -46,5 +46,6 @@ export default defineLoader<RecordOptions>((options, _host, { base, run }) => {
       writer.add({ ...question, result: { key, type, hasBody: body !== undefined, data: dataToJson(data) } }, platform)
       return { key, type, data, body: body && (() => recordBody({ body: { key, type } }, body, platform)) }
     },
+    close: () => writer.close(),
   }
 })

@@ -1,4 +1,13 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  writeFileSync,
+} from 'node:fs'
 import { dirname } from 'node:path'
 import { digest, type Platform, type Run } from '../../src/loader/index.ts'
 import { type Entry, format, type Header, nameOf, readHeader, readRecording, version } from './format.ts'
@@ -11,7 +20,8 @@ export class Writer {
   readonly #written = new Map<string, string>()
   /** Entries that wait for the run to start. */
   readonly #held: Entry[] = []
-  #isOpen = false
+  /** Kept open, so that nothing more reaches the path once another run has put its recording there. */
+  #descriptor: number | undefined
 
   /** Throws if the file is there and is not a recording. */
   constructor(path: string, run: Run) {
@@ -23,8 +33,13 @@ export class Writer {
   /** An earlier run's recording stays until this one has a module to run. */
   add(entry: Entry, platform: Platform): void {
     this.#held.push(entry)
-    if (!this.#isOpen) this.#open(platform, 'body' in entry && entry.result !== undefined)
-    if (this.#isOpen) for (const held of this.#held.splice(0)) this.#append(held)
+    if (this.#descriptor === undefined) this.#open(platform, 'body' in entry && entry.result !== undefined)
+    if (this.#descriptor !== undefined) for (const held of this.#held.splice(0)) this.#append(this.#descriptor, held)
+  }
+
+  close(): void {
+    if (this.#descriptor !== undefined) closeSync(this.#descriptor)
+    this.#descriptor = undefined
   }
 
   #existing(): { bytes: Buffer; header: Header } | undefined {
@@ -39,7 +54,7 @@ export class Writer {
     if (existing && isSameRun(existing.header.run, this.#run, platform)) this.#resume(existing.bytes)
     else if (existing && !mayReplace) return
     else this.#begin()
-    this.#isOpen = true
+    this.#descriptor = openSync(this.#path, 'a')
   }
 
   #begin(): void {
@@ -58,23 +73,16 @@ export class Writer {
     if (bytes.at(-1) !== 0x0a) appendFileSync(this.#path, '\n')
   }
 
-  #append(entry: Entry): void {
+  #append(descriptor: number, entry: Entry): void {
     const name = nameOf(entry)
     const hash = entry.result && digest(JSON.stringify(entry.result))
     if (hash && this.#written.get(name) === hash) return
-    appendFileSync(this.#path, `${JSON.stringify(entry)}\n`)
+    appendFileSync(descriptor, `${JSON.stringify(entry)}\n`)
     if (hash) this.#written.set(name, hash)
   }
 }
 
 /** A Node program's workers and child processes have services of their own, and belong to its run. */
 function isSameRun(recorded: Run | undefined, own: Run, platform: Platform): boolean {
-  if (recorded?.id === own.id) return true
-  if (!recorded || platform !== 'node') return false
-  if (recorded.pid === own.pid) return recorded.startedAt === own.startedAt
-  try {
-    return process.kill(recorded.pid, 0)
-  } catch {
-    return false
-  }
+  return recorded?.id === own.id || (platform === 'node' && recorded?.program === own.program)
 }

@@ -1,11 +1,12 @@
 // Tells an application (a folder, an archive or a development server) from a program's first module.
-import { closeSync, openSync, readSync, statSync } from 'node:fs'
+import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs'
 import { isAbsolute, relative, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Command } from 'commander'
 import type { LoaderEntry } from '../index.ts'
+import { type ChainFlags, replaysEntry } from './replayed.ts'
 
-export interface ApplicationFlags {
+export interface ApplicationFlags extends ChainFlags {
   entry?: string
   origin?: string
   preload?: string[]
@@ -34,10 +35,15 @@ export function addApplicationOptions(command: Command): Command {
 /** The application that `place` names, or `undefined` if it names a module. */
 export function findApplication(place: string, flags: ApplicationFlags, command: Command): Application | undefined {
   const { entry, origin } = flags
+  const root = (origin ?? 'loadline://app/').replace(/\/?$/, '/')
+  if (!existsSync(place) && !/^[a-z][a-z\d+.-]+:|\.[cm]?[jt]sx?$/i.test(place)) {
+    // Only a recording can tell that what is gone was an application.
+    const key = entryKey({ folder: resolve(place) }, root, entry)
+    if (replaysEntry(key, flags)) return { key, root, loader: { use: 'loadline:app', options: { files: {}, origin } } }
+  }
   const source = sourceAt(place)
   if (source) {
     const loader = { use: 'loadline:app', options: { ...source, origin } }
-    const root = (origin ?? 'loadline://app/').replace(/\/?$/, '/')
     return {
       key: entryKey(source, root, entry),
       root,

@@ -32,11 +32,11 @@ export type Placement = { loaders: LoaderPlan[] } & (
 /** Tells one service from every other. It stays the same when a loader is restarted. */
 export interface Run {
   readonly id: string
-  /** Of the host's process. */
-  readonly pid: number
-  /** When the host's process started, in milliseconds since 1970. */
-  readonly startedAt: number
+  /** The same for all services of a process, and of the processes that a hooked Node program starts. */
+  readonly program: string
 }
+
+export const programId = (): string => process.env.LOADLINE_RUN || `${process.pid}-${performance.timeOrigin}`
 
 export interface ChainSettings {
   run: Run

@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url'
 import { invalid } from '../protocol/call.ts'
 import { endAtRemote, toPlans } from '../protocol/entries.ts'
 import { LoaderError } from '../protocol/errors.ts'
-import { type ChainSettings, isUsers, type LoaderPlan, shippedPlan } from '../protocol/plan.ts'
+import { type ChainSettings, isUsers, type LoaderPlan, programId, shippedPlan } from '../protocol/plan.ts'
 import { cacheFolder, nodeConditions } from './environment.ts'
 import type { ServiceOptions } from './types.ts'
 
@@ -44,7 +44,7 @@ export function configure(options: ServiceOptions): Configuration {
       [shippedPlan('default')],
     ]),
     settings: {
-      run: { id: Math.random().toString(36).slice(2), pid: process.pid, startedAt: performance.timeOrigin },
+      run: { id: Math.random().toString(36).slice(2), program: programId() },
       base: root ?? process.cwd(),
       roots: root ? [root] : [],
       conditions,

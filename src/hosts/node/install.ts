@@ -1,4 +1,5 @@
 import { isMainThread, MessageChannel } from 'node:worker_threads'
+import { programId } from '../../protocol/plan.ts'
 import type { PortableOptions } from '../../service/portable.ts'
 import { type Chain, isCompiled } from './chain.ts'
 import type { HooksThreadData } from './hooks-thread.ts'
@@ -11,6 +12,8 @@ import { passToWorkers } from './workers.ts'
 /** Hooks this thread's Node to a chain. `portable` describes the same chain to other threads. */
 export function install(chain: Chain, portable: PortableOptions, isPreloaded: boolean): void {
   let prefersNode = hasOwnRules(isPreloaded)
+  // The loaders of child processes belong to this run.
+  if (chain.isCustomFor(null)) process.env.LOADLINE_RUN = programId()
   if (chain.isCustom && isMainThread && preservesSymlinks()) {
     process.emitWarning('--preserve-symlinks has no effect with loaders or conditions: loadline follows every link.')
   }
