@@ -4,7 +4,8 @@ import { test } from 'node:test'
 import { documented, engines } from './support/documented.js'
 import { printed } from './support/node-host.js'
 import { loadline, project, repository, text } from './support/project.js'
-import { loader, serve } from './support/service.js'
+import { loader, passThrough, serve } from './support/service.js'
+import { web } from './support/web.js'
 
 const linesOf = (path) => readFileSync(path, 'utf8').trim().split('\n').map(JSON.parse)
 
@@ -48,7 +49,23 @@ test('two logs show what the loader between them did', async () => {
   const chain = ['loadline:log', './alias.mjs', 'loadline:log'].flatMap((name) => ['--loader', name])
   const { stderr } = await loadline(['run', 'main.js', ...chain], { cwd: app.root })
   assert.match(stderr, /^loaders\[0\] #2 import "alias" from ".*main\.js"\nloaders\[2\] #2 import "\.\/a\.js" from/m)
-  assert.match(stderr, /^loaders\[0\] #2 -> ".*a\.js" text\/javascript \([\d.]+ ms\)$/m)
+  assert.match(stderr, /^loaders\[0\] #2 -> ".*a\.js" text\/javascript, answered by loadline:default \([\d.]+ ms\)$/m)
+})
+
+test('a log shows who answered, across threads and pools', async (t) => {
+  const site = await web(t, { '/a.js': '' })
+  const loaders = [
+    { use: 'loadline:log', options: { format: 'json', file: 'log' } },
+    { use: './pass.mjs', pool: true },
+    { use: 'loadline:import-map', options: { map: { imports: { a: `${site.origin}/a.js` } } } },
+    { use: './own.mjs', process: true },
+    site.entry(),
+  ]
+  const own = loader("return specifier === 'own' ? js(specifier) : parent.resolve(request)")
+  const { service, path, url } = serve(t, { 'pass.mjs': passThrough, 'own.mjs': own, 'b.js': '' }, { loaders })
+  for (const specifier of ['a', 'own', './b.js']) await service.resolve({ referrer: url('main.js'), specifier })
+  const answerers = linesOf(path('log')).flatMap((line) => line.loader ?? [])
+  assert.deepEqual(answerers, ['loadline:http', './own.mjs', 'loadline:default'])
 })
 
 test('a log reads no body', (t) => {

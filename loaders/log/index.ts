@@ -23,7 +23,7 @@ export interface LogOptions {
 
 type Event =
   | { event: 'request' }
-  | { event: 'result'; key: string; type: string; hasBody: boolean; milliseconds: number }
+  | { event: 'result'; key: string; type: string; hasBody: boolean; loader: string; milliseconds: number }
   | { event: 'failure'; code: string; message: string; loader: string | undefined; milliseconds: number }
 
 type Line = Event & Omit<LoaderRequest, 'data'> & { label: string; id: number }
@@ -62,8 +62,8 @@ export default defineLoader<LogOptions>((options, _host, { base, place }) => {
         })
         throw error
       })
-      const { key, type, body } = found
-      log({ event: 'result', key, type, hasBody: body !== undefined, milliseconds: elapsed() })
+      const { key, type, body, loader } = found
+      log({ event: 'result', key, type, hasBody: body !== undefined, loader, milliseconds: elapsed() })
       return found
     },
   }
@@ -82,7 +82,7 @@ function readable(line: Line): string {
   }
   const outcome =
     line.event === 'result'
-      ? `-> ${quote(line.key)} ${line.hasBody ? line.type : 'from the host'}`
+      ? `-> ${quote(line.key)} ${line.hasBody ? line.type : 'from the host'}, answered by ${line.loader}`
       : `failed in ${line.loader}: ${line.code} ${quote(line.message)}`
   return `${start} ${outcome} (${line.milliseconds} ms)`
 }

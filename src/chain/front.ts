@@ -74,7 +74,7 @@ export class Front extends LinkServer {
     const epoch = this.#sent
     const { era } = this.#commons
     this.#noteEngine(flags, call)
-    const answer = { key, type, source: await this.sourceOf(call, key, type), data: null }
+    const answer = { key, type, source: await this.sourceOf(call, key, type), data: null, loader: '' }
     const content = await this.#readIfNew(call, answer)
     if (this.#isCurrent(epoch, era, call, answer)) this.#deliver(id, flags, call, answer, content)
   }

@@ -34,9 +34,10 @@ export class LinkClient implements Link {
 
   async resolve(call: Call): Promise<Answer> {
     const [frame, body] = await this.#replies.expect((id) => this.#send(resolveFrame(id, call, 0, 0)))
-    const [, , flags, key, type, data] = frame
-    if (!(flags & Flag.HasBody)) return { key, type, data, source: undefined }
-    if (flags & Flag.PassedOn) return { key, type, data, source: this.#opposite?.holds(key, type) }
+    // A server does not name its loaders.
+    const [, , flags, key, type, data, loader = 'remote'] = frame
+    if (!(flags & Flag.HasBody)) return { key, type, data, loader, source: undefined }
+    if (flags & Flag.PassedOn) return { key, type, data, loader, source: this.#opposite?.holds(key, type) }
     const read = (origin: number, part: number): Promise<Reply> =>
       this.#replies.expect((id) => this.#send(readFrame(id, { ...call, origin }, part, key, type)))
     const source = this.#sources.offer(key, type, {
@@ -47,7 +48,7 @@ export class LinkClient implements Link {
       forget: (origin) => this.#send([Kind.Forget, key, type, origin]),
     })
     if (body && !source.isStarted) source.fill(body, call.origin)
-    return { key, type, data, source }
+    return { key, type, data, loader, source }
   }
 
   holds(key: string, type: string): Source | undefined {

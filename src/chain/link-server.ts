@@ -109,9 +109,9 @@ export class LinkServer {
   }
 
   protected sendResult(id: number, answer: Answer, flags: number, body?: Content): void {
-    const { key, type, source, data } = answer
+    const { key, type, source, data, loader } = answer
     this.keep(answer)
-    this.send([Kind.Result, id, source ? flags | Flag.HasBody : flags, key, type, data], body)
+    this.send([Kind.Result, id, source ? flags | Flag.HasBody : flags, key, type, data, loader], body)
   }
 
   protected answer(call: Call): Promise<Answer> {

@@ -8,6 +8,8 @@ export interface Answer {
   readonly type: string
   readonly source: Source | undefined
   readonly data: EncodedData
+  /** The loader that first gave the key. */
+  readonly loader: string
 }
 
 /** The rest of a chain, wherever it runs. It rejects with LoaderErrors only. */

@@ -42,7 +42,14 @@ export class Stage implements Hop {
       const result = isThenable(returned) ? await returned : returned
       const key = checkKey(result)
       const type = checkType(result)
-      const answer = { key, type, data: checkData(result), source: this.#sourceOf(result.body, key, type, visit) }
+      const loader = visit.loaderOf(key)
+      const answer = {
+        key,
+        type,
+        loader,
+        data: checkData(result),
+        source: this.#sourceOf(result.body, key, type, visit),
+      }
       visit.span?.endHook(call, visit.parentRequests, {
         answer,
         body: visit.body !== undefined ? 'own' : answer.source ? 'passed' : 'none',

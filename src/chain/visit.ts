@@ -26,6 +26,8 @@ export class Visit implements Recipe {
   readonly #parent: Resolver
   /** The bodies that the loader got from its parent. */
   #inputs: { key: string; source: Source }[] | undefined
+  /** Who gave each key that the loader got from its parent. */
+  #loaders: Map<string, string> | undefined
   #map: SourceMapValue | undefined
   #files: readonly string[] | undefined
 
@@ -42,6 +44,10 @@ export class Visit implements Recipe {
 
   get origin(): number {
     return this.#call.origin
+  }
+
+  loaderOf(key: string): string {
+    return this.#loaders?.get(key) ?? this.#setup.name
   }
 
   callHook(): LoaderResult | Promise<LoaderResult> {
@@ -144,13 +150,15 @@ export class Visit implements Recipe {
     this.parentRequests++
     try {
       const call = toCall(request, this.#call)
-      const { key, type, source, data } = await (this.span?.wait(() => this.#parent.resolve(call)) ??
+      const { key, type, source, data, loader } = await (this.span?.wait(() => this.#parent.resolve(call)) ??
         this.#parent.resolve(call))
+      this.#loaders ??= new Map()
+      this.#loaders.set(key, loader)
       if (source) {
         this.#inputs ??= []
         this.#inputs.push({ key, source })
       }
-      return { key, type, body: source && new ParentBody(source, this), data: decodeData(data) }
+      return { key, type, body: source && new ParentBody(source, this), data: decodeData(data), loader }
     } finally {
       activity.resume(index)
     }

@@ -57,6 +57,8 @@ export interface ParentResult {
   /** Absent for a module that the host provides, such as `node:fs`. */
   body: Body | undefined
   data: unknown
+  /** The loader that first gave the key, or `remote` for a server's chain. */
+  loader: string
 }
 
 /** The rest of the chain. */

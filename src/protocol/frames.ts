@@ -68,7 +68,15 @@ export type CallFields = [
 export type ResolveFrame = [kind: Kind.Resolve, id: number, ...CallFields, consumed: number]
 /** Asks for the body of an earlier result. It repeats the request, as that result may have died with its thread. */
 export type ReadFrame = [kind: Kind.Read, id: number, ...CallFields, key: string, type: string]
-export type ResultFrame = [kind: Kind.Result, id: number, flags: number, key: string, type: string, data: EncodedData]
+export type ResultFrame = [
+  kind: Kind.Result,
+  id: number,
+  flags: number,
+  key: string,
+  type: string,
+  data: EncodedData,
+  loader?: string,
+]
 export type FailureFrame = [kind: Kind.Failure, id: number, error: EncodedData]
 export type PrefetchedFrame = [
   kind: Kind.Prefetched,
