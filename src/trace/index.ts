@@ -1,5 +1,5 @@
 import { accessSync, constants, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
-import { dirname, extname, join, resolve } from 'node:path'
+import { dirname, extname, join, resolve, sep } from 'node:path'
 import { sharedClock, type TraceEvent } from '../protocol/events.ts'
 import { toChromeTrace } from './chrome.ts'
 import { toHtml } from './html.ts'
@@ -29,7 +29,8 @@ export class TraceFile {
   objection(): string | undefined {
     if (!this.#toText) return `must end in .html or .json, and ${this.#name} does not`
     try {
-      accessSync(dirname(this.#path), constants.W_OK)
+      // The final separator makes a file in the folder's place fail too.
+      accessSync(join(dirname(this.#path), sep), constants.W_OK)
       const existing = statSync(this.#path, { throwIfNoEntry: false })
       return existing && !existing.isFile() ? `must be a file, and ${this.#name} is not one` : undefined
     } catch (error) {
