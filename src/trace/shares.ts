@@ -27,7 +27,8 @@ export function shareTime(spans: readonly Span[]): void {
 }
 
 function divide({ start, end, spans }: Burst): void {
-  const claimed = spans.reduce((sum, span) => sum + span.own, 0)
+  // Waits for the parent take their part too, so that no loader is charged for time in which all were waiting.
+  const claimed = spans.reduce((sum, span) => sum + (span.depth === 0 ? span.duration : 0), 0)
   const factor = claimed > end - start ? (end - start) / claimed : 1
   for (const span of spans) span.share = Math.floor(span.own * factor)
 }
