@@ -108,6 +108,7 @@ await Promise.all([
       index: 'src/index.ts',
       loader: 'src/loader/index.ts',
       quickjs: 'src/hosts/quickjs/index.ts',
+      measure: 'src/measure/index.ts',
       node: 'src/hosts/node/index.ts',
       server: 'src/server/index.ts',
     },
@@ -138,6 +139,8 @@ await Promise.all([
   build({ ...commonjs, entryPoints: { pack: 'src/pack/index.ts', server: 'src/server/index.ts' } }),
   build({ ...commonjs, loader: { '.css': 'text', '.html': 'text' }, entryPoints: { trace: 'src/trace/index.ts' } }),
   buildExecutableParts(commonjs),
+  build({ ...commonjs, entryPoints: { measuring: 'src/cli/measuring/index.ts' } }),
+  build({ ...esm, outdir: 'dist/measure', entryPoints: ['src/measure/instruments/*.ts'] }),
   // This library is ES modules only, and needs mending.
   build({
     ...commonjs,

@@ -1,0 +1,68 @@
+import type { ChainReport, Comparison, LoaderTimes, Report, Summary } from '../../measure/index.ts'
+import { duration, loaderName, table } from './terminal.ts'
+
+const whole = (value: number): string => Math.round(value).toLocaleString('en')
+const counted = (count: number, noun: string): string => `${whole(count)} ${noun}${count === 1 ? '' : 's'}`
+const percent = (share: number): string => `${(share * 100).toFixed(1)}%`
+const quantiles = ({ p50, p95, p99 }: Summary): string[] => [p50, p95, p99].map(duration)
+const latencyRow = (name: string, times: Summary): string[] => [name, ...quantiles(times), whole(times.perSecond)]
+
+export function formatReport({ requests, failures, rounds, chains, bridge, comparison }: Report, wasCutShort: boolean) {
+  const failing = failures > 0 ? ` (${whole(failures)} failing)` : ''
+  const titles = comparison ? ['First chain (--loader)', 'Second chain (--compare)'] : []
+  return [
+    `${counted(requests, 'request')}${failing}, one at a time with prefetch off, in ${counted(rounds, 'round')}`,
+    wasCutShort && 'The program was still running after --run-for, and was ended. Later requests are missing.',
+    ...chains.flatMap((chain, index) => [
+      titles[index],
+      latencyTable(chain, bridge),
+      ownTimeTable(chain),
+      cacheNote(chain.loaders),
+    ]),
+    comparison && verdictOf(comparison),
+  ]
+    .filter(Boolean)
+    .join('\n\n')
+}
+
+function latencyTable({ startUp, cold, warm }: ChainReport, bridge: Summary): string {
+  return table([
+    ['LATENCY', 'p50', 'p95', 'p99', 'requests/s'],
+    ['start-up', ...quantiles(startUp)],
+    latencyRow('cold', cold),
+    latencyRow('warm', warm),
+    latencyRow('bare bridge', bridge),
+  ])
+}
+
+function ownTimeTable({ loaders, transport }: ChainReport): string {
+  const row = (name: string, times: Summary): string[] => {
+    const share = (times.mean * times.count) / total
+    return [name, ...quantiles(times), (times.count / transport.count).toFixed(2), percent(share)]
+  }
+  const parts = loaders.flatMap(({ loader, hook, body, cacheHits }) =>
+    Object.entries({ hook, body, 'disk cache': cacheHits })
+      .filter(([, times]) => times.count > 0)
+      .map(([part, times]): [string, Summary] => [`${loaderName(loader)} ${part}`, times]),
+  )
+  parts.push(['transport and queueing', transport])
+  const total = parts.reduce((sum, [, { mean, count }]) => sum + mean * count, 0)
+  return table([['OWN TIME, WARM', 'p50', 'p95', 'p99', 'per request', 'share'], ...parts.map((part) => row(...part))])
+}
+
+function cacheNote(loaders: LoaderTimes[]): string {
+  const lines = loaders
+    .filter(({ cacheHits, cacheMisses }) => cacheHits.count + cacheMisses > 0)
+    .map(({ loader, cacheHits: { count: hits }, cacheMisses }) => {
+      const advice = hits > 0 ? ' Add --no-cache to time their making.' : ''
+      return `The disk cache gave ${percent(hits / (hits + cacheMisses))} of the bodies of ${loaderName(loader)}.${advice}`
+    })
+  return lines.join('\n') || 'The disk cache gave no bodies.'
+}
+
+function verdictOf({ verdict, ratio, interval }: Comparison): string {
+  const measured = `Warm, the second chain takes ${ratio.toFixed(2)} times as long as the first`
+  if (!interval) return `${measured}. There were too few rounds to tell that from noise.`
+  const range = interval.map((bound) => bound.toFixed(2)).join(' to ')
+  return `${measured} (99% interval: ${range}): ${verdict === 'noise' ? 'within noise' : `${verdict}, beyond noise`}.`
+}

@@ -1,0 +1,34 @@
+import { isAbsolute, relative, sep } from 'node:path'
+
+/** Shows the characters that a terminal would obey, or that reorder a line, as escapes that JSON also reads. */
+export function printable(text: string): string {
+  return text.replace(
+    /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  )
+}
+
+export const toJson = (value: object): string => printable(JSON.stringify(value))
+
+export function duration(milliseconds: number): string {
+  if (milliseconds < 0.9995) return `${(milliseconds * 1000).toFixed(milliseconds < 0.01 ? 1 : 0)} µs`
+  return `${milliseconds.toFixed(milliseconds < 10 ? 2 : milliseconds < 100 ? 1 : 0)} ms`
+}
+
+/** The command makes a loader's path absolute, and the user knows it by the short one. */
+export function loaderName(use: string): string {
+  const path = isAbsolute(use) ? relative(process.cwd(), use) : '..'
+  return printable(path.startsWith('..') || isAbsolute(path) ? use : `.${sep}${path}`)
+}
+
+/** The first column is set to the left, and the others to the right. */
+export function table(rows: string[][]): string {
+  const widthOf = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0))
+  const align = (cell: string, column: number): string => cell[column ? 'padStart' : 'padEnd'](widthOf(column))
+  return rows.map((row) => row.map(align).join('  ').trimEnd()).join('\n')
+}
+
+/** One line that is written over, on a terminal only. An empty step clears it. */
+export function showProgress(step: string): void {
+  if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${step && `${step}…`}`)
+}

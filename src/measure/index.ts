@@ -1,0 +1,5 @@
+export { type Explanation, explain, type Step } from './explain.ts'
+export { type ChainReport, type MeasureOptions, measure, type Report } from './measure.ts'
+export type { LoaderTimes, Split } from './own-times.ts'
+export type { MeasuredRequest } from './replay.ts'
+export { type Comparison, compareRounds, type Summary, summarise } from './statistics.ts'
