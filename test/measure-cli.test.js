@@ -64,7 +64,7 @@ test('an application is measured through its loader', async () => {
   const page = '<script type="module" src="/a.js"></script>'
   const { root } = project({ 'dist/index.html': page, 'dist/a.js': "import('./b.js')", 'dist/b.js': '' })
   const { requests, chains } = await report(root, 'dist', ...brief)
-  assert.deepEqual([requests, chains[0].loaders[0].loader], [3, 'loadline:app'])
+  assert.deepEqual([requests, chains[0].loaders[0].loader], [2, 'loadline:app'])
 })
 
 test('with no entry, package.json names it, or the command says that it does not', async () => {

@@ -67,7 +67,7 @@ test('every sample runs the hooks, and every pass makes every body again', async
 })
 
 test('bodies from the disk cache are told apart from those that a loader made', async () => {
-  const { root } = project({ 'x.ts': 'export const x: number = 1' })
+  const { root } = project({ 'tsconfig.json': {}, 'x.ts': 'export const x: number = 1' })
   for (const cache of [true, false]) {
     const { chains } = await measure([{ specifier: './x.ts' }], { root, cache, ...brief })
     const { body, cacheHits } = chains[0].loaders.find(({ loader }) => loader === 'loadline:typescript')

@@ -10,7 +10,7 @@ interface Failure extends Error {
   importers?: readonly string[]
 }
 
-export function reportFailure(error: unknown): void {
+export function reportFailure(error: unknown, show = (line: string): string => line): void {
   process.exitCode = exitStatus.failed
   const failures = causeChain(error)
   const lines: string[] = []
@@ -28,7 +28,7 @@ export function reportFailure(error: unknown): void {
   if (blaming) lines.push(`  from the loader ${blaming.loader}`)
   const importers = errors.find((failure) => failure.importers)?.importers ?? []
   lines.push(...importers.map((key, index) => `  ${index === 0 ? 'in' : 'imported by'} ${key}`))
-  console.error(lines.join('\n'))
+  console.error(lines.join('\n').split('\n').map(show).join('\n'))
 }
 
 function causeChain(error: unknown): unknown[] {

@@ -3,13 +3,14 @@ import type { LoaderEntry, ServiceOptions } from '../../index.ts'
 import { measure } from '../../measure/index.ts'
 import { chainWith, findApplication } from '../application.ts'
 import type { BenchFlags } from '../commands/bench.ts'
+import { reportFailure } from '../failure.ts'
 import { locate } from '../locations.ts'
 import { locatePreloads } from '../preloads.ts'
 import { serviceOptions } from '../service.ts'
 import { packageEntry } from './package-entry.ts'
 import { observeProgram } from './program.ts'
 import { formatReport } from './report.ts'
-import { showProgress, toJson } from './terminal.ts'
+import { printable, showProgress, toJson } from './terminal.ts'
 
 export async function bench(given: string | undefined, args: string[], flags: BenchFlags, command: Command) {
   const entry =
@@ -46,6 +47,6 @@ export async function bench(given: string | undefined, args: string[], flags: Be
     console.log(flags.json ? toJson({ ...report, wasCutShort }) : formatReport(report, wasCutShort))
   } catch (error) {
     showProgress('')
-    throw error
+    reportFailure(error, printable)
   }
 }

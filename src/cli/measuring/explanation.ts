@@ -1,10 +1,11 @@
 import type { ModuleRequest, ServiceOptions } from '../../index.ts'
 import { explain, type Step } from '../../measure/index.ts'
+import { reportFailure } from '../failure.ts'
 import { duration, loaderName, printable, toJson } from './terminal.ts'
 
 const bodies = { passed: 'body passed on', own: 'its own body', none: 'no body' }
 
-/** Prints a request's way up the chain and down again, and then throws if it failed. */
+/** Prints a request's way up the chain and down again, and then its failure, if it failed. */
 export async function printExplanation(request: ModuleRequest, options: ServiceOptions, json = false): Promise<void> {
   const { key, type, error, steps } = await explain(request, options)
   const { code, message, loader } = Object(error)
@@ -17,7 +18,7 @@ export async function printExplanation(request: ModuleRequest, options: ServiceO
     .map(({ text, depth }) => '  '.repeat(depth) + text)
   if (json) console.log(toJson({ key, type, error: error && { code, message, loader }, steps }))
   else for (const line of key === undefined ? lines : [...lines, key]) console.log(printable(line))
-  if (error) throw error
+  if (error) reportFailure(error, printable)
 }
 
 function arrival({ loader, thread, specifier, referrer, kind, attributes }: Step): string {
