@@ -81,8 +81,8 @@ export class Activity {
     this.#open[task.index] = last
   }
 
-  resume(stage: number): void {
-    if (this.#isUsers[stage]) this.#status[Status.Loader] = stage
+  resume(stage: number, isAtFault = false): void {
+    if (isAtFault || this.#isUsers[stage]) this.#status[Status.Loader] = stage
   }
 
   /** Marks the request whose code is on the stack, and returns the mark that it replaced. */

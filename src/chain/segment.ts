@@ -75,6 +75,7 @@ export class Segment {
     try {
       return await this.tryHop(plan, index, true)
     } catch (error) {
+      activity.resume(index, !plan.placement)
       return this.#die('failed to start', error)
     } finally {
       activity.end(task)
