@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict'
+import { readFileSync } from 'node:fs'
 import { test } from 'node:test'
+import { summarise } from 'loadline/measure'
 import { loadline, project } from './support/project.js'
 import { loader, passThrough } from './support/service.js'
 
@@ -12,12 +14,22 @@ async function report(root, ...args) {
   return JSON.parse(stdout)
 }
 
-// A busy-wait is as long whether or not its thread keeps the core, unless it loses it at the very end.
-const spin = (milliseconds) => `for (const end = performance.now() + ${milliseconds}; performance.now() < end; );`
-const planted = {
-  hook: loader(`${spin(2)} return parent.resolve(request)`),
-  body: loader(`const found = await parent.resolve(request)
-    return { ...found, async body() { const text = await found.body.text(); ${spin(2)} return text } }`),
+/** Spins for 2 ms, and notes how long that really took: on a busy machine it is longer. */
+const planted = (resolve) => `import { writeFileSync } from 'node:fs'
+  const spent = []
+  function spin({ specifier }) {
+    const start = performance.now()
+    while (performance.now() < start + 2);
+    spent.push([specifier, performance.now() - start])
+  }
+  export default () => ({
+    async resolve(request, parent) { ${resolve} },
+    close: () => writeFileSync(new URL('spent.json', import.meta.url), JSON.stringify(spent)),
+  })`
+const plants = {
+  hook: planted('spin(request); return parent.resolve(request)'),
+  body: planted(`const found = await parent.resolve(request)
+    return { ...found, async body() { const text = await found.body.text(); spin(request); return text } }`),
 }
 const names = Array.from({ length: 40 }, (_, index) => `m${index}.js`)
 const wide = {
@@ -25,11 +37,11 @@ const wide = {
   'main.js': names.map((name) => `import './${name}'`).join('\n'),
 }
 
-for (const [part, source] of Object.entries(planted)) {
+for (const [part, source] of Object.entries(plants)) {
   test(`2 ms planted in the ${part} of the middle loader of three is charged to it, within 10%`, async () => {
     const { root, path } = project({ ...wide, 'a.mjs': passThrough, 'b.mjs': source, 'c.mjs': passThrough })
     const chain = chainOf('a.mjs', 'b.mjs', 'c.mjs')
-    const { chains } = await report(root, 'main.js', ...chain, '--rounds', '1', '--time', '1000', '--run-for', '50000')
+    const { chains } = await report(root, 'main.js', ...chain, '--rounds', '1', '--time', '3000', '--run-for', '50000')
     const charged = chains[0].loaders
       .flatMap(({ loader, hook, body }) => [
         [loader, 'hook', hook.p50],
@@ -40,7 +52,12 @@ for (const [part, source] of Object.entries(planted)) {
       charged.map(([loader, where]) => [loader, where]),
       [[path('b.mjs'), part]],
     )
-    assert.ok(Math.abs(charged[0][2] - 2) <= 0.2, `${charged[0][2]} ms`)
+    // The traced threads close last. Between passes the entry is asked for once more, untimed.
+    const spent = JSON.parse(readFileSync(path('spent.json'), 'utf8'))
+      .filter(([specifier], index, all) => specifier !== all[index + 1]?.[0])
+      .map(([, time]) => time)
+    const real = summarise(spent.slice(-chains[0].transport.count)).p50
+    assert.ok(real >= 2 && Math.abs(charged[0][2] / real - 1) <= 0.1, `${charged[0][2]} ms for ${real} ms`)
   })
 }
 
@@ -89,6 +106,12 @@ test('a failure is reported as run reports it', async () => {
   const [run, bench] = await Promise.all(['run', 'bench'].map((name) => loadline([name, 'main.js'], { cwd: root })))
   assert.deepEqual([bench.status, bench.stdout], [1, ''])
   assert.equal(bench.stderr, `${run.stderr}Nothing was measured: the program ended with status 1.\n`)
+})
+
+test('a shipped loader that cannot start is blamed, and not what bench puts before it', async () => {
+  const args = ['bench', 'main.js', '--loader', '{"use":"loadline:mock","options":{}}']
+  const { stderr } = await loadline(args, { cwd: project({ 'main.js': '' }).root })
+  assert.match(stderr, /Loader "loadline:mock" failed to start/)
 })
 
 test('--compare finds the slower chain', async () => {
