@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
 import type { RunOptions } from '../../hosts/quickjs/index.ts'
 import type { TraceEvent } from '../../index.ts'
-import { type ApplicationFlags, addApplicationOptions, chainWith, findApplication } from '../application.ts'
-import { type Location, locate } from '../locations.ts'
-import { locatePreloads } from '../preloads.ts'
+import { type ApplicationFlags, addApplicationOptions } from '../application.ts'
+import type { Location } from '../locations.ts'
+import { planProgram } from '../program-plan.ts'
 import { addSharedOptions, type SharedFlags, serviceOptions, withService } from '../service.ts'
 import { deferringOptimisation } from '../v8-tuning.ts'
 import { parseMilliseconds, sizeParser } from '../values.ts'
@@ -34,12 +34,7 @@ export function addProgramOptions(command: Command): Command {
 }
 
 export function startProgram(entry: string, args: string[], given: RunFlags, command: Command): Promise<void> {
-  const application = findApplication(entry, given, command)
-  const preloads = locatePreloads(given.preload ?? [], application?.root)
-  // The root is the user's own project, never the application, so that an application brings no loaders.
-  const folder = (!given.loader && preloads.folder) || process.cwd()
-  const location = application ? { key: application.key, folder } : locate(entry)
-  const flags = application ? { ...given, loader: chainWith(application, given.loader), packageLoaders: false } : given
+  const { application, preloads, location, flags } = planProgram(entry, given, command)
   if (flags.engine === 'node') return runInNode(location, args, flags, command)
   return runProgram(
     location,

@@ -1,11 +1,9 @@
 import type { Command } from 'commander'
 import type { LoaderEntry, ServiceOptions } from '../../index.ts'
 import { measure } from '../../measure/index.ts'
-import { chainWith, findApplication } from '../application.ts'
 import type { BenchFlags } from '../commands/bench.ts'
 import { reportFailure } from '../failure.ts'
-import { locate } from '../locations.ts'
-import { locatePreloads } from '../preloads.ts'
+import { planProgram } from '../program-plan.ts'
 import { serviceOptions } from '../service.ts'
 import { packageEntry } from './package-entry.ts'
 import { observeProgram } from './program.ts'
@@ -17,14 +15,9 @@ export async function bench(given: string | undefined, args: string[], flags: Be
     given ??
     packageEntry(flags) ??
     command.error('error: name the program to measure, since no package.json here has "exports" or "main"')
-  const application = findApplication(entry, flags, command)
-  const preloads = locatePreloads(flags.preload ?? [], application?.root)
-  const folder = application ? (!flags.loader && preloads.folder) || process.cwd() : locate(entry).folder
+  const { folder } = planProgram(entry, flags, command).location
   const optionsFor = (loader: LoaderEntry[] | undefined): ServiceOptions =>
-    serviceOptions(
-      application ? { ...flags, loader: chainWith(application, loader), packageLoaders: false } : { ...flags, loader },
-      folder,
-    )
+    serviceOptions(planProgram(entry, { ...flags, loader }, command).flags, folder)
   try {
     showProgress('running the program')
     const { requests, wasCutShort, failure } = observeProgram(entry, args, flags)
