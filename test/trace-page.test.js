@@ -149,6 +149,7 @@ describe('the trace page', { skip }, () => {
     assert.match(await page.textContent('#detail'), /Imported by 9,998 modules/)
     await page.getByRole('button', { name: 'Show more' }).first().click()
     assert.equal(await page.locator('.importers li').count(), 53)
+    assert.ok((await page.locator('.steps li').count()) < 5)
     assert.ok((await page.locator('*').count()) < 2000)
   })
 })

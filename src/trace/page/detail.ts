@@ -11,6 +11,13 @@ import { actionOf, resultOf } from './wording.ts'
 const firstImporters = 3
 const itemsAtOnce = 50
 
+/** A loader's calls that did the same. */
+interface Step {
+  span: Span
+  calls: number
+  share: number
+}
+
 export function showDetail(module: ModuleSummary, palette: Palette, actions: ListActions): void {
   const imports = module.spans.filter((span) => span.isImport)
   const importers = new Map<string, Span>()
@@ -19,7 +26,7 @@ export function showDetail(module: ModuleSummary, palette: Palette, actions: Lis
     const known = importers.get(span.referrer)
     if (!known || span.duration > known.duration) importers.set(span.referrer, span)
   }
-  const steps = module.spans.filter((span) => span.event !== 'request')
+  const steps = stepsOf(module.spans)
   const facts = [
     imports.find((span) => span.type)?.type,
     size(module.bytes),
@@ -34,8 +41,10 @@ export function showDetail(module: ModuleSummary, palette: Palette, actions: Lis
       span.specifier,
       span,
     )
-  const stepItem = (span: Span): HTMLElement =>
-    item(element('span', '', swatch(palette.ofSpan(span)), span.loader), duration(span.own), actionOf(span), span)
+  const stepItem = ({ span, calls, share }: Step): HTMLElement => {
+    const action = calls > 1 ? `${actionOf(span)} ×${whole(calls)}` : actionOf(span)
+    return item(element('span', '', swatch(palette.ofSpan(span)), span.loader), duration(share), action, span)
+  }
 
   function follow(referrer: string): void {
     actions.select(referrer)
@@ -62,6 +71,19 @@ export function showDetail(module: ModuleSummary, palette: Palette, actions: Lis
   )
 }
 
+function stepsOf(spans: readonly Span[]): Step[] {
+  const steps = new Map<string, Step>()
+  for (const span of spans) {
+    if (span.event === 'request') continue
+    const identity = JSON.stringify([span.loader, actionOf(span), resultOf(span)])
+    const step = steps.get(identity) ?? { span, calls: 0, share: 0 }
+    step.calls++
+    step.share += span.share
+    steps.set(identity, step)
+  }
+  return [...steps.values()]
+}
+
 function item(title: Node | string, time: string, action: string, span: Span): HTMLElement {
   const outcome = element('span', span.error ? 'failed' : 'hint', resultOf(span))
   return element(
@@ -72,17 +94,17 @@ function item(title: Node | string, time: string, action: string, span: Span): H
   )
 }
 
-function growingList(
+function growingList<Item>(
   className: string,
-  spans: readonly Span[],
-  toItem: (span: Span) => HTMLElement,
+  items: readonly Item[],
+  toItem: (item: Item) => HTMLElement,
   atFirst: number,
 ): HTMLElement {
   const list = element('ul', className)
   const more = button('more', '', () => grow(itemsAtOnce))
   function grow(by: number): void {
-    list.append(...spans.slice(list.children.length, list.children.length + by).map(toItem))
-    const left = spans.length - list.children.length
+    list.append(...items.slice(list.children.length, list.children.length + by).map(toItem))
+    const left = items.length - list.children.length
     more.hidden = left === 0
     more.textContent = `Show more (${whole(left)} left)`
   }
