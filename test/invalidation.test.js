@@ -68,3 +68,26 @@ test('after a failed load, what was only prefetched is read again', async (t) =>
   assert.equal(bodyOf(service, './b.js', url('main.js')), 'new')
   assert.equal(service.statistics().restarts, 0)
 })
+
+for (const placement of [{}, { pool: true }, { process: true }]) {
+  test(`a prefetch in flight leaves no old side file behind: ${Object.keys(placement)}`, async (t) => {
+    const including = loader(
+      `if (specifier !== 'setting') return parent.resolve(request)
+      const file = new URL('./side', import.meta.url)
+      return js(specifier, async () => {
+        const code = readFileSync(file, 'utf8')
+        note(code)
+        if (code === 'old') await sleep(300)
+        return { code, files: [file] }
+      })`,
+      "import { readFileSync } from 'node:fs'",
+    )
+    const files = { 'a.mjs': including, 'main.js': "import 'setting'", side: 'old' }
+    const { service, url, write, notes } = serve(t, files, { loaders: [{ use: './a.mjs', ...placement }] })
+    service.resolveSync({ specifier: './main.js' })
+    await until(() => notes().length > 0)
+    write('side', 'new')
+    service.invalidate(url('side'))
+    assert.equal(bodyOf(service, 'setting', url('main.js')), 'new')
+  })
+}

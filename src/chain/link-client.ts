@@ -56,7 +56,7 @@ export class LinkClient implements Link {
   }
 
   invalidate(keys: readonly string[], filesChanged: boolean): void {
-    this.#sources.drop(keys)
+    this.#sources.invalidate(keys, filesChanged)
     for (const key of keys) this.#sideFiles.delete(key)
     this.#send([Kind.Invalidate, filesChanged ? 1 : 0, encodeData(keys), 0])
   }

@@ -1,3 +1,4 @@
+import { pathOfKey } from '../loader/keys.ts'
 import type { MapLayer } from '../protocol/source-map.ts'
 
 /** A body as its maker gave it, so that one passed on unread is neither decoded nor encoded. */
@@ -104,6 +105,22 @@ export class SourceTable {
       this.set(key, type, source)
     } else if (!source.isStarted) source.recipe = recipe
     return source
+  }
+
+  /**
+   * As `drop`. If files have changed, it also drops what the host cannot name, having never had it: bodies made from
+   * those files, and bodies still being made, whose files are not known yet.
+   */
+  invalidate(keys: readonly string[], filesChanged: boolean): void {
+    const outdated = [...keys]
+    const names = new Set(filesChanged ? keys.flatMap((key) => [key, pathOfKey(key)]) : [])
+    for (const sources of filesChanged ? this.#byType.values() : []) {
+      for (const [key, { isStarted, content, recipe }] of sources) {
+        if (!isStarted) continue
+        if (content === undefined || recipe.sideFiles().some((name) => names.has(name))) outdated.push(key)
+      }
+    }
+    this.drop(outdated)
   }
 
   /** Drops the sources of these keys, and forgets what they were made from. */

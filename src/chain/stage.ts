@@ -29,7 +29,7 @@ export class Stage implements Hop {
   }
 
   invalidate(keys: readonly string[], filesChanged: boolean): void {
-    this.#sources.drop(keys)
+    this.#sources.invalidate(keys, filesChanged)
     if (filesChanged) this.#setup.loader.invalidate?.()
   }
 

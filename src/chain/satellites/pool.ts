@@ -44,7 +44,7 @@ export class Pool implements Hop {
   }
 
   invalidate(keys: readonly string[], filesChanged: boolean): void {
-    this.#sources.drop(keys)
+    this.#sources.invalidate(keys, filesChanged)
     for (const instance of this.#instances) instance.invalidate(keys, filesChanged)
   }
 
