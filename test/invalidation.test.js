@@ -91,3 +91,22 @@ for (const placement of [{}, { pool: true }, { process: true }]) {
     assert.equal(bodyOf(service, 'setting', url('main.js')), 'new')
   })
 }
+
+test('a module whose importer was dropped earlier still goes with its file or side file', (t) => {
+  const including = loader(
+    `if (specifier !== 'setting') return parent.resolve(request)
+    const file = new URL('./side', import.meta.url)
+    return js(specifier, () => ({ code: readFileSync(file), files: [file] }))`,
+    "import { readFileSync } from 'node:fs'",
+  )
+  const { service, url, write } = serve(t, { 'a.mjs': including, 'main.js': '', 'leaf.js': 'old', side: 'old' })
+  const load = () => {
+    service.resolveSync({ specifier: './main.js' })
+    return ['setting', './leaf.js?v'].map((name) => bodyOf(service, name, url('main.js')))
+  }
+  assert.deepEqual(load(), ['old', 'old'])
+  service.invalidate(url('main.js'))
+  for (const name of ['side', 'leaf.js']) write(name, 'new')
+  assert.deepEqual(service.invalidate(url('side'), url('leaf.js')), ['setting', `${url('leaf.js')}?v`])
+  assert.deepEqual(load(), ['new', 'new'])
+})

@@ -16,7 +16,8 @@ export function dependentsOf(changed: readonly string[], map: ModuleMap): Set<st
     return isChanged(sideKeys.get(file) as string)
   }
 
-  const importers = new Map<string, string[]>()
+  // A module outlives the edges to it, which go when its importers are dropped.
+  const importers = new Map<string, string[]>(map.modules().map(({ key }) => [key, []]))
   for (const { key, referrer } of map.edges()) {
     if (!importers.has(key)) importers.set(key, [])
     if (referrer !== null) importers.get(key)?.push(referrer)
