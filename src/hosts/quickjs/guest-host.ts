@@ -1,6 +1,7 @@
 import commonjsSource from 'guest:./guest/commonjs.ts'
 import hostValuesSource from 'guest:./guest/host-values.ts'
 import runtimeSource from 'guest:./guest/runtime.ts'
+import { noAttributes } from '../../protocol/call.ts'
 import type { Attributes, RequestKind } from '../../protocol/messages.ts'
 import { type Code, type Engine, type HostResult, type Linker, runtimeName } from './engine.ts'
 import type { ErrorRecord, GuestError } from './errors.ts'
@@ -103,7 +104,7 @@ export class GuestHost {
   }
 
   /** The referrer is always a module's key, so a guest cannot ask as an entry point does. */
-  private request(id: number, specifier: string, kind: RequestKind, attributes: Attributes = {}) {
+  private request(id: number, specifier: string, kind: RequestKind, attributes: Attributes = noAttributes) {
     return { referrer: this.module(id).key, specifier, kind, attributes }
   }
 

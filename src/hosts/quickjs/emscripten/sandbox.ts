@@ -1,9 +1,11 @@
 import type {
   EmscriptenModuleLoader,
   JSContextPointer,
+  JSValueConstPointer,
   JSValuePointer,
   QuickJSEmscriptenModule,
   QuickJSHandle,
+  VmCallResult,
 } from 'quickjs-emscripten-core'
 import { compileEngine } from '../compile.ts'
 import type { Code, EngineLimits, Natives, Sandbox } from '../engine.ts'
@@ -54,6 +56,8 @@ export async function createSandbox(limits: EngineLimits): Promise<Sandbox> {
 interface ContextInternals {
   rt: { value: number }
   ctx: { value: JSContextPointer }
+  ffi: { QTS_ArgvGetJSValueConstPointer(values: JSValueConstPointer, index: number): JSValuePointer }
+  getFunction(id: number): (...args: QuickJSHandle[]) => QuickJSHandle | VmCallResult<QuickJSHandle> | undefined
   memory: { heapValueHandle(pointer: JSValuePointer): QuickJSHandle }
 }
 
@@ -95,8 +99,8 @@ class SandboxEngine extends ContextEngine implements Sandbox {
 
     // Its callbacks run in generators, and catch everything.
     const { callbacks } = wasm
-    const { callFunction } = callbacks
-    callbacks.callFunction = (...args) => this.enter(() => callFunction(...args))
+    callbacks.callFunction = (_asyncify, _context, _self, count, values, id) =>
+      this.enter(() => this.callHost(id, count, values))
     callbacks.normalizeModule = (_asyncify, _runtime, _context, base, name) => copyIn(this.normalize(base, name))
     callbacks.loadModuleSource = (_asyncify, _runtime, _context, name) => {
       const source = this.load(name)
@@ -107,6 +111,26 @@ class SandboxEngine extends ContextEngine implements Sandbox {
     callbacks.shouldInterrupt = () => {
       this.enter(limits.poll)
       return 0
+    }
+  }
+
+  /** Returns the function's result, which the engine then owns. */
+  private callHost(id: number, count: number, values: JSValueConstPointer): JSValuePointer {
+    const { context } = this
+    const internals = context as unknown as ContextInternals
+    const args: QuickJSHandle[] = []
+    for (let index = 0; index < count; index++) {
+      // Never disposed of, since the engine keeps its arguments.
+      args.push(internals.memory.heapValueHandle(internals.ffi.QTS_ArgvGetJSValueConstPointer(values, index)))
+    }
+    try {
+      const result = internals.getFunction(id)(...args)
+      if (!result) return 0 as JSValuePointer
+      if ('error' in result && result.error) throw result.error
+      return ('consume' in result ? result : result.value).value as JSValuePointer
+    } catch (error) {
+      this.throwIfStopped()
+      return context.throw(error as Error)
     }
   }
 

@@ -65,7 +65,7 @@ export function create({ ask, info, evaluate, load, data, createError }: Core) {
     if (format === 'module') return requireModule(id)
     if (format !== 'commonjs' && format !== 'json') return data(id)
     // A query makes a module of its own from the same file.
-    const cacheKey = /[?#]/.test(key) ? key : filename
+    const cacheKey = key.includes('?') || key.includes('#') ? key : filename
     const cached = cache[cacheKey]
     if (cached) return cached.exports
 
