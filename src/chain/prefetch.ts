@@ -10,6 +10,21 @@ const batchSize = 16
 /** Bytes that the host may hold without having asked for them. */
 const maxUnconsumed = 64 * 1024 * 1024
 
+/** A statement that is not indented, and so nearly always runs: `require('a')` or `const { b } = require('a')`. */
+const topLevelRequire = /^(?:(?:const|let|var) (?:[\w$]+|\{[^{}]*\}) = |[\w$.]+ = )?require\((['"])([^'"\\\n]+)\1\)/gm
+
+/** The lexer needs three times a body's size in memory, and keeps most of that. */
+const maxScanned = 2 * 1024 * 1024
+const headSize = 128 * 1024
+const upToLastImport = /^.*\b(?:from|import) ?(['"])[^'"\n]+\1(?=[;\r\n])/s
+
+/** Of a very large body, only the imports at its start are prefetched. */
+function partToScan(body: Content): string {
+  if (body.length <= maxScanned) return textOf(body)
+  const head = typeof body === 'string' ? body.slice(0, headSize) : body.subarray(0, headSize)
+  return upToLastImport.exec(textOf(head))?.[0] ?? ''
+}
+
 /** Asked by the host itself, or prefetched in vain: either way prefetch leaves it alone. */
 const left = 'left'
 const sent = Promise.resolve()
@@ -41,7 +56,7 @@ export class Prefetcher {
   /** `imports` are the body's, if they are known already. */
   follow(key: string, body: Content, platform: Platform, imports?: ModuleRequest[]): void {
     try {
-      const calls = (imports ?? staticImports(key, textOf(body))).map((request) => toCall({ ...request, platform }))
+      const calls = (imports ?? staticImports(key, partToScan(body))).map((request) => toCall({ ...request, platform }))
       for (const call of calls.reverse()) this.#waiting.push(call)
       this.#isUsed ||= calls.length > 0
     } catch {
@@ -50,10 +65,18 @@ export class Prefetcher {
     if (this.hasWork) this.onWork()
   }
 
+  followRequires(referrer: string, body: Content, platform: Platform): void {
+    const requests = Array.from(
+      textOf(body).matchAll(topLevelRequire),
+      (match): ModuleRequest => ({ referrer, specifier: match[2] as string, kind: 'require' }),
+    )
+    this.follow(referrer, body, platform, requests)
+  }
+
   /** The host asks for an edge. Returns its prefetch, if one is in flight or on its way to the host. */
   claim(call: Call, consumed: number): Promise<void> | undefined {
     this.#unconsumed -= consumed
-    if (!this.#isUsed || call.kind !== 'import') return undefined
+    if (!this.#isUsed) return undefined
     const edge = edgeOf(call)
     const state = this.#edges.get(call.referrer, edge)
     if (state === undefined) this.#edges.set(call.referrer, edge, left)
@@ -68,6 +91,7 @@ export class Prefetcher {
       if (this.#edges.get(call.referrer, edge) !== undefined) continue
       started++
       call.origin = originOf(call)
+      if (call.kind === 'require') call.isGuess = true
       this.#inFlight.add(call)
       this.#activity.countPrefetches(1)
       const edges = this.#edges

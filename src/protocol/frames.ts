@@ -51,8 +51,10 @@ export enum Flag {
   Relayed = 512,
   /** To the first thread: send bytecode with the bodies of this request, and of those prefetched after it. */
   Compile = 1024,
+  /** To the first thread: from now on, prefetch may follow `require` too. */
+  Requires = 2048,
   /** A request's route is counted in this unit. */
-  Route = 2048,
+  Route = 4096,
 }
 
 export type CallFields = [

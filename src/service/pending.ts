@@ -9,7 +9,8 @@ export class Pending {
   sentAt = 0
   deadline = 0
   attempts = 0
-  wantsBytecode = false
+  /** `Flag.Compile` and `Flag.Requires`, as its caller asked. */
+  engineFlags = 0
   edge: Edge | undefined
   error: LoaderError | undefined
   /** Present if it has ever been awaited. */

@@ -98,7 +98,9 @@ export function createLoaderService(given: ServiceOptions = {}): LoaderService {
     const root = entryRoots?.admit(call)
     if (root) supervisor.broadcast([Kind.AddRoot, root])
     const pending = new Pending(call, name, wants, timeout, known)
-    pending.wantsBytecode = options?.compile === true
+    pending.engineFlags =
+      (options?.compile === true ? Flag.Compile : 0) |
+      (options?.prefetchRequires === true && !configuration.hasLoaders ? Flag.Requires : 0)
     supervisor.submit(pending)
     return pending
   }
