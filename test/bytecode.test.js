@@ -56,7 +56,55 @@ test('the cache is used, follows edits, and a damaged entry is compiled again', 
   assert.deepEqual(readFileSync(entry), sound)
   write('a.js', 'export default 2')
   assert.equal(await value(), 2)
-  assert.equal(entriesIn(cache).length, 2)
+  assert.deepEqual(entriesIn(cache), [entry])
+})
+
+/** Six modules of one package, which is not a number at which a pack is saved anyway. */
+function packageOfSix() {
+  const names = ['a', 'b', 'c', 'lib/d', 'lib/e', 'lib/f'].map((name) => `node_modules/p/${name}.js`)
+  const files = Object.fromEntries(names.map((name, n) => [name, `export const v${n} = ${n}`]))
+  const main = names.map((name) => `export * from './${name}'`).join('\n')
+  const made = project({ ...files, 'main.js': main, 'node_modules/p/package.json': '{"type":"module"}' })
+  const cache = project().path('cache')
+  const contents = () => entriesIn(cache).map((path) => readFileSync(path))
+  const writes = () => readdirSync(cache, { recursive: true }).map((name) => statSync(join(cache, name)).size)
+  return { ...made, cache, contents, writes, load: (entry) => exportsOf(entry, { root: made.root, cache }) }
+}
+
+test('a package is one entry, which is complete after one run and checked module by module', async () => {
+  const { load, write, contents, writes } = packageOfSix()
+  const all = { v0: 0, v1: 1, v2: 2, v3: 3, v4: 4, v5: 5 }
+  assert.deepEqual(await load('./main.js'), all)
+  assert.equal(contents().length, 2)
+  const afterFirst = writes()
+  assert.deepEqual(await load('./main.js'), all)
+  assert.deepEqual(writes(), afterFirst)
+  write('node_modules/p/lib/e.js', 'export const v4 = 9')
+  assert.deepEqual(await load('./node_modules/p/lib/e.js'), { v4: 9 })
+  assert.ok(contents().some((entry) => entry.includes('p/a.js') && entry.includes('p/lib/f.js')))
+  assert.deepEqual(await load('./main.js'), { ...all, v4: 9 })
+})
+
+test('a pack that is cut short or has a changed byte is compiled again', async () => {
+  const { load, cache } = packageOfSix()
+  const expected = await load('./main.js')
+  const flip = (at) => (bytes) => bytes.map((byte, index) => (index === at(bytes) ? byte ^ 1 : byte))
+  for (const damage of [(bytes) => bytes.subarray(0, -9), flip(() => 9), flip(({ length }) => length - 20)]) {
+    for (const path of entriesIn(cache)) writeFileSync(path, damage(readFileSync(path)))
+    assert.deepEqual(await load('./main.js'), expected)
+  }
+})
+
+test('the same source is not run as the other kind of module', async () => {
+  const { root, write } = project({
+    'p/a.js': 'globalThis.kind = typeof module',
+    'main.mjs': "import './p/a.js'; export default kind",
+  })
+  const cache = project().path('cache')
+  for (const [type, expected] of Object.entries({ module: 'undefined', commonjs: 'object' })) {
+    write('p/package.json', JSON.stringify({ type }))
+    assert.deepEqual(await exportsOf('./main.mjs', { root, cache }), { default: expected })
+  }
 })
 
 test('an invalidated module loses its bytecode, and both engines can share a service', async (t) => {

@@ -23,9 +23,11 @@ export class Commons {
   readonly #startedAt = Date.now() - clockSlackMilliseconds
   readonly #changeTimes = new Map<string, number>()
   readonly #settings: ChainSettings
+  readonly #askToBeClosed: () => void
   #bytecode: Bytecode | undefined
 
-  constructor(chain: Link, compiler: Compiler, settings: ChainSettings) {
+  constructor(chain: Link, compiler: Compiler, settings: ChainSettings, askToBeClosed: () => void) {
+    this.#askToBeClosed = askToBeClosed
     this.#settings = settings
     this.chain = chain
     this.compiler = compiler
@@ -34,8 +36,13 @@ export class Commons {
   get bytecode(): Bytecode {
     this.#bytecode ??= new (require('./bytecode/index.ts') as typeof import('./bytecode/index.ts')).Bytecode(
       this.#settings,
+      this.#askToBeClosed,
     )
     return this.#bytecode
+  }
+
+  close(): void {
+    this.#bytecode?.close()
   }
 
   /** A host that joins sees files as they are now, as it would with a chain of its own. */

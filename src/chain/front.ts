@@ -6,6 +6,7 @@ import { NameTable } from '../protocol/name-table.ts'
 import type { Delivered } from '../protocol/plan.ts'
 import type { MapLayer } from '../protocol/source-map.ts'
 import type { Activity } from './activity.ts'
+import type { Compiled } from './bytecode/compiler.ts'
 import type { Commons } from './commons.ts'
 import { type Compiler, checkFinished, needsCompiling } from './finish.ts'
 import type { Answer } from './link.ts'
@@ -131,7 +132,7 @@ export class Front extends LinkServer {
     const body = this.#ifNew(call, answer, reading instanceof Promise ? await reading : reading)
     if (!this.#isCurrent(epoch, era, call, answer)) return 0
     const compiled = this.#sendCompiled(call, answer, body)
-    const weight = edgeWeight + (body?.length ?? 0) + (compiled?.length ?? 0)
+    const weight = edgeWeight + (body?.length ?? 0) + (compiled?.bytes.length ?? 0)
     const { key, type, data } = answer
     const referrer = call.referrer as string
     this.send([Kind.Prefetched, weight, flagsOf(call, answer), key, type, data, referrer, edgeOf(call)], body)
@@ -170,14 +171,14 @@ export class Front extends LinkServer {
     this.#followsRequires = (flags & Flag.Requires) !== 0
   }
 
-  #sendCompiled(call: Call, { key, type }: Answer, body: Content | undefined): Buffer | undefined {
+  #sendCompiled(call: Call, { key, type }: Answer, body: Content | undefined): Compiled | undefined {
     if (!this.#wantsBytecode || body === undefined || wantsContent(call.attributes)) return undefined
     const compiled = this.#commons.bytecode.of(key, type, body)
-    if (compiled) this.send([Kind.Compiled, key], compiled)
+    if (compiled) this.send([Kind.Compiled, key], compiled.bytes)
     return compiled
   }
 
-  #afterSending(call: Call, answer: Answer, body: Content, prefetch: boolean, compiled: Buffer | undefined): void {
+  #afterSending(call: Call, answer: Answer, body: Content, prefetch: boolean, compiled: Compiled | undefined): void {
     this.#delivered.set(formOf(flagsOf(call, answer)), answer.key, true)
     this.#sent.push(answer.key)
     if (!wantsContent(call.attributes) || !this.#commons.sent.has(answer.key))
@@ -187,7 +188,11 @@ export class Front extends LinkServer {
     if (answer.type === types.commonjs && this.#followsRequires) {
       this.prefetcher.followRequires(answer.key, body, call.platform)
     } else if (answer.type === types.javascript) {
-      const imports = compiled && this.#commons.bytecode.importsOf(answer.key, compiled)
+      const imports = compiled?.imports.map((found) => ({
+        referrer: answer.key,
+        specifier: found[0],
+        attributes: found[1],
+      }))
       this.prefetcher.follow(answer.key, body, call.platform, imports)
     }
   }

@@ -1,7 +1,14 @@
 import { commonjsScript } from '../../protocol/commonjs.ts'
 import { Binding, type CodeKind, isException } from '../../wasi/binding.ts'
-import { packCompiled } from '../../wasi/compiled.ts'
+import { packCompiled, type StaticImport } from '../../wasi/compiled.ts'
 import { engineBytes } from '../../wasi/system.ts'
+
+export interface Compiled {
+  /** What the engine's thread is sent. */
+  readonly bytes: Uint8Array
+  /** These spare prefetch the lexer. */
+  readonly imports: readonly StaticImport[]
+}
 
 const MiB = 1024 * 1024
 /** An instance keeps every module that it has compiled, so past this size the next one gets a new instance. */
@@ -20,16 +27,16 @@ export class BytecodeCompiler {
   }
 
   /** Nothing, whatever goes wrong: the engine then compiles the source, and fails in its own words if it has to. */
-  compile(kind: CodeKind, name: string, source: string): Buffer | undefined {
+  compile(kind: CodeKind, name: string, source: string): Compiled | undefined {
     try {
       const binding = this.#binding ?? this.#start()
       // An exception that comes out of WebAssembly ruins the instance.
       this.#binding = undefined
       this.#giveUpAt = Date.now() + this.#patience
       const { code, outline } = binding.compile(kind, name, kind === 'module' ? source : commonjsScript(source))
-      const compiled = isException(code) ? undefined : binding.write(code, (bytes) => packCompiled(outline, bytes))
+      const bytes = isException(code) ? undefined : binding.write(code, (bytecode) => packCompiled(outline, bytecode))
       if (binding.memorySize < retiringSize) this.#binding = binding
-      return compiled
+      return bytes && { bytes, imports: outline.imports }
     } catch {
       return undefined
     }
