@@ -83,3 +83,22 @@ for (const [flag, value, source, complaint] of [
     assert.match(await failure({ 'app.js': source }, ['run', 'app.js', flag, value]), complaint)
   })
 }
+
+test('control characters in a failure are shown as escapes, and its lines and tabs stay', async () => {
+  const thrown = String.raw`new Error('a\x1b[2J\rb\r\n\tc', { cause: new Error('d\u202e\x9b') })`
+  const files = { 'app.js': `throw ${thrown}`, 'loader.js': `export default () => ({ resolve() { throw ${thrown} } })` }
+  for (const args of [
+    ['run', 'app.js'],
+    ['resolve', './app.js', '--loader', './loader.js'],
+  ]) {
+    const printed = await failure(files, args)
+    assert.ok(printed.includes('a\\u001b[2J\\u000db\n\tc\n') && printed.includes('d\\u202e\\u009b'), printed)
+    assert.doesNotMatch(printed, /[^\P{Cc}\n\t]|\p{Bidi_Control}/u)
+  }
+})
+
+test('control characters in bad usage are shown as escapes', async () => {
+  const { status, stderr } = await loadline(['run', 'app.js', '--root', 'a\x1b[2J'], { cwd: project({}).root })
+  assert.equal(status, 2)
+  assert.match(stderr, /'a\\u001b\[2J'/)
+})

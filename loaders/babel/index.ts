@@ -29,6 +29,8 @@ export default defineLoader<BabelOptions>((options, _host, { base }) => {
     const config = await babel.loadPartialConfigAsync({
       cwd: base,
       sourceType: isModule ? 'module' : 'unambiguous',
+      // The command would show the colours of an error's excerpt as escapes.
+      highlightCode: false,
       ...settings,
       filename,
       // loadline composes maps itself, and runs ES modules as they are.

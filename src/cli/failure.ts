@@ -1,5 +1,7 @@
 // Prints a failure for the author of the program or loader: its causes, their frames and the importers.
+
 import { fileURLToPath } from 'node:url'
+import { printableLines } from './printable.ts'
 
 export const exitStatus = { failed: 1, badUsage: 2 } as const
 
@@ -10,7 +12,7 @@ interface Failure extends Error {
   importers?: readonly string[]
 }
 
-export function reportFailure(error: unknown, show = (line: string): string => line): void {
+export function reportFailure(error: unknown): void {
   process.exitCode = exitStatus.failed
   const failures = causeChain(error)
   const lines: string[] = []
@@ -28,7 +30,7 @@ export function reportFailure(error: unknown, show = (line: string): string => l
   if (blaming) lines.push(`  from the loader ${blaming.loader}`)
   const importers = errors.find((failure) => failure.importers)?.importers ?? []
   lines.push(...importers.map((key, index) => `  ${index === 0 ? 'in' : 'imported by'} ${key}`))
-  console.error(lines.join('\n').split('\n').map(show).join('\n'))
+  console.error(printableLines(lines.join('\n')))
 }
 
 function causeChain(error: unknown): unknown[] {

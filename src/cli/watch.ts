@@ -1,8 +1,10 @@
 // `loadline run --watch`: a fresh engine for each run, on one warm service.
+
 import { basename, join, relative } from 'node:path'
 import type { LoaderError, LoaderService } from '../index.ts'
 import { pathOfKey } from '../loader/index.ts'
 import { reportFailure } from './failure.ts'
+import { printable } from './printable.ts'
 import { foldersUpTo, SourceWatcher } from './source-watcher.ts'
 
 /** How often a program that is still running is checked for new imports. */
@@ -54,7 +56,7 @@ export async function watchProgram(
     restart.abort()
     await running
     service.invalidate(...changed, ...(changed.some(affectsAll) ? service.sources() : []))
-    const names = changed.slice(0, namesShown).map((path) => relative(root, path))
+    const names = changed.slice(0, namesShown).map((path) => printable(relative(root, path)))
     console.error(`loadline: ${names.join(', ')}${changed.length > namesShown ? ' and more' : ''} changed`)
   }
 }

@@ -1,6 +1,8 @@
 // The work of `loadline pack`, in a bundle of its own that no other command reads.
+
 import { mkdirSync, realpathSync, statSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
+import { printable } from '../cli/printable.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { writeArchive } from './archive.ts'
 import { listContents } from './contents.ts'
@@ -17,7 +19,7 @@ export async function pack(folder: string, out: string, program?: Program): Prom
   await program?.service.resolve({ specifier: program.key })
   const output = prepareOutput(out)
   const { files, leftOut } = listContents(folder, output)
-  for (const { name, reason } of leftOut) console.error(`Left out ${name}: ${reason}`)
+  for (const { name, reason } of leftOut) console.error(`Left out ${printable(name)}: ${reason}`)
   if (files.length === 0) throw refused(`There are no files to pack in ${folder}`)
 
   const show = progressLine()

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { exitStatus } from '../failure.ts'
+import { printable } from '../printable.ts'
 import { addProgramOptions, type RunFlags, startProgram } from './run.ts'
 
 interface TraceFlags extends RunFlags {
@@ -25,7 +26,7 @@ function traceProgram(entry: string, args: string[], flags: TraceFlags, command:
     try {
       console.error(file.write(events, { entry, engine: flags.engine, root }))
     } catch (error) {
-      console.error(`error: cannot write ${flags.out}: ${(error as Error).message}`)
+      console.error(printable(`error: cannot write ${flags.out}: ${(error as Error).message}`))
       process.exitCode = exitStatus.failed
     }
   }

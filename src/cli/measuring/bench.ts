@@ -3,14 +3,20 @@ import type { LoaderEntry, ServiceOptions } from '../../index.ts'
 import { measure } from '../../measure/index.ts'
 import type { BenchFlags } from '../commands/bench.ts'
 import { reportFailure } from '../failure.ts'
+import { printableLines } from '../printable.ts'
 import { planProgram } from '../program-plan.ts'
 import { serviceOptions } from '../service.ts'
 import { packageEntry } from './package-entry.ts'
 import { observeProgram } from './program.ts'
 import { formatReport } from './report.ts'
-import { printable, showProgress, toJson } from './terminal.ts'
+import { showProgress, toJson } from './terminal.ts'
 
-export async function bench(given: string | undefined, args: string[], flags: BenchFlags, command: Command) {
+export async function bench(
+  given: string | undefined,
+  args: string[],
+  flags: BenchFlags,
+  command: Command,
+): Promise<void> {
   const entry =
     given ??
     packageEntry(flags) ??
@@ -23,7 +29,7 @@ export async function bench(given: string | undefined, args: string[], flags: Be
     const { requests, wasCutShort, failure } = observeProgram(entry, args, flags)
     if (failure) {
       showProgress('')
-      process.stderr.write(failure.stderr)
+      process.stderr.write(printableLines(failure.stderr))
       process.exitCode = failure.status
       return
     }
@@ -40,6 +46,6 @@ export async function bench(given: string | undefined, args: string[], flags: Be
     console.log(flags.json ? toJson({ ...report, wasCutShort }) : formatReport(report, wasCutShort))
   } catch (error) {
     showProgress('')
-    reportFailure(error, printable)
+    reportFailure(error)
   }
 }

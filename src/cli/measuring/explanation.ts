@@ -1,7 +1,8 @@
 import type { ModuleRequest, ServiceOptions } from '../../index.ts'
 import { explain, type Step } from '../../measure/index.ts'
 import { reportFailure } from '../failure.ts'
-import { duration, loaderName, printable, toJson } from './terminal.ts'
+import { printable } from '../printable.ts'
+import { duration, loaderName, toJson } from './terminal.ts'
 
 const bodies = { passed: 'body passed on', own: 'its own body', none: 'no body' }
 
@@ -18,7 +19,7 @@ export async function printExplanation(request: ModuleRequest, options: ServiceO
     .map(({ text, depth }) => '  '.repeat(depth) + text)
   if (json) console.log(toJson({ key, type, error: error && { code, message, loader }, steps }))
   else for (const line of key === undefined ? lines : [...lines, key]) console.log(printable(line))
-  if (error) reportFailure(error, printable)
+  if (error) reportFailure(error)
 }
 
 function arrival({ loader, thread, specifier, referrer, kind, attributes }: Step): string {

@@ -1,12 +1,5 @@
 import { isAbsolute, relative, sep } from 'node:path'
-
-/** Shows the characters that a terminal would obey, or that reorder a line, as escapes that JSON also reads. */
-export function printable(text: string): string {
-  return text.replace(
-    /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  )
-}
+import { printable } from '../printable.ts'
 
 export const toJson = (value: object): string => printable(JSON.stringify(value))
 
