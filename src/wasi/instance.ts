@@ -1,0 +1,128 @@
+// A running copy of quickjs-wasi: its memory, the limits on that, and the ways in and out.
+import { type Signature, systemImports, toWasmFunction } from './system.ts'
+
+/** A JSValue: a tag in the high half, and a pointer or an integer in the low one. */
+export type Value = bigint
+
+type Functions<Names extends string, Result> = Record<Names, (...args: (number | Value)[]) => Result>
+export type Exports = { memory: WebAssembly.Memory; __indirect_function_table: WebAssembly.Table } & Functions<
+  | `JS_${'Eval' | 'EvalFunction' | 'ReadObject' | 'Call' | 'Throw' | 'DupValue' | 'JSONStringify'}`
+  | `JS_Get${'Exception' | 'PropertyStr' | 'ImportMeta' | 'ModuleNamespace'}`
+  | `JS_New${'StringLen' | 'ArrayBufferCopy' | 'CFunctionData2' | 'Object' | 'ArrayFrom'}`
+  | `JS_Promise${'Result' | 'Then'}`,
+  Value
+> &
+  Functions<
+    | `JS_New${'Runtime' | 'Context' | 'CModule'}`
+    | `JS_Set${'MaxStackSize' | 'InterruptHandler' | 'HostPromiseRejectionTracker' | 'DynamicImportFunc'}`
+    | `JS_Set${'ModuleLoaderFunc2' | 'ModuleNormalizeFunc2' | 'PropertyStr' | 'GCThreshold'}`
+    | `JS_${'WriteObject' | 'ToCStringLen2' | 'FreeCString' | 'FreeValue' | 'ExecutePendingJob' | 'PromiseState'}`
+    | 'JS_FinishDynamicImport'
+    | `js_${'malloc' | 'free' | 'strdup'}`
+    | '_initialize'
+    | 'malloc'
+    | 'free',
+    number
+  >
+
+/** The build has 1 MiB of stack, and the engine must notice an overflow before that is used up. */
+const largestStack = 896 * 1024
+const largestHeadroom = 32 * 1024 * 1024
+/** Offsets in JSMallocFunctions, with which a JSRuntime starts. */
+const allocators = { calloc: 0, malloc: 4, realloc: 12 }
+/** How far before its characters a JSString has its length. */
+const stringHeaderSize = 24
+
+export interface Limits {
+  memoryLimit: number
+  stackSize: number
+  /** Throws through the engine. Were an allocation to fail instead, a guest could catch that and try again. */
+  outOfMemory(): never
+  /** Called whenever the engine takes more memory, which is the only sign of life that its parser gives. */
+  allocating?(): void
+}
+
+/** One WebAssembly instance, with one runtime and one context. */
+export class Instance {
+  readonly c: Exports
+  readonly runtime: number
+  readonly context: number
+  #bytes = Buffer.alloc(0)
+
+  constructor(module: WebAssembly.Module, limits: Limits) {
+    const c = new WebAssembly.Instance(
+      module,
+      systemImports(module, () => this.heap),
+    ).exports as Exports
+    this.c = c
+    c._initialize()
+    this.runtime = c.JS_NewRuntime()
+    this.context = c.JS_NewContext(this.runtime)
+    c.JS_SetMaxStackSize(this.runtime, Math.min(limits.stackSize, largestStack))
+    this.#limitMemory(limits)
+    // Memory that grows in small steps costs a system call for each, and loading makes no garbage to collect.
+    const headroom = Math.min(limits.memoryLimit / 4, largestHeadroom)
+    c.free(c.malloc(headroom))
+    c.JS_SetGCThreshold(this.runtime, headroom)
+  }
+
+  /** Growth empties the old view. */
+  get heap(): Buffer {
+    if (this.#bytes.length === 0) this.#bytes = Buffer.from(this.c.memory.buffer)
+    return this.#bytes
+  }
+
+  /** Small objects come from the engine's own arenas, so these calls are few. */
+  #limitMemory({ memoryLimit, outOfMemory, allocating }: Limits): void {
+    const guard = (field: number, signature: Signature, sizeOf: (first: number, second: number) => number): void => {
+      const allocate = this.c.__indirect_function_table.get(this.heap.readUInt32LE(this.runtime + field))
+      const slot = this.callback(signature, (opaque: number, first: number, second: number) => {
+        allocating?.()
+        const size = sizeOf(first >>> 0, second >>> 0)
+        const start = size > memoryLimit ? 0 : allocate(opaque, first, second) >>> 0
+        return size > 0 && (start === 0 || start + size > memoryLimit) ? outOfMemory() : start
+      })
+      this.heap.writeUInt32LE(slot, this.runtime + field)
+    }
+    guard(allocators.calloc, 'iii>i', (count, size) => count * size)
+    guard(allocators.malloc, 'ii>i', (size) => size)
+    guard(allocators.realloc, 'iii>i', (_old, size) => size)
+  }
+
+  callback(signature: Signature, action: (...args: never[]) => unknown): number {
+    const table = this.c.__indirect_function_table
+    const slot = table.grow(1)
+    table.set(slot, toWasmFunction(signature, action))
+    return slot
+  }
+
+  /** The engine's C strings are the inside of a JSString, whose length does not stop at a NUL. */
+  textAt(start: number): string {
+    return this.heap.toString('utf8', start, start + this.heap.readUInt32LE(start - stringHeaderSize))
+  }
+
+  copyIn(content: string | Uint8Array, length = Buffer.byteLength(content)): number {
+    const start = this.c.js_malloc(this.context, length + 1)
+    const heap = this.heap
+    if (typeof content === 'string') heap.write(content, start, length)
+    else heap.set(content, start)
+    heap[start + length] = 0
+    return start
+  }
+
+  withText<T>(content: string | Uint8Array, use: (start: number, length: number) => T): T {
+    const length = Buffer.byteLength(content)
+    const start = this.copyIn(content, length)
+    const result = use(start, length)
+    this.release(start)
+    return result
+  }
+
+  withList<T>(values: readonly Value[], use: (start: number) => T): T {
+    return this.withText(new Uint8Array(BigInt64Array.from(values).buffer), use)
+  }
+
+  release(start: number): void {
+    this.c.js_free(this.context, start)
+  }
+}
