@@ -56,7 +56,9 @@ export class Prefetcher {
   /** `imports` are the body's, if they are known already. */
   follow(key: string, body: Content, platform: Platform, imports?: ModuleRequest[]): void {
     try {
-      const calls = (imports ?? staticImports(key, partToScan(body))).map((request) => toCall({ ...request, platform }))
+      const calls = (imports ?? staticImports(key, partToScan(body))).map(({ specifier, kind, attributes }) =>
+        toCall({ referrer: key, specifier, kind, attributes, platform }),
+      )
       for (const call of calls.reverse()) this.#waiting.push(call)
       this.#isUsed ||= calls.length > 0
     } catch {

@@ -117,8 +117,11 @@ export class ModuleMap {
     const module = this.#moduleOf(edge)
     if (module && withBody) module.isUsed = true
     const body = withBody ? module?.body : undefined
-    const result = { key: edge.key, type: (module ?? edge).type, body, data: decodeData(edge.data) }
-    return body && module?.compiled ? { ...result, compiled: module.compiled } : result
+    const { key } = edge
+    const { type } = module ?? edge
+    const data = decodeData(edge.data)
+    // No spread: on Node 20, one that adds a property makes a new hidden class each time.
+    return body && module?.compiled ? { key, type, body, data, compiled: module.compiled } : { key, type, body, data }
   }
 
   /**

@@ -47,7 +47,8 @@ export class BytecodeLinker implements Linker {
     const visits = new Map<GuestModule, Visit>()
     const path: Visit[] = []
     const begin = (module: GuestModule): Visit => {
-      const visit = { ...this.define(module), module, targets: [] }
+      const { code, outline } = this.define(module)
+      const visit = { code, outline, module, targets: [] }
       visits.set(module, visit)
       path.push(visit)
       return visit
