@@ -63,3 +63,14 @@ test('a service that does not trace has no events', (t) => {
   service.resolveSync({ specifier: './x.js' })
   assert.deepEqual(service.takeEvents(), [])
 })
+
+test('an awaited request ends when a blocking one gets its answer, not when the thread is next idle', async (t) => {
+  const { service } = serve(t, files, { loaders: [], trace: true })
+  const answer = service.resolve({ specifier: './x.js' })
+  service.resolveSync({ specifier: './x.js' })
+  service.resolveSync({ specifier: './main.js' })
+  await answer
+  const [awaited, , later, ...rest] = service.takeEvents().filter(({ event }) => event === 'request')
+  assert.deepEqual([awaited.blocked, awaited.bytes, later.specifier, rest], [false, 2, './main.js', []])
+  assert.ok(awaited.end <= later.start)
+})

@@ -6,14 +6,17 @@ import type { Supervisor } from './supervisor.ts'
 import type { LoaderService } from './types.ts'
 
 type Outcome = { result: ResolvedModule } | { error: unknown }
+type Ending = (outcome: Outcome) => void
 
 /** The service, recording its requests. It is a wrapper so that a service that does not trace pays nothing. */
 export function recording(service: LoaderService, map: ModuleMap, supervisor: Supervisor): LoaderService {
   const now = sharedClock()
   const events: TraceEvent[] = []
+  /** Requests whose promises have not settled, by referrer and edge. */
+  const awaited = new Map<string, Ending>()
 
   /** Returns the function that ends the event. */
-  function begin(request: ModuleRequest, isBlocking: boolean): ((outcome: Outcome) => void) | undefined {
+  function begin(request: ModuleRequest, isBlocking: boolean, wantsBody = true): Ending | undefined {
     let call: Call
     try {
       call = toCall(request)
@@ -27,7 +30,14 @@ export function recording(service: LoaderService, map: ModuleMap, supervisor: Su
     const isPrefetched = Boolean(edge?.weight)
     const waits = service.statistics().blockingWaits
     const { referrer, specifier, kind, attributes } = call
-    return (outcome) => {
+    const name = `${referrer}\n${edgeOf(call)}`
+    let hasEnded = false
+    const ending: Ending = (outcome) => {
+      if (hasEnded) return
+      hasEnded = true
+      // A busy thread settles no promise, so an awaited request would seem to last as long as the program.
+      if (isBlocking && wantsBody && 'result' in outcome) awaited.get(name)?.(outcome)
+      if (awaited.get(name) === ending) awaited.delete(name)
       const end = now()
       const blocked = isBlocking && service.statistics().blockingWaits > waits
       const answeredBy = !edge || blocked ? 'chain' : isPrefetched ? 'prefetch' : 'map'
@@ -39,12 +49,14 @@ export function recording(service: LoaderService, map: ModuleMap, supervisor: Su
       if (events.length >= maxEvents) return
       events.push({ event: 'request', thread: 'engine', start, end, ...asked, answeredBy, blocked, ...result })
     }
+    if (!isBlocking) awaited.set(name, ending)
+    return ending
   }
 
   return {
     ...service,
     resolveSync(request, options) {
-      const end = begin(request, true)
+      const end = begin(request, true, options?.body)
       try {
         const result = service.resolveSync(request, options)
         end?.({ result })
