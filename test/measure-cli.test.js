@@ -146,6 +146,11 @@ test('--explain prints the way up and down', async () => {
   ])
 })
 
+test('--explain puts the time after a message without doubled punctuation', async () => {
+  const { stdout } = await explain('Failed.', '--loader', 'echo.mjs')
+  assert.match(stdout, /\] Failed, own time /)
+})
+
 test('--explain shows who threw, and control characters as text', async () => {
   const specifier = 'x\x1b[2J\x9b\u202e\r'
   const [text, json] = await Promise.all(

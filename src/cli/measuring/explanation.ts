@@ -30,6 +30,8 @@ function arrival({ loader, thread, specifier, referrer, kind, attributes }: Step
 }
 
 function departure({ loader, key, type, body = 'none', error, own }: Step): string {
-  const outcome = error ? `throws [${error.code}] ${error.message}` : `returns ${key} (${type}, ${bodies[body]})`
+  // The time follows the message in the same sentence.
+  const message = error?.message.replace(/\.$/, '')
+  const outcome = error ? `throws [${error.code}] ${message}` : `returns ${key} (${type}, ${bodies[body]})`
   return `← ${loaderName(loader)} ${outcome}, own time ${duration(own)}`
 }
