@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 // What the service tells a loader thread when it starts it.
 import type { MessagePort } from 'node:worker_threads'
 import type { EncodedData } from './data-format.ts'
