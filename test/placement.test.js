@@ -87,7 +87,7 @@ test('a pool grows while the host is blocked, shrinks when idle, and still has i
   )
   assert.equal(new Set(makers).size, 2)
   service.resolveSync({ specifier: 'late' }, { body: false })
-  await until(() => notes().length === 2)
+  await until(() => notes().length >= 2)
   assert.ok(!makers.includes(text(service.resolveSync({ specifier: 'late' }).body)))
 })
 

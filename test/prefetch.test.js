@@ -1,8 +1,6 @@
 import assert from 'node:assert/strict'
-import { writeFileSync } from 'node:fs'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { run } from 'loadline/quickjs'
 import { text } from './support/project.js'
 import { loader, passThrough, serve, until } from './support/service.js'
 
@@ -92,47 +90,6 @@ test('prefetch of an endless graph stops at its memory budget', async (t) => {
   await until(() => service.statistics().modules > 60)
   await sleep(500)
   assert.ok(service.statistics().modules < 100, `${service.statistics().modules} MB prefetched`)
-})
-
-const requiring = {
-  'package.json': '{ "name": "app" }',
-  'main.cjs': "const { a } = require('./a.cjs')\nif (!a) {\n  require('./unused.cjs')\n}\nconsole.log(a)",
-  'a.cjs': "exports.a = require('./b.cjs')\n/*\nrequire('./comment.cjs')\n*/",
-  'b.cjs': "module.exports = 'b'",
-  'unused.cjs': '',
-}
-
-async function printed(service, options) {
-  let output = ''
-  await run('./main.cjs', { service, stdout: (line) => (output += line), ...options })
-  return output
-}
-
-test('top-level requires are resolved ahead where there are no loaders', async (t) => {
-  const { service } = serve(t, requiring, { packageLoaders: true })
-  const askForMain = () => service.resolveSync({ specifier: './main.cjs' }, { prefetchRequires: true })
-  await until(() => askForMain() && service.statistics().modules === 3)
-  assert.equal(await printed(service), 'b\n')
-  assert.deepEqual([service.statistics().prefetched, service.statistics().modules], [2, 3])
-})
-
-test('no loader sees a require that the program does not make', async (t) => {
-  const own = serve(t, { ...requiring, 'a.mjs': noting })
-  const manifest = JSON.stringify({ name: 'app', loadline: { loaders: ['./a.mjs'] } })
-  const files = { ...requiring, 'a.mjs': noting, 'package.json': manifest }
-  const declared = serve(t, files, { loaders: [], packageLoaders: true })
-  for (const { service, notes } of [own, declared]) {
-    assert.equal(await printed(service), 'b\n')
-    assert.ok(notes().includes('./b.cjs'))
-    assert.ok(!notes().includes('./comment.cjs'))
-  }
-})
-
-test('a guest that has a host module write a file requires what was written', async (t) => {
-  const main = "require('host:files').write()\nconst b = require('./b.cjs')\nconsole.log(b)"
-  const { service, path } = serve(t, { ...requiring, 'main.cjs': main })
-  const write = () => writeFileSync(path('b.cjs'), "module.exports = 'new'")
-  assert.equal(await printed(service, { modules: { 'host:files': { write } } }), 'new\n')
 })
 
 test('the imports at the start of a very large module are resolved ahead', async (t) => {

@@ -31,7 +31,6 @@ export class Front extends LinkServer {
   #sent: string[] = []
   /** Whether the host's latest request for a module wanted bytecode. Prefetch does as that did. */
   #wantsBytecode = false
-  #followsRequires = false
 
   constructor(commons: Commons, send: Send, activity: Activity, { forms, keys }: Delivered) {
     super(commons.chain, send)
@@ -55,10 +54,7 @@ export class Front extends LinkServer {
     this.#noteEngine(flags, call)
     try {
       const ahead = this.prefetcher.claim(call, frame[8])
-      if (
-        ahead &&
-        (await ahead.then(succeeded, flags & Flag.WithBody && call.kind === 'import' ? undefined : failed))
-      ) {
+      if (ahead && (await ahead.then(succeeded, flags & Flag.WithBody ? undefined : failed))) {
         return this.send([Kind.Covered, id])
       }
       // `this.answer`, spelled out to spare the most timed path a promise.
@@ -166,9 +162,7 @@ export class Front extends LinkServer {
   }
 
   #noteEngine(flags: number, { attributes }: Call): void {
-    if (!(flags & Flag.WithBody) || wantsContent(attributes)) return
-    this.#wantsBytecode = (flags & Flag.Compile) !== 0
-    this.#followsRequires = (flags & Flag.Requires) !== 0
+    if (flags & Flag.WithBody && !wantsContent(attributes)) this.#wantsBytecode = (flags & Flag.Compile) !== 0
   }
 
   #sendCompiled(call: Call, { key, type }: Answer, body: Content | undefined): Compiled | undefined {
@@ -184,15 +178,8 @@ export class Front extends LinkServer {
     if (!wantsContent(call.attributes) || !this.#commons.sent.has(answer.key))
       this.#commons.sent.set(answer.key, answer.source)
     if (answer.source?.recipe.isDerived) this.keep(answer)
-    if (!prefetch || wantsContent(call.attributes)) return
-    if (answer.type === types.commonjs && this.#followsRequires) {
-      this.prefetcher.followRequires(answer.key, body, call.platform)
-    } else if (answer.type === types.javascript) {
-      const imports = compiled?.imports.map((found) => ({
-        referrer: answer.key,
-        specifier: found[0],
-        attributes: found[1],
-      }))
+    if (prefetch && answer.type === types.javascript && !wantsContent(call.attributes)) {
+      const imports = compiled?.imports.map(([specifier, attributes]) => ({ specifier, attributes }))
       this.prefetcher.follow(answer.key, body, call.platform, imports)
     }
   }
@@ -203,7 +190,7 @@ export class Front extends LinkServer {
 }
 
 const succeeded = (): boolean => true
-/** A prefetch may have failed on a body, which a request for the key alone does not need, or for being a guess. */
+/** A prefetch may have failed on a body, which a request for the key alone does not need. */
 const failed = (): boolean => false
 
 function flagsOf(call: Call, { source }: Answer): number {

@@ -10,9 +10,6 @@ const batchSize = 16
 /** Bytes that the host may hold without having asked for them. */
 const maxUnconsumed = 64 * 1024 * 1024
 
-/** A statement that is not indented, and so nearly always runs: `require('a')` or `const { b } = require('a')`. */
-const topLevelRequire = /^(?:(?:const|let|var) (?:[\w$]+|\{[^{}]*\}) = |[\w$.]+ = )?require\((['"])([^'"\\\n]+)\1\)/gm
-
 /** The lexer needs three times a body's size in memory, and keeps most of that. */
 const maxScanned = 2 * 1024 * 1024
 const headSize = 128 * 1024
@@ -56,8 +53,8 @@ export class Prefetcher {
   /** `imports` are the body's, if they are known already. */
   follow(key: string, body: Content, platform: Platform, imports?: ModuleRequest[]): void {
     try {
-      const calls = (imports ?? staticImports(key, partToScan(body))).map(({ specifier, kind, attributes }) =>
-        toCall({ referrer: key, specifier, kind, attributes, platform }),
+      const calls = (imports ?? staticImports(key, partToScan(body))).map(({ specifier, attributes }) =>
+        toCall({ referrer: key, specifier, attributes, platform }),
       )
       for (const call of calls.reverse()) this.#waiting.push(call)
       this.#isUsed ||= calls.length > 0
@@ -67,18 +64,10 @@ export class Prefetcher {
     if (this.hasWork) this.onWork()
   }
 
-  followRequires(referrer: string, body: Content, platform: Platform): void {
-    const requests = Array.from(
-      textOf(body).matchAll(topLevelRequire),
-      (match): ModuleRequest => ({ referrer, specifier: match[2] as string, kind: 'require' }),
-    )
-    this.follow(referrer, body, platform, requests)
-  }
-
   /** The host asks for an edge. Returns its prefetch, if one is in flight or on its way to the host. */
   claim(call: Call, consumed: number): Promise<void> | undefined {
     this.#unconsumed -= consumed
-    if (!this.#isUsed) return undefined
+    if (!this.#isUsed || call.kind !== 'import') return undefined
     const edge = edgeOf(call)
     const state = this.#edges.get(call.referrer, edge)
     if (state === undefined) this.#edges.set(call.referrer, edge, left)
@@ -93,7 +82,6 @@ export class Prefetcher {
       if (this.#edges.get(call.referrer, edge) !== undefined) continue
       started++
       call.origin = originOf(call)
-      if (call.kind === 'require') call.isGuess = true
       this.#inFlight.add(call)
       this.#activity.countPrefetches(1)
       const edges = this.#edges

@@ -24,8 +24,6 @@ export interface Call {
   readonly route: number
   /** See `Flag.Relayed`. */
   readonly isRelayed?: boolean
-  /** A prefetched `require`, which the program may never make. No user's loader gets to see it. */
-  isGuess?: boolean
 }
 
 export const noAttributes: Attributes = Object.freeze({})

@@ -51,10 +51,8 @@ export enum Flag {
   Relayed = 512,
   /** To the first thread: send bytecode with the bodies of this request, and of those prefetched after it. */
   Compile = 1024,
-  /** To the first thread: from now on, prefetch may follow `require` too. */
-  Requires = 2048,
   /** A request's route is counted in this unit. */
-  Route = 4096,
+  Route = 2048,
 }
 
 export type CallFields = [

@@ -45,7 +45,8 @@ export class Exchange {
   frameFor(pending: Pending, prefetch: boolean): Frame {
     const { call, known } = pending
     // A host that sends `data` will send it for the imports too, and prefetch cannot know what.
-    const flags = pending.wants | (prefetch && call.data === null ? Flag.Prefetch : 0) | pending.engineFlags
+    const flags =
+      pending.wants | (prefetch && call.data === null ? Flag.Prefetch : 0) | (pending.wantsBytecode ? Flag.Compile : 0)
     pending.id = this.#lastId = (this.#lastId + 1) | 0
     if (known) return readFrame(pending.id, call, flags, known.key, known.type)
     const consumed = this.#consumed

@@ -15,7 +15,6 @@ export interface Configuration {
   readonly settings: ChainSettings
   readonly timeout: number
   readonly prefetch: boolean
-  readonly hasLoaders: boolean
   readonly busSize: number
   readonly host: NonNullable<ServiceOptions['host']>
 }
@@ -61,7 +60,6 @@ export function configure(options: ServiceOptions): Configuration {
     },
     timeout,
     prefetch,
-    hasLoaders: loaders.length > 0,
     busSize: checkBytes('busSize', options.busSize ?? megabyte, 1, 512 * megabyte),
     host,
   }

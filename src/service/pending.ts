@@ -9,8 +9,7 @@ export class Pending {
   sentAt = 0
   deadline = 0
   attempts = 0
-  /** `Flag.Compile` and `Flag.Requires`, as its caller asked. */
-  engineFlags = 0
+  wantsBytecode = false
   edge: Edge | undefined
   error: LoaderError | undefined
   /** Present if it has ever been awaited. */

@@ -98,9 +98,7 @@ export function createLoaderService(given: ServiceOptions = {}): LoaderService {
     const root = entryRoots?.admit(call)
     if (root) supervisor.broadcast([Kind.AddRoot, root])
     const pending = new Pending(call, name, wants, timeout, known)
-    pending.engineFlags =
-      (options?.compile === true ? Flag.Compile : 0) |
-      (options?.prefetchRequires === true && !configuration.hasLoaders ? Flag.Requires : 0)
+    pending.wantsBytecode = options?.compile === true
     supervisor.submit(pending)
     return pending
   }

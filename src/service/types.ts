@@ -48,11 +48,6 @@ export interface ResolveOptions {
   body?: boolean
   /** Has JavaScript that is loaded from now on compiled for quickjs-wasi too. `run` sets it for that engine. */
   compile?: boolean
-  /**
-   * Lets a chain with no loaders prefetch top-level `require` calls too. Only for a program that cannot write files,
-   * since one could be read before it is written. `run` sets it unless there are host modules.
-   */
-  prefetchRequires?: boolean
   /** Milliseconds for this request, in place of the service's `timeout`. */
   timeout?: number
   /** Milliseconds after which this caller stops waiting, even if the service is trying again after another's fault. */

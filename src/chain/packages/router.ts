@@ -70,19 +70,16 @@ export class PackageRouter implements Hop {
   }
 
   #chainOf(key: string, call: Call): PackageChain | undefined {
-    let chain: PackageChain | undefined
     try {
       const owner = this.#owners.of(key)
       if (!owner?.isCustom) return undefined
       if (!this.#chains.has(owner)) this.#chains.set(owner, this.#newChain(owner))
-      chain = this.#chains.get(owner)
+      return this.#chains.get(owner)
     } catch (error) {
       // The next try has to see a package.json that was corrected meanwhile.
       this.#reread()
       throw toLoaderError(error, 'loadline:default', call)
     }
-    if (chain && call.isGuess) throw toLoaderError(new Error('Left until it is asked for'), 'loadline:default', call)
-    return chain
   }
 
   #newChain(owner: Package): PackageChain | undefined {

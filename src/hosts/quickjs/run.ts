@@ -86,21 +86,21 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
   const firstFile = [specifier, ...preloads].find((name) => name.startsWith('file:')) ?? specifier
   const service = given ?? createLoaderService({ ...serviceOptions, root: options.root ?? defaultRoot(firstFile) })
   try {
-    const wishes = { compile: engineName === 'quickjs-wasi', prefetchRequires: !modules }
+    const compiling = engineName === 'quickjs-wasi' ? { compile: true } : undefined
     let deadline = new Deadline(timeLimit)
     // Loaders get to work while the engine starts. The engine asks again, and that reports any failure.
     if (!modules || !Object.hasOwn(modules, specifier)) {
-      service.resolve({ referrer: null, specifier }, { ...wishes, ...deadline.requestOptions() }).catch(() => {})
+      service.resolve({ referrer: null, specifier }, { ...compiling, ...deadline.requestOptions() }).catch(() => {})
     }
 
     const limits = { memoryLimit, stackSize, poll: () => deadline.check() }
-    const engine = wishes.compile ? new WasiSandbox(limits) : await createSandbox(limits)
+    const engine = compiling ? new WasiSandbox(limits) : await createSandbox(limits)
     const bounded = deadline.bound(service, (error) => engine.stop(error))
     const resolver = origin ? applicationResolver(bounded, origin) : bounded
     const read = (url: string) =>
       service.resolve({ referrer: specifier, specifier: url, attributes: { type: 'bytes' } }, deadline.requestOptions())
     const globals = { args, entry: specifier, env, stdout, stderr, files: origin ? { root: origin, read } : undefined }
-    let program: Program | undefined = new Program(engine, new Catalog(resolver, modules, wishes), globals)
+    let program: Program | undefined = new Program(engine, new Catalog(resolver, modules, compiling), globals)
     const exitCode = await program.run(specifier, deadline, preloads, signal)
 
     let exports = {}
