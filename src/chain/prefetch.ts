@@ -33,6 +33,8 @@ export class Prefetcher {
   #edges = new NameTable<Promise<void> | typeof left>()
   /** A stack, because engines go depth first. */
   readonly #waiting: Call[] = []
+  /** The imports of the bodies sent since the last batch, in order. The first of them belongs on top of the stack. */
+  readonly #found: Call[] = []
   #isUsed = false
   readonly #inFlight = new Set<Call>()
   #unconsumed = 0
@@ -47,7 +49,8 @@ export class Prefetcher {
   }
 
   get hasWork(): boolean {
-    return this.#waiting.length > 0 && this.#inFlight.size < this.maxInFlight && this.#unconsumed < maxUnconsumed
+    const isAnyLeft = this.#waiting.length > 0 || this.#found.length > 0
+    return isAnyLeft && this.#inFlight.size < this.maxInFlight && this.#unconsumed < maxUnconsumed
   }
 
   /** `imports` are the body's, if they are known already. */
@@ -56,7 +59,7 @@ export class Prefetcher {
       const calls = (imports ?? staticImports(key, partToScan(body))).map(({ specifier, attributes }) =>
         toCall({ referrer: key, specifier, attributes, platform }),
       )
-      for (const call of calls.reverse()) this.#waiting.push(call)
+      for (const call of calls) this.#found.push(call)
       this.#isUsed ||= calls.length > 0
     } catch {
       // The engine reports bad source in its own words, when it gets there.
@@ -76,7 +79,8 @@ export class Prefetcher {
   }
 
   start(): void {
-    for (let started = 0; started < batchSize && this.hasWork; ) {
+    while (this.#found.length > 0) this.#waiting.push(this.#found.pop() as Call)
+    for (let started = 0; started < batchSize && this.#waiting.length > 0 && this.hasWork; ) {
       const call = this.#waiting.pop() as Call
       const edge = edgeOf(call)
       if (this.#edges.get(call.referrer, edge) !== undefined) continue
@@ -109,7 +113,7 @@ export class Prefetcher {
   /** The host has dropped all that it had not asked for. */
   reset(): void {
     this.#edges = new NameTable()
-    this.#waiting.length = 0
+    this.#waiting.length = this.#found.length = 0
     this.#unconsumed = 0
   }
 }
