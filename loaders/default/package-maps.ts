@@ -7,7 +7,7 @@ import type { Manifest } from './manifests.ts'
 /** With `wantsMain`, the folder of a package that has no "exports". */
 export type Target = URL & { wantsMain?: true }
 
-/** import-meta-resolve, as library-patches.mjs leaves it. */
+/** import-meta-resolve, as build/library-patches.mjs leaves it. */
 interface Library {
   moduleResolve(specifier: string, base: URL, conditions: ReadonlySet<string>): Target
   packageExportsResolve(at: URL, subpath: string, manifest: Manifest, base: URL, conditions: ReadonlySet<string>): URL

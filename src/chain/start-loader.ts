@@ -1,12 +1,12 @@
-import defaultResolver from '../../loaders/default/index.ts'
 import { compiledSource } from '../../loaders/default/resolve-typescript.ts'
 import type { HostFunctions, Loader, LoaderContext, LoaderFactory } from '../loader/types.ts'
 import { decodeData } from '../protocol/decode-data.ts'
-import { describeValue, LoaderError } from '../protocol/errors.ts'
+import { describeValue } from '../protocol/errors.ts'
 import { importModule } from '../protocol/import-module.ts'
 import { isShipped, type LoaderPlan } from '../protocol/plan.ts'
 import type { BodyCache } from './made.ts'
-import { shipped } from './shipped.ts'
+import { nodeResolver } from './node-resolver.ts'
+import { importShipped } from './shipped.ts'
 
 const shape = 'export default (options, host) => ({ async resolve(request, parent) { ... } })'
 
@@ -17,7 +17,7 @@ export async function startLoader(
   context: LoaderContext,
 ): Promise<{ loader: Loader; cache: BodyCache | undefined }> {
   const startedAt = Date.now()
-  const url = isShipped(plan.use) ? plan.use : await locate(plan.use, context)
+  const url = isShipped(plan.use) ? plan.use : nodeResolver(context)(plan.use, null).key
   const namespace = await importLoader(url, context)
   const factory = typeof namespace.default === 'function' ? namespace.default : await adaptHooks(namespace, plan)
   const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
@@ -42,27 +42,5 @@ function misshapen(problem: string): TypeError {
 
 async function importLoader(use: string, context: LoaderContext): Promise<{ default?: unknown }> {
   if (compiledSource.test(use)) return (await import('./typescript-import.ts')).importTypeScript(use, context)
-  if (!isShipped(use)) return importModule(use)
-  const load = shipped[use]
-  if (load) return load()
-  const message = `there is no such loader. Those shipped are ${Object.keys(shipped).join(', ')}`
-  throw new LoaderError(message, { code: 'ERR_MODULE_NOT_FOUND' })
-}
-
-/** A loader runs on Node with the host's rights, so it is found with Node's conditions, wherever it is. */
-export async function locate(
-  specifier: string,
-  context: LoaderContext,
-  referrer: string | null = null,
-): Promise<string> {
-  const resolver = defaultResolver({}, {}, context)
-  const request = {
-    referrer,
-    specifier,
-    kind: 'import',
-    attributes: {},
-    platform: 'node',
-    data: undefined,
-  } as const
-  return (await resolver.resolve(request, undefined as never)).key
+  return isShipped(use) ? importShipped(use) : importModule(use)
 }

@@ -5,13 +5,13 @@ import { readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import defaultResolver from '../../loaders/default/index.ts'
 import { compileToFunction, type Namespace } from '../../loaders/typescript/module-function.ts'
 import { Tsconfigs } from '../../loaders/typescript/tsconfigs.ts'
 import { languages } from '../../loaders/typescript/unit.ts'
-import type { Loader, LoaderContext } from '../loader/types.ts'
+import type { LoaderContext } from '../loader/types.ts'
 import { importModule } from '../protocol/import-module.ts'
 import { types } from '../protocol/messages.ts'
+import { type NodeResolver, nodeResolver } from './node-resolver.ts'
 import { textOf } from './source.ts'
 
 interface Instance {
@@ -32,11 +32,11 @@ export function importTypeScript(url: string, context: LoaderContext): Promise<N
 }
 
 class Linker {
-  readonly #resolver: Loader
+  readonly #resolve: NodeResolver
   readonly #tsconfigs = new Tsconfigs()
 
   constructor(context: LoaderContext) {
-    this.#resolver = defaultResolver({}, {}, context)
+    this.#resolve = nodeResolver(context)
   }
 
   async import(specifier: string, referrer: string | null, importer?: Instance): Promise<Namespace> {
@@ -56,12 +56,6 @@ class Linker {
     await instance.evaluated
     if (importer) importer.waitsFor = undefined
     return instance.exports
-  }
-
-  #resolve(specifier: string, referrer: string | null): { key: string; type?: string | undefined } {
-    const request = { referrer, specifier, kind: 'import', attributes: {}, platform: 'node', data: undefined } as const
-    // The default resolver is synchronous.
-    return this.#resolver.resolve(request, undefined as never) as { key: string }
   }
 
   async #evaluate(key: string, type: string, instance: Instance): Promise<void> {

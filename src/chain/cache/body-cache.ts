@@ -62,7 +62,7 @@ class DiskBodyCache implements BodyCache {
 
   async #identifyMaker(): Promise<Maker> {
     const { plan, context, url } = this.#loader
-    const watched = isShipped(plan.use) ? [] : await loaderFiles(url, context)
+    const watched = isShipped(plan.use) ? [] : loaderFiles(url, context)
     const files = [...loadlineFiles(url), ...watched]
     const states = files.map((path) => this.#states.of(path))
     const { base, conditions, nodeConditions } = context

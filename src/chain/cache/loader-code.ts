@@ -1,13 +1,16 @@
 // Finds the files that stand for a loader's code. A package is stood for by its package.json, which has its version.
+
 import { existsSync, readFileSync, realpathSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import defaultResolver from '../../../loaders/default/index.ts'
+import { ancestors } from '../../../loaders/default/disk.ts'
 import { compiledSource } from '../../../loaders/default/resolve-typescript.ts'
 import { Tsconfigs } from '../../../loaders/typescript/tsconfigs.ts'
 import type { LoaderContext } from '../../loader/types.ts'
 import type { RequestKind } from '../../protocol/messages.ts'
+import { readPackageFields } from '../../protocol/owners.ts'
 import { isShipped } from '../../protocol/plan.ts'
+import { nodeResolver } from '../node-resolver.ts'
 
 const gap = String.raw`(?:\s|/\*[^*]*\*/|//.*\n)`
 /**
@@ -36,11 +39,15 @@ export function loadlineFiles(url: string): string[] {
 }
 
 /** A loader's file, the local files that it imports or requires, and the packages that those need, transitively. */
-export async function loaderFiles(url: string, context: LoaderContext): Promise<string[]> {
-  const resolver = defaultResolver({}, {}, context)
-  const locate = async (referrer: string, specifier: string, kind: RequestKind): Promise<string> => {
-    const request = { referrer, specifier, kind, attributes: {}, platform: 'node', data: undefined } as const
-    return (await resolver.resolve(request, undefined as never)).key
+export function loaderFiles(url: string, context: LoaderContext): string[] {
+  const resolve = nodeResolver(context)
+  const keyOf = (specifier: string, referrer: string, kind: RequestKind): string => {
+    try {
+      return resolve(specifier, referrer, kind).key
+    } catch {
+      // The match was no specifier, or names an optional package.
+      return ''
+    }
   }
   const modules = new Set(url.startsWith('file:') ? [url] : [])
   const manifests = new Set<string>()
@@ -52,7 +59,7 @@ export async function loaderFiles(url: string, context: LoaderContext): Promise<
     const found = Array.from(readFileSync(path, 'utf8').matchAll(specifiers), (match) => match[1] as string)
     for (const specifier of new Set(found)) {
       for (const kind of ['import', 'require'] as const) {
-        const key = await locate(referrer, specifier, kind).catch(() => '')
+        const key = keyOf(specifier, referrer, kind)
         if (!key.startsWith('file:')) continue
         const itsPackage = installedPackage.exec(fileURLToPath(key))?.[0]
         if (itsPackage && itsPackage !== ownPackage) manifests.add(join(itsPackage, 'package.json'))
@@ -69,19 +76,16 @@ export async function loaderFiles(url: string, context: LoaderContext): Promise<
 
 /** The package.json of each installed dependency. Exports may hide that file, so no resolver is asked. */
 function dependenciesOf(manifest: string): string[] {
-  if (!existsSync(manifest)) return []
-  const text = new TextDecoder().decode(readFileSync(manifest))
-  const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(text) as Record<string, object>
+  const fields = (readPackageFields(dirname(manifest)) ?? {}) as Record<string, object>
+  const { dependencies, optionalDependencies, peerDependencies } = fields
   return installed(Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies }), manifest)
 }
 
 /** The package.json of each of these packages that is installed for `manifest`'s. */
 function installed(names: readonly string[], manifest: string): string[] {
   return names.flatMap((name) => {
-    for (let folder = dirname(manifest); ; folder = dirname(folder)) {
-      const candidate = join(folder, 'node_modules', name, 'package.json')
-      if (existsSync(candidate)) return realpathSync.native(candidate)
-      if (dirname(folder) === folder) return []
-    }
+    const candidates = ancestors(dirname(manifest)).map((folder) => join(folder, 'node_modules', name, 'package.json'))
+    const found = candidates.find(existsSync)
+    return found ? realpathSync.native(found) : []
   })
 }

@@ -7,8 +7,8 @@ import { LoaderError } from '../../protocol/errors.ts'
 import type { Package } from '../../protocol/owners.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import type { Hop } from '../link.ts'
+import { nodeResolver } from '../node-resolver.ts'
 import type { Segment } from '../segment.ts'
-import { locate } from '../start-loader.ts'
 import { foreignKey } from './foreign.ts'
 
 /** The running loaders of all packages: one for each loader file with the same settings. */
@@ -75,10 +75,8 @@ export class Instances {
       return placed({ ...placement, loaders })
     }
     if (isShipped(use)) return plan
-    return {
-      ...plan,
-      use: await locate(use, { ...this.#segment.settings, place: use }, pathToFileURL(owner.file).href),
-    }
+    const locate = nodeResolver({ ...this.#segment.settings, place: use })
+    return { ...plan, use: locate(use, pathToFileURL(owner.file).href).key }
   }
 
   #numberOf(name: string): number {

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander'
 import type { LoaderEntry } from '../../index.ts'
 import { type ApplicationFlags, addApplicationOptions } from '../application.ts'
+import { measuring } from '../bundles.ts'
 import { addSharedOptions, type SharedFlags } from '../service.ts'
 import { collectLoader, parseMilliseconds } from '../values.ts'
 
@@ -11,11 +12,6 @@ export interface BenchFlags extends SharedFlags, ApplicationFlags {
   runFor: number
   json?: boolean
 }
-
-// In a constant, so that the bundler leaves the `require` alone.
-const bundle = './measuring.cjs'
-
-export const measuring = () => require(bundle) as typeof import('../measuring/index.ts')
 
 export function addBenchCommand(program: Command): void {
   addApplicationOptions(addSharedOptions(program.command('bench')))

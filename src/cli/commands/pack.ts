@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { type ApplicationFlags, addApplicationOptions, findApplication } from '../application.ts'
+import { packing } from '../bundles.ts'
 import { locatePreloads } from '../preloads.ts'
 import { withService } from '../service.ts'
 import { parseFolder } from '../values.ts'
@@ -8,9 +9,6 @@ interface PackFlags extends ApplicationFlags {
   out: string
   executable?: true
 }
-
-// In a constant, so that the bundler leaves the `require` alone.
-const bundle = './pack.cjs'
 
 export function addPackCommand(program: Command): void {
   const command = program
@@ -24,7 +22,7 @@ export function addPackCommand(program: Command): void {
 
 async function packFolder(folder: string, flags: PackFlags, command: Command): Promise<void> {
   const { out, entry, origin, preload = [] } = flags
-  const { pack } = require(bundle) as typeof import('../../pack/index.ts')
+  const { pack } = packing()
   const application = flags.executable && findApplication(folder, flags, command)
   if (!application) {
     if (entry ?? origin ?? preload[0]) {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
+import { measuring } from '../bundles.ts'
 import { folderKey, isRelative, locate } from '../locations.ts'
 import { addSharedOptions, type SharedFlags, serviceOptions, withService } from '../service.ts'
-import { measuring } from './bench.ts'
 
 interface ResolveFlags extends SharedFlags {
   from?: string

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander'
+import { serving } from '../bundles.ts'
 import { reportFailure } from '../failure.ts'
 import { addSharedOptions, type SharedFlags, serviceOptions } from '../service.ts'
 
@@ -18,7 +19,7 @@ export function addServeCommand(program: Command): void {
 }
 
 async function listen(flags: ServeFlags, command: Command): Promise<void> {
-  const { serve } = require('./server.cjs') as typeof import('../../server/index.ts')
+  const { serve } = serving()
   const { port, host: address, allowHost: allowHosts } = flags
   // Not an option, which every user of the machine could read.
   const token = process.env.LOADLINE_TOKEN || undefined

@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { tracing } from '../bundles.ts'
 import { exitStatus } from '../failure.ts'
 import { printable } from '../printable.ts'
 import { addProgramOptions, type RunFlags, startProgram } from './run.ts'
@@ -6,9 +7,6 @@ import { addProgramOptions, type RunFlags, startProgram } from './run.ts'
 interface TraceFlags extends RunFlags {
   out: string
 }
-
-// In a constant, so that the bundler leaves the `require` alone.
-const bundle = './trace.cjs'
 
 export function addTraceCommand(program: Command): void {
   addProgramOptions(program.command('trace'))
@@ -18,7 +16,7 @@ export function addTraceCommand(program: Command): void {
 }
 
 function traceProgram(entry: string, args: string[], flags: TraceFlags, command: Command): Promise<void> {
-  const { TraceFile } = require(bundle) as typeof import('../../trace/index.ts')
+  const { TraceFile } = tracing()
   const file = new TraceFile(flags.out)
   const objection = file.objection()
   if (objection) command.error(`error: --out ${objection}`)

@@ -1,4 +1,4 @@
-// Used by build.mjs. It bundles import-meta-resolve as the algorithm of "exports" and "imports" alone: the default
+// Bundles import-meta-resolve as the algorithm of "exports" and "imports" alone: the default
 // resolver reads the disk for it, so that one cache and one confinement cover both.
 import { readFileSync } from 'node:fs'
 import { basename } from 'node:path'

@@ -1,0 +1,60 @@
+// The three kinds of bundle. In each, source may call `require` to load a library on first use.
+import { build } from 'esbuild'
+import { guestCode } from './guest-code.mjs'
+import { appendLicences } from './licences.mjs'
+
+async function bundle({ plugins = [], ownLicence, ...options }) {
+  const { metafile } = await build({
+    bundle: true,
+    platform: 'node',
+    target: 'node20',
+    packages: 'external',
+    outdir: 'dist',
+    logLevel: 'warning',
+    metafile: true,
+    plugins: [guestCode, ...plugins],
+    ...options,
+  })
+  appendLicences(metafile, ownLicence)
+}
+
+export function esm(entryPoints, options) {
+  const js = "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);"
+  return bundle({ entryPoints, format: 'esm', banner: { js }, ...options })
+}
+
+/** It spares a thread or the command the start of Node's ES module loader. */
+export function commonjs(entryPoints, options) {
+  return bundle({
+    entryPoints,
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
+    define: { 'import.meta.url': 'importMetaUrl' },
+    banner: { js: "'use strict';const importMetaUrl = require('node:url').pathToFileURL(__filename).href;" },
+    ...options,
+  })
+}
+
+/** A CommonJS bundle, and the launcher that runs it from V8's code cache. */
+export async function launched(name, entry, { hashbang = '', ...options } = {}) {
+  const withoutImport = { plugins: [importApart], supported: { 'dynamic-import': false } }
+  await commonjs({ [`${name}.bundle`]: entry }, { ...options, ...withoutImport })
+  await commonjs({ [name]: 'src/launcher.ts' }, { banner: { js: `${hashbang}'use strict';` } })
+}
+
+/** Code from that cache has no `import()`, and so gets it from a file of its own. */
+const importApart = {
+  name: 'import-apart',
+  setup(bundler) {
+    bundler.onResolve({ filter: /\/import-module\.ts$/ }, () => ({ path: 'import-module', namespace: 'apart' }))
+    bundler.onResolve({ filter: /import-module\.cjs$/ }, ({ path }) => ({ path, external: true }))
+    const contents = "export const importModule = (url) => require('./import-module.cjs').importModule(url)"
+    bundler.onLoad({ filter: /./, namespace: 'apart' }, () => ({ contents }))
+  },
+}
+
+/** A plugin that leaves what `filter` matches out of a bundle, which then loads it from `path`. */
+export const apart = (filter, path) => ({
+  name: 'apart',
+  setup: (bundler) => bundler.onResolve({ filter }, () => ({ path, external: true })),
+})

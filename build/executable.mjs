@@ -1,0 +1,32 @@
+// Builds dist/executable: the code that `loadline pack --executable` puts into Node, with every library bundled.
+import { basename, resolve } from 'node:path'
+import { commonjs } from './bundles.mjs'
+import { licenceIn } from './licences.mjs'
+
+const standIns = {
+  name: 'stand-ins',
+  setup(bundler) {
+    bundler.onResolve({ filter: /\/(start-thread|engine-bytes|load-apart)\.ts$/ }, ({ path }) => ({
+      path: resolve('src/pack/inside', basename(path)),
+    }))
+    // An executable parses no options, compiles no TypeScript, and has one engine and no loaders of the user's.
+    const unused = /^commander$|\/(typescript|node-hooks|hosts\/node)\/index\.ts$|\/(typescript-import|body-cache)\.ts$/
+    bundler.onResolve({ filter: unused }, () => ({ external: true, sideEffects: false }))
+  },
+}
+
+export function buildExecutableParts() {
+  const entryPoints = {
+    start: 'src/pack/inside/start.ts',
+    main: 'src/pack/inside/main.ts',
+    thread: 'src/chain/thread.ts',
+  }
+  return commonjs(entryPoints, {
+    packages: 'bundle',
+    outdir: 'dist/executable',
+    // Names stay, since those of errors and classes are printed.
+    minifyWhitespace: true,
+    plugins: [standIns],
+    ownLicence: licenceIn('.'),
+  })
+}

@@ -1,0 +1,2 @@
+// All that loadline:app needs of the library.
+export { parse } from 'parse5'
