@@ -1,4 +1,4 @@
-import { failure } from './errors.ts'
+import { failure } from '../errors.ts'
 import { encodePath, type Origin } from './origin.ts'
 import type { AppSource } from './sources/source.ts'
 

@@ -1,10 +1,7 @@
 // No message here names the source, so that an application fails in the same words wherever its bytes are.
-import { LoaderError, limits } from '../../src/loader/index.ts'
 
-export const failure = (code: string, message: string): LoaderError => new LoaderError(message, { code })
-
-export const denied = (name: string, reason: string): LoaderError =>
-  failure('ERR_IMPORT_DENIED', `Access to '${name}' is denied: ${reason}`)
+import { type LoaderError, limits } from '../../src/loader/index.ts'
+import { denied, failure } from '../errors.ts'
 
 export const outsideRoot = (name: string): LoaderError => denied(name, "it leads outside the application's root.")
 

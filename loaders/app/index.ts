@@ -10,11 +10,11 @@ import {
   types,
   wantsContent,
 } from '../../src/loader/index.ts'
+import { denied, failure } from '../errors.ts'
 import { isHttp, isRemote } from '../http/remote.ts'
 import { urlOf } from '../import-map/import-map.ts'
 import { checkIntegrity } from '../import-map/integrity.ts'
 import { Application } from './application.ts'
-import { denied, failure } from './errors.ts'
 import { hasScheme, isPath, Origin } from './origin.ts'
 import { openSource, type SourceOptions } from './sources/open.ts'
 import type { AppFile, Content } from './sources/source.ts'

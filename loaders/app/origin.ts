@@ -1,5 +1,6 @@
 import { isSecret } from '../../src/loader/index.ts'
-import { badOption, denied, failure, outsideRoot, secret } from './errors.ts'
+import { denied, failure } from '../errors.ts'
+import { badOption, outsideRoot, secret } from './errors.ts'
 
 /** Where a specifier leads in an application. */
 export interface Address {

@@ -3,7 +3,7 @@ import type { DefaultTreeAdapterMap } from 'parse5'
 type Element = DefaultTreeAdapterMap['element']
 
 /** A `<script type="module">`: its URL as written, or its code at the line and column that it has in the page. */
-export type Script = { src: string } | { code: string }
+type Script = { src: string } | { code: string }
 
 export interface Page {
   /** The `href` of `<base>`. */

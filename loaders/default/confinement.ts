@@ -1,7 +1,7 @@
 import { resolve, sep } from 'node:path'
 import { isSecret, type LoaderContext } from '../../src/loader/index.ts'
+import { denied } from '../errors.ts'
 import { contains, type Disk } from './disk.ts'
-import { failure } from './errors.ts'
 import { InstalledPackages } from './installed-packages.ts'
 
 /** What the modules of one folder may load. */
@@ -16,8 +16,6 @@ export interface Guard {
 }
 
 export const unguarded = (folder: string): Guard => ({ lookupFolder: () => folder, refusal: () => undefined })
-
-const denied = (message: string) => failure('ERR_IMPORT_DENIED', message)
 
 /** Keeps a guest to the files under the roots, and to the installed packages that it imports by name. */
 export class Confinement {
@@ -44,14 +42,15 @@ export class Confinement {
         const area = this.#rootOf(real) ?? this.#packageOf(real, installedAt) ?? this.#ownPackage(realFolder, real)
         if (area === undefined) {
           return denied(
-            `Access to '${asked}' is denied: it leads outside the root (${this.#roots().join(', ')}) and outside ` +
+            asked,
+            `it leads outside the root (${this.#roots().join(', ')}) and outside ` +
               'the package that was imported. Move the file, or set `root` (--root) to a folder that holds it.',
           )
         }
         if (isSecret(real.slice(area.length)) || (asked !== real && isSecret(asked.slice(asked.lastIndexOf(sep))))) {
           return denied(
-            `Access to '${asked}' is denied: .env files, .git and private keys are never loaded. ` +
-              'Pass the program what it needs in another way.',
+            asked,
+            '.env files, .git and private keys are never loaded. Pass the program what it needs in another way.',
           )
         }
         return undefined

@@ -1,6 +1,5 @@
-import { LoaderError, type RequestKind } from '../../src/loader/index.ts'
-
-export const failure = (code: string, message: string): LoaderError => new LoaderError(message, { code })
+import type { LoaderError, RequestKind } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 
 export const notFound = (kind: RequestKind, message: string): LoaderError =>
   failure(kind === 'require' ? 'MODULE_NOT_FOUND' : 'ERR_MODULE_NOT_FOUND', message)

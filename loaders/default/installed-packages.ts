@@ -5,7 +5,7 @@ import { ancestors, child, contains, type Disk } from './disk.ts'
 const packageInPath = /^.*[\\/]node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/.@][^\\/]*/s
 
 /** The innermost `node_modules/name` that holds `path`. A package.json further in does not start a new package. */
-export const enclosingPackage = (path: string): string | undefined => packageInPath.exec(path)?.[0]
+const enclosingPackage = (path: string): string | undefined => packageInPath.exec(path)?.[0]
 
 function list(folder: string): Dirent[] {
   try {

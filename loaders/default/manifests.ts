@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs'
 import { basename, dirname } from 'node:path'
 import type { LoaderContext } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 import { child, meansAbsent, quietly } from './disk.ts'
-import { failure } from './errors.ts'
 import { readFile } from './read-file.ts'
 
 /** What resolution needs of a package.json, in the shape that import-meta-resolve expects. */

@@ -1,5 +1,5 @@
 import { type LoaderResult, types } from '../../src/loader/index.ts'
-import { failure } from './errors.ts'
+import { failure } from '../errors.ts'
 
 /** The result for a module that the host provides, if `specifier` names one. */
 export function hostModule(specifier: string): LoaderResult | undefined {

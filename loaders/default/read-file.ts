@@ -1,6 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs'
 import { limits } from '../../src/loader/index.ts'
-import { failure } from './errors.ts'
+import { failure } from '../errors.ts'
 
 // Opening a named pipe would otherwise wait for a writer.
 const flags = constants.O_RDONLY | (constants.O_NONBLOCK ?? 0)

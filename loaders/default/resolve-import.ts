@@ -1,8 +1,9 @@
 import { join, resolve } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { RequestKind } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 import { child } from './disk.ts'
-import { codeOf, failure, notFound } from './errors.ts'
+import { codeOf, notFound } from './errors.ts'
 import type { FileSearch } from './file-search.ts'
 import { packageTarget, type Target } from './package-maps.ts'
 

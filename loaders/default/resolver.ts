@@ -1,6 +1,7 @@
 import { basename, dirname, isAbsolute, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { LoaderContext, LoaderRequest, LoaderResult, Platform, RequestKind } from '../../src/loader/index.ts'
+import { hasScheme } from '../../src/loader/index.ts'
 import { Tsconfigs } from '../typescript/tsconfigs.ts'
 import { Confinement, type Guard, unguarded } from './confinement.ts'
 import { child, Disk } from './disk.ts'
@@ -22,8 +23,6 @@ interface Origin extends Record<RequestKind, Map<string, LoaderResult>> {
 }
 
 const algorithms = { import: resolveImport, require: resolveRequire }
-// Two letters at least, because one is a Windows drive.
-const hasScheme = /^[a-z][a-z\d+.-]+:/i
 const isMissing = /MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT/
 const plainFileUrl = /^file:\/\/\/[^?#\\]*\.\w+$/
 
@@ -153,7 +152,7 @@ export class Resolver {
 
   #findEntry(search: FileSearch, specifier: string, kind: RequestKind): Found {
     const conditions = this.#conditions[kind]
-    if (hasScheme.test(specifier)) return resolveImport(search, specifier, this.#base, conditions)
+    if (hasScheme(specifier)) return resolveImport(search, specifier, this.#base, conditions)
     const path = resolve(this.#base, specifier)
     const entry = search.look(path)
     if (entry?.kind === 'file') return entry.path

@@ -1,4 +1,4 @@
-import { denied } from './errors.ts'
+import { denied } from '../errors.ts'
 import { isHttp } from './remote.ts'
 
 const hostAndPort = /^(\[[\da-f:.]+\]|[^\s/\\:@?#*,[\]]+)(?::(\d+))?$/i

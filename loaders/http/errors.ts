@@ -1,10 +1,5 @@
-import { LoaderError } from '../../src/loader/index.ts'
-
-export const failure = (code: string, message: string, cause?: unknown): LoaderError =>
-  new LoaderError(message, { code, cause })
-
-export const denied = (name: string, reason: string): LoaderError =>
-  failure('ERR_IMPORT_DENIED', `Access to '${name}' is denied: ${reason}`)
+import type { LoaderError } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 
 export const tooLarge = (url: URL, maxSize: number): LoaderError =>
   failure('ERR_LIMIT_EXCEEDED', `${url} is over the limit of ${maxSize} bytes. The option maxSize sets it.`)

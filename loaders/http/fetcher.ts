@@ -1,6 +1,7 @@
 import type { DiskStore } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 import { confirmed, HttpCache } from './cache.ts'
-import { failure, tooLarge } from './errors.ts'
+import { tooLarge } from './errors.ts'
 import { hashOf, LockFile } from './lock-file.ts'
 import { Network, type Reply, requestHeaders } from './network.ts'
 import type { Settings } from './options.ts'

@@ -1,6 +1,6 @@
 import { defineLoader, type LoaderRequest, type LoaderResult, openDiskStore } from '../../src/loader/index.ts'
+import { denied, failure } from '../errors.ts'
 import { contentOf } from './content.ts'
-import { denied, failure } from './errors.ts'
 import { Fetcher } from './fetcher.ts'
 import { type HttpOptions, settingsOf } from './options.ts'
 import { asRemote, isHttp, isRemote } from './remote.ts'

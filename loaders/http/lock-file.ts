@@ -2,7 +2,7 @@ import { lstatSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, write
 import { dirname } from 'node:path'
 import { setImmediate, setTimeout } from 'node:timers/promises'
 import { isRecord } from '../../src/loader/index.ts'
-import { failure } from './errors.ts'
+import { failure } from '../errors.ts'
 
 const version = 1
 /** Milliseconds after which a draft counts as left behind by a process that died. */

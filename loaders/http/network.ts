@@ -1,7 +1,9 @@
 // On node:http, which loads in a tenth of the time that `fetch` does, and only when something must be fetched.
+
 import type { Agent, IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from 'node:http'
 import { LoaderError } from '../../src/loader/index.ts'
-import { failure, tooLarge } from './errors.ts'
+import { failure } from '../errors.ts'
+import { tooLarge } from './errors.ts'
 import type { Settings } from './options.ts'
 
 export interface Reply {

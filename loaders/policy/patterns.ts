@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { basename, dirname, isAbsolute, join, posix, sep } from 'node:path'
-import { LoaderError, pathFrom, pathOfKey, quote, realPath } from '../../src/loader/index.ts'
+import { hasScheme, LoaderError, pathFrom, pathOfKey, quote, realPath } from '../../src/loader/index.ts'
 
 /** A key in the one spelling that patterns are tested against. */
 export interface Subject {
@@ -18,7 +18,6 @@ export type PatternList = (subject: Subject) => string | undefined
 
 type Test = (subject: Subject) => boolean
 
-const hasScheme = /^[a-z][a-z\d+.-]+:/i
 const packageName = /^(?:@[\w.~-]+\/[\w.~*-]+|\w[\w.~*-]*)(?=\/|$)/
 const slashed = (path: string): string => path.replaceAll(sep, '/')
 const afterPackages = (path: string): string | undefined => /^.*\/node_modules\/(.*)/s.exec(path)?.[1]
@@ -58,7 +57,7 @@ function compile(pattern: string, base: string): Test {
   if (/^(\.\.?([/\\]|$)|file:.)/.test(pattern) || isAbsolute(pattern)) return pathTest(pattern, base)
   if (pattern === 'file:') return ({ path }) => path !== undefined
   if (isBuiltin(pattern)) return globTest('url', '', subjectOf(pattern).url as string)
-  if (!hasScheme.test(pattern)) return packageTest(pattern, base)
+  if (!hasScheme(pattern)) return packageTest(pattern, base)
   const [, scheme] = /^([^:]+:)\/*\**$/.exec(pattern) ?? []
   if (scheme) return globTest('url', scheme.toLowerCase(), '**')
   if (!URL.canParse(pattern)) throw refusal(pattern, 'is not a URL')

@@ -19,7 +19,7 @@ export interface Header {
   run: Run
 }
 
-export type RecordedRequest = Omit<LoaderRequest, 'data'> & { data?: JsonData | undefined }
+type RecordedRequest = Omit<LoaderRequest, 'data'> & { data?: JsonData | undefined }
 export type RecordedResult = { key: string; type: string; hasBody: boolean; data?: JsonData | undefined }
 export type RecordedBody = ({ text: string } | { base64: string }) & { maps?: MapLayer[] }
 

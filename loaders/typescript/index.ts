@@ -40,7 +40,7 @@ export default (function createTypeScriptLoader(): Loader {
       const language = languages.get(found.type)
       if (!language || !body || wantsContent(request.attributes)) return found
       const type =
-        moduleTypes.declared(key, pathOfKey) ??
+        moduleTypes.declared(key) ??
         moduleTypes.bySyntax(key, await body.text(), request.platform === 'node' && emitsCommonjs(key))
       const isCommonjs = type === types.commonjs
       return {

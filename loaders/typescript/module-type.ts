@@ -1,5 +1,5 @@
 import { dirname } from 'node:path'
-import { types } from '../../src/loader/index.ts'
+import { pathOfKey, types } from '../../src/loader/index.ts'
 import { Manifests } from '../default/manifests.ts'
 
 const typeOfPackage = new Map<string | undefined, string>([
@@ -15,10 +15,10 @@ export class ModuleTypes {
   readonly #scanned = new Map<string, { text: string; prefersCommonjs: boolean; type: string }>()
 
   /** What its extension or its package says. */
-  declared(key: string, pathOf: (key: string) => string | undefined): string | undefined {
+  declared(key: string): string | undefined {
     let type = this.#known.get(key)
     if (type) return type
-    const path = pathOf(key)
+    const path = pathOfKey(key)
     const name = path ?? key
     if (name.endsWith('.mts')) type = types.javascript
     else if (name.endsWith('.cts')) type = types.commonjs

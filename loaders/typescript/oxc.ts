@@ -53,7 +53,7 @@ function toSyntaxError({ name, text }: Unit, { message, helpMessage, labels }: O
 }
 
 export async function compileWithOxc(unit: Unit, withMap: boolean): Promise<OxcOutput> {
-  const { transform, transformSync } = oxc ?? loadOxc()
+  const { transform, transformSync } = loadOxc()
   const run = unit.text.length < minParallelLength ? transformSync : transform
   const { code, map, errors, helpersUsed } = await run(unit.name, unit.text, optionsFor(unit, withMap))
   const error = errors.find(({ severity }) => severity === 'Error')

@@ -31,8 +31,15 @@ export function withInlineMap({ code, map }: Output): string {
   return `${code}\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(map)).toString('base64')}`
 }
 
+interface Settings {
+  readonly isClassicJsx: boolean
+  readonly isDevelopmentJsx: boolean
+  readonly definesFields: boolean
+  readonly keepsImports: boolean
+}
+
 /** What both compilers need to know of a tsconfig, with the defaults filled in. */
-export function settingsOf(options: CompilerOptions) {
+export function settingsOf(options: CompilerOptions): Settings {
   const { jsx, jsxFactory, target = 'esnext' } = options
   return {
     // No engine runs JSX, so "preserve" is compiled too.

@@ -1,10 +1,12 @@
 // Tells an application (a folder, an archive or a development server) from a program's first module.
+
 import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs'
 import { isAbsolute, relative, resolve, sep } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import type { Command } from 'commander'
 import type { LoaderEntry } from '../index.ts'
+import { pathFrom } from '../loader/index.ts'
 import { type ChainFlags, replaysEntry } from './replayed.ts'
+import { collectNames } from './values.ts'
 
 export interface ApplicationFlags extends ChainFlags {
   entry?: string
@@ -29,7 +31,7 @@ export function addApplicationOptions(command: Command): Command {
   return command
     .option('--entry <path>', "an application's first module, from its root (default: index.html's module scripts)")
     .option('--origin <url>', "an application's origin (default: loadline://app/)")
-    .option('--preload <module>', 'evaluate this first; repeat for more', (name, all: string[] = []) => [...all, name])
+    .option('--preload <module>', 'evaluate this first; repeat for more', collectNames)
 }
 
 /** The application that `place` names, or `undefined` if it names a module. */
@@ -75,7 +77,7 @@ function entryKey(source: Source, root: string, entry = ''): string {
 function sourceAt(place: string): Source | undefined {
   // The URL of a script is a module, for a loader that fetches it.
   if (/^https?:\/\//i.test(place)) return /\/\/.*\/.*\.[cm]?[jt]sx?([?#]|$)/.test(place) ? undefined : { server: place }
-  const path = place.startsWith('file:') ? fileURLToPath(place) : resolve(place)
+  const path = pathFrom('.', place)
   if (/\.zip$/i.test(path) && !isFolder(path)) return { archive: path }
   if (isFolder(path)) return { folder: path }
   return startsAsZip(path) ? { archive: path } : undefined

@@ -1,6 +1,7 @@
 import { existsSync, realpathSync, statSync } from 'node:fs'
 import { dirname, join, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
+import { hasScheme } from '../loader/index.ts'
 
 /** A module that the user named, and the folder from which to look for its root. */
 export interface Location {
@@ -9,9 +10,6 @@ export interface Location {
 }
 
 export const isRelative = (name: string): boolean => /^\.\.?([/\\]|$)/.test(name)
-
-/** A scheme has two letters or more, which tells it from a Windows drive. */
-const hasScheme = (name: string): boolean => /^[a-z][a-z\d+.-]+:/i.test(name)
 
 /** Reads an argument that is a path from the working folder, or a key. */
 export function locate(pathOrKey: string): Location {

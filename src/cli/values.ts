@@ -33,6 +33,8 @@ export function parseFolder(text: string): string {
   throw new InvalidArgumentError('There is no such folder.')
 }
 
+export const collectNames = (name: string, earlier: string[] = []): string[] => [...earlier, name]
+
 export function collectConditions(text: string, earlier: string[] = []): string[] {
   const conditions = text.split(',').map((name) => name.trim())
   if (conditions.includes('')) throw new InvalidArgumentError('Expected names, such as browser,development.')

@@ -1,4 +1,4 @@
-/** Code that runs inside a guest, bundled by build.mjs into the text of `(function (module) { ... })`. */
+/** Code that runs inside a guest, bundled by build/guest-code.mjs into the text of `(function (module) { ... })`. */
 declare module 'guest:*' {
   const source: string
   export default source

@@ -15,3 +15,17 @@ export function realPath(path: string): string {
     return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path))
   }
 }
+
+/** The file that a key names, if it names one. A query or fragment is no part of it. */
+export function pathOfKey(key: string): string | undefined {
+  if (!key.startsWith('file:')) return undefined
+  try {
+    return fileURLToPath(key)
+  } catch {
+    // A loader may make up a key that no file could have.
+    return undefined
+  }
+}
+
+/** A scheme has two letters or more, which tells it from a Windows drive. */
+export const hasScheme = (name: string): boolean => /^[a-z][a-z\d+.-]+:/i.test(name)

@@ -55,7 +55,7 @@ export enum Flag {
   Route = 2048,
 }
 
-export type CallFields = [
+type CallFields = [
   flags: number,
   referrer: string | null,
   specifier: string,
@@ -77,7 +77,7 @@ export type ResultFrame = [
   data: EncodedData,
   loader?: string,
 ]
-export type FailureFrame = [kind: Kind.Failure, id: number, error: EncodedData]
+type FailureFrame = [kind: Kind.Failure, id: number, error: EncodedData]
 export type PrefetchedFrame = [
   kind: Kind.Prefetched,
   weight: number,

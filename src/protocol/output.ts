@@ -1,6 +1,6 @@
 import { writeSync } from 'node:fs'
 
-const FULL_PIPE_PAUSE_MS = 1
+const fullPipeMilliseconds = 1
 
 /**
  * Writes all of `output` before returning, however slow the reader, so it works on a thread that is about to block.
@@ -13,7 +13,7 @@ export function writeFully(fd: number, output: string | Uint8Array): boolean {
       written += writeSync(fd, bytes, written)
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') return false
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, FULL_PIPE_PAUSE_MS)
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, fullPipeMilliseconds)
     }
   }
   return true

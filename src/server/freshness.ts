@@ -1,10 +1,8 @@
 import { lstatSync, statSync } from 'node:fs'
 import { dirname, isAbsolute, join, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { latestFor } from '../protocol/file-times.ts'
 
-/** File times come from a clock that ticks up to this many milliseconds late, or are rounded down to two seconds. */
-const clockTick = 16
-const coarseTick = 2000
 /** What a folder may hold that decides how the files below it are resolved. */
 const settings = ['package.json', 'tsconfig.json', 'node_modules']
 
@@ -60,7 +58,7 @@ function timeOf(path: string): number {
     const stats = lstatSync(path, { throwIfNoEntry: false })
     if (!stats) return 0
     const time = Math.max(stats.ctimeMs, stats.isSymbolicLink() ? statSync(path).ctimeMs : 0)
-    return time + (time % 1000 === 0 ? coarseTick : clockTick)
+    return latestFor(time)
   } catch {
     // It is out of reach, as it is for the loaders.
     return 0

@@ -2,9 +2,11 @@
 import { join, resolve } from 'node:path'
 import { invalid } from '../protocol/call.ts'
 
+export const nodeFlags = (): string => `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`
+
 /** The export conditions that Node itself uses here, beside `import`, `require` and `default`. */
 export function nodeConditions(): string[] {
-  const flags = `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`.replaceAll('"', '')
+  const flags = nodeFlags().replaceAll('"', '')
   const given = Array.from(flags.matchAll(/\s?(?:--conditions[= ]|(?<!\S)-C )\s*(\S+)/g), ([, name]) => name as string)
   const addons = /--no-addons\b/.test(flags) ? [] : ['node-addons']
   return ['node', ...addons, ...(Reflect.get(process.features, 'require_module') ? ['module-sync'] : []), ...given]

@@ -35,7 +35,12 @@ export class Offer {
   }
 }
 
-export function join({ shared, timeout, prefetch, ...others }: ServiceOptions) {
+interface Joined extends Omit<Handle, 'settings'> {
+  readonly options: ServiceOptions
+  readonly configuration: Configuration
+}
+
+export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): Joined {
   const handle = shared as unknown as Handle | null
   if (!(handle?.address?.ownerBell instanceof SharedArrayBuffer)) {
     throw invalid('shared', 'the result of share(), or a structured clone of it', shared)

@@ -13,7 +13,7 @@ export interface ModuleSummary {
   hasFailed: boolean
 }
 
-export interface LoaderSummary {
+interface LoaderSummary {
   name: string
   hooks: number
   /** Shares of time: in all, and for each kind of event. */

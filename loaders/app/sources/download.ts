@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import { LoaderError } from '../../../src/loader/index.ts'
-import { checkSize, failure } from '../errors.ts'
+import { failure } from '../../errors.ts'
+import { checkSize } from '../errors.ts'
 
 export interface Download {
   status: number

@@ -1,5 +1,6 @@
 import { isSecret } from '../../../src/loader/index.ts'
-import { failure, outsideRoot, secret } from '../errors.ts'
+import { failure } from '../../errors.ts'
+import { outsideRoot, secret } from '../errors.ts'
 
 const maxLinks = 40
 

@@ -1,5 +1,4 @@
-import { resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
+import { pathFrom } from '../../../src/loader/index.ts'
 import { badOption } from '../errors.ts'
 import { assetBytes, fileBytes } from '../zip/bytes.ts'
 import { archiveSource } from './archive.ts'
@@ -36,6 +35,6 @@ export function openSource({ timeout, ...options }: SourceOptions, base: string)
   const place = String(value)
   if (kind === 'server') return serverSource(place, timeout)
   if (kind === 'asset') return archiveSource(() => assetBytes(place))
-  const path = place.startsWith('file:') ? fileURLToPath(place) : resolve(base, place)
+  const path = pathFrom(base, place)
   return kind === 'folder' ? folderSource(path) : archiveSource(() => fileBytes(path))
 }

@@ -1,5 +1,6 @@
 import { types } from '../../../src/loader/index.ts'
-import { badOption, denied, failure, notFound, unreadable } from '../errors.ts'
+import { denied, failure } from '../../errors.ts'
+import { badOption, notFound, unreadable } from '../errors.ts'
 import { encodePath } from '../origin.ts'
 import { type Download, download } from './download.ts'
 import type { AppFile, AppSource, Found } from './source.ts'

@@ -6,7 +6,7 @@ export interface AppFile {
   read(): Content | Promise<Content>
 }
 
-export interface Redirect {
+interface Redirect {
   /** A URL from the application's root. */
   movedTo: string
 }

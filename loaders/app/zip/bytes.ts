@@ -1,5 +1,6 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs'
-import { badOption, failure } from '../errors.ts'
+import { failure } from '../../errors.ts'
+import { badOption } from '../errors.ts'
 
 /** An archive's bytes, of which only the wanted ranges are ever read. */
 export interface ArchiveBytes {

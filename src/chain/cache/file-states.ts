@@ -1,6 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, type Stats, statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { digest } from '../../loader/digest.ts'
+import { latestFor } from '../../protocol/file-times.ts'
 
 export interface FileState {
   /** Of a file's content or a folder's names. `null` if there is nothing at the path. */
@@ -8,11 +9,6 @@ export interface FileState {
   /** Whether it has been this way since the loader started. If not, the loader may have seen something else. */
   readonly isSettled: boolean
 }
-
-/** File times come from a clock that ticks up to this many milliseconds late. */
-const clockTick = 16
-/** Some file systems round times down to one or two seconds. */
-const coarseTick = 2000
 
 /** What the files that bodies depend on hold now. A file that stays as it is is read once. */
 export class FileStates {
@@ -70,5 +66,5 @@ function stampOf(stats: Stats | undefined): string {
 }
 
 function changedBefore({ ctimeMs }: Stats, time: number): boolean {
-  return ctimeMs + (ctimeMs % 1000 === 0 ? coarseTick : clockTick) < time
+  return latestFor(ctimeMs) < time
 }

@@ -1,7 +1,9 @@
 // Makes a loader of a module that was written for Node's `module.register`.
+
 import { statSync } from 'node:fs'
 import { resolve as resolvePath } from 'node:path'
 import { pathToFileURL } from 'node:url'
+import { hasScheme } from '../../loader/paths.ts'
 import type { Loader, LoaderContext, LoaderRequest, LoaderResult, Parent } from '../../loader/types.ts'
 import { describeValue } from '../../protocol/errors.ts'
 import { types } from '../../protocol/messages.ts'
@@ -77,7 +79,7 @@ class HookLoader implements Loader {
 
   /** Node names an entry point by its URL. */
   #specifierOf({ referrer, specifier }: LoaderRequest): string {
-    if (referrer !== null || /^[a-z][a-z\d+.-]+:/i.test(specifier)) return specifier
+    if (referrer !== null || hasScheme(specifier)) return specifier
     const path = resolvePath(this.#base, specifier)
     return statSync(path, { throwIfNoEntry: false })?.isFile() ? pathToFileURL(path).href : specifier
   }

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs'
+import { hasScheme } from '../../loader/paths.ts'
 import type { LoaderRequest, Parent, ParentResult } from '../../loader/types.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
 import type { Attributes } from '../../protocol/messages.ts'
@@ -102,7 +103,7 @@ export class NextHooks {
 
   /** Hooks deal in URLs, which `require` would take for package names. */
   #ask(request: LoaderRequest): Promise<ParentResult> {
-    const isUrl = request.specifier !== this.#request.specifier && /^[a-z][a-z\d+.-]+:/i.test(request.specifier)
+    const isUrl = request.specifier !== this.#request.specifier && hasScheme(request.specifier)
     return this.#parent.resolve(isUrl || loadOnly in request.attributes ? { ...request, kind: 'import' } : request)
   }
 }

@@ -3,6 +3,7 @@ import type { Command } from 'commander'
 import { type ChainMember, describeChain, environmentLoaders } from '../../index.ts'
 import { locate } from '../locations.ts'
 import { addSharedOptions, type SharedFlags, serviceOptions } from '../service.ts'
+import { table } from '../table.ts'
 
 interface ChainFlags extends SharedFlags {
   json?: boolean
@@ -23,14 +24,7 @@ function printChain(file: string | undefined, flags: ChainFlags): void {
   const members = describeChain(options, folder).map((member) => ({ ...member, from: sourceOf(member) }))
   if (flags.json) return void console.log(JSON.stringify(members))
   const rows = [['LOADER', 'FROM', 'RUNS ON'], ...members.map((member) => [member.use, member.from, placeOf(member)])]
-  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0))
-  for (const row of rows)
-    console.log(
-      row
-        .map((cell, column) => cell.padEnd(width(column)))
-        .join('  ')
-        .trimEnd(),
-    )
+  console.log(table(rows, 'left'))
 }
 
 function sourceOf({ from = 'built in' }: ChainMember): string {

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander'
 import { serving } from '../bundles.ts'
 import { reportFailure } from '../failure.ts'
 import { addSharedOptions, type SharedFlags, serviceOptions } from '../service.ts'
+import { collectNames } from '../values.ts'
 
 interface ServeFlags extends SharedFlags {
   port: number
@@ -14,7 +15,7 @@ export function addServeCommand(program: Command): void {
     .description('serve a chain over HTTP, to clients that name it as {"remote": url}')
     .option('--port <number>', '0 picks a free one', parsePort, 7411)
     .option('--host <address>', 'to listen on; any but loopback needs a token in LOADLINE_TOKEN', '127.0.0.1')
-    .option('--allow-host <name>', "a proxy's name; repeat for more", (name, all: string[] = []) => [...all, name])
+    .option('--allow-host <name>', "a proxy's name; repeat for more", collectNames)
     .action(listen)
 }
 

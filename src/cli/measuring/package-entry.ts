@@ -4,7 +4,11 @@ import { findRoot } from '../../index.ts'
 import type { SharedFlags } from '../service.ts'
 
 /** The path of the module that the project's package.json gives an importer, if it names one. */
-export function packageEntry({ root = findRoot(process.cwd()), conditions = [], engine }: SharedFlags) {
+export function packageEntry({
+  root = findRoot(process.cwd()),
+  conditions = [],
+  engine,
+}: SharedFlags): string | undefined {
   const manifest = join(root, 'package.json')
   if (!existsSync(manifest)) return undefined
   const { exports, main } = require(manifest) as { exports?: unknown; main?: unknown }

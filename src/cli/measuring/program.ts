@@ -50,7 +50,8 @@ export function observeProgram(entry: string, args: string[], flags: BenchFlags)
   }
 }
 
-function runOptions({ loader = [], root, timeout, conditions, engine, entry, origin, preload, cache }: BenchFlags) {
+function runOptions(flags: BenchFlags): string[] {
+  const { loader = [], root, timeout, conditions, engine, entry, origin, preload, cache } = flags
   const entries = loader.map((one) => (typeof one === 'string' ? one : JSON.stringify(one)))
   const values = { loader: entries, root, timeout, conditions, engine, entry, origin, preload }
   const options = Object.entries(values).flatMap(([name, value]) =>

@@ -1,5 +1,6 @@
 import type { ChainReport, Comparison, LoaderTimes, Report, Summary } from '../../measure/index.ts'
-import { duration, loaderName, table } from './terminal.ts'
+import { table } from '../table.ts'
+import { duration, loaderName } from './terminal.ts'
 
 const whole = (value: number): string => Math.round(value).toLocaleString('en')
 const counted = (count: number, noun: string): string => `${whole(count)} ${noun}${count === 1 ? '' : 's'}`
@@ -7,7 +8,10 @@ const percent = (share: number): string => `${(share * 100).toFixed(1)}%`
 const quantiles = ({ p50, p95, p99 }: Summary): string[] => [p50, p95, p99].map(duration)
 const latencyRow = (name: string, times: Summary): string[] => [name, ...quantiles(times), whole(times.perSecond)]
 
-export function formatReport({ requests, failures, rounds, chains, bridge, comparison }: Report, wasCutShort: boolean) {
+export function formatReport(
+  { requests, failures, rounds, chains, bridge, comparison }: Report,
+  wasCutShort: boolean,
+): string {
   const failing = failures > 0 ? ` (${whole(failures)} failing)` : ''
   const titles = comparison ? ['First chain (--loader)', 'Second chain (--compare)'] : []
   return [

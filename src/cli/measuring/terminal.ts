@@ -14,13 +14,6 @@ export function loaderName(use: string): string {
   return printable(path.startsWith('..') || isAbsolute(path) ? use : `.${sep}${path}`)
 }
 
-/** The first column is set to the left, and the others to the right. */
-export function table(rows: string[][]): string {
-  const widthOf = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0))
-  const align = (cell: string, column: number): string => cell[column ? 'padStart' : 'padEnd'](widthOf(column))
-  return rows.map((row) => row.map(align).join('  ').trimEnd()).join('\n')
-}
-
 /** One line that is written over, on a terminal only. An empty step clears it. */
 export function showProgress(step: string): void {
   if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${step && `${step}…`}`)

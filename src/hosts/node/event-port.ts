@@ -1,6 +1,8 @@
 // Brings trace events from Node's hooks thread while the process exits, when the event loop no longer turns.
+
 import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
 import type { TraceEvent } from '../../protocol/events.ts'
+import { newWords } from '../../protocol/sharing.ts'
 
 /** More than a service waits for its own threads. */
 const patienceMilliseconds = 15_000
@@ -15,7 +17,7 @@ export function serveEvents(port: MessagePort, take: () => TraceEvent[]): void {
 }
 
 export function fetchEvents(port: MessagePort): TraceEvent[] {
-  const isAnswered = new Int32Array(new SharedArrayBuffer(4))
+  const isAnswered = newWords(1)
   port.postMessage(isAnswered)
   Atomics.wait(isAnswered, 0, 0, patienceMilliseconds)
   return receiveMessageOnPort(port)?.message ?? []

@@ -10,7 +10,12 @@ const literal = JSON.stringify
 export const facadeUrl = 'loadline:facade'
 
 /** The source of an ES module for a body, if Node has no format that fits it. */
-export function facadeOf(chain: Chain, module: ResolvedModule, request: ModuleRequest, isMain: boolean) {
+export function facadeOf(
+  chain: Chain,
+  module: ResolvedModule,
+  request: ModuleRequest,
+  isMain: boolean,
+): string | undefined {
   const wanted = request.attributes?.type
   if (wanted === 'text') return `export default ${literal(textOf(module))}`
   if (wanted === 'bytes') {

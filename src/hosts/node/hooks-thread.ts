@@ -9,7 +9,7 @@ import { type ImportHooks, importHooks } from './imports.ts'
 export interface HooksThreadData {
   portable: PortableOptions
   prefersNode: boolean
-  /** Carries each entry of `Chain.requests` to the program's thread. */
+  /** Carries what `Chain.remember` is told to the program's thread. */
   loaded: MessagePort
   events: MessagePort | undefined
 }

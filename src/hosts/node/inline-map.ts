@@ -1,8 +1,9 @@
 // Coverage tools and debuggers see only the code that runs, so for them it has to carry its map.
+
 import type { SourceMapSegment } from '@jridgewell/sourcemap-codec'
 import { type ResolvedModule, types } from '../../protocol/messages.ts'
+import { nodeFlags } from '../../service/environment.ts'
 import { type Chain, textOf } from './chain.ts'
-import { nodeFlags } from './internals.ts'
 
 const isWatched = Boolean(process.env.NODE_V8_COVERAGE) || /(?<![^\s"])--inspect/.test(nodeFlags())
 const token = /[\w$]+|\S/g

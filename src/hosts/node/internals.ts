@@ -13,7 +13,7 @@ export interface CommonJsModule {
   _compile(source: string, filename: string, format?: string): void
 }
 
-export type ResolveFilename = (
+type ResolveFilename = (
   specifier: string,
   parent: CommonJsModule | null | undefined,
   isMain?: boolean,
@@ -37,5 +37,3 @@ export const Module = process.getBuiltinModule('node:module') as unknown as Inte
 /** The URL of the folder of our built files. */
 export const ownFolder = new URL('.', import.meta.url).href
 export const ownPath = fileURLToPath(ownFolder)
-
-export const nodeFlags = (): string => `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`

@@ -8,7 +8,8 @@ const environmentKey = 'loadline:options'
 // Not --import, which a worker with `eval` ignores.
 const preload = ['--require', `${ownPath}register.cjs`]
 
-export const inheritedOptions = () => threads.getEnvironmentData(environmentKey) as PortableOptions | undefined
+export const inheritedOptions = (): PortableOptions | undefined =>
+  threads.getEnvironmentData(environmentKey) as PortableOptions | undefined
 
 /** `isPreloaded`: this thread has the preload among its options, so a worker that inherits those has it too. */
 export function passToWorkers(chain: Chain, portable: PortableOptions, isPreloaded: boolean): void {

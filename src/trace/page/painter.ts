@@ -3,7 +3,7 @@ import { type Band, type Row, rulerHeight } from './layout.ts'
 import type { Palette } from './palette.ts'
 
 /** The stretch of time that is shown. */
-export interface View {
+interface View {
   from: number
   to: number
 }
