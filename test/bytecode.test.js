@@ -85,6 +85,20 @@ test('a package is one entry, which is complete after one run and checked module
   assert.deepEqual(await load('./main.js'), { ...all, v4: 9 })
 })
 
+test('an edit costs a very large pack none of its other modules', async () => {
+  const names = Array.from({ length: 40 }, (_, n) => `m${n}.js`)
+  const main = names.map((name) => `import './${name}'`).join('\n')
+  const files = Object.fromEntries(names.map((name) => [name, `export default '${'x'.repeat(250_000)}'`]))
+  const { root, write } = project({ ...files, 'main.js': main })
+  const cache = project().path('cache')
+  await exportsOf('./main.js', { root, cache })
+  write('main.js', `${main}\nexport default 1`)
+  assert.deepEqual(await exportsOf('./main.js', { root, cache }), { default: 1 })
+  const pack = readFileSync(entriesIn(cache)[0])
+  const lost = names.filter((name) => !pack.includes(`/${name}","m`))
+  assert.deepEqual(lost, [])
+})
+
 test('a pack that is cut short or has a changed byte is compiled again', async () => {
   const { load, cache } = packageOfSix()
   const expected = await load('./main.js')

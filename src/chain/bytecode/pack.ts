@@ -22,6 +22,8 @@ export class Pack {
   readonly #name: string
   readonly #unused = new Map<string, Packed>()
   readonly #used = new Map<string, Packed>()
+  /** Unused modules that the last save had no room for. */
+  readonly #leftOut = new Set<string>()
   #added = 0
   #saved = 0
 
@@ -40,6 +42,7 @@ export class Pack {
     const packed = this.#used.get(slot) ?? this.#unused.get(slot)
     if (packed?.stamp !== stamp) return undefined
     this.#used.set(slot, packed)
+    if (this.#leftOut.delete(slot)) this.#added++
     return packed
   }
 
@@ -58,6 +61,7 @@ export class Pack {
       if (this.#used.has(slot)) continue
       room -= packed.bytes.length
       if (room >= 0) kept.push([slot, packed])
+      else this.#leftOut.add(slot)
     }
     const rows = kept.map(([slot, { stamp, imports, bytes }]): IndexRow => [slot, stamp, imports, bytes.length])
     const index = Buffer.from(JSON.stringify(rows))

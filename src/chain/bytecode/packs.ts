@@ -37,11 +37,10 @@ export class Packs {
     this.#isBusy = true
     this.#timer ??= setInterval(() => this.#closeIfAtRest(), restMilliseconds).unref()
     const kept = pack.get(slot, stamp)
-    if (kept) return kept
-    const made = compile()
+    const made = kept ? undefined : compile()
     if (made) pack.add(slot, { ...made, stamp })
     if (!pack.isSaved) this.#onUnsaved()
-    return made
+    return kept ?? made
   }
 
   close(): void {
