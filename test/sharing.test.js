@@ -4,10 +4,10 @@ import { writeFileSync } from 'node:fs'
 import { test } from 'node:test'
 import { Worker } from 'node:worker_threads'
 import { createLoaderService } from 'loadline'
-import { distUrl, node, project } from './support/project.js'
+import { distUrl, node, project, text } from './support/project.js'
 import { loader, passThrough, serve, until } from './support/service.js'
 
-const textOf = ({ body }) => new TextDecoder().decode(body)
+const textOf = ({ body }) => text(body)
 
 /** Runs `work(service)` on a worker. `block()` holds this thread until the work is done. */
 function onWorker(t, shared, work, options = {}) {

@@ -5,8 +5,8 @@ import { tooLarge } from './errors.ts'
 import { hashOf, LockFile } from './lock-file.ts'
 import { Network, type Reply, requestHeaders } from './network.ts'
 import type { Settings } from './options.ts'
+import { redirects } from './response.ts'
 
-const redirects = new Set([301, 302, 303, 307, 308])
 const maxRedirects = 10
 
 /** Follows a URL to its content, by way of the allow list, the cache, the network and the lock file. */

@@ -5,6 +5,7 @@ import { LoaderError } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
 import { tooLarge } from './errors.ts'
 import type { Settings } from './options.ts'
+import { readBody } from './response.ts'
 
 export interface Reply {
   status: number
@@ -38,17 +39,12 @@ export class Network {
     const signal = AbortSignal.timeout(timeout)
     try {
       const response = await this.#send(url, headers, signal)
-      const chunks: Buffer[] = []
-      let size = 0
-      for await (const chunk of response as AsyncIterable<Buffer>) {
-        size += chunk.length
+      const body = await readBody(response, signal, (size) => {
         if (size > maxSize) throw tooLarge(url, maxSize)
-        chunks.push(chunk)
-      }
-      signal.throwIfAborted()
+      })
       const status = response.statusCode ?? 0
       const encodings = status === 200 ? response.headers['content-encoding'] : undefined
-      return { status, headers: response.headers, body: decompress(Buffer.concat(chunks), encodings, maxSize) }
+      return { status, headers: response.headers, body: decompress(body, encodings, maxSize) }
     } catch (error) {
       if (error instanceof LoaderError) throw error
       if (signal.aborted) throw failure('ERR_LOADER_TIMEOUT', `${url} did not arrive within ${timeout} ms.`)

@@ -1,4 +1,4 @@
-import { invalid } from '../protocol/call.ts'
+import { invalid } from '../protocol/errors.ts'
 
 /** What an option must be, in words and as a test. The test gets `undefined` for one that was left out. */
 export type OptionRule = readonly [expected: string, test: (value: unknown) => boolean]

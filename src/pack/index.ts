@@ -3,15 +3,13 @@
 import { mkdirSync, realpathSync, statSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { printable } from '../cli/printable.ts'
-import { LoaderError } from '../protocol/errors.ts'
+import { badArgument } from '../protocol/errors.ts'
 import { writeArchive } from './archive.ts'
 import { listContents } from './contents.ts'
 import { buildExecutable, type Program } from './executable.ts'
 import { assets } from './inside/assets.ts'
 import { progressLine } from './progress.ts'
 import { writeAtomically } from './staging.ts'
-
-const refused = (message: string) => new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
 
 /** Packs `folder`, a real path, and says what it did. With a `program`, the output is an executable. */
 export async function pack(folder: string, out: string, program?: Program): Promise<void> {
@@ -20,7 +18,7 @@ export async function pack(folder: string, out: string, program?: Program): Prom
   const output = prepareOutput(out)
   const { files, leftOut } = listContents(folder, output)
   for (const { name, reason } of leftOut) console.error(`Left out ${printable(name)}: ${reason}`)
-  if (files.length === 0) throw refused(`There are no files to pack in ${folder}`)
+  if (files.length === 0) throw badArgument(`There are no files to pack in ${folder}`)
 
   const show = progressLine()
   const total = files.reduce((sum, file) => sum + file.size, 0)
@@ -45,7 +43,7 @@ function prepareOutput(out: string): string {
   const existing = statSync(out, { throwIfNoEntry: false })
   // Moving a file into place would replace a device or a pipe.
   if (existing ? !existing.isFile() : /(^|[/\\])$/.test(out))
-    throw refused(`--out must name a file, and '${out}' does not`)
+    throw badArgument(`--out must name a file, and '${out}' does not`)
   mkdirSync(dirname(out), { recursive: true })
   return join(realpathSync.native(dirname(out)), basename(out))
 }

@@ -1,7 +1,7 @@
 import type { EncodedData } from './data-format.ts'
 import { decodeData } from './decode-data.ts'
 import { encodeData } from './encode-data.ts'
-import { describeValue, LoaderError, quote } from './errors.ts'
+import { invalid, LoaderError, quote } from './errors.ts'
 import { fingerprint } from './fingerprint.ts'
 import { Flag, Kind, type ReadFrame, type ResolveFrame } from './frames.ts'
 import { limits } from './limits.ts'
@@ -67,10 +67,6 @@ function toAttributes(attributes: Attributes): Attributes {
     if (typeof value !== 'string') throw invalid(`attributes.${name}`, 'a string', value)
   }
   return entries.length === 0 ? noAttributes : Object.freeze(Object.fromEntries(entries))
-}
-
-export function invalid(name: string, expected: string, value: unknown): LoaderError {
-  return new LoaderError(`${name} must be ${expected}, not ${describeValue(value)}`, { code: 'ERR_INVALID_ARG_VALUE' })
 }
 
 /** Names a request among those of the same referrer. Nearly always it is the specifier, which costs nothing. */
@@ -144,3 +140,5 @@ export function callOf(frame: ResolveFrame | ReadFrame): Call {
   call.origin ||= originOf(call)
   return call
 }
+
+export { invalid }

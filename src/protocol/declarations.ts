@@ -1,9 +1,9 @@
 // The `loadline` field of package.json: what it may hold, and whose is obeyed.
+
 import { existsSync, realpathSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
-import { invalid } from './call.ts'
 import { isObject, placed, refuseFields, toPlans } from './entries.ts'
-import { LoaderError } from './errors.ts'
+import { invalid, LoaderError } from './errors.ts'
 import { installedName, type Package } from './owners.ts'
 import { isUsers, type LoaderPlan } from './plan.ts'
 

@@ -1,6 +1,6 @@
 import { inspect, types as is } from 'node:util'
 import { copyBytes, type EncodedData, errorFields, survivesUtf8, Tag, type Tree, toUtf16 } from './data-format.ts'
-import { LoaderError } from './errors.ts'
+import { badArgument, LoaderError } from './errors.ts'
 import { limits } from './limits.ts'
 
 /** Throws if any part cannot be serialised, with that part's path, starting from `name`. */
@@ -93,7 +93,7 @@ class Encoder {
     if (lenient) return String(readSafely(() => inspect(value, { depth: 0 }))).toWellFormed()
     const steps = this.#path.map((key) => (/^[a-z_$][\w$]*$/i.test(`${key}`) ? `.${key}` : `[${JSON.stringify(key)}]`))
     const message = `${this.#name}${steps.join('')} is ${what}, which cannot be serialised`
-    throw new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
+    throw badArgument(message)
   }
 }
 

@@ -1,7 +1,7 @@
 // Checks the entries of a chain, wherever they were written.
-import { invalid } from './call.ts'
+
 import { encodeData } from './encode-data.ts'
-import { LoaderError } from './errors.ts'
+import { badArgument, invalid } from './errors.ts'
 import { type LoaderPlan, type Placement, shippedPlan } from './plan.ts'
 import { checkToken, environmentToken } from './token.ts'
 
@@ -69,7 +69,7 @@ function toRemote({ remote, token, ...others }: Record<string, unknown>, name: s
   if (!url || !/^https?:$/.test(url.protocol) || url.href !== url.origin + url.pathname) {
     // It is not quoted, as it may hold a secret.
     const message = `${name}.remote must be an http: or https: URL with no password, query or fragment`
-    throw new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
+    throw badArgument(message)
   }
   const served = { url: url.href, token: checkToken(`${name}.token`, token) ?? environmentToken(), isWholeChain: false }
   return { use: url.href, options: null, cache: false, placement: { kind: 'remote', loaders: [], ...served } }

@@ -43,6 +43,11 @@ export function describeValue(value: unknown): string {
   return inspect(value, brief).replace(/\btoken: (['"`])(?:\\.|(?!\1).)*\1/g, 'token: [hidden]')
 }
 
+export const badArgument = (message: string): LoaderError => new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
+
+export const invalid = (name: string, expected: string, value: unknown): LoaderError =>
+  badArgument(`${name} must be ${expected}, not ${describeValue(value)}`)
+
 /** The instance that gave a key is gone, and its successor gives another. */
 export function changedKeyError(call: { specifier: string; referrer: string | null }, key: string): LoaderError {
   const message = `${describeRequest(call)} resolved to ${quote(key)}, but the loaders no longer have that module`

@@ -1,9 +1,9 @@
-import { LoaderError } from './errors.ts'
+import { badArgument } from './errors.ts'
 
 /** The secret that a server and its clients share. The error never shows it. */
 export function checkToken(name: string, token: unknown): string | undefined {
   if (token === undefined || (typeof token === 'string' && /^[!-~]+$/.test(token))) return token
-  throw new LoaderError(`${name} must be a string of visible ASCII characters`, { code: 'ERR_INVALID_ARG_VALUE' })
+  throw badArgument(`${name} must be a string of visible ASCII characters`)
 }
 
 export const environmentToken = (): string | undefined =>

@@ -1,9 +1,8 @@
 import { once } from 'node:events'
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { invalid } from '../protocol/call.ts'
 import { within } from '../protocol/clock.ts'
-import { LoaderError } from '../protocol/errors.ts'
+import { badArgument, invalid } from '../protocol/errors.ts'
 import { headers } from '../protocol/http-message.ts'
 import { findRoot } from '../protocol/root.ts'
 import { checkToken } from '../protocol/token.ts'
@@ -47,7 +46,7 @@ export async function serve(options: ServerOptions = {}): Promise<LoaderServer> 
   if (!(renewAfter > 0)) throw invalid('renewAfter', 'a number of bytes', renewAfter)
   if (token === undefined && address !== 'localhost' && !isLoopback(address)) {
     const message = `Other machines could reach ${JSON.stringify(address)}, so it needs a token. Set LOADLINE_TOKEN`
-    throw new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
+    throw badArgument(message)
   }
   const answerer = new Answerer({ ...chain, root: chain.root ?? findRoot(process.cwd()) }, renewAfter)
   let openFrames = 0

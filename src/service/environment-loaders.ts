@@ -1,5 +1,5 @@
 import { toPlans } from '../protocol/entries.ts'
-import { LoaderError } from '../protocol/errors.ts'
+import { badArgument } from '../protocol/errors.ts'
 import type { LoaderEntry } from './types.ts'
 
 /** The entries in LOADLINE_LOADERS: names with commas between them, or a JSON array. */
@@ -16,6 +16,6 @@ function parse(text: string): LoaderEntry[] {
     return [JSON.parse(text) as LoaderEntry | LoaderEntry[]].flat()
   } catch (cause) {
     const message = `LOADLINE_LOADERS starts like JSON but is not: ${(cause as SyntaxError).message}`
-    throw new LoaderError(message, { code: 'ERR_INVALID_ARG_VALUE' })
+    throw badArgument(message)
   }
 }

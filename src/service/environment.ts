@@ -1,6 +1,7 @@
 // What a service takes from the process that it runs in.
+
 import { join, resolve } from 'node:path'
-import { invalid } from '../protocol/call.ts'
+import { invalid } from '../protocol/errors.ts'
 
 export const nodeFlags = (): string => `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`
 

@@ -6,7 +6,7 @@ import type { ServiceOptions } from './types.ts'
 
 type Host = NonNullable<ServiceOptions['host']>
 
-export interface Relay {
+export interface HostRelay {
   channel: string
   names: string[]
   /** One word, set once the functions are no longer offered. */
@@ -24,7 +24,7 @@ type Reply = { value: unknown } | { error: unknown; code: unknown }
 
 const offers = new Map<string, BroadcastChannel>()
 
-export function offerHost(host: Host = {}): Relay | undefined {
+export function offerHost(host: Host = {}): HostRelay | undefined {
   const names = Object.keys(host)
   if (names.length === 0) return undefined
   const calls = new BroadcastChannel(newChannelName())
@@ -46,14 +46,14 @@ export function offerHost(host: Host = {}): Relay | undefined {
   return { channel: calls.name, names, withdrawn: newWords(1) }
 }
 
-export function withdrawHost({ channel, withdrawn }: Relay): void {
+export function withdrawHost({ channel, withdrawn }: HostRelay): void {
   Atomics.store(withdrawn, 0, 1)
   offers.get(channel)?.close()
   offers.delete(channel)
 }
 
 /** The calls block, since the caller's own thread is usually blocked on its loaders and could await nothing. */
-export function reachHost({ channel, names, withdrawn }: Relay, timeout = 30_000): Host {
+export function reachHost({ channel, names, withdrawn }: HostRelay, timeout = 30_000): Host {
   function call(name: string, args: never[]): unknown {
     if (Atomics.load(withdrawn, 0) === 1) {
       throw new LoaderError(`The host function ${quote(name)} belongs to a closed service`, {

@@ -1,9 +1,8 @@
 import { realpathSync, statSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { invalid } from '../protocol/call.ts'
 import { endAtRemote, toPlans } from '../protocol/entries.ts'
-import { LoaderError } from '../protocol/errors.ts'
+import { badArgument, invalid } from '../protocol/errors.ts'
 import { type ChainSettings, isUsers, type LoaderPlan, programId, shippedPlan } from '../protocol/plan.ts'
 import { cacheFolder, nodeConditions } from './environment.ts'
 import type { ServiceOptions } from './types.ts'
@@ -79,7 +78,7 @@ function checkRoot(root: string | URL): string {
   if (typeof root !== 'string' && !(root instanceof URL)) throw invalid('root', 'a path or a file: URL', root)
   const path = String(root).startsWith('file:') ? fileURLToPath(root) : resolve(String(root))
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(path)
-  throw new LoaderError(`root must be a folder, and ${path} is not one`, { code: 'ERR_INVALID_ARG_VALUE' })
+  throw badArgument(`root must be a folder, and ${path} is not one`)
 }
 
 /** Each entry with a user's code has a thread of its own. Ours ride on a neighbour's. */

@@ -1,10 +1,10 @@
-import { offerHost, type Relay, reachHost } from './host-relay.ts'
+import { type HostRelay, offerHost, reachHost } from './host-relay.ts'
 import type { ServiceOptions, SharedChain } from './types.ts'
 
 /** A service's options in a form that can cross to another thread. */
 export interface PortableOptions {
   options: ServiceOptions
-  relay: Relay | undefined
+  relay: HostRelay | undefined
   /** A running chain with these options. */
   shared?: SharedChain | undefined
 }

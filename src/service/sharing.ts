@@ -1,5 +1,5 @@
 // The handle that `share()` makes and the `shared` option takes.
-import { invalid } from '../protocol/call.ts'
+import { invalid } from '../protocol/errors.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
 import type { ChainAddress } from '../protocol/sharing.ts'
 import { withdrawHost } from './host-relay.ts'

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import { LoaderError } from '../../../src/loader/index.ts'
 import { failure } from '../../errors.ts'
+import { readBody } from '../../http/response.ts'
 import { checkSize } from '../errors.ts'
 
 export interface Download {
@@ -23,16 +24,8 @@ export async function download(url: URL, path: string, timeout: number): Promise
       get(url, { headers: { accept }, signal, agent: false }, resolve).on('error', reject)
     })
     checkSize(path, Number(response.headers['content-length'] ?? 0))
-    const chunks: Buffer[] = []
-    let size = 0
-    for await (const chunk of response as AsyncIterable<Buffer>) {
-      size += chunk.length
-      checkSize(path, size)
-      chunks.push(chunk)
-    }
-    // A body with no stated length ends without an error when it is cut off.
-    signal.throwIfAborted()
-    return { status: response.statusCode ?? 0, headers: response.headers, body: Buffer.concat(chunks) }
+    const body = await readBody(response, signal, (size) => checkSize(path, size))
+    return { status: response.statusCode ?? 0, headers: response.headers, body }
   } catch (error) {
     response?.destroy()
     if (error instanceof LoaderError) throw error

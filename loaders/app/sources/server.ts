@@ -1,11 +1,11 @@
 import { types } from '../../../src/loader/index.ts'
 import { denied, failure } from '../../errors.ts'
+import { redirects } from '../../http/response.ts'
 import { badOption, notFound, unreadable } from '../errors.ts'
 import { encodePath } from '../origin.ts'
 import { type Download, download } from './download.ts'
 import type { AppFile, AppSource, Found } from './source.ts'
 
-const redirects = new Set([301, 302, 303, 307, 308])
 /** Vite's server runs a program on a GET of this path. */
 const editorCommand = /(^|\/)__open-in-editor/i
 const ownTypes = new Set<string>([types.json, types.commonjs, types.wasm])

@@ -5,7 +5,7 @@ import { locate } from '../locations.ts'
 import { addSharedOptions, type SharedFlags, serviceOptions } from '../service.ts'
 import { table } from '../table.ts'
 
-interface ChainFlags extends SharedFlags {
+interface ListingFlags extends SharedFlags {
   json?: boolean
 }
 
@@ -17,7 +17,7 @@ export function addChainCommand(program: Command): void {
     .action(printChain)
 }
 
-function printChain(file: string | undefined, flags: ChainFlags): void {
+function printChain(file: string | undefined, flags: ListingFlags): void {
   const { folder } = locate(file ?? '.')
   // A dependency's file is shown as the project in the working folder would load it.
   const options = serviceOptions(flags, folder.split(sep).includes('node_modules') ? process.cwd() : folder)

@@ -1,4 +1,4 @@
-import { invalid } from '../../protocol/call.ts'
+import { invalid } from '../../protocol/errors.ts'
 import { toPortable } from '../../service/portable.ts'
 import type { LoaderService } from '../../service/types.ts'
 import { Chain } from './chain.ts'
