@@ -114,3 +114,18 @@ test('a child in a loop does not outlive a host that is killed', { timeout: 30_0
   // The child holds the host's output open for as long as it lives.
   assert.equal((await running).signal, 'SIGKILL')
 })
+
+test('a pool starts an instance while its last one is still closing', async (t) => {
+  const slowToClose = loader('return js(specifier)').replace(
+    'async resolve',
+    "close: () => (note('closing'), sleep(500)), async resolve",
+  )
+  const { service, notes } = serve(
+    t,
+    { 'a.mjs': slowToClose },
+    { loaders: [{ use: './a.mjs', pool: { min: 0, max: 1 } }] },
+  )
+  service.resolveSync({ specifier: 'first' })
+  await until(() => notes().length === 1)
+  assert.equal(service.resolveSync({ specifier: 'second' }).key, 'second')
+})

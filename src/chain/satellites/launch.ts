@@ -52,11 +52,12 @@ export const onThread =
     })
 
 /** piscina starts a thread for each task, and ends the thread when its task is aborted. */
-export function inPool(heapMegabytes: number, max: number): Launch {
+export function inPool(heapMegabytes: number): Launch {
   const pool: Piscina = new (require('piscina') as typeof import('piscina')).Piscina({
     filename: entry,
     minThreads: 0,
-    maxThreads: max,
+    // The pool keeps to its own size. A task queued behind threads that are ending would never be given one.
+    maxThreads: Number.MAX_SAFE_INTEGER,
     // Waiting in Atomics would freeze the loader's timers and its port.
     atomics: 'disabled',
     recordTiming: false,

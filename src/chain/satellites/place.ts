@@ -38,7 +38,7 @@ async function start(placement: Placement, common: Omit<SatelliteSetup, 'loaders
   const heap = owner.settings.heapMegabytes
   const setup = { ...common, loaders: placement.loaders }
   if (placement.kind === 'pool') {
-    return new Pool({ ...setup, launch: inPool(heap, placement.max) }, placement.min, placement.max).start()
+    return new Pool({ ...setup, launch: inPool(heap) }, placement.min, placement.max).start()
   }
   if (placement.kind === 'process') owner.toHost([Kind.HasProcess])
   const satellite = new Satellite({ ...setup, launch: (placement.kind === 'process' ? inProcess : onThread)(heap) })
