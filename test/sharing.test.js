@@ -162,6 +162,36 @@ test('a host that joins after an edit gets the edited file', (t) => {
   }
 })
 
+const including = loader(`const found = await parent.resolve(request)
+  if (!found.key.endsWith('page.js')) return found
+  const part = await parent.resolve({ specifier: './part.js', referrer: found.key })
+  return { ...found, body: async () => '/* page */' + await part.body.text() }`)
+
+for (const [way, ask] of Object.entries({
+  'by request': (host, specifier) => host.resolveSync({ specifier }),
+  'by its key first': (host, specifier) =>
+    host.resolveSync({ specifier }, { body: false }) && host.resolveSync({ specifier }),
+  'by prefetch': (host, specifier) =>
+    host.resolveSync({ specifier, referrer: host.resolveSync({ specifier: './main.js' }).key }),
+})) {
+  for (const [loaded, edited, wanted] of [
+    ['./part.js', 'part.js', './part.js'],
+    ['./page.js', 'part.js', './page.js'],
+    ['./page.js', 'part.js', './part.js'],
+  ]) {
+    test(`a sharer gets ${wanted} as it is now, though another loaded ${loaded} before an edit (${way})`, (t) => {
+      const files = { 'page.js': '', 'part.js': '// old', 'main.js': `import '${wanted}'`, 'warm.js': '' }
+      const { service, path } = serve(t, { 'first.mjs': passThrough, 'including.mjs': including, ...files })
+      const other = sharer(t, service)
+      other.resolveSync({ specifier: './warm.js' })
+      service.resolveSync({ specifier: loaded })
+      writeFileSync(path(edited), '// new')
+      assert.match(textOf(ask(other, wanted)), /new/)
+      assert.match(textOf(service.resolveSync({ specifier: loaded })), /old/)
+    })
+  }
+}
+
 test('a bad handle, and options that the owner decides, are refused', (t) => {
   const { service } = serve(t, {})
   for (const shared of [null, {}, JSON.parse(JSON.stringify(service.share()))]) {

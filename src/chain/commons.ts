@@ -22,6 +22,8 @@ export class Commons {
   isShared = false
   readonly #startedAt = Date.now() - clockSlackMilliseconds
   readonly #changeTimes = new Map<string, number>()
+  /** What those bodies were made from. The chain holds the content of any that a loader asked its parent for. */
+  readonly #inputs = new Set<string>()
   readonly #settings: ChainSettings
   readonly #askToBeClosed: () => void
   #bytecode: Bytecode | undefined
@@ -51,6 +53,21 @@ export class Commons {
     this.drop(this.outdated(), true)
   }
 
+  noteSent(key: string, source: Source | undefined): void {
+    this.sent.set(key, source)
+    if (source?.recipe.isDerived) for (const name of source.recipe.sideFiles()) this.#inputs.add(name)
+  }
+
+  /** Before a host first gets `key`: drops its body if that was made for another host, from files that have changed. */
+  dropIfOutdated(key: string): boolean {
+    if (!this.sent.has(key) && !this.#inputs.has(key)) return false
+    if (!this.#filesOf(key).some((name) => this.#differs(name, changeTime(name)))) return false
+    const outdated = this.outdated()
+    this.#changeTimes.set(key, changeTime(key))
+    this.drop([...new Set([key, ...outdated])], true)
+    return true
+  }
+
   drop(keys: readonly string[], filesChanged: boolean): void {
     if (keys.length > 0) this.era++
     // Every front looks before any releases, which forgets the content.
@@ -68,16 +85,23 @@ export class Commons {
       if (!verdicts.has(name)) verdicts.set(name, this.#hasChanged(name))
       return verdicts.get(name) as boolean
     }
-    const isOutdated = (key: string): boolean =>
-      [key, ...(this.sent.get(key)?.recipe.sideFiles() ?? [])].filter(hasChanged).length > 0
-    return [...this.sent.keys()].filter(isOutdated)
+    return [...this.sent.keys()].filter((key) => this.#filesOf(key).filter(hasChanged).length > 0)
+  }
+
+  #filesOf(key: string): string[] {
+    const names = [key, ...(this.sent.get(key)?.recipe.sideFiles() ?? [])]
+    return names.filter((name) => name.startsWith('file:') || isAbsolute(name))
   }
 
   #hasChanged(name: string): boolean {
-    if (!name.startsWith('file:') && !isAbsolute(name)) return false
-    const before = this.#changeTimes.get(name)
     const time = changeTime(name)
+    const differs = this.#differs(name, time)
     this.#changeTimes.set(name, time)
+    return differs
+  }
+
+  #differs(name: string, time: number): boolean {
+    const before = this.#changeTimes.get(name)
     return before === undefined ? time >= this.#startedAt : time !== before
   }
 }

@@ -50,7 +50,7 @@ export class Front extends LinkServer {
     const flags = frame[2]
     const call = callOf(frame)
     const epoch = this.#sent
-    const { era } = this.#commons
+    let { era } = this.#commons
     this.#noteEngine(flags, call)
     try {
       const ahead = this.prefetcher.claim(call, frame[8])
@@ -61,6 +61,10 @@ export class Front extends LinkServer {
       let answer = await this.chain.resolve(call)
       if (needsCompiling(call, answer)) answer = await this.#compiler.compile(call, answer)
       if (!(flags & Flag.WithBody)) return this.sendResult(id, answer, flagsOf(call, answer))
+      if (this.#dropIfOutdated(call, answer.key)) {
+        era = this.#commons.era
+        answer = await this.answer(call)
+      }
       const reading = this.#readIfNew(call, answer)
       const content = reading instanceof Promise ? await reading : reading
       if (this.#isCurrent(epoch, era, call, answer)) this.#deliver(id, flags, call, answer, content)
@@ -72,6 +76,7 @@ export class Front extends LinkServer {
   protected override async read(frame: ReadFrame): Promise<void> {
     const [, id, flags, , , , , , key, type] = frame
     const call = callOf(frame)
+    this.#dropIfOutdated(call, key)
     const epoch = this.#sent
     const { era } = this.#commons
     this.#noteEngine(flags, call)
@@ -122,8 +127,12 @@ export class Front extends LinkServer {
   /** Resolves an edge that the host has not asked for, sends the result, and returns its weight. */
   async #prefetch(call: Call): Promise<number> {
     const epoch = this.#sent
-    const { era } = this.#commons
-    const answer = await this.answer(call)
+    let { era } = this.#commons
+    let answer = await this.answer(call)
+    if (this.#dropIfOutdated(call, answer.key)) {
+      era = this.#commons.era
+      answer = await this.answer(call)
+    }
     const reading = this.#readIfNew(call, answer)
     const body = this.#ifNew(call, answer, reading instanceof Promise ? await reading : reading)
     if (!this.#isCurrent(epoch, era, call, answer)) return 0
@@ -134,6 +143,12 @@ export class Front extends LinkServer {
     this.send([Kind.Prefetched, weight, flagsOf(call, answer), key, type, data, referrer, edgeOf(call)], body)
     if (body !== undefined) this.#afterSending(call, answer, body, true, compiled)
     return weight
+  }
+
+  #dropIfOutdated(call: Call, key: string): boolean {
+    if (!this.#commons.isShared) return false
+    const form = formOf(wantsContent(call.attributes) ? Flag.Content : 0)
+    return !this.#delivered.get(form, key) && this.#commons.dropIfOutdated(key)
   }
 
   /** Work from before an invalidation is thrown away. What it read is forgotten, whichever host invalidated. */
@@ -176,7 +191,7 @@ export class Front extends LinkServer {
     this.#delivered.set(formOf(flagsOf(call, answer)), answer.key, true)
     this.#sent.push(answer.key)
     if (!wantsContent(call.attributes) || !this.#commons.sent.has(answer.key))
-      this.#commons.sent.set(answer.key, answer.source)
+      this.#commons.noteSent(answer.key, answer.source)
     if (answer.source?.recipe.isDerived) this.keep(answer)
     if (prefetch && answer.type === types.javascript && !wantsContent(call.attributes)) {
       const imports = compiled?.imports.map(([specifier, attributes]) => ({ specifier, attributes }))

@@ -5,9 +5,9 @@ import { Flag, type Frame, Kind, type ResultFrame, splitNames } from '../protoco
 import type { MapLayer } from '../protocol/source-map.ts'
 import type { Answer, Link } from './link.ts'
 import { type CallCounter, Replies } from './replies.ts'
-import { type Content, type Source, type SourceHolder, SourceTable } from './source.ts'
+import { type Content, type Source, type SourceHolder, SourceTable, shelfOf } from './source.ts'
 
-type Reply = [ResultFrame, Content | undefined]
+type Reply = [frame: ResultFrame, body: Content | undefined, sideFiles: string]
 
 export type Send = (frame: Frame, body?: Content) => void
 
@@ -19,6 +19,7 @@ export class LinkClient implements Link {
   readonly #opposite: SourceHolder | undefined
   readonly #replies: Replies<Reply>
   readonly #sources = new SourceTable()
+  /** Each is sent just before the body that it belongs to. */
   readonly #sideFiles = new Map<string, string>()
   #setReady = (): void => {}
 
@@ -33,37 +34,44 @@ export class LinkClient implements Link {
   }
 
   async resolve(call: Call): Promise<Answer> {
-    const [frame, body] = await this.#replies.expect((id) => this.#send(resolveFrame(id, call, 0, 0)))
+    const [frame, body, sentAlong] = await this.#replies.expect((id) => this.#send(resolveFrame(id, call, 0, 0)))
     // A server does not name its loaders.
     const [, , flags, key, type, data, loader = 'remote'] = frame
     if (!(flags & Flag.HasBody)) return { key, type, data, loader, source: undefined }
-    if (flags & Flag.PassedOn) return { key, type, data, loader, source: this.#opposite?.holds(key, type) }
+    const shelf = shelfOf(type, call.route)
+    if (flags & Flag.PassedOn) return { key, type, data, loader, source: this.#opposite?.holds(key, shelf) }
     const read = (origin: number, part: number): Promise<Reply> =>
       this.#replies.expect((id) => this.#send(readFrame(id, { ...call, origin }, part, key, type)))
-    const source = this.#sources.offer(key, type, {
+    let sideFiles = sentAlong
+    const source = this.#sources.offer(key, shelf, {
       isDerived: true,
-      make: async (origin) => (await read(origin, 0))[1] as Content,
+      async make(origin) {
+        const reply = await read(origin, 0)
+        sideFiles = reply[2]
+        return reply[1] as Content
+      },
       layers: async (_content, origin) => decodeData((await read(origin, Flag.Layers))[0][5]) as MapLayer[],
-      sideFiles: () => splitNames(this.#sideFiles.get(key) ?? ''),
-      forget: (origin) => this.#send([Kind.Forget, key, type, origin]),
+      sideFiles: () => splitNames(sideFiles),
+      forget: (origin) => this.#send([Kind.Forget, key, shelf, origin]),
     })
     if (body && !source.isStarted) source.fill(body, call.origin)
     return { key, type, data, loader, source }
   }
 
-  holds(key: string, type: string): Source | undefined {
-    return this.#sources.get(key, type)
+  holds(key: string, shelf: string): Source | undefined {
+    return this.#sources.get(key, shelf)
   }
 
   invalidate(keys: readonly string[], filesChanged: boolean): void {
     this.#sources.invalidate(keys, filesChanged)
-    for (const key of keys) this.#sideFiles.delete(key)
     this.#send([Kind.Invalidate, filesChanged ? 1 : 0, encodeData(keys), 0])
   }
 
   receive(frame: Frame, body: Content | undefined): void {
-    if (frame[0] === Kind.Result) this.#replies.resolve(frame[1], [frame, body])
-    else if (frame[0] === Kind.Failure) this.#replies.reject(frame[1], frame[2])
+    if (frame[0] === Kind.Result) {
+      this.#replies.resolve(frame[1], [frame, body, this.#sideFiles.get(frame[3]) ?? ''])
+      this.#sideFiles.delete(frame[3])
+    } else if (frame[0] === Kind.Failure) this.#replies.reject(frame[1], frame[2])
     else if (frame[0] === Kind.SideFiles) this.#sideFiles.set(frame[1], frame[2])
     else if (frame[0] === Kind.Ready) this.#setReady()
   }

@@ -14,7 +14,7 @@ import {
 import type { MapLayer } from '../protocol/source-map.ts'
 import type { Answer, Link } from './link.ts'
 import type { Send } from './link-client.ts'
-import { type Content, type Source, type SourceHolder, SourceTable } from './source.ts'
+import { type Content, type Source, type SourceHolder, SourceTable, shelfOf } from './source.ts'
 
 const smallBody = 16 * 1024
 
@@ -41,8 +41,8 @@ export class LinkServer {
     else if (frame[0] === Kind.Invalidate) this.invalidate(frame)
   }
 
-  holds(key: string, type: string): Source | undefined {
-    return this.#sources.get(key, type)
+  holds(key: string, shelf: string): Source | undefined {
+    return this.#sources.get(key, shelf)
   }
 
   /** How many prefetches are in flight for other edges than this one. */
@@ -52,10 +52,12 @@ export class LinkServer {
 
   protected async resolve(frame: ResolveFrame): Promise<void> {
     try {
-      const answer = await this.chain.resolve(callOf(frame))
-      const isPassedOn = answer.source && answer.source === this.#opposite?.holds(answer.key, answer.type)
-      if (isPassedOn) this.sendResult(frame[1], answer, Flag.PassedOn)
-      else this.sendResult(frame[1], answer, 0, this.#bodyToSendAlong(answer))
+      const call = callOf(frame)
+      const answer = await this.chain.resolve(call)
+      const shelf = shelfOf(answer.type, call.route)
+      const isPassedOn = answer.source && answer.source === this.#opposite?.holds(answer.key, shelf)
+      if (isPassedOn) this.sendResult(frame[1], answer, Flag.PassedOn, shelf)
+      else this.sendResult(frame[1], answer, 0, shelf, this.#bodyToSendAlong(answer, shelf))
     } catch (error) {
       this.fail(frame[1], error)
     }
@@ -96,21 +98,21 @@ export class LinkServer {
     this.send([Kind.Result, id, Flag.Layers, key, type, encodeData(await this.layersOf(key, source, call.origin))])
   }
 
-  protected keep({ key, type, source }: Answer): void {
-    if (source) this.#sources.set(key, type, source)
+  protected keep({ key, type, source }: Answer, shelf = type): void {
+    if (source) this.#sources.set(key, shelf, source)
   }
 
   /** A small body that exists already costs less to send than to be asked for. */
-  #bodyToSendAlong({ key, type, source }: Answer): Content | undefined {
+  #bodyToSendAlong({ key, source }: Answer, shelf: string): Content | undefined {
     const content = source?.content
-    if (!content || content.length > smallBody || this.#sources.get(key, type)) return undefined
+    if (!content || content.length > smallBody || this.#sources.get(key, shelf)) return undefined
     this.sendSideFiles({ key, source })
     return content
   }
 
-  protected sendResult(id: number, answer: Answer, flags: number, body?: Content): void {
+  protected sendResult(id: number, answer: Answer, flags: number, shelf?: string, body?: Content): void {
     const { key, type, source, data, loader } = answer
-    this.keep(answer)
+    this.keep(answer, shelf)
     this.send([Kind.Result, id, source ? flags | Flag.HasBody : flags, key, type, data, loader], body)
   }
 
@@ -124,7 +126,7 @@ export class LinkServer {
 
   /** The source of an earlier result. If that result came from before a restart, the chain is asked again. */
   protected async sourceOf(call: Call, key: string, type: string): Promise<Source> {
-    const kept = this.#sources.get(key, type)
+    const kept = this.#sources.get(key, shelfOf(type, call.route))
     if (kept) return kept
     const answer = await this.answer(call)
     if (answer.key === key && answer.source) return answer.source

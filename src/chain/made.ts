@@ -14,6 +14,8 @@ export interface BodyIdentity {
   readonly key: string
   readonly type: string
   readonly platform: string
+  /** Null unless the key alone does not say whose module it is. */
+  readonly referrer: string | null
   readonly inputs: readonly { readonly key: string; readonly content: Content }[]
 }
 

@@ -82,27 +82,32 @@ export class Source {
   }
 }
 
+/**
+ * Keeps apart the bodies that one key can have. It has a second type where a loader passes a file on as it is for one
+ * importer and compiles it for another, and a second route where packages share a loader.
+ */
+export const shelfOf = (type: string, route: number): string => (route === 0 ? type : `${type};${route}`)
+
 /** One source for each key, which is what makes a body once however many modules import it. */
 export class SourceTable {
-  /** A key has a second type where a loader passes a file on as it is for one importer and compiles it for another. */
-  readonly #byType = new Map<string, Map<string, Source>>()
+  readonly #byShelf = new Map<string, Map<string, Source>>()
 
-  get(key: string, type: string): Source | undefined {
-    return this.#byType.get(type)?.get(key)
+  get(key: string, shelf: string): Source | undefined {
+    return this.#byShelf.get(shelf)?.get(key)
   }
 
-  set(key: string, type: string, source: Source): void {
-    const sources = this.#byType.get(type)
+  set(key: string, shelf: string, source: Source): void {
+    const sources = this.#byShelf.get(shelf)
     if (sources) sources.set(key, source)
-    else this.#byType.set(type, new Map<string, Source>().set(key, source))
+    else this.#byShelf.set(shelf, new Map<string, Source>().set(key, source))
   }
 
   /** The source of this key. Until it is read, the newest recipe stands: an older one may hold older files. */
-  offer(key: string, type: string, recipe: Recipe): Source {
-    let source = this.get(key, type)
+  offer(key: string, shelf: string, recipe: Recipe): Source {
+    let source = this.get(key, shelf)
     if (!source) {
       source = new Source(recipe)
-      this.set(key, type, source)
+      this.set(key, shelf, source)
     } else if (!source.isStarted) source.recipe = recipe
     return source
   }
@@ -114,7 +119,7 @@ export class SourceTable {
   invalidate(keys: readonly string[], filesChanged: boolean): void {
     const outdated = [...keys]
     const names = new Set(filesChanged ? keys.flatMap((key) => [key, pathOfKey(key)]) : [])
-    for (const sources of filesChanged ? this.#byType.values() : []) {
+    for (const sources of filesChanged ? this.#byShelf.values() : []) {
       for (const [key, { isStarted, content, recipe }] of sources) {
         if (!isStarted) continue
         if (content === undefined || recipe.sideFiles().some((name) => names.has(name))) outdated.push(key)
@@ -125,7 +130,7 @@ export class SourceTable {
 
   /** Drops the sources of these keys, and forgets what they were made from. */
   drop(keys: readonly string[]): void {
-    for (const sources of this.#byType.values()) {
+    for (const sources of this.#byShelf.values()) {
       for (const key of keys) {
         sources.get(key)?.forget(null)
         sources.delete(key)
@@ -136,5 +141,5 @@ export class SourceTable {
 
 /** One end of a link, which has the sources that crossed it. */
 export interface SourceHolder {
-  holds(key: string, type: string): Source | undefined
+  holds(key: string, shelf: string): Source | undefined
 }

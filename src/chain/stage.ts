@@ -5,7 +5,7 @@ import type { Answer, Hop, Resolver } from './link.ts'
 import type { BodyCache } from './made.ts'
 import { ParentBody } from './parent-body.ts'
 import { checkData, checkKey, checkReadable, checkType, contentOf } from './result.ts'
-import { Source, SourceTable } from './source.ts'
+import { Source, SourceTable, shelfOf } from './source.ts'
 import type { Tracer } from './tracer.ts'
 import { Visit } from './visit.ts'
 
@@ -74,7 +74,7 @@ export class Stage implements Hop {
     visit.body = content ?? body
     if (content !== undefined) return new Source(visit).fill(content, visit.origin)
     checkReadable(body)
-    return this.#sources.offer(key, type, visit)
+    return this.#sources.offer(key, shelfOf(type, visit.route), visit)
   }
 }
 

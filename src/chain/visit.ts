@@ -46,6 +46,10 @@ export class Visit implements Recipe {
     return this.#call.origin
   }
 
+  get route(): number {
+    return this.#call.route
+  }
+
   loaderOf(key: string): string {
     return this.#loaders?.get(key) ?? this.#setup.name
   }
@@ -141,7 +145,9 @@ export class Visit implements Recipe {
     // A body function that asks the parent for more has inputs that its identity does not cover.
     const requests = this.parentRequests
     const mayKeep = (): boolean => this.parentRequests === requests && (this.#inputs?.length ?? 0) === inputs.length
-    const identity = { key: this.key, type: this.type, platform: this.#call.platform, inputs }
+    // A package's virtual key is unique only within that package.
+    const referrer = this.route !== 0 && !this.key.startsWith('file:') ? this.#call.referrer : null
+    const identity = { key: this.key, type: this.type, platform: this.#call.platform, referrer, inputs }
     return this.#setup.cache?.through(identity, () => this.#callBody(origin), mayKeep) as Promise<Made>
   }
 

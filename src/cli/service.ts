@@ -27,7 +27,11 @@ export interface SharedFlags {
 
 export function addSharedOptions(command: Command): Command {
   return command
-    .option('--loader <entry>', 'a path, package name or JSON entry; repeat for a chain', collectLoader)
+    .option(
+      '--loader <entry>',
+      'a path, package name or JSON entry; repeat for a chain',
+      collectLoader.bind(undefined, command),
+    )
     .option('--root <folder>', 'whose files may be loaded (default: the nearest with a package.json)', parseFolder)
     .option('--timeout <ms>', 'longest time for one request (default: 30000)', parseMilliseconds)
     .option('--no-prefetch', 'do not resolve static imports ahead of the engine')

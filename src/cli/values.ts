@@ -1,7 +1,7 @@
 // Parsers of option values. commander reports what they throw as bad usage.
 import { existsSync, realpathSync, statSync } from 'node:fs'
 import { resolve } from 'node:path'
-import { InvalidArgumentError } from 'commander'
+import { type Command, InvalidArgumentError } from 'commander'
 import type { LoaderEntry } from '../index.ts'
 import { isRelative } from './locations.ts'
 
@@ -41,21 +41,29 @@ export function collectConditions(text: string, earlier: string[] = []): string[
   return [...earlier, ...conditions]
 }
 
-export function collectLoader(text: string, earlier: LoaderEntry[] = []): LoaderEntry[] {
+export function collectLoader(command: Command, text: string, earlier: LoaderEntry[] = []): LoaderEntry[] {
   if (text.trim() === '') throw new InvalidArgumentError('Expected a path, a package name or a JSON entry.')
-  return [...earlier, /^\s*[{[]/.test(text) ? parseLoaderEntry(text) : anchorLoader(text)]
+  return [...earlier, /^\s*[{[]/.test(text) ? parseLoaderEntry(command, text) : anchorLoader(text)]
 }
 
-function parseLoaderEntry(json: string): LoaderEntry {
-  let entry: { use?: unknown }
+/** It words its own errors, because commander's and the parser's quote the argument, which may hold a token. */
+function parseLoaderEntry(command: Command, json: string): LoaderEntry {
+  let entry: object
   try {
     entry = JSON.parse(json)
-  } catch (error) {
-    throw new InvalidArgumentError(`It is not JSON: ${(error as SyntaxError).message}.`)
+  } catch {
+    command.error('error: a --loader entry is not JSON. Check its quotes, commas and brackets.')
   }
-  if ('remote' in entry) return entry as LoaderEntry
-  if (typeof entry.use === 'string') return { ...entry, use: anchorLoader(entry.use) }
-  throw new InvalidArgumentError('Expected an entry such as {"use":"./loader.js","options":{}}.')
+  if ('use' in entry || 'group' in entry || 'remote' in entry) return anchorEntry(entry) as LoaderEntry
+  command.error('error: a --loader entry needs "use", "group" or "remote", as in {"use":"./loader.js","options":{}}')
+}
+
+/** What is malformed is left for the service to refuse. */
+function anchorEntry(entry: unknown): unknown {
+  if (typeof entry === 'string') return anchorLoader(entry)
+  const { use, group } = Object(entry)
+  if (typeof use === 'string') return { ...(entry as object), use: anchorLoader(use) }
+  return Array.isArray(group) ? { ...(entry as object), group: group.map(anchorEntry) } : entry
 }
 
 /** The service resolves loaders against the root, but a path in a command means the working folder. */

@@ -20,7 +20,7 @@ export interface Call {
    * request. The host, which needs it only after a fault, leaves it 0.
    */
   origin: number
-  /** For a loader that several chains share from outside their thread: which parent this request's own go to. */
+  /** Which entry of which package a shared loader is serving as, or 0. Each has its own parent and bodies. */
   readonly route: number
   /** See `Flag.Relayed`. */
   readonly isRelayed?: boolean

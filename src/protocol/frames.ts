@@ -106,7 +106,7 @@ export type Frame =
   | ResolveFrame
   | ReadFrame
   /** A body was read for a request that then failed, so the next try must read it again. */
-  | [kind: Kind.Forget, key: string, type: string, origin: number | null]
+  | [kind: Kind.Forget, key: string, shelf: string, origin: number | null]
   | InvalidateFrame
   | [kind: Kind.Invalidated]
   /** Goes just before a body: the other things that it was made from, joined by `joinNames`. */

@@ -43,6 +43,8 @@ export interface ChainSettings {
   run: Run
   base: string
   roots: string[]
+  /** Where the root package is, if not at the roots. */
+  rootPackage: string | undefined
   conditions: readonly string[]
   nodeConditions: readonly string[]
   cacheFolder: string | undefined

@@ -41,10 +41,10 @@ export function describeChain(options: ServiceOptions, folder: string): ChainMem
   )
   // No request gets past a remote chain.
   if (members.at(-2)?.realm?.kind === 'remote') return members.slice(0, -1)
-  const owners = new Owners(settings.base)
+  const owners = new Owners(settings.rootPackage ?? settings.base)
   const owner = settings.packageLoaders ? owners.ofFolder(folder) : null
   if (!owner?.isCustom) return members
-  const root = settings.roots.length > 0 ? owners.main : owner
+  const root = settings.rootPackage || settings.roots.length > 0 ? owners.main : owner
   const declared = trustedEntries(owner, root ? [root] : [])
   members.splice(-1, 0, ...declared.flatMap((plans) => describe(planOfEntry(plans), owner.file, threads.length)))
   return members

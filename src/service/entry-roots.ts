@@ -14,10 +14,11 @@ export class EntryRoots {
   }
 
   /** Adds the root that this request brings, if any, to the settings, and returns it. */
-  admit({ referrer, specifier }: Call): string | undefined {
+  admit({ referrer, specifier, platform }: Call): string | undefined {
     const { roots, base } = this.#settings
     if (referrer !== null && roots.length > 0) return undefined
-    const file = this.#fileOf(referrer ?? specifier)
+    // Node asks for any file that it found by itself as if it were an entry point, a dependency's too.
+    const file = platform === 'node' ? undefined : this.#fileOf(referrer ?? specifier)
     if (!file && roots.length > 0) return undefined
     const root = findRoot(file ? dirname(file) : base)
     if (roots.includes(root)) return undefined

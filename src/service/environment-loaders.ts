@@ -14,8 +14,9 @@ export function environmentLoaders(text: string = process.env.LOADLINE_LOADERS ?
 function parse(text: string): LoaderEntry[] {
   try {
     return [JSON.parse(text) as LoaderEntry | LoaderEntry[]].flat()
-  } catch (cause) {
-    const message = `LOADLINE_LOADERS starts like JSON but is not: ${(cause as SyntaxError).message}`
+  } catch {
+    // The parser's message quotes the text, which may hold a token.
+    const message = 'LOADLINE_LOADERS starts like JSON but is not. Check its quotes, commas and brackets'
     throw badArgument(message)
   }
 }

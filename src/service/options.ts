@@ -35,7 +35,7 @@ export function configure(options: ServiceOptions): Configuration {
     if (typeof value !== 'function') throw invalid(`host.${name}`, 'a function', value)
   }
   const heap = checkBytes('loaderMemoryLimit', options.loaderMemoryLimit ?? 1024 * megabyte, 16 * megabyte)
-  const root = options.root === undefined ? undefined : checkRoot(options.root)
+  const root = options.root === undefined ? undefined : checkFolder('root', options.root)
   const timeout = checkTimeout('timeout', options.timeout ?? 30_000)
   return {
     threads: assignThreads([
@@ -46,6 +46,7 @@ export function configure(options: ServiceOptions): Configuration {
       run: { id: Math.random().toString(36).slice(2), program: programId() },
       base: root ?? process.cwd(),
       roots: root ? [root] : [],
+      rootPackage: options.rootPackage === undefined ? undefined : checkFolder('rootPackage', options.rootPackage),
       conditions,
       nodeConditions: nodeConditions(),
       cacheFolder: cacheFolder(options.cache),
@@ -74,11 +75,11 @@ function checkBytes(name: string, bytes: number, least: number, most = 2 ** 40):
   throw invalid(name, `a whole number of bytes from ${least} to ${most}`, bytes)
 }
 
-function checkRoot(root: string | URL): string {
-  if (typeof root !== 'string' && !(root instanceof URL)) throw invalid('root', 'a path or a file: URL', root)
+function checkFolder(name: string, root: string | URL): string {
+  if (typeof root !== 'string' && !(root instanceof URL)) throw invalid(name, 'a path or a file: URL', root)
   const path = String(root).startsWith('file:') ? fileURLToPath(root) : resolve(String(root))
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(path)
-  throw badArgument(`root must be a folder, and ${path} is not one`)
+  throw badArgument(`${name} must be a folder, and ${path} is not one`)
 }
 
 /** Each entry with a user's code has a thread of its own. Ours ride on a neighbour's. */

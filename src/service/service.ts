@@ -137,9 +137,9 @@ export function createLoaderService(given: ServiceOptions = {}): LoaderService {
     return closing
   }
 
-  const { base: root, cacheFolder: cache = false } = configuration.settings
+  const { base: root, rootPackage, cacheFolder: cache = false } = configuration.settings
   const service: LoaderService = {
-    options: { ...options, root, cache },
+    options: { ...options, root, ...(rootPackage && { rootPackage }), cache },
     resolveSync,
     resolve,
     invalidate,

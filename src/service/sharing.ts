@@ -21,7 +21,8 @@ export class Offer {
 
   /** A sharer passes on the options that it `inherited`, so that host functions stay one step away. */
   constructor(options: ServiceOptions, { settings }: Configuration, inherited: PortableOptions | undefined) {
-    this.#portable = inherited ?? toPortable({ ...options, root: options.root && settings.base })
+    const { base, rootPackage } = settings
+    this.#portable = inherited ?? toPortable({ ...options, root: options.root && base, rootPackage })
     this.#settings = settings
     this.#isOwner = !inherited
   }

@@ -23,6 +23,8 @@ export interface ServiceOptions {
   loaders?: readonly LoaderEntry[]
   /** Whether packages get the loaders that their package.json declares, after `loaders`. Default false. */
   packageLoaders?: boolean
+  /** A folder of the package whose own loaders run, and whose `trust` counts. Default: `root`. */
+  rootPackage?: string | URL
   /** Export conditions, beside `default` and `import` or `require`. */
   conditions?: readonly string[]
   /** Milliseconds that one request may take. Default 30,000. */

@@ -49,9 +49,9 @@ class DiskBodyCache implements BodyCache {
     this.#maker ??= this.#identifyMaker().catch(() => undefined)
     const maker = await this.#maker
     if (!maker) return make()
-    const { key, type, platform } = identity
+    const { key, type, platform, referrer } = identity
     const inputs = identity.inputs.map((input) => [input.key, digest(input.content)])
-    const name = JSON.stringify(['body', maker.digest, key, type, platform, inputs])
+    const name = JSON.stringify(['body', maker.digest, key, type, platform, referrer, inputs])
     const kept = orNothing(() => this.#find(name, make))
     if (kept) return kept
     const made = await make()

@@ -4,7 +4,7 @@ import { badDeclaration, planOfEntry } from '../../protocol/declarations.ts'
 import { decodeData } from '../../protocol/decode-data.ts'
 import { isObject, placed } from '../../protocol/entries.ts'
 import { LoaderError } from '../../protocol/errors.ts'
-import type { Package } from '../../protocol/owners.ts'
+import { type Package, unmarkKey } from '../../protocol/owners.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import type { Hop } from '../link.ts'
 import { nodeResolver } from '../node-resolver.ts'
@@ -16,6 +16,7 @@ export class Instances {
   readonly #segment: Segment
   readonly #starts = new Map<string, Promise<Hop>>()
   readonly #running = new Set<Hop>()
+  readonly #routes = new Map<string, number>()
   readonly #numbers = new Map<string, number>()
 
   constructor(segment: Segment) {
@@ -29,7 +30,7 @@ export class Instances {
       const id = identify(loaders)
       const start = this.#starts.get(id) ?? this.#start(id, loaders)
       this.#starts.set(id, start)
-      return await start
+      return this.#routed(await start, `${index} ${owner.folder}`)
     } catch (error) {
       const { message, code = 'ERR_LOADER_CRASHED', cause } = error as LoaderError
       const name = plans.map(({ use }) => JSON.stringify(use)).join(' + ')
@@ -52,8 +53,18 @@ export class Instances {
   }
 
   invalidate(keys: readonly string[], filesChanged: boolean): void {
-    const inBothForms = [...keys, ...keys.map(foreignKey)]
+    const inBothForms = [...keys.map(unmarkKey), ...keys.map(foreignKey)]
     for (const hop of this.#running) hop.invalidate(inBothForms, filesChanged)
+  }
+
+  /** Gives each use of an instance a route of its own, since one key can have another body in each. */
+  #routed(hop: Hop, use: string): Hop {
+    const route = this.#routes.get(use) ?? this.#routes.size + 1
+    this.#routes.set(use, route)
+    return {
+      resolve: (call, parent) => hop.resolve({ ...call, route }, parent),
+      invalidate: (keys, filesChanged) => hop.invalidate(keys, filesChanged),
+    }
   }
 
   async #start(id: string, loaders: LoaderPlan[]): Promise<Hop> {

@@ -83,6 +83,7 @@ export class PackageChain {
       referrer: keepsReferrer ? call.referrer : this.#manifestKey,
       specifier: realKey(call.specifier),
       kind: isKey ? 'import' : call.kind,
+      route: 0,
     })
     if (!found.key.startsWith('file:') || owners.of(found.key) === owner) return found
     this.#reached.add(found.key)

@@ -88,7 +88,8 @@ export class PackageRouter implements Hop {
     const { Instances } = require('./instances.ts') as typeof import('./instances.ts')
     const { PackageChain } = require('./package-chain.ts') as typeof import('./package-chain.ts')
     const owners = this.#owners
-    const roots = this.#segment.settings.roots.flatMap((root) => owners.ofFolder(root) ?? [])
+    const { rootPackage, roots: folders } = this.#segment.settings
+    const roots = (rootPackage ? [rootPackage] : folders).flatMap((root) => owners.ofFolder(root) ?? [])
     const entries = trustedEntries(owner, roots)
     if (entries.length === 0) return undefined
     this.#instances ??= new Instances(this.#segment)
@@ -104,6 +105,6 @@ export class PackageRouter implements Hop {
 
   #newOwners(): Owners {
     const { settings } = this.#segment
-    return new Owners(settings.base, (folder) => manifestsOf(settings).in(folder).fields)
+    return new Owners(settings.rootPackage ?? settings.base, (folder) => manifestsOf(settings).in(folder).fields)
   }
 }

@@ -1,7 +1,7 @@
 import type { Call } from '../../protocol/call.ts'
 import { changedKeyError } from '../../protocol/errors.ts'
 import type { Answer, Hop, Resolver } from '../link.ts'
-import { type Recipe, type Source, SourceTable } from '../source.ts'
+import { type Recipe, type Source, SourceTable, shelfOf } from '../source.ts'
 import { Satellite, type SatelliteSetup } from './satellite.ts'
 
 /**
@@ -37,8 +37,9 @@ export class Pool implements Hop {
   async resolve(call: Call, parent: Resolver): Promise<Answer> {
     const [instance, answer] = await this.#ask(call, parent)
     const { key, type, source } = answer
-    if (!source || instance.passedOn(answer)) return answer
-    const shared = this.#sources.offer(key, type, this.#recipe(call, parent, key, instance, source))
+    const shelf = shelfOf(type, call.route)
+    if (!source || instance.passedOn(answer, shelf)) return answer
+    const shared = this.#sources.offer(key, shelf, this.#recipe(call, parent, key, instance, source))
     if (!shared.isStarted && source.content !== undefined) shared.fill(source.content, call.origin)
     return { ...answer, source: shared }
   }

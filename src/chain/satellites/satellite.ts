@@ -41,8 +41,8 @@ export class Satellite implements Hop {
   readonly #channel: Channel
   readonly #client: LinkClient
   readonly #server: LinkServer
-  /** The parents that it has been given. A request's `route` is a position here. */
-  readonly #parents: Resolver[] = []
+  /** Its parents, by `route`. */
+  readonly #parents = new Map<number, Resolver>()
   /** Its requests and reads, by id. */
   readonly #open = new Map<number, Task>()
   readonly #listeners = new Map<Kind, (frame: Frame) => void>()
@@ -51,7 +51,10 @@ export class Satellite implements Hop {
   constructor(setup: SatelliteSetup) {
     const { loaders, owner } = setup
     this.#setup = setup
-    const chain = { resolve: (call: Call) => (this.#parents[call.route] as Resolver).resolve(call), invalidate() {} }
+    const chain = {
+      resolve: (call: Call) => (this.#parents.get(call.route) as Resolver).resolve(call),
+      invalidate() {},
+    }
     this.#server = new LinkServer(chain, this.#sender(Wire.Parent))
     this.#client = new LinkClient(this.#sender(Wire.Child), { awaitedCalls: 0 }, this.#server)
     this.#channel = setup.launch({
@@ -70,8 +73,8 @@ export class Satellite implements Hop {
   }
 
   resolve(call: Call, parent: Resolver): Promise<Answer> {
-    if (!this.#parents.includes(parent)) this.#parents.push(parent)
-    return this.#client.resolve({ ...call, route: this.#parents.indexOf(parent) })
+    this.#parents.set(call.route, parent)
+    return this.#client.resolve(call)
   }
 
   invalidate(keys: readonly string[], filesChanged: boolean): void {
@@ -105,8 +108,8 @@ export class Satellite implements Hop {
   }
 
   /** Whether an answer's body is the parent's own, which then never made the trip. */
-  passedOn({ key, type, source }: Answer): boolean {
-    return this.#server.holds(key, type) === source
+  passedOn({ key, source }: Answer, shelf: string): boolean {
+    return this.#server.holds(key, shelf) === source
   }
 
   /** Ends an idle satellite, after its loaders have closed. */

@@ -14,11 +14,16 @@ export interface BenchFlags extends SharedFlags, ApplicationFlags {
 }
 
 export function addBenchCommand(program: Command): void {
-  addApplicationOptions(addSharedOptions(program.command('bench')))
+  const bench = program.command('bench')
+  addApplicationOptions(addSharedOptions(bench))
     .description('run a program once, then measure the chain on the requests that it made')
     .argument('[entry]', 'as for run (default: the exports or main of package.json)')
     .argument('[arguments...]', 'for the program; put -- before any that starts with a dash')
-    .option('--compare <entry>', 'a loader of a second chain to measure; repeat for more', collectLoader)
+    .option(
+      '--compare <entry>',
+      'a loader of a second chain to measure; repeat for more',
+      collectLoader.bind(undefined, bench),
+    )
     .option('--time <ms>', 'roughly how long to measure (default: 3000)', parseMilliseconds)
     .option('--rounds <count>', 'how often to start each chain (default: up to 10)', parseRounds)
     .option('--run-for <ms>', 'end the program after this long', parseMilliseconds, 5000)

@@ -42,7 +42,8 @@ export class Chain {
     this.options = options
     this.isCustom = Boolean(options.loaders?.length || options.conditions?.length || options.trace)
     this.#service = service
-    this.#owners = options.packageLoaders ? new Owners(String(options.root ?? process.cwd())) : undefined
+    const folder = String(options.rootPackage ?? options.root ?? process.cwd())
+    this.#owners = options.packageLoaders ? new Owners(folder) : undefined
   }
 
   /** As `isCustom`, for one module and its imports: its package may have loaders. `name` is a key, URL or filename. */
