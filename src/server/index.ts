@@ -45,7 +45,8 @@ export async function serve(options: ServerOptions = {}): Promise<LoaderServer> 
   const gate = new Gate(checkToken('token', token), checkHosts(allowHosts))
   if (!(renewAfter > 0)) throw invalid('renewAfter', 'a number of bytes', renewAfter)
   if (token === undefined && address !== 'localhost' && !isLoopback(address)) {
-    const message = `Other machines could reach ${JSON.stringify(address)}, so it needs a token. Set LOADLINE_TOKEN`
+    const advice = 'Set LOADLINE_TOKEN for the command, or pass `token` to serve()'
+    const message = `Other machines could reach ${JSON.stringify(address)}, so it needs a token. ${advice}`
     throw badArgument(message)
   }
   const answerer = new Answerer({ ...chain, root: chain.root ?? findRoot(process.cwd()) }, renewAfter)
