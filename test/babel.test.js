@@ -55,3 +55,17 @@ test('a syntax error names its place, and a missing Babel says what to install',
   await assert.rejects(output(babelProject({ 'main.js': '\nlet x = (' })), { message: /main\.js.*\(2:9\)/ })
   await assert.rejects(output(project({ 'main.js': '' })), { message: /npm install --save-dev @babel\/core/ })
 })
+
+test("a package's Babel uses that package's configuration, whoever imports it", async () => {
+  const app = babelProject({
+    'package.json': { type: 'module', loadline: { trust: ['./part'] } },
+    'main.js': "import word from './part/index.js'; console.log(word, 'WORD')",
+    'part/package.json': { name: 'part', type: 'module', loadline: { loaders: ['loadline:babel'] } },
+    'part/babel.config.json': { plugins: ['./own.cjs'] },
+    'part/own.cjs': plugin('own'),
+    'part/index.js': "export default 'WORD'",
+  })
+  let printed = ''
+  await run(app.path('main.js'), { packageLoaders: true, stdout: (text) => (printed += text) })
+  assert.equal(printed, 'own WORD\n')
+})

@@ -127,3 +127,9 @@ test('--loader takes a group, whose paths are from the working folder', async ()
 test('rootPackage must be a folder', () => {
   assert.throws(() => createLoaderService({ rootPackage: 'no-such-folder' }), /rootPackage must be a folder/)
 })
+
+test('package.json may not list an entry after a remote one', (t) => {
+  const loaders = [{ remote: 'http://127.0.0.1:1/' }, './x.js']
+  const { service } = serve(t, { 'package.json': { loadline: { loaders } }, 'main.js': '' }, { packageLoaders: true })
+  assert.throws(() => service.resolveSync({ specifier: './main.js' }), { message: /package\.json.*entry after/ })
+})

@@ -88,7 +88,11 @@ export class Segment {
     if (plan.placement) return await (await import('./satellites/place.ts')).place(plan.placement, index, this, isVital)
     const { tracer } = this
     const start = tracer?.now() ?? 0
-    const context: LoaderContext = { ...this.settings, place: plan.place ?? plan.use }
+    const context: LoaderContext = {
+      ...this.settings,
+      base: plan.base ?? this.settings.base,
+      place: plan.place ?? plan.use,
+    }
     const { loader, cache } = await startLoader(plan, this.#host, context)
     tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, start, end: tracer.now() })
     this.#loaders.push(loader)

@@ -119,7 +119,7 @@ export class SourceTable {
   invalidate(keys: readonly string[], filesChanged: boolean): void {
     const outdated = [...keys]
     const names = new Set(filesChanged ? keys.flatMap((key) => [key, pathOfKey(key)]) : [])
-    for (const sources of filesChanged ? this.#byShelf.values() : []) {
+    for (const sources of names.size > 0 ? this.#byShelf.values() : []) {
       for (const [key, { isStarted, content, recipe }] of sources) {
         if (!isStarted) continue
         if (content === undefined || recipe.sideFiles().some((name) => names.has(name))) outdated.push(key)

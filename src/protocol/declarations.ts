@@ -2,7 +2,7 @@
 
 import { existsSync, realpathSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
-import { isObject, placed, refuseFields, toPlans } from './entries.ts'
+import { endAtRemote, isObject, placed, refuseFields, toPlans } from './entries.ts'
 import { invalid, LoaderError } from './errors.ts'
 import { installedName, type Package } from './owners.ts'
 import { isUsers, type LoaderPlan } from './plan.ts'
@@ -42,7 +42,8 @@ function check(owner: Package): Declaration {
     if (!Array.isArray(trust) || trust.some((name) => typeof name !== 'string')) {
       throw invalid('loadline.trust', 'an array of package names', trust)
     }
-    return { entries: loaders.map((entry, index) => toPlans(entry, `loadline.loaders[${index}]`)), trust }
+    const entries = loaders.map((entry, index) => toPlans(entry, `loadline.loaders[${index}]`))
+    return { entries: endAtRemote(entries), trust }
   } catch (error) {
     throw badDeclaration(owner, (error as Error).message)
   }

@@ -11,6 +11,8 @@ export interface LoaderPlan {
   place?: string
   /** Whether its bodies are kept on disk. */
   cache: boolean
+  /** For a shipped loader that a package declares: that package's folder, where its paths and configuration are. */
+  base?: string
   /** Present if it only stands for loaders that run elsewhere. */
   placement?: Placement
 }

@@ -85,7 +85,9 @@ export class Instances {
       const loaders = await Promise.all(placement.loaders.map((member) => this.#located(member, owner)))
       return placed({ ...placement, loaders })
     }
-    if (isShipped(use)) return plan
+    // It finds each file's own tsconfig, so one instance does for every package.
+    if (use === 'loadline:typescript') return plan
+    if (isShipped(use)) return { ...plan, base: owner.folder }
     const locate = nodeResolver({ ...this.#segment.settings, place: use })
     return { ...plan, use: locate(use, pathToFileURL(owner.file).href).key }
   }
