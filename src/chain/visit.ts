@@ -4,13 +4,15 @@ import { decodeData } from '../protocol/decode-data.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
 import { type MapLayer, sourceMapUrl } from '../protocol/source-map.ts'
 import { toLoaderError } from './failure.ts'
-import type { Resolver } from './link.ts'
+import type { Answer, Resolver } from './link.ts'
 import type { Made } from './made.ts'
 import { ParentBody } from './parent-body.ts'
 import { readBody } from './result.ts'
 import { type Content, type Recipe, type Source, textOf } from './source.ts'
 import type { StageSetup } from './stage.ts'
 import { Span } from './tracer.ts'
+
+type Input = Answer & { source: Source }
 
 /** One request's stay with one loader, which lasts for as long as the body that it returned is kept. */
 export class Visit implements Recipe {
@@ -24,10 +26,8 @@ export class Visit implements Recipe {
   readonly #setup: StageSetup
   readonly #call: Call
   readonly #parent: Resolver
-  /** The bodies that the loader got from its parent. */
-  #inputs: { key: string; source: Source }[] | undefined
-  /** Who gave each key that the loader got from its parent. */
-  #loaders: Map<string, string> | undefined
+  /** What the loader got from its parent. */
+  #answers: Answer[] | undefined
   #map: SourceMapValue | undefined
   #files: readonly string[] | undefined
 
@@ -38,8 +38,13 @@ export class Visit implements Recipe {
     this.#beginSpan(call.origin)
   }
 
+  /** The answers that have a body. */
+  get #inputs(): Input[] {
+    return this.#answers?.filter((answer): answer is Input => answer.source !== undefined) ?? []
+  }
+
   get isDerived(): boolean {
-    return this.#inputs !== undefined || this.#map !== undefined || this.#files !== undefined
+    return this.#answers?.some(({ source }) => source) === true || this.#map !== undefined || this.#files !== undefined
   }
 
   get origin(): number {
@@ -51,7 +56,7 @@ export class Visit implements Recipe {
   }
 
   loaderOf(key: string): string {
-    return this.#loaders?.get(key) ?? this.#setup.name
+    return this.#answers?.findLast((answer) => answer.key === key)?.loader ?? this.#setup.name
   }
 
   callHook(): LoaderResult | Promise<LoaderResult> {
@@ -104,7 +109,7 @@ export class Visit implements Recipe {
   }
 
   forget(origin: number | null): void {
-    for (const { source } of this.#inputs ?? []) source.forget(origin)
+    for (const { source } of this.#inputs) source.forget(origin)
   }
 
   fail(thrown: unknown, origin: number): Error {
@@ -125,8 +130,8 @@ export class Visit implements Recipe {
     return this.span
   }
 
-  #readInputs(): { key: string; source: Source }[] {
-    return this.#inputs?.filter(({ source }) => source.content !== undefined) ?? []
+  #readInputs(): Input[] {
+    return this.#inputs.filter(({ source }) => source.content !== undefined)
   }
 
   #callBody(origin: number): Promise<Made> {
@@ -140,11 +145,11 @@ export class Visit implements Recipe {
 
   async #makeCached(origin: number): Promise<Made> {
     const inputs: { key: string; content: Content }[] = []
-    for (const { key, source } of this.#inputs ?? []) inputs.push({ key, content: await this.read(source) })
+    for (const { key, source } of this.#inputs) inputs.push({ key, content: await this.read(source) })
     if (this.span) this.span.cache = 'hit'
     // A body function that asks the parent for more has inputs that its identity does not cover.
     const requests = this.parentRequests
-    const mayKeep = (): boolean => this.parentRequests === requests && (this.#inputs?.length ?? 0) === inputs.length
+    const mayKeep = (): boolean => this.parentRequests === requests && this.#inputs.length === inputs.length
     // A package's virtual key is unique only within that package.
     const referrer = this.route !== 0 && !this.key.startsWith('file:') ? this.#call.referrer : null
     const identity = { key: this.key, type: this.type, platform: this.#call.platform, referrer, inputs }
@@ -156,14 +161,10 @@ export class Visit implements Recipe {
     this.parentRequests++
     try {
       const call = toCall(request, this.#call)
-      const { key, type, source, data, loader } = await (this.span?.wait(() => this.#parent.resolve(call)) ??
-        this.#parent.resolve(call))
-      this.#loaders ??= new Map()
-      this.#loaders.set(key, loader)
-      if (source) {
-        this.#inputs ??= []
-        this.#inputs.push({ key, source })
-      }
+      const answer = await (this.span?.wait(() => this.#parent.resolve(call)) ?? this.#parent.resolve(call))
+      if (this.#answers) this.#answers.push(answer)
+      else this.#answers = [answer]
+      const { key, type, source, data, loader } = answer
       return { key, type, body: source && new ParentBody(source, this), data: decodeData(data), loader }
     } finally {
       activity.resume(index)
