@@ -140,5 +140,3 @@ export function callOf(frame: ResolveFrame | ReadFrame): Call {
   call.origin ||= originOf(call)
   return call
 }
-
-export { invalid }

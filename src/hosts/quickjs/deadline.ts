@@ -14,24 +14,24 @@ let trampoline: { script: Script; context: { action?: (() => unknown) | undefine
 
 /** A guest's time limit. With an infinite one, it costs nothing. */
 export class Deadline {
-  private readonly limit: number
-  private readonly end: number
+  readonly #limit: number
+  readonly #end: number
 
   constructor(limit: number) {
-    this.limit = limit
-    this.end = limit === Infinity ? limit : Date.now() + limit
+    this.#limit = limit
+    this.#end = limit === Infinity ? limit : Date.now() + limit
   }
 
   /** Milliseconds left. Throws if there are none. */
   check(): number {
-    const left = this.end === Infinity ? longestTimer : this.end - Date.now()
-    if (left <= 0) throw this.error()
+    const left = this.#end === Infinity ? longestTimer : this.#end - Date.now()
+    if (left <= 0) throw this.#error()
     return Math.min(Math.ceil(left), longestTimer)
   }
 
   /** Runs an entry into the engine. Native loops, as in sorting or searching, never poll, so V8 has to end them. */
   enforce<T>(action: () => T): T {
-    if (this.end === Infinity) return action()
+    if (this.#end === Infinity) return action()
     const vm = process.getBuiltinModule('node:vm')
     trampoline ??= { script: new vm.Script('action()'), context: vm.createContext() }
     const { script, context } = trampoline
@@ -40,19 +40,19 @@ export class Deadline {
     try {
       return script.runInContext(context, { timeout, displayErrors: false })
     } catch (error) {
-      throw (error as GuestError | undefined)?.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT' ? this.error() : error
+      throw (error as GuestError | undefined)?.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT' ? this.#error() : error
     } finally {
       context.action = undefined
     }
   }
 
   requestOptions(): { maxWait?: number } {
-    return this.end === Infinity ? {} : { maxWait: Math.min(Math.max(this.end - Date.now(), 0) + 2, longestTimer) }
+    return this.#end === Infinity ? {} : { maxWait: Math.min(Math.max(this.#end - Date.now(), 0) + 2, longestTimer) }
   }
 
   /** The service, with no request allowed past the deadline. `expired` ends the guest, which could catch an error. */
   bound(service: Resolver, expired: (error: Error) => void): Resolver {
-    if (this.end === Infinity) return service
+    if (this.#end === Infinity) return service
     return {
       originalPosition: (position) => service.originalPosition(position),
       resolveSync: (request, options) => {
@@ -60,15 +60,15 @@ export class Deadline {
           this.check()
           return service.resolveSync(request, { ...options, ...this.requestOptions() })
         } catch (error) {
-          if (Date.now() < this.end) throw error
-          expired(this.error())
-          throw this.error()
+          if (Date.now() < this.#end) throw error
+          expired(this.#error())
+          throw this.#error()
         }
       },
     }
   }
 
-  private error(): Error {
-    return limitExceeded(`The program ran out of time: its timeLimit is ${this.limit} ms`)
+  #error(): Error {
+    return limitExceeded(`The program ran out of time: its timeLimit is ${this.#limit} ms`)
   }
 }

@@ -47,24 +47,24 @@ const ownFrame = /^\s+at (loadline \(native\)|.*\bloadline:(runtime|import|inter
 
 /** Carries errors both ways. The guest never sees a host's stack, and a host's error comes back as itself. */
 export class ErrorExchange {
-  private readonly originals = new Map<number, Error>()
-  private readonly mapFrames: (text: string) => string
-  private lastId = 0
+  readonly #originals = new Map<number, Error>()
+  readonly #mapFrames: (text: string) => string
+  #lastId = 0
 
   constructor(mapFrames: (text: string) => string) {
-    this.mapFrames = mapFrames
+    this.#mapFrames = mapFrames
   }
 
   toGuest(thrown: unknown): ErrorRecord {
     const error: GuestError = thrown instanceof Error ? thrown : new Error(String(thrown))
-    const id = ++this.lastId
-    this.originals.set(id, error)
-    this.originals.delete(id - keptErrors)
+    const id = ++this.#lastId
+    this.#originals.set(id, error)
+    this.#originals.delete(id - keptErrors)
     return { id, name: error.name, message: error.message, code: error.code, stack: guestStacks.get(error) }
   }
 
   fromGuest(record: ErrorRecord): GuestError {
-    const original = this.originals.get(record.id ?? 0)
+    const original = this.#originals.get(record.id ?? 0)
     if (original?.message === record.message) return original
 
     const { name, message, code, cause } = record
@@ -73,7 +73,7 @@ export class ErrorExchange {
     if (error.name !== name) Object.defineProperty(error, 'name', { value: name, writable: true, configurable: true })
     if (code !== undefined) error.code = code
     const frames = (record.stack ?? '').split('\n').filter((line) => /^\s+at /.test(line) && !ownFrame.test(line))
-    error.stack = [`${name}: ${message}`, ...frames.map(this.mapFrames)].join('\n')
+    error.stack = [`${name}: ${message}`, ...frames.map(this.#mapFrames)].join('\n')
     guestStacks.set(error, `${frames.join('\n')}\n`)
     return error
   }

@@ -8,34 +8,34 @@ export type CallOutcome = { value: Encoded } | { error: ErrorRecord }
 export class HostFunctions {
   /** Calls whose promise has not settled. */
   pending = 0
-  private readonly functions: AnyFunction[] = []
-  private readonly errors: ErrorExchange
-  private readonly settle: (call: number, outcome: CallOutcome) => void
-  private lastCall = 0
+  readonly #functions: AnyFunction[] = []
+  readonly #errors: ErrorExchange
+  readonly #settle: (call: number, outcome: CallOutcome) => void
+  #lastCall = 0
 
   constructor(errors: ErrorExchange, settle: (call: number, outcome: CallOutcome) => void) {
-    this.errors = errors
-    this.settle = settle
+    this.#errors = errors
+    this.#settle = settle
   }
 
   expose(exports: object): Encoded {
     return encode(exports, (value, holder) => {
       if (typeof value !== 'function') return encode(value)
-      return ['function', [this.functions.push(value.bind(holder)) - 1, value.name]]
+      return ['function', [this.#functions.push(value.bind(holder)) - 1, value.name]]
     })
   }
 
   call(index: number, args: Encoded): { value: Encoded } | { call: number } {
-    const result = this.functions[index]?.(...(decode(args) as unknown[]))
+    const result = this.#functions[index]?.(...(decode(args) as unknown[]))
     if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function') return { value: encode(result) }
-    const call = ++this.lastCall
+    const call = ++this.#lastCall
     this.pending++
     Promise.resolve(result)
       .then((value) => ({ value: encode(value) }))
-      .catch((error) => ({ error: this.errors.toGuest(error) }))
+      .catch((error) => ({ error: this.#errors.toGuest(error) }))
       .then((outcome) => {
         this.pending--
-        this.settle(call, outcome)
+        this.#settle(call, outcome)
       })
     return { call }
   }

@@ -1,4 +1,4 @@
-import { invalid } from '../../protocol/call.ts'
+import { invalid } from '../../protocol/errors.ts'
 import { createLoaderService } from '../../service/service.ts'
 import type { LoaderService, ServiceOptions } from '../../service/types.ts'
 import { applicationResolver, applicationRoot } from './application.ts'

@@ -21,27 +21,27 @@ function escapeNul(source: string): string {
 /** Drives a quickjs-emscripten context, of either engine build. */
 export class ContextEngine extends Stoppable implements Engine {
   protected readonly context: QuickJSContext
-  private linker!: SourceLinker
-  private hooks!: EngineHooks
-  private runtime!: QuickJSHandle
-  private normalizeFailure: unknown
-  private isCompiled = false
+  #linker!: SourceLinker
+  #hooks!: EngineHooks
+  #runtime!: QuickJSHandle
+  #normalizeFailure: unknown
+  #isCompiled = false
 
   constructor(context: QuickJSContext) {
     super()
     this.context = context
     // If memory grows during a job, the library reads the job's context as undefined and leaks a new one.
-    this.contextsByPointer().set(undefined, context)
+    this.#contextsByPointer().set(undefined, context)
   }
 
   createLinker(graph: ModuleGraph): Linker {
-    this.linker = new SourceLinker(graph, (name) => this.compile(name))
-    return this.linker
+    this.#linker = new SourceLinker(graph, (name) => this.compile(name))
+    return this.#linker
   }
 
   start(runtime: Code, hooks: EngineHooks): void {
     const { context } = this
-    this.hooks = hooks
+    this.#hooks = hooks
     context.runtime.setModuleLoader(
       (name) => this.load(name),
       (base, specifier) => this.normalize(base, specifier),
@@ -49,7 +49,7 @@ export class ContextEngine extends Stoppable implements Engine {
     const host = context.newFunction(hostFunctionName, (name, json) => this.answer(name, json))
     const install = context.unwrapResult(this.evaluate(runtime))
     const natives = this.createNatives()
-    this.runtime = context.unwrapResult(context.callFunction(install, context.undefined, host, natives))
+    this.#runtime = context.unwrapResult(context.callFunction(install, context.undefined, host, natives))
     for (const handle of [install, host, natives]) handle.dispose()
   }
 
@@ -58,7 +58,7 @@ export class ContextEngine extends Stoppable implements Engine {
   }
 
   callForHandle(name: string, json: string): QuickJSHandle {
-    return this.unwrap(this.invoke('dispatch', name, json))
+    return this.unwrap(this.#invoke('dispatch', name, json))
   }
 
   /**
@@ -66,10 +66,10 @@ export class ContextEngine extends Stoppable implements Engine {
    * imports the module and then one that fails, which stops the engine before it links anything.
    */
   protected compile(name: string): void {
-    this.isCompiled = false
+    this.#isCompiled = false
     const source = `import${JSON.stringify(name)};import"${endName}"`
     const result = this.evaluate({ kind: 'module', name: compilerName, source })
-    if (this.isCompiled) result.error?.dispose()
+    if (this.#isCompiled) result.error?.dispose()
     else this.unwrap(result)
   }
 
@@ -88,9 +88,9 @@ export class ContextEngine extends Stoppable implements Engine {
   /** Gives the context back to its owner. */
   release(reason: unknown): void {
     this.stop(reason)
-    this.runtime.dispose()
+    this.#runtime.dispose()
     this.context.runtime.removeModuleLoader()
-    this.contextsByPointer().delete(undefined)
+    this.#contextsByPointer().delete(undefined)
   }
 
   protected createNatives(): QuickJSHandle {
@@ -99,18 +99,18 @@ export class ContextEngine extends Stoppable implements Engine {
 
   protected normalize(base: string, specifier: string): string {
     try {
-      return base === compilerName ? specifier : this.linker.normalize(base, specifier)
+      return base === compilerName ? specifier : this.#linker.normalize(base, specifier)
     } catch (error) {
-      this.normalizeFailure = error
+      this.#normalizeFailure = error
       return failedName
     }
   }
 
   protected load(name: string): string | { error: Error } {
     try {
-      if (name === failedName) throw this.normalizeFailure
-      if (name !== endName) return escapeNul(this.linker.takeSource())
-      this.isCompiled = true
+      if (name === failedName) throw this.#normalizeFailure
+      if (name !== endName) return escapeNul(this.#linker.takeSource())
+      this.#isCompiled = true
       return { error: this.context.true as unknown as Error }
     } catch (error) {
       // The library takes a handle here too, which keeps `code` where a host error would lose it.
@@ -121,7 +121,7 @@ export class ContextEngine extends Stoppable implements Engine {
   protected answer(name: QuickJSHandle, json: QuickJSHandle): QuickJSHandle | Result | undefined {
     try {
       this.throwIfStopped()
-      return this.toGuest(this.hooks.call(this.context.getString(name), this.context.getString(json)))
+      return this.#toGuest(this.#hooks.call(this.context.getString(name), this.context.getString(json)))
     } catch (error) {
       return { error: this.toGuestError(error) }
     }
@@ -129,11 +129,11 @@ export class ContextEngine extends Stoppable implements Engine {
 
   protected toGuestError(error: unknown): QuickJSHandle {
     if (this.stopped) return this.context.newError(error as Error)
-    const result = this.invoke('createError', this.hooks.errorToGuest(error))
+    const result = this.#invoke('createError', this.#hooks.errorToGuest(error))
     return result.error ?? result.value
   }
 
-  private toGuest(result: HostResult): QuickJSHandle | Result | undefined {
+  #toGuest(result: HostResult): QuickJSHandle | Result | undefined {
     if (result === undefined) return undefined
     if (typeof result === 'string') return this.context.newString(result)
     // The library copies from any view, although its types ask for a whole buffer.
@@ -146,10 +146,10 @@ export class ContextEngine extends Stoppable implements Engine {
   }
 
   /** Takes over the handles among `values`. */
-  private invoke(method: keyof GuestRuntime, ...values: (string | QuickJSHandle)[]): Result {
+  #invoke(method: keyof GuestRuntime, ...values: (string | QuickJSHandle)[]): Result {
     return this.enter(() => {
       const handles = values.map((value) => (typeof value === 'string' ? this.context.newString(value) : value))
-      const result = this.context.callMethod(this.runtime, method, handles)
+      const result = this.context.callMethod(this.#runtime, method, handles)
       for (const handle of handles) handle.dispose()
       return result
     })
@@ -157,11 +157,11 @@ export class ContextEngine extends Stoppable implements Engine {
 
   protected unwrap(result: Result): QuickJSHandle {
     if (!result.error) return result.value
-    const description = this.context.unwrapResult(this.invoke('describeError', result.error))
-    throw this.hooks.errorFromGuest(description.consume(this.context.getString))
+    const description = this.context.unwrapResult(this.#invoke('describeError', result.error))
+    throw this.#hooks.errorFromGuest(description.consume(this.context.getString))
   }
 
-  private contextsByPointer(): Map<number | undefined, QuickJSContext> {
+  #contextsByPointer(): Map<number | undefined, QuickJSContext> {
     return (this.context.runtime as unknown as { contextMap: Map<number | undefined, QuickJSContext> }).contextMap
   }
 }

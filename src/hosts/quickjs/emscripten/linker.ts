@@ -22,31 +22,31 @@ export function load(specifier,options){return runtime.load(${id},specifier,opti
 /** Feeds source to an engine that asks for imports itself. Every load starts here, so that a failure can be undone. */
 export class SourceLinker implements Linker {
   isServingCaller = false
-  private readonly aliases = new Map<GuestModule, Rewritten['aliases']>()
-  private readonly graph: ModuleGraph
-  private readonly compile: (name: string) => void
-  private loading: Load | undefined
-  private nextSource = ''
+  readonly #aliases = new Map<GuestModule, Rewritten['aliases']>()
+  readonly #graph: ModuleGraph
+  readonly #compile: (name: string) => void
+  #loading: Load | undefined
+  #nextSource = ''
 
   /** `compile` has the engine load a module, through `normalize` and `takeSource`. */
   constructor(graph: ModuleGraph, compile: (name: string) => void) {
-    this.graph = graph
-    this.compile = compile
+    this.#graph = graph
+    this.#compile = compile
   }
 
   load(module: GuestModule): void {
     if (module.isCompiled) return
     const load: Load = { added: [], current: module }
-    this.loading = load
+    this.#loading = load
     try {
       module.depth = 0
-      this.begin(module, load)
-      this.compile(module.name)
+      this.#begin(module, load)
+      this.#compile(module.name)
     } catch (error) {
-      this.undo(load, module)
+      this.#undo(load, module)
       throw blame(error, load.current)
     } finally {
-      this.loading = undefined
+      this.#loading = undefined
     }
   }
 
@@ -61,59 +61,59 @@ export class SourceLinker implements Linker {
   /** The engine's name for the module that `specifier` means in the code named `base`. */
   normalize(base: string, specifier: string): string {
     if (base === stubName) return specifier
-    const load = this.loading
-    if (!load) return this.serveCaller(base, specifier)
-    const importer = this.graph.byName.get(base)
+    const load = this.#loading
+    if (!load) return this.#serveCaller(base, specifier)
+    const importer = this.#graph.byName.get(base)
     if (!importer) return runtimeName
     load.current = importer
     if (importer.format !== 'module') return runtimeName
     if (specifier === selfSpecifier) {
-      this.nextSource = companionSource(importer.id)
+      this.#nextSource = companionSource(importer.id)
       return internalPrefix + importer.id
     }
 
-    const alias = this.aliases.get(importer)?.get(specifier)
-    const module = this.graph.findImport(importer, alias?.specifier ?? specifier, alias?.attributes)
+    const alias = this.#aliases.get(importer)?.get(specifier)
+    const module = this.#graph.findImport(importer, alias?.specifier ?? specifier, alias?.attributes)
     if (module.isCompiled) return module.name
-    this.graph.descend(importer, module, alias?.specifier ?? specifier)
-    this.begin(module, load)
+    this.#graph.descend(importer, module, alias?.specifier ?? specifier)
+    this.#begin(module, load)
     return module.name
   }
 
   /** The source of the module that the engine has just been given the name of. */
   takeSource(): string {
-    const source = this.nextSource
-    this.nextSource = ''
+    const source = this.#nextSource
+    this.#nextSource = ''
     return source
   }
 
-  private serveCaller(base: string, specifier: string): string {
+  #serveCaller(base: string, specifier: string): string {
     if (!this.isServingCaller) {
       this.isServingCaller = true
       queueMicrotask(() => {
         this.isServingCaller = false
       })
     }
-    const module = this.graph.findFrom(base, specifier)
+    const module = this.#graph.findFrom(base, specifier)
     this.load(module)
     return module.name
   }
 
-  private begin(module: GuestModule, load: Load): void {
+  #begin(module: GuestModule, load: Load): void {
     load.added.push(module)
     load.current = module
     module.isCompiled = true
     const { source, aliases }: Rewritten =
-      module.format === 'module' ? rewriteModule(textOf(module.body)) : { source: this.graph.facadeOf(module) }
-    if (aliases) this.aliases.set(module, aliases)
-    this.nextSource = source
+      module.format === 'module' ? rewriteModule(textOf(module.body)) : { source: this.#graph.facadeOf(module) }
+    if (aliases) this.#aliases.set(module, aliases)
+    this.#nextSource = source
   }
 
   /**
    * The engine has freed the modules that it was in the middle of, but has kept those in a cycle with them, pointing
    * at freed memory. Such a module gets a new name, so that the engine never finds the old one.
    */
-  private undo({ added, current }: Load, root: GuestModule): void {
+  #undo({ added, current }: Load, root: GuestModule): void {
     const freed = new Set([root])
     for (let link: GuestModule | undefined = current; link && !freed.has(link); link = link.importer) freed.add(link)
     const importers = new Map(added.map((module) => [module, [] as GuestModule[]]))
@@ -123,7 +123,7 @@ export class SourceLinker implements Linker {
     for (const module of lost) {
       for (const importer of importers.get(module) ?? []) lost.add(importer)
       module.isCompiled = false
-      if (!freed.has(module)) this.graph.rename(module)
+      if (!freed.has(module)) this.#graph.rename(module)
     }
   }
 }

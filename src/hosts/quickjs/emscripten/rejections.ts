@@ -30,22 +30,22 @@ export class RejectionTracker {
   count = 0
   /** Whether the engine is running an `import()` itself, as it does for code given to `eval`. */
   isImporting = false
-  private latest: [previous?: bigint, last?: bigint] = []
-  private readonly unhandled = new Map<bigint, { promise: JSValuePointer; reason: bigint; order: number }>()
-  private readonly build: Build
-  private readonly context: JSContextPointer
+  #latest: [previous?: bigint, last?: bigint] = []
+  readonly #unhandled = new Map<bigint, { promise: JSValuePointer; reason: bigint; order: number }>()
+  readonly #build: Build
+  readonly #context: JSContextPointer
 
   /** The runtime must have no interrupt handler yet. */
   constructor(build: Build, runtime: number, context: JSContextPointer) {
-    this.build = build
-    this.context = context
+    this.#build = build
+    this.#context = context
     const { wasm, memory, table } = build
     const scratch = wasm._malloc(8) as JSValuePointer
     const f = (_context: number, promise: bigint, reason: bigint, isHandled: number) => {
-      if (isHandled) return this.handle(promise, reason)
-      this.latest = [this.latest[1], promise]
+      if (isHandled) return this.#handle(promise, reason)
+      this.#latest = [this.#latest[1], promise]
       new DataView(memory.buffer).setBigInt64(scratch, promise, true)
-      this.unhandled.set(promise, { promise: this.call('DupValuePointer', scratch), reason, order: this.count++ })
+      this.#unhandled.set(promise, { promise: this.#call('DupValuePointer', scratch), reason, order: this.count++ })
     }
     const slot = table.grow(1)
     table.set(slot, new WebAssembly.Instance(relay, { m: { f } }).exports.f)
@@ -59,31 +59,31 @@ export class RejectionTracker {
 
   /** The oldest one's reason, which the caller has to free. */
   firstReason(): JSValuePointer | undefined {
-    for (const { promise } of this.unhandled.values()) return this.call('PromiseResult', promise)
+    for (const { promise } of this.#unhandled.values()) return this.#call('PromiseResult', promise)
     return undefined
   }
 
   /** Drops those with this reason, from the rejection numbered `since` on. */
   forget(reason: number, since = 0): void {
-    const value = new DataView(this.build.memory.buffer).getBigInt64(reason, true)
-    for (const [key, entry] of this.unhandled) if (entry.reason === value && entry.order >= since) this.drop(key)
+    const value = new DataView(this.#build.memory.buffer).getBigInt64(reason, true)
+    for (const [key, entry] of this.#unhandled) if (entry.reason === value && entry.order >= since) this.#drop(key)
   }
 
   /** A module that throws rejects a promise for its body, then one for its evaluation. `import()` handles only that. */
-  private handle(promise: bigint, reason: bigint): void {
-    const [body = 0n, evaluation] = this.latest
-    if (this.isImporting && promise === evaluation && this.unhandled.get(body)?.reason === reason) this.drop(body)
-    this.drop(promise)
+  #handle(promise: bigint, reason: bigint): void {
+    const [body = 0n, evaluation] = this.#latest
+    if (this.isImporting && promise === evaluation && this.#unhandled.get(body)?.reason === reason) this.#drop(body)
+    this.#drop(promise)
   }
 
-  private drop(key: bigint): void {
-    const entry = this.unhandled.get(key)
-    this.unhandled.delete(key)
-    if (entry) this.call('FreeValuePointer', entry.promise)
+  #drop(key: bigint): void {
+    const entry = this.#unhandled.get(key)
+    this.#unhandled.delete(key)
+    if (entry) this.#call('FreeValuePointer', entry.promise)
   }
 
-  private call(name: string, value: JSValuePointer): JSValuePointer {
-    return (this.build.wasm as unknown as Exports)[`_QTS_${name}`]?.(this.context, value) as JSValuePointer
+  #call(name: string, value: JSValuePointer): JSValuePointer {
+    return (this.#build.wasm as unknown as Exports)[`_QTS_${name}`]?.(this.#context, value) as JSValuePointer
   }
 }
 

@@ -66,16 +66,16 @@ interface ContextInternals {
  * engine's own interrupt, no guest can catch that.
  */
 class SandboxEngine extends ContextEngine implements Sandbox {
-  private readonly rejections: RejectionTracker
-  private readonly memoryLimit: number
-  private isNormalizing = false
+  readonly #rejections: RejectionTracker
+  readonly #memoryLimit: number
+  #isNormalizing = false
 
   constructor(context: ContextEngine['context'], build: Build, limits: EngineLimits) {
     super(context)
     const { wasm, memory } = build
     const { rt, ctx } = context as unknown as ContextInternals
-    this.rejections = new RejectionTracker(build, rt.value, ctx.value)
-    this.memoryLimit = limits.memoryLimit
+    this.#rejections = new RejectionTracker(build, rt.value, ctx.value)
+    this.#memoryLimit = limits.memoryLimit
     context.runtime.setMaxStackSize(limits.stackSize)
     context.runtime.setInterruptHandler(() => false)
 
@@ -100,7 +100,7 @@ class SandboxEngine extends ContextEngine implements Sandbox {
     // Its callbacks run in generators, and catch everything.
     const { callbacks } = wasm
     callbacks.callFunction = (_asyncify, _context, _self, count, values, id) =>
-      this.enter(() => this.callHost(id, count, values))
+      this.enter(() => this.#callHost(id, count, values))
     callbacks.normalizeModule = (_asyncify, _runtime, _context, base, name) => copyIn(this.normalize(base, name))
     callbacks.loadModuleSource = (_asyncify, _runtime, _context, name) => {
       const source = this.load(name)
@@ -115,7 +115,7 @@ class SandboxEngine extends ContextEngine implements Sandbox {
   }
 
   /** Returns the function's result, which the engine then owns. */
-  private callHost(id: number, count: number, values: JSValueConstPointer): JSValuePointer {
+  #callHost(id: number, count: number, values: JSValueConstPointer): JSValuePointer {
     const { context } = this
     const internals = context as unknown as ContextInternals
     const args: QuickJSHandle[] = []
@@ -141,33 +141,33 @@ class SandboxEngine extends ContextEngine implements Sandbox {
 
   /** The host's own loads start outside the normalizer, so only the engine's `import()` compiles from inside it. */
   protected override compile(name: string): void {
-    this.rejections.isImporting ||= this.isNormalizing
+    this.#rejections.isImporting ||= this.#isNormalizing
     super.compile(name)
   }
 
   protected override normalize(base: string, specifier: string): string {
-    this.isNormalizing = true
+    this.#isNormalizing = true
     const name = super.normalize(base, specifier)
-    this.isNormalizing = false
+    this.#isNormalizing = false
     return name
   }
 
   throwUnhandledRejection(): void {
-    this.rejections.isImporting = false
-    const reason = this.enter(() => this.rejections.firstReason())
+    this.#rejections.isImporting = false
+    const reason = this.enter(() => this.#rejections.firstReason())
     if (reason) this.unwrap({ error: (this.context as unknown as ContextInternals).memory.heapValueHandle(reason) })
   }
 
   runOutOfMemory(): never {
-    this.stop(outOfMemory(this.memoryLimit))
+    this.stop(outOfMemory(this.#memoryLimit))
     throw this.stopped?.reason
   }
 
   /** A module that throws leaves rejected promises of the engine's own, which nothing can handle. */
   protected override evaluate(code: Code): ReturnType<ContextEngine['evaluate']> {
-    const since = this.rejections.count
+    const since = this.#rejections.count
     const result = super.evaluate(code)
-    if (result.error && this.rejections.count > since) this.rejections.forget(result.error.value, since)
+    if (result.error && this.#rejections.count > since) this.#rejections.forget(result.error.value, since)
     return result
   }
 
@@ -176,7 +176,7 @@ class SandboxEngine extends ContextEngine implements Sandbox {
     const natives = super.createNatives()
     const define = (name: keyof Natives, action: (value: QuickJSHandle) => QuickJSHandle | undefined) =>
       context.newFunction(name, action).consume((handle) => context.setProp(natives, name, handle))
-    define('forgetRejections', (reason) => void this.rejections.forget(reason.value))
+    define('forgetRejections', (reason) => void this.#rejections.forget(reason.value))
     define('peekPromise', (promise) => {
       const state = context.getPromiseState(promise)
       // What only inherits from Promise has no state. The error makes it print as a plain object.

@@ -15,54 +15,54 @@ type Result = { outcome: FetchOutcome; body?: Uint8Array | undefined } | { error
 export class Fetches {
   /** Reads that have not ended. */
   pending = 0
-  private readonly results = new Map<number, Result>()
-  private readonly files: Files
-  private readonly settled: (id: number) => void
-  private lastId = 0
+  readonly #results = new Map<number, Result>()
+  readonly #files: Files
+  readonly #settled: (id: number) => void
+  #lastId = 0
 
   constructor(files: Files, settled: (id: number) => void) {
-    this.files = files
-    this.settled = settled
+    this.#files = files
+    this.#settled = settled
   }
 
   readonly functions: HostFunctions = {
-    startFetch: (url, method) => this.start(new URL(asText(url)), asText(method)),
+    startFetch: (url, method) => this.#start(new URL(asText(url)), asText(method)),
     fetchOutcome: (id) => {
-      const result = this.results.get(asCount(id))
+      const result = this.#results.get(asCount(id))
       if (!result || 'outcome' in result) return result?.outcome
-      this.results.delete(asCount(id))
+      this.#results.delete(asCount(id))
       throw result.error
     },
   }
 
   takeBody(id: number): Uint8Array | undefined {
-    const result = this.results.get(id)
-    this.results.delete(id)
+    const result = this.#results.get(id)
+    this.#results.delete(id)
     return result && 'body' in result ? result.body : undefined
   }
 
-  private start(url: URL, method: string): number {
+  #start(url: URL, method: string): number {
     url.hash = ''
-    const { root } = this.files
+    const { root } = this.#files
     // A bundler turns the URL of a small file into a data: URL.
     if (!url.href.startsWith(root) && url.protocol !== 'data:')
       throw new TypeError(`Cannot fetch ${url}: only files under ${root} can be read`)
     if (method !== 'GET' && method !== 'HEAD')
       throw new TypeError(`Cannot fetch ${url} with ${method}: use GET or HEAD`)
-    const id = ++this.lastId
+    const id = ++this.#lastId
     this.pending++
-    void this.read(url, method).then((result) => {
+    void this.#read(url, method).then((result) => {
       this.pending--
-      this.results.set(id, result)
-      this.settled(id)
+      this.#results.set(id, result)
+      this.#settled(id)
     })
     return id
   }
 
-  private async read(address: URL, method: string): Promise<Result> {
+  async #read(address: URL, method: string): Promise<Result> {
     const url = address.href
     try {
-      const { body } = await this.files.read(url)
+      const { body } = await this.#files.read(url)
       const type = contentType(address)
       return { outcome: { url, status: 200, statusText: 'OK', type }, body: method === 'GET' ? body : undefined }
     } catch (thrown) {

@@ -38,22 +38,22 @@ export const textOf = (body: Uint8Array): string => decoder.decode(body)
 /** Finds modules in the service and among those that the host supplies. */
 export class Catalog {
   readonly service: Resolver
-  private readonly options: ResolveOptions | undefined
-  private readonly budget = new RequestBudget()
-  private readonly supplied = new Map<string, Found>()
-  private readonly exports = new Map<string, object>()
+  readonly #options: ResolveOptions | undefined
+  readonly #budget = new RequestBudget()
+  readonly #supplied = new Map<string, Found>()
+  readonly #exports = new Map<string, object>()
 
   /** `options` are for every request that wants a body. */
   constructor(service: Resolver, modules: HostModules = {}, options?: ResolveOptions) {
-    this.options = options
+    this.#options = options
     this.service = service
     for (const [name, module] of Object.entries(modules)) {
       const key = isBuiltin(name) && !name.startsWith('node:') ? `node:${name}` : name
       if (typeof module === 'string') {
-        this.supplied.set(key, { key, format: 'module', body: Buffer.from(module) })
+        this.#supplied.set(key, { key, format: 'module', body: Buffer.from(module) })
       } else if (Object(module) === module) {
-        this.supplied.set(key, { key, format: 'host', body: new Uint8Array() })
-        this.exports.set(key, module)
+        this.#supplied.set(key, { key, format: 'host', body: new Uint8Array() })
+        this.#exports.set(key, module)
       } else {
         throw new TypeError(`modules[${quote(name)}] must be an object of exports or the source of a module`)
       }
@@ -61,30 +61,30 @@ export class Catalog {
   }
 
   find(request: ModuleRequest): Found {
-    return this.bypassingChain(request.specifier) ?? this.classify(this.resolve(request, this.options), request)
+    return this.#bypassingChain(request.specifier) ?? this.#classify(this.#resolve(request, this.#options), request)
   }
 
   keyOf(request: ModuleRequest): string {
-    return (this.bypassingChain(request.specifier) ?? this.resolve(request, { body: false })).key
+    return (this.#bypassingChain(request.specifier) ?? this.#resolve(request, { body: false })).key
   }
 
   exportsOf(key: string): object {
-    return this.exports.get(key) ?? {}
+    return this.#exports.get(key) ?? {}
   }
 
-  private resolve(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
-    this.budget.spend(request)
+  #resolve(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
+    this.#budget.spend(request)
     return this.service.resolveSync(request, options)
   }
 
   /** `node:` and `host:` names go through the chain, where a policy can deny them. */
-  private bypassingChain(specifier: string): Found | undefined {
-    const found = this.supplied.get(specifier)
+  #bypassingChain(specifier: string): Found | undefined {
+    const found = this.#supplied.get(specifier)
     return found && !/^(node|host):/.test(specifier) ? found : undefined
   }
 
-  private classify({ key, type, body, compiled }: ResolvedModule, request: ModuleRequest): Found {
-    if (body === undefined) return this.supplied.get(key) ?? refuseUnsupplied(key, request)
+  #classify({ key, type, body, compiled }: ResolvedModule, request: ModuleRequest): Found {
+    if (body === undefined) return this.#supplied.get(key) ?? refuseUnsupplied(key, request)
     const wanted = request.attributes?.type
     const format = wanted === 'text' || wanted === 'bytes' ? wanted : formats.get(type)
     if (format) return { key, format, body, compiled }

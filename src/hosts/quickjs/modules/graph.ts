@@ -38,20 +38,20 @@ export function importersOf(module: GuestModule | undefined): string[] {
 export class ModuleGraph {
   readonly modules: GuestModule[] = []
   readonly byName = new Map<string, GuestModule>()
-  private readonly byIdentity = new Map<string, GuestModule>()
-  private readonly reservedNames = new Set([runtimeName, stubName])
-  private readonly catalog: Catalog
+  readonly #byIdentity = new Map<string, GuestModule>()
+  readonly #reservedNames = new Set([runtimeName, stubName])
+  readonly #catalog: Catalog
 
   constructor(catalog: Catalog) {
-    this.catalog = catalog
+    this.#catalog = catalog
   }
 
   /** Resolves a request, and compiles nothing. */
   find(request: ModuleRequest, importer: GuestModule | undefined): GuestModule {
     try {
-      const found = this.catalog.find(request)
+      const found = this.#catalog.find(request)
       const identity = found.format === 'text' || found.format === 'bytes' ? `${found.format}\0${found.key}` : found.key
-      return this.byIdentity.get(identity) ?? this.add(identity, found, request, importer)
+      return this.#byIdentity.get(identity) ?? this.#add(identity, found, request, importer)
     } catch (error) {
       throw blame(error, importer)
     }
@@ -80,16 +80,16 @@ export class ModuleGraph {
   /** Resolves an import in code that may not have come from us: the caller's own, or what a guest gave to `eval`. */
   findFrom(base: string, specifier: string, attributes?: Attributes): GuestModule {
     const importer = this.byName.get(base)
-    if (!importer) this.reservedNames.add(base)
+    if (!importer) this.#reservedNames.add(base)
     return this.find({ referrer: importer?.key ?? (base || '<input>'), specifier, attributes }, importer)
   }
 
   /** The source of the ES module that stands for a module of another format. */
   facadeOf(module: GuestModule): string {
-    return facadeSource(module.id, module, this.catalog)
+    return facadeSource(module.id, module, this.#catalog)
   }
 
-  private add(identity: string, found: Found, request: ModuleRequest, importer: GuestModule | undefined): GuestModule {
+  #add(identity: string, found: Found, request: ModuleRequest, importer: GuestModule | undefined): GuestModule {
     const id = this.modules.length
     if (id >= limits.guestModules) throw tooMany(request, `a guest may have ${limits.guestModules} modules`)
     if (found.format === 'json') checkJson(found, request)
@@ -108,7 +108,7 @@ export class ModuleGraph {
     }
     this.rename(module)
     this.modules.push(module)
-    this.byIdentity.set(identity, module)
+    this.#byIdentity.set(identity, module)
     return module
   }
 
@@ -118,7 +118,7 @@ export class ModuleGraph {
     const plain = module.key.slice(0, 2048).toWellFormed().replaceAll('\0', '\\0')
     const stem = plain.startsWith(internalPrefix) ? `#${plain}` : plain
     let name = stem
-    while (this.byName.has(name) || this.reservedNames.has(name)) name = `${stem}#${this.byName.size}${name.length}`
+    while (this.byName.has(name) || this.#reservedNames.has(name)) name = `${stem}#${this.byName.size}${name.length}`
     module.name = name
     this.byName.set(name, module)
   }

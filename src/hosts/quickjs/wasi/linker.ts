@@ -31,15 +31,15 @@ const compiledOf = ({ compiled, name, key }: GuestModule) =>
 /** Walks a graph on the host, and links it only once all of it is there, so the engine never sees a load fail. */
 export class BytecodeLinker implements Linker {
   readonly isServingCaller = false
-  private readonly definitions = new Map<GuestModule, Definition>()
-  private readonly unfinished = new Set<Value>()
-  private readonly lackingMeta: Visit[] = []
-  private readonly engine: Linkable
-  private readonly graph: ModuleGraph
+  readonly #definitions = new Map<GuestModule, Definition>()
+  readonly #unfinished = new Set<Value>()
+  readonly #lackingMeta: Visit[] = []
+  readonly #engine: Linkable
+  readonly #graph: ModuleGraph
 
   constructor(engine: Linkable, graph: ModuleGraph) {
-    this.engine = engine
-    this.graph = graph
+    this.#engine = engine
+    this.#graph = graph
   }
 
   load(root: GuestModule): void {
@@ -47,7 +47,7 @@ export class BytecodeLinker implements Linker {
     const visits = new Map<GuestModule, Visit>()
     const path: Visit[] = []
     const begin = (module: GuestModule): Visit => {
-      const { code, outline } = this.define(module)
+      const { code, outline } = this.#define(module)
       const visit = { code, outline, module, targets: [] }
       visits.set(module, visit)
       path.push(visit)
@@ -61,25 +61,26 @@ export class BytecodeLinker implements Linker {
         path.pop()
         continue
       }
-      const target = this.graph.findImport(visit.module, request[0], request[1])
+      const target = this.#graph.findImport(visit.module, request[0], request[1])
       if (!target.isCompiled && !visits.has(target)) {
-        this.graph.descend(visit.module, target, request[0])
+        this.#graph.descend(visit.module, target, request[0])
         begin(target)
       }
-      visit.targets.push(this.define(target).code)
+      visit.targets.push(this.#define(target).code)
     }
     for (const visit of visits.values()) {
-      this.engine.binding.link(visit.code, visit.targets)
+      this.#engine.binding.link(visit.code, visit.targets)
       visit.module.isCompiled = true
-      this.unfinished.add(visit.code)
-      if (visit.outline?.mayUseMeta) this.lackingMeta.push(visit)
+      this.#unfinished.add(visit.code)
+      if (visit.outline?.mayUseMeta) this.#lackingMeta.push(visit)
     }
   }
 
   /** To be called before any module is evaluated. `hasWaited` tells whether one has ever used top-level await. */
   prepare(hasWaited: boolean): void {
-    const { engine, unfinished } = this
-    for (const { code, module } of this.lackingMeta.splice(0)) engine.fillMeta(code, module.id)
+    const engine = this.#engine
+    const unfinished = this.#unfinished
+    for (const { code, module } of this.#lackingMeta.splice(0)) engine.fillMeta(code, module.id)
     if (hasWaited) for (const code of unfinished) if (engine.binding.settle(code)) unfinished.delete(code)
   }
 
@@ -94,19 +95,19 @@ export class BytecodeLinker implements Linker {
   }
 
   isEvaluating(module: GuestModule): boolean {
-    return module.isCompiled && this.engine.binding.isEvaluating(this.define(module).code)
+    return module.isCompiled && this.#engine.binding.isEvaluating(this.#define(module).code)
   }
 
-  private define(module: GuestModule): Definition {
-    let definition = this.definitions.get(module)
+  #define(module: GuestModule): Definition {
+    let definition = this.#definitions.get(module)
     if (definition) return definition
-    const { binding } = this.engine
+    const { binding } = this.#engine
     const { name, format, body } = module
-    const facade = format === 'module' ? undefined : this.graph.facadeOf(module)
+    const facade = format === 'module' ? undefined : this.#graph.facadeOf(module)
     const compiled = facade ? undefined : compiledOf(module)
     let outline = compiled?.outline
     try {
-      const code = this.engine.attempt(() => {
+      const code = this.#engine.attempt(() => {
         if (facade) return binding.compileLinked('module', name, facade)
         if (compiled) return binding.read(compiled.bytecode)
         const made = binding.compile('module', name, textOf(body))
@@ -117,7 +118,7 @@ export class BytecodeLinker implements Linker {
     } catch (error) {
       throw blame(error, module)
     }
-    this.definitions.set(module, definition)
+    this.#definitions.set(module, definition)
     return definition
   }
 }

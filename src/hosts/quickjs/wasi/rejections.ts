@@ -4,29 +4,29 @@ import type { Binding, Value } from '../../../wasi/binding.ts'
 export class Rejections {
   /** How many there have been. */
   count = 0
-  private readonly unhandled = new Map<Value, { reason: Value; order: number }>()
-  private readonly binding: Binding
+  readonly #unhandled = new Map<Value, { reason: Value; order: number }>()
+  readonly #binding: Binding
 
   constructor(binding: Binding) {
-    this.binding = binding
+    this.#binding = binding
     binding.onRejection((promise, reason, isHandled) => {
-      if (isHandled) this.drop(promise)
-      else this.unhandled.set(binding.keep(promise), { reason, order: this.count++ })
+      if (isHandled) this.#drop(promise)
+      else this.#unhandled.set(binding.keep(promise), { reason, order: this.count++ })
     })
   }
 
   /** Borrowed from its promise. */
   firstReason(): Value | undefined {
-    return this.unhandled.values().next().value?.reason
+    return this.#unhandled.values().next().value?.reason
   }
 
   /** Drops those with this reason, from the one numbered `since` on. */
   forget(reason: Value, since = 0): void {
-    for (const [promise, entry] of this.unhandled)
-      if (entry.reason === reason && entry.order >= since) this.drop(promise)
+    for (const [promise, entry] of this.#unhandled)
+      if (entry.reason === reason && entry.order >= since) this.#drop(promise)
   }
 
-  private drop(promise: Value): void {
-    if (this.unhandled.delete(promise)) this.binding.free(promise)
+  #drop(promise: Value): void {
+    if (this.#unhandled.delete(promise)) this.#binding.free(promise)
   }
 }

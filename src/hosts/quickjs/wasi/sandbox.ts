@@ -17,11 +17,11 @@ let compiled: WebAssembly.Module | undefined
 /** quickjs-wasi, in an instance of its own. A guest is stopped by a host exception thrown through the engine. */
 export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
   readonly binding: Binding
-  private readonly rejections: Rejections
-  private hooks!: EngineHooks
-  private linker!: BytecodeLinker
-  private runtime = undefinedValue
-  private hasWaited = false
+  readonly #rejections: Rejections
+  #hooks!: EngineHooks
+  #linker!: BytecodeLinker
+  #runtime = undefinedValue
+  #hasWaited = false
 
   constructor({ memoryLimit, stackSize, poll }: EngineLimits) {
     super()
@@ -39,30 +39,30 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
       const nothing = this.binding.compileLinked('script', '', '')
       compileInterpreter(() => this.binding.evaluate(nothing))
     }
-    this.rejections = new Rejections(this.binding)
+    this.#rejections = new Rejections(this.binding)
     this.binding.onInterrupt(poll)
-    this.binding.onImport((base, request) => this.invoke('importModule', JSON.stringify([base, ...request])))
+    this.binding.onImport((base, request) => this.#invoke('importModule', JSON.stringify([base, ...request])))
   }
 
   createLinker(graph: ModuleGraph): Linker {
-    this.linker = new BytecodeLinker(this, graph)
-    return this.linker
+    this.#linker = new BytecodeLinker(this, graph)
+    return this.#linker
   }
 
   start(runtime: Code, hooks: EngineHooks): void {
     const { binding } = this
-    this.hooks = hooks
-    const host = binding.newFunction(hostFunctionName, (name, json) => this.answer(name, json))
-    const install = this.attempt(() => this.evaluate(runtime))
-    this.runtime = this.attempt(() => binding.call(install, [host, this.createNatives()]))
+    this.#hooks = hooks
+    const host = binding.newFunction(hostFunctionName, (name, json) => this.#answer(name, json))
+    const install = this.attempt(() => this.#evaluate(runtime))
+    this.#runtime = this.attempt(() => binding.call(install, [host, this.#createNatives()]))
   }
 
   call(name: string, json = '[]'): string {
-    return this.takeText(this.attempt(() => this.invoke('dispatch', name, json)))
+    return this.#takeText(this.attempt(() => this.#invoke('dispatch', name, json)))
   }
 
   runJobs(): void {
-    if (!this.enter(() => this.binding.runJobs())) throw this.toHostError(this.binding.takeException())
+    if (!this.enter(() => this.binding.runJobs())) throw this.#toHostError(this.binding.takeException())
   }
 
   columnUnit(): 'byte' {
@@ -71,48 +71,49 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
 
   throwUnhandledRejection(): void {
     this.throwIfStopped()
-    const reason = this.rejections.firstReason()
-    if (reason !== undefined) throw this.toHostError(this.binding.keep(reason))
+    const reason = this.#rejections.firstReason()
+    if (reason !== undefined) throw this.#toHostError(this.binding.keep(reason))
   }
 
   attempt(action: () => Value): Value {
     const value = this.enter(action)
-    if (isException(value)) throw this.toHostError(this.binding.takeException())
+    if (isException(value)) throw this.#toHostError(this.binding.takeException())
     return value
   }
 
   fillMeta(module: Value, id: number): void {
-    this.attempt(() => this.invoke('fillMeta', this.binding.metaOf(module), String(id)))
+    this.attempt(() => this.#invoke('fillMeta', this.binding.metaOf(module), String(id)))
   }
 
-  private answer(name: Value, json: Value): Value {
+  #answer(name: Value, json: Value): Value {
     const { binding } = this
     try {
-      const result = this.hooks.call(binding.textOf(name), binding.textOf(json))
-      return this.enter(() => this.toGuest(result))
+      const result = this.#hooks.call(binding.textOf(name), binding.textOf(json))
+      return this.enter(() => this.#toGuest(result))
     } catch (error) {
       this.throwIfStopped()
-      const made = this.invoke('createError', this.hooks.errorToGuest(error))
+      const made = this.#invoke('createError', this.#hooks.errorToGuest(error))
       return isException(made) ? made : binding.throw(made)
     }
   }
 
-  private toGuest(result: HostResult): Value {
+  #toGuest(result: HostResult): Value {
     if (result === undefined) return undefinedValue
     if (typeof result === 'string') return this.binding.newString(result)
-    return result instanceof Uint8Array ? this.binding.newArrayBuffer(result) : this.evaluate(result)
+    return result instanceof Uint8Array ? this.binding.newArrayBuffer(result) : this.#evaluate(result)
   }
 
-  private evaluate({ kind, name, source, bytecode }: Code): Value {
+  #evaluate({ kind, name, source, bytecode }: Code): Value {
     const { binding } = this
     const code = bytecode ? binding.read(bytecode) : binding.compileLinked(kind, name, source)
     if (isException(code)) return code
-    return kind === 'module' ? this.evaluateModule(code) : binding.evaluate(code)
+    return kind === 'module' ? this.#evaluateModule(code) : binding.evaluate(code)
   }
 
-  private evaluateModule(module: Value): Value {
-    const { binding, rejections } = this
-    this.linker.prepare(this.hasWaited)
+  #evaluateModule(module: Value): Value {
+    const binding = this.binding
+    const rejections = this.#rejections
+    this.#linker.prepare(this.#hasWaited)
     const since = rejections.count
     const promise = binding.evaluate(module)
     if (isException(promise)) return promise
@@ -124,7 +125,7 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
       rejections.forget(reason, since)
       result = binding.throw(reason)
     } else {
-      this.hasWaited ||= state === 'pending'
+      this.#hasWaited ||= state === 'pending'
       const namespace = binding.namespaceOf(module)
       result = state === 'pending' && !isException(namespace) ? binding.after(promise, namespace) : namespace
     }
@@ -132,11 +133,11 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
     return result
   }
 
-  private createNatives(): Value {
+  #createNatives(): Value {
     const { binding } = this
     const natives: Record<keyof Natives, Value> = {
       forgetRejections: binding.newFunction('forgetRejections', (reason) => {
-        this.rejections.forget(reason)
+        this.#rejections.forget(reason)
         return undefinedValue
       }),
       peekPromise: binding.newFunction('peekPromise', (promise) => {
@@ -150,10 +151,10 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
   }
 
   /** Takes over the values among `args`. */
-  private invoke(method: keyof GuestRuntime, ...args: (string | Value)[]): Value {
+  #invoke(method: keyof GuestRuntime, ...args: (string | Value)[]): Value {
     return this.enter(() => {
       const { binding } = this
-      const callee = binding.property(this.runtime, method)
+      const callee = binding.property(this.#runtime, method)
       const values = args.map((value) => (typeof value === 'string' ? binding.newString(value) : value))
       const result = binding.call(callee, values)
       binding.free(callee)
@@ -161,7 +162,7 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
     })
   }
 
-  private takeText(value: Value): string {
+  #takeText(value: Value): string {
     return this.enter(() => {
       const text = this.binding.textOf(value)
       this.binding.free(value)
@@ -169,10 +170,10 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
     })
   }
 
-  private toHostError(error: Value): unknown {
-    const description = this.invoke('describeError', error)
+  #toHostError(error: Value): unknown {
+    const description = this.#invoke('describeError', error)
     // Only a full stack keeps the guest from describing an error.
     if (isException(description)) return new RangeError('Maximum call stack size exceeded')
-    return this.hooks.errorFromGuest(this.takeText(description))
+    return this.#hooks.errorFromGuest(this.#takeText(description))
   }
 }
