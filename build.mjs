@@ -15,7 +15,7 @@ const publicEntries = {
 
 /** What only some runs need. */
 const loadedOnUse = {
-  'import-module': 'src/protocol/import-module.ts',
+  'import-module': 'src/system/import-module.ts',
   measuring: 'src/cli/measuring/index.ts',
   pack: 'src/pack/index.ts',
   satellite: 'src/chain/satellites/main.ts',

@@ -1,6 +1,6 @@
 // One word for each thread. Its owner sleeps on it, and any thread that has written to the owner rings it.
 // Only a ringer sets it to `awake`, so a blocking wait cannot disarm an asynchronous wait on the same thread.
-import { now } from '../protocol/clock.ts'
+import { now } from '../system/clock.ts'
 
 const awake = 0
 const asleep = 1

@@ -1,7 +1,7 @@
 import { lstatSync, statSync } from 'node:fs'
 import { dirname, isAbsolute, join, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { latestFor } from '../protocol/file-times.ts'
+import { latestFor } from '../system/file-times.ts'
 
 /** What a folder may hold that decides how the files below it are resolved. */
 const settings = ['package.json', 'tsconfig.json', 'node_modules']

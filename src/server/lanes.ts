@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto'
 import { serialize } from 'node:v8'
 import type { Call } from '../protocol/call.ts'
-import { now, within } from '../protocol/clock.ts'
-import { refusal } from '../service/faults.ts'
+import { refusal } from '../service/supervision/faults.ts'
 import type { ServiceOptions } from '../service/types.ts'
+import { now, within } from '../system/clock.ts'
 import { Lane } from './lane.ts'
 
 /** Values of `data` that are served at the same time. */

@@ -1,9 +1,9 @@
 import { readFrame, resolveFrame } from '../protocol/call.ts'
-import { now } from '../protocol/clock.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { encodeData } from '../protocol/encode-data.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { Flag, type Frame, Kind } from '../protocol/frames.ts'
+import { now } from '../system/clock.ts'
 import type { Edge, ModuleMap } from './module-map.ts'
 import type { Pending } from './pending.ts'
 

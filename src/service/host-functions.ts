@@ -2,7 +2,7 @@ import { decodeData } from '../protocol/decode-data.ts'
 import { encodeData, encodeThrown } from '../protocol/encode-data.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { type Frame, type HostCallFrame, Kind } from '../protocol/frames.ts'
-import type { Configuration } from './options.ts'
+import type { Configuration } from './options/options.ts'
 
 interface OpenCall {
   readonly name: string

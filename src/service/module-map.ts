@@ -3,8 +3,8 @@ import type { EncodedData } from '../protocol/data-format.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { Flag, type PrefetchedFrame, type ResultFrame, splitNames } from '../protocol/frames.ts'
 import type { ResolvedModule } from '../protocol/messages.ts'
-import { NameTable } from '../protocol/name-table.ts'
 import type { Delivered } from '../protocol/plan.ts'
+import { NameTable } from '../system/name-table.ts'
 
 /** The chain's answer to one request. */
 export interface Edge {

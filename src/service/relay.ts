@@ -3,7 +3,7 @@ import type { EncodedData } from '../protocol/data-format.ts'
 import { Flag } from '../protocol/frames.ts'
 import type { Edge, ModuleMap } from './module-map.ts'
 import { Pending } from './pending.ts'
-import type { Supervisor } from './supervisor.ts'
+import type { Supervisor } from './supervision/supervisor.ts'
 import type { Waiting } from './waiting.ts'
 
 /** The key of a service's `Relay`, which is no part of the public interface. */

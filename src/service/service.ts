@@ -1,26 +1,26 @@
 import { type Call, callFromEdge, edgeOf, toCall } from '../protocol/call.ts'
-import { now } from '../protocol/clock.ts'
 import { decodeData } from '../protocol/decode-data.ts'
 import { invalid, LoaderError } from '../protocol/errors.ts'
 import { Flag, Kind } from '../protocol/frames.ts'
 import { limits } from '../protocol/limits.ts'
 import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
 import type { MapLayer } from '../protocol/source-map.ts'
+import { now } from '../system/clock.ts'
 import { dependentsOf, toKey } from './dependents.ts'
-import { EntryRoots } from './entry-roots.ts'
-import { closedError, refusal } from './faults.ts'
 import { type Edge, ModuleMap } from './module-map.ts'
-import { checkTimeout, configure } from './options.ts'
+import { EntryRoots } from './options/entry-roots.ts'
+import { checkTimeout, configure } from './options/options.ts'
 import { Pending } from './pending.ts'
 import { Positions } from './positions.ts'
-import { recording } from './recorder.ts'
 import { Relay, relay } from './relay.ts'
-import type { Offer } from './sharing.ts'
-import { Supervisor } from './supervisor.ts'
+import type { Offer } from './sharing/handle.ts'
+import { closedError, refusal } from './supervision/faults.ts'
+import { Supervisor } from './supervision/supervisor.ts'
+import { recording } from './tracing.ts'
 import type { LoaderService, ResolveOptions, ServiceOptions, SharedChain } from './types.ts'
 import { Waiting } from './waiting.ts'
 
-const sharing = () => require('./sharing.ts') as typeof import('./sharing.ts')
+const sharing = () => require('./sharing/handle.ts') as typeof import('./sharing/handle.ts')
 
 /** Starts the loader threads and returns at once. An idle service uses no CPU and does not keep the process alive. */
 export function createLoaderService(given: ServiceOptions = {}): LoaderService {

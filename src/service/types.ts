@@ -1,4 +1,4 @@
-import type { LoaderEntry } from '../protocol/entries.ts'
+import type { LoaderEntry } from '../config/entries.ts'
 import type { TraceEvent } from '../protocol/events.ts'
 import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
 

@@ -1,9 +1,9 @@
 import type { Call } from '../protocol/call.ts'
-import { now, within } from '../protocol/clock.ts'
-import { refusal } from './faults.ts'
+import { now, within } from '../system/clock.ts'
 import type { Edge } from './module-map.ts'
 import type { Pending } from './pending.ts'
-import { checkMilliseconds, type Supervisor } from './supervisor.ts'
+import { refusal } from './supervision/faults.ts'
+import { checkMilliseconds, type Supervisor } from './supervision/supervisor.ts'
 
 /** Host functions that block on the service, inside requests that called host functions. */
 const maxNesting = 32

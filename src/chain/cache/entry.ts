@@ -1,6 +1,7 @@
 // A kept body as bytes: the length of its description, the description as JSON, and the content.
-import type { Made } from '../made.ts'
+
 import type { Content } from '../source.ts'
+import type { Made } from '../stage/made.ts'
 
 export interface Description {
   /** Each side file with its digest, `null` for an absent one. */

@@ -1,7 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, type Stats, statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { digest } from '../../loader/digest.ts'
-import { latestFor } from '../../protocol/file-times.ts'
+import { latestFor } from '../../system/file-times.ts'
 
 export interface FileState {
   /** Of a file's content or a folder's names. `null` if there is nothing at the path. */

@@ -6,11 +6,11 @@ import { fileURLToPath } from 'node:url'
 import { ancestors } from '../../../loaders/default/disk.ts'
 import { compiledSource } from '../../../loaders/default/resolve-typescript.ts'
 import { Tsconfigs } from '../../../loaders/typescript/tsconfigs.ts'
+import { readPackageFields } from '../../config/owners.ts'
 import type { LoaderContext } from '../../loader/types.ts'
 import type { RequestKind } from '../../protocol/messages.ts'
-import { readPackageFields } from '../../protocol/owners.ts'
 import { isShipped } from '../../protocol/plan.ts'
-import { nodeResolver } from '../node-resolver.ts'
+import { nodeResolver } from '../starting/node-resolver.ts'
 
 const gap = String.raw`(?:\s|/\*[^*]*\*/|//.*\n)`
 /**

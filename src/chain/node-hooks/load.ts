@@ -1,7 +1,7 @@
 import type { Code, LoaderResult } from '../../loader/types.ts'
 import { describeValue } from '../../protocol/errors.ts'
 import { wantsContent } from '../../protocol/messages.ts'
-import { contentOf, InvalidResult } from '../result.ts'
+import { contentOf, InvalidResult } from '../stage/result.ts'
 import { typeOf } from './formats.ts'
 import type { NextHooks } from './next-hooks.ts'
 import type { HookModule, LoadContext, Loaded } from './types.ts'

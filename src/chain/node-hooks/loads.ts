@@ -1,5 +1,5 @@
 import type { Code, LoaderResult } from '../../loader/types.ts'
-import { InvalidResult } from '../result.ts'
+import { InvalidResult } from '../stage/result.ts'
 import type { Outcome } from './load.ts'
 
 /** Runs `load` once for each module. Its format is needed with the key, before anyone asks for the body. */

@@ -1,6 +1,6 @@
 // A package's loaders see other packages' files under keys of their own. So they do not take those files for theirs,
 // and what a shared instance makes of one is never mistaken for what it makes for the file's owner.
-import type { Answer } from '../link.ts'
+import type { Answer } from '../links/link.ts'
 import { Source } from '../source.ts'
 
 const suffix = '#foreign'

@@ -1,8 +1,8 @@
 import { pathToFileURL } from 'node:url'
+import { isCommonKey, isMarked, markKey, type Owners, type Package, unmarkKey } from '../../config/owners.ts'
 import type { Call } from '../../protocol/call.ts'
-import { isCommonKey, isMarked, markKey, type Owners, type Package, unmarkKey } from '../../protocol/owners.ts'
 import type { LoaderPlan } from '../../protocol/plan.ts'
-import { type Answer, join, type Resolver } from '../link.ts'
+import { type Answer, join, type Resolver } from '../links/link.ts'
 import { asForeign, realKey } from './foreign.ts'
 import type { Instances } from './instances.ts'
 

@@ -1,9 +1,9 @@
 import { manifestsOf } from '../../../loaders/default/manifests.ts'
+import { Owners, type Package } from '../../config/owners.ts'
 import type { Call } from '../../protocol/call.ts'
-import { Owners, type Package } from '../../protocol/owners.ts'
-import { toLoaderError } from '../failure.ts'
-import type { Answer, Hop, Resolver } from '../link.ts'
+import type { Answer, Hop, Resolver } from '../links/link.ts'
 import type { Segment } from '../segment.ts'
+import { toLoaderError } from '../stage/failure.ts'
 import type { Instances } from './instances.ts'
 import type { PackageChain } from './package-chain.ts'
 
@@ -83,8 +83,7 @@ export class PackageRouter implements Hop {
   }
 
   #newChain(owner: Package): PackageChain | undefined {
-    const { trustedEntries } =
-      require('../../protocol/declarations.ts') as typeof import('../../protocol/declarations.ts')
+    const { trustedEntries } = require('../../config/declarations.ts') as typeof import('../../config/declarations.ts')
     const { Instances } = require('./instances.ts') as typeof import('./instances.ts')
     const { PackageChain } = require('./package-chain.ts') as typeof import('./package-chain.ts')
     const owners = this.#owners

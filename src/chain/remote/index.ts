@@ -3,9 +3,9 @@ import { encodeThrown } from '../../protocol/encode-data.ts'
 import { describeRequest, LoaderError, quote } from '../../protocol/errors.ts'
 import { Kind } from '../../protocol/frames.ts'
 import type { Remote } from '../../protocol/plan.ts'
-import type { Activity } from '../activity.ts'
-import type { Hop } from '../link.ts'
-import { LinkClient } from '../link-client.ts'
+import type { Hop } from '../links/link.ts'
+import { LinkClient } from '../links/link-client.ts'
+import type { Activity } from '../realm/activity.ts'
 import { Transport } from './transport.ts'
 
 /** The hop that stands for a chain that `loadline serve` runs. It ends the local chain, so it asks no parent. */

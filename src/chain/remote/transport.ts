@@ -1,7 +1,7 @@
 import type { Agent, IncomingMessage } from 'node:http'
-import { now } from '../../protocol/clock.ts'
 import { headers, messageType } from '../../protocol/http-message.ts'
 import type { Remote } from '../../protocol/plan.ts'
+import { now } from '../../system/clock.ts'
 import { Batch, type Question, type Trouble } from './batch.ts'
 
 /** How long a request is tried again, from its first failure. */

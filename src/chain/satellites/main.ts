@@ -2,12 +2,12 @@
 import { isMainThread, type MessagePort, Worker, workerData } from 'node:worker_threads'
 import { Kind } from '../../protocol/frames.ts'
 import { Status } from '../../protocol/status.ts'
-import { Activity } from '../activity.ts'
-import { reportDeath } from '../last-words.ts'
-import type { Send } from '../link-client.ts'
-import { LinkServer } from '../link-server.ts'
+import type { Send } from '../links/link-client.ts'
+import { LinkServer } from '../links/link-server.ts'
+import { Activity } from '../realm/activity.ts'
+import { reportDeath } from '../realm/last-words.ts'
+import { writeOutputDirectly } from '../realm/stdio.ts'
 import { Segment } from '../segment.ts'
-import { writeOutputDirectly } from '../stdio.ts'
 import { compact, type Envelope, type SatellitePlan, Wire } from './wire.ts'
 
 /** Runs on a thread of its own, so that it works while a loader loops. The owner never writes to this pipe. */

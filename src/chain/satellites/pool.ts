@@ -1,6 +1,6 @@
 import type { Call } from '../../protocol/call.ts'
 import { changedKeyError } from '../../protocol/errors.ts'
-import type { Answer, Hop, Resolver } from '../link.ts'
+import type { Answer, Hop, Resolver } from '../links/link.ts'
 import { type Recipe, type Source, SourceTable, shelfOf } from '../source.ts'
 import { Satellite, type SatelliteSetup } from './satellite.ts'
 

@@ -1,7 +1,7 @@
 // Before Node 22.15, import hooks run on a thread of Node's. It has a service of its own, because
 // `import.meta.resolve` blocks the program's thread while it waits for them.
 import type { MessagePort } from 'node:worker_threads'
-import { fromPortable, type PortableOptions } from '../../service/portable.ts'
+import { fromPortable, type PortableOptions } from '../../service/sharing/portable.ts'
 import { Chain } from './chain.ts'
 import { serveEvents } from './event-port.ts'
 import { type ImportHooks, importHooks } from './imports.ts'

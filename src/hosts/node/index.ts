@@ -1,5 +1,5 @@
 import { invalid } from '../../protocol/errors.ts'
-import { toPortable } from '../../service/portable.ts'
+import { toPortable } from '../../service/sharing/portable.ts'
 import type { LoaderService } from '../../service/types.ts'
 import { Chain } from './chain.ts'
 import { install } from './install.ts'

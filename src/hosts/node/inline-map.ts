@@ -2,7 +2,7 @@
 
 import type { SourceMapSegment } from '@jridgewell/sourcemap-codec'
 import { type ResolvedModule, types } from '../../protocol/messages.ts'
-import { nodeFlags } from '../../service/environment.ts'
+import { nodeFlags } from '../../service/options/environment.ts'
 import { type Chain, textOf } from './chain.ts'
 
 const isWatched = Boolean(process.env.NODE_V8_COVERAGE) || /(?<![^\s"])--inspect/.test(nodeFlags())

@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs'
 import { dirname, isAbsolute, sep } from 'node:path'
-import { Owners } from '../../protocol/owners.ts'
+import { Owners } from '../../config/owners.ts'
 import { Module } from './internals.ts'
 
 const hasNoEntryFile = /^(?:-e|-p|-pe|--eval|--print)(?:=|$)/

@@ -1,5 +1,5 @@
 import type { InspectOptions } from 'node:util'
-import { writeFully } from '../../../protocol/output.ts'
+import { writeFully } from '../../../system/output.ts'
 import { asBytes, asRecord, asText, type HostFunctions, oneOf } from './arguments.ts'
 import { revive } from './revive.ts'
 

@@ -1,0 +1,46 @@
+import { compiledSource } from '../../../loaders/default/resolve-typescript.ts'
+import type { HostFunctions, Loader, LoaderContext, LoaderFactory } from '../../loader/types.ts'
+import { decodeData } from '../../protocol/decode-data.ts'
+import { describeValue } from '../../protocol/errors.ts'
+import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
+import { importModule } from '../../system/import-module.ts'
+import type { BodyCache } from '../stage/made.ts'
+import { nodeResolver } from './node-resolver.ts'
+import { importShipped } from './shipped.ts'
+
+const shape = 'export default (options, host) => ({ async resolve(request, parent) { ... } })'
+
+/** Imports a loader and calls its factory. */
+export async function startLoader(
+  plan: LoaderPlan,
+  host: HostFunctions,
+  context: LoaderContext,
+): Promise<{ loader: Loader; cache: BodyCache | undefined }> {
+  const startedAt = Date.now()
+  const url = isShipped(plan.use) ? plan.use : nodeResolver(context)(plan.use, null).key
+  const namespace = await importLoader(url, context)
+  const factory = typeof namespace.default === 'function' ? namespace.default : await adaptHooks(namespace, plan)
+  const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
+  if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
+  const caching = plan.cache && context.cacheFolder ? await import('../cache/body-cache.ts') : undefined
+  return { loader, cache: caching?.openBodyCache({ plan, context, url, startedAt }) }
+}
+
+/** A module with no factory may have been written for Node's `module.register`. */
+async function adaptHooks(namespace: { default?: unknown }, plan: LoaderPlan): Promise<LoaderFactory> {
+  const { hooksOf, startHooks } = await import('../node-hooks/index.ts')
+  const hooks = hooksOf(namespace)
+  if (!hooks) throw misshapen(`its default export is ${describeValue(namespace.default)}`)
+  if (plan.cache)
+    throw new TypeError('a Node hook module cannot have cache: true, since it does not name what it reads')
+  return (_options, _host, context) => startHooks(hooks, decodeData(plan.options), context)
+}
+
+function misshapen(problem: string): TypeError {
+  return new TypeError(`${problem}. A loader has the form: ${shape}`)
+}
+
+async function importLoader(use: string, context: LoaderContext): Promise<{ default?: unknown }> {
+  if (compiledSource.test(use)) return (await import('./typescript-import.ts')).importTypeScript(use, context)
+  return isShipped(use) ? importShipped(use) : importModule(use)
+}

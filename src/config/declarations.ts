@@ -1,0 +1,84 @@
+// The `loadline` field of package.json: what it may hold, and whose is obeyed.
+
+import { existsSync, realpathSync } from 'node:fs'
+import { basename, dirname, join, relative, resolve, sep } from 'node:path'
+import { invalid, LoaderError } from '../protocol/errors.ts'
+import { isUsers, type LoaderPlan } from '../protocol/plan.ts'
+import { endAtRemote, isObject, placed, refuseFields, toPlans } from './entries.ts'
+import { installedName, type Package } from './owners.ts'
+
+interface Declaration {
+  /** The loaders of each entry. */
+  readonly entries: LoaderPlan[][]
+  readonly trust: readonly string[]
+}
+
+/** The entries that `owner` declares. It throws unless `owner` is one of the root packages, or one of them trusts it. */
+export function trustedEntries(owner: Package, roots: readonly Package[]): LoaderPlan[][] {
+  const isTrusted = (root: Package): boolean =>
+    root.folder === owner.folder || check(root).trust.some((entry) => names(entry, owner.folder, root.folder))
+  if (roots.some(isTrusted)) return check(owner).entries
+  const { loaders = [] } = Object(owner.declaration)
+  if (Array.isArray(loaders) && loaders.length === 0) return []
+  throw untrusted(owner, roots[0])
+}
+
+/** An entry of a package as one hop. A user's code gets a thread of its own, so that it can fail to start alone. */
+export function planOfEntry(loaders: LoaderPlan[]): LoaderPlan {
+  return loaders.length > 1 || loaders.some(isUsers) ? placed({ kind: 'thread', loaders }) : (loaders[0] as LoaderPlan)
+}
+
+export function badDeclaration({ file }: Package, problem: string, code = 'ERR_INVALID_PACKAGE_CONFIG'): LoaderError {
+  return new LoaderError(`${file}: ${problem}`, { code, loader: file })
+}
+
+function check(owner: Package): Declaration {
+  const { declaration = {} } = owner
+  try {
+    if (!isObject(declaration)) throw invalid('loadline', 'an object', declaration)
+    const { loaders = [], trust = [], ...others } = declaration
+    refuseFields(others, 'loadline', 'loaders or trust')
+    if (!Array.isArray(loaders)) throw invalid('loadline.loaders', 'an array', loaders)
+    if (!Array.isArray(trust) || trust.some((name) => typeof name !== 'string')) {
+      throw invalid('loadline.trust', 'an array of package names', trust)
+    }
+    const entries = loaders.map((entry, index) => toPlans(entry, `loadline.loaders[${index}]`))
+    return { entries: endAtRemote(entries), trust }
+  } catch (error) {
+    throw badDeclaration(owner, (error as Error).message)
+  }
+}
+
+/** Whether an entry of `trust` means the package in `folder`. What a package calls itself plays no part. */
+function names(entry: string, folder: string, root: string): boolean {
+  const installed = installation(folder)
+  const meant = /^\.\.?\//.test(entry) ? realFolder(resolve(root, entry)) : findInstalled(entry, root)
+  if (meant) return meant === folder || meant === installed
+  return installed ? installedName(installed) === entry : basename(folder) === entry
+}
+
+/** The `node_modules/name` that holds `folder`. */
+function installation(folder: string): string | undefined {
+  if (installedName(folder)) return folder
+  return dirname(folder) === folder ? undefined : installation(dirname(folder))
+}
+
+function findInstalled(name: string, from: string): string | undefined {
+  const found = realFolder(join(from, 'node_modules', name))
+  return found ?? (dirname(from) === from ? undefined : findInstalled(name, dirname(from)))
+}
+
+const realFolder = (path: string): string | undefined => (existsSync(path) ? realpathSync.native(path) : undefined)
+
+function untrusted({ folder, file }: Package, root: Package | undefined): LoaderError {
+  let entry = installedName(installation(folder) ?? '') ?? basename(folder)
+  if (root && !names(entry, folder, root.folder)) {
+    entry = relative(root.folder, folder)
+      .replaceAll(sep, '/')
+      .replace(/^(?!\.\.\/)/, './')
+  }
+  const where = root?.file ?? "the root's package.json"
+  const advice = `If you trust it, add "loadline": { "trust": [${JSON.stringify(entry)}] } to ${where}`
+  const message = `${file} declares loaders, which would run with your full rights. ${advice}`
+  return new LoaderError(message, { code: 'ERR_IMPORT_DENIED', loader: file })
+}
