@@ -16,7 +16,7 @@ export default async function engines({ quick }: Settings): Promise<void> {
   const cache = mkdtempSync(join(tmpdir(), 'loadline-bench-'))
   process.env = { ...env, XDG_CACHE_HOME: cache }
   try {
-    await warmProcess(quick ? 1 : 9)
+    await warmProcess(quick ? 1 : 21)
   } finally {
     process.env = env
     rmSync(cache, { recursive: true })

@@ -18,7 +18,7 @@ export default async function programs({ quick }: Settings): Promise<void> {
       'Asyncify build, async loader': peer('asyncify.cjs'),
       'sync build, same-thread loader': peer('same-thread.cjs'),
     },
-    quick ? 1 : 11,
+    quick ? 1 : 25,
   )
   printTimes('A program that imports lodash-es, date-fns and d3, as a whole process', plain, 'ms')
   printRatio(plain, 'Asyncify build, async loader', 'loadline', { atLeast: 2 })
