@@ -29,6 +29,9 @@ const loaders = readdirSync('loaders')
   .filter((name) => existsSync(`loaders/${name}/index.ts`) && !builtInLoaders.includes(name))
   .map((name) => ({ in: `loaders/${name}/index.ts`, out: `loaders/${name}` }))
 
+/** Many programs on Node never need the service. */
+const serviceApart = apart(/\/service\.ts$/, './service.cjs')
+
 rmSync('dist', { recursive: true, force: true })
 await Promise.all([
   esm(publicEntries, { splitting: true }),
@@ -45,9 +48,9 @@ await Promise.all([
 
   // Node's preload comes before any program, and many programs never need the service.
   esm({ register: 'src/hosts/node/preload-module.ts' }, { external: ['./register.cjs'] }),
-  commonjs({ register: 'src/hosts/node/preload.ts' }, { plugins: [apart(/\/service\.ts$/, './service.cjs')] }),
+  commonjs({ register: 'src/hosts/node/preload.ts' }, { plugins: [serviceApart] }),
   launched('service', 'src/service/service.ts'),
-  esm({ 'hooks-thread': 'src/hosts/node/hooks-thread.ts' }),
+  esm({ 'hooks-thread': 'src/hosts/node/hooks-thread.ts' }, { plugins: [serviceApart] }),
 
   // This library is ES modules only, and needs mending.
   commonjs({ 'import-meta-resolve': 'import-meta-resolve' }, { packages: 'bundle', plugins: [libraryPatches] }),

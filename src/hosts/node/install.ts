@@ -29,7 +29,13 @@ export function install(chain: Chain, portable: PortableOptions, isPreloaded: bo
     chain.loadedElsewhere = port1
     const tracing = chain.options.trace ? new MessageChannel() : undefined
     chain.eventsElsewhere = tracing?.port1
-    const data: HooksThreadData = { portable, prefersNode, loaded, events: tracing?.port2 }
+    const data: HooksThreadData = {
+      portable,
+      prefersNode,
+      isFirst: isPreloaded && !prefersNode,
+      loaded,
+      events: tracing?.port2,
+    }
     Module.register(`${ownFolder}hooks-thread.js`, { data, transferList: tracing ? [loaded, tracing.port2] : [loaded] })
   }
   hookRequire(chain, () => prefersNode)
