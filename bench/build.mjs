@@ -8,6 +8,8 @@ await build({
   entryPoints: ['bench/main.ts', 'bench/suites/*.ts', 'bench/probes/*.ts'],
   outdir,
   bundle: true,
+  // The suites and main must share one copy of the chart's figures.
+  splitting: true,
   platform: 'node',
   target: 'node20',
   format: 'esm',

@@ -46,6 +46,7 @@ export function drawChart(): string | undefined {
   return path
 }
 
+const title = 'How many times as fast as its peer loadline is (ratio of medians)'
 const [width, top, rowHeight, parity, perDoubling] = [820, 56, 38, 400, 90]
 const xOf = (ratio: number): number => Math.round(parity + perDoubling * Math.log2(ratio))
 
@@ -66,8 +67,9 @@ function render(bars: (Figure & { label: string })[]): string {
   })
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${bottom + 28}" font-family="sans-serif" font-size="13">`,
+    `<title>${title}</title>`,
     '<rect width="100%" height="100%" fill="#fff"/>',
-    '<text x="16" y="30" font-size="16" font-weight="bold">How many times as fast as its peer loadline is (ratio of medians)</text>',
+    `<text x="16" y="30" font-size="16" font-weight="bold">${title}</text>`,
     ...grid,
     ...drawn,
     '</svg>\n',
