@@ -1,7 +1,8 @@
 import { createRequire } from 'node:module'
 import { dirname, extname, join } from 'node:path'
 import type { PartialConfig, TransformOptions } from '@babel/core'
-import { defineLoader, LoaderError, pathOfKey, type Transformed, types, wantsContent } from '../../src/loader/index.ts'
+import { defineLoader, pathOfKey, type Transformed, types, wantsContent } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 
 type Babel = typeof import('@babel/core')
 
@@ -63,7 +64,7 @@ function loadBabel(base: string): Babel {
     fromProject.resolve('@babel/core')
   } catch (cause) {
     const message = `loadline:babel needs Babel. Run "npm install --save-dev @babel/core" in ${base}`
-    throw new LoaderError(message, { code: 'ERR_MODULE_NOT_FOUND', cause })
+    throw failure('ERR_MODULE_NOT_FOUND', message, cause)
   }
   return fromProject('@babel/core')
 }

@@ -1,5 +1,6 @@
 // Parsing and resolution as the HTML standard has them. The libraries for it let `a/../../z.js` leave a prefix.
-import { isRecord, LoaderError } from '../../src/loader/index.ts'
+import { isRecord, type LoaderError } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 
 /** From a specifier or a prefix to its URL, or to the reason why it is blocked. */
 type Entries = Map<string, string | { blocked: string }>
@@ -22,7 +23,7 @@ export class ImportMap {
   /** Takes a map or its JSON. Where there are several, as a page may have, the earlier entry stands. */
   add(source: unknown, base: string, name: string): this {
     const invalid = (problem: string, cause?: unknown) =>
-      new LoaderError(`The import map in ${name} is invalid: ${problem}`, { code: 'ERR_INVALID_IMPORT_MAP', cause })
+      failure('ERR_INVALID_IMPORT_MAP', `The import map in ${name} is invalid: ${problem}`, cause)
     const membersOf = (value: unknown, what: string): [string, unknown][] => {
       if (!isRecord(value)) throw invalid(`${what} must be an object.`)
       return Object.entries(value)
@@ -116,4 +117,4 @@ function addAbsent(entries: Entries, added: Entries): Entries {
 }
 
 const blocked = (specifier: string, reason: string): LoaderError =>
-  new LoaderError(`The import map blocks '${specifier}': ${reason}.`, { code: 'ERR_IMPORT_DENIED' })
+  failure('ERR_IMPORT_DENIED', `The import map blocks '${specifier}': ${reason}.`)

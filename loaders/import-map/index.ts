@@ -6,13 +6,13 @@ import {
   defineLoader,
   isName,
   isRecord,
-  LoaderError,
   type LoaderRequest,
   optional,
   pathFrom,
   pathOfKey,
   wantsContent,
 } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 import { ImportMap, urlOf } from './import-map.ts'
 import { checkIntegrity } from './integrity.ts'
 
@@ -76,6 +76,6 @@ function readMapFile(file: string): string {
     return new TextDecoder().decode(readFileSync(file))
   } catch (cause) {
     const message = `Cannot read the import map ${file}: ${(cause as Error).message}`
-    throw new LoaderError(message, { code: 'ERR_INVALID_IMPORT_MAP', cause })
+    throw failure('ERR_INVALID_IMPORT_MAP', message, cause)
   }
 }

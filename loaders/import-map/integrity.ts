@@ -1,4 +1,4 @@
-import { LoaderError } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 import type { ImportMap } from './import-map.ts'
 
 const strongestFirst = ['sha512', 'sha384', 'sha256']
@@ -15,7 +15,7 @@ export async function checkIntegrity(
   for (const url of new Set(urls)) {
     const hashes = url && map.integrityOf(url)
     const problem = hashes && mismatch(hashes, await read())
-    if (problem) throw new LoaderError(`${url} fails the import map's integrity: ${problem}`, { code: 'ERR_INTEGRITY' })
+    if (problem) throw failure('ERR_INTEGRITY', `${url} fails the import map's integrity: ${problem}`)
   }
 }
 

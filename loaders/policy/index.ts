@@ -2,12 +2,12 @@ import {
   checkOptions,
   defineLoader,
   isName,
-  LoaderError,
   type LoaderRequest,
   type OptionRule,
   optional,
   quote,
 } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 import { compileList, type Subject, subjectOf } from './patterns.ts'
 
 interface Lists {
@@ -68,7 +68,7 @@ export default defineLoader<PolicyOptions>((options, _host, { base }) => {
     const rule = objection(referrer, subject(key))
     if (!rule) return
     const message = `${referrer === null ? 'The host' : quote(referrer)} may not import ${quote(key)} (${rule})`
-    throw Object.assign(new LoaderError(message, { code: 'ERR_IMPORT_DENIED' }), { rule, key })
+    throw Object.assign(failure('ERR_IMPORT_DENIED', message), { rule, key })
   }
 
   return {

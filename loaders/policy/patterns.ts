@@ -1,7 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { basename, dirname, isAbsolute, join, posix, sep } from 'node:path'
-import { hasScheme, LoaderError, pathFrom, pathOfKey, quote, realPath } from '../../src/loader/index.ts'
+import { hasScheme, type LoaderError, pathFrom, pathOfKey, quote, realPath } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 
 /** A key in the one spelling that patterns are tested against. */
 export interface Subject {
@@ -117,5 +118,5 @@ function globOf(prefix: string, glob: string): RegExp {
 }
 
 function refusal(pattern: string, problem: string): LoaderError {
-  return new LoaderError(`The pattern ${quote(pattern)} ${problem}`, { code: 'ERR_INVALID_ARG_VALUE' })
+  return failure('ERR_INVALID_ARG_VALUE', `The pattern ${quote(pattern)} ${problem}`)
 }

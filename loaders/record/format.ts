@@ -4,11 +4,12 @@ import {
   dataToJson,
   isRecord,
   type JsonData,
-  LoaderError,
+  type LoaderError,
   type LoaderRequest,
   type MapLayer,
   type Run,
 } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 
 export const format = 'loadline-recording'
 export const version = 1
@@ -62,7 +63,7 @@ export const decodeBody = (body: RecordedBody): Buffer =>
   'text' in body ? Buffer.from(body.text) : Buffer.from(body.base64, 'base64')
 
 export const recordingError = (message: string, cause?: unknown): LoaderError =>
-  new LoaderError(message, { code: 'ERR_RECORDING_INVALID', cause })
+  failure('ERR_RECORDING_INVALID', message, cause)
 
 /** Throws unless these are the bytes of a recording that this release understands. */
 export function readHeader(bytes: Buffer, path: string): Header {

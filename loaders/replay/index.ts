@@ -6,7 +6,7 @@ import {
   dataFromJson,
   defineLoader,
   describeRequest,
-  LoaderError,
+  type LoaderError,
   type LoaderRequest,
   pathFrom,
   pathOfKey,
@@ -16,6 +16,7 @@ import {
   staticImports,
   types,
 } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 import {
   decodeBody,
   type History,
@@ -70,7 +71,7 @@ export default defineLoader<ReplayOptions>((options, _host, { base }) => {
 
   function missing(what: string, advice: string): LoaderError {
     const reason = damaged.length > 0 ? `Its line ${damaged[0]} is cut short or damaged` : advice
-    return new LoaderError(`${what} is not in the recording ${path}. ${reason}`, { code: 'ERR_NOT_RECORDED' })
+    return failure('ERR_NOT_RECORDED', `${what} is not in the recording ${path}. ${reason}`)
   }
 
   function missingRequest(request: LoaderRequest): LoaderError {

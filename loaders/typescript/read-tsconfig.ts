@@ -1,7 +1,7 @@
 import { dirname, join, resolve } from 'node:path'
 import type { TsConfigJson, TsConfigResult } from 'get-tsconfig'
 import type { ParseError } from 'jsonc-parser'
-import { LoaderError } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 
 export type CompilerOptions = TsConfigJson.CompilerOptions
 
@@ -18,7 +18,7 @@ export interface Tsconfig {
 }
 
 const invalid = (path: string, problem: string) =>
-  new LoaderError(`${path} is not a valid tsconfig: ${problem}`, { code: 'ERR_INVALID_TSCONFIG' })
+  failure('ERR_INVALID_TSCONFIG', `${path} is not a valid tsconfig: ${problem}`)
 
 /** get-tsconfig skips what it cannot parse, which would silently drop settings. */
 function checkSyntax(path: string, content: string): void {

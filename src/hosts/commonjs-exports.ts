@@ -1,4 +1,5 @@
 // What an ES module sees of a CommonJS one, on every engine.
+import { orNothing } from '../system/or-nothing.ts'
 
 export interface CommonJsSource {
   readonly key: string
@@ -18,10 +19,11 @@ export function commonJsExports(
   // A map's iterator visits what is added meanwhile.
   const texts = new Map([[module.key, module.text]])
   for (const [referrer, text] of texts) {
-    const { exports = [], reexports = [] } = attempt(() => parse(text)) ?? {}
+    // As in Node, finding names is a best effort: a real fault shows when the module runs.
+    const { exports = [], reexports = [] } = orNothing(() => parse(text)) ?? {}
     for (const name of exports) names.add(name)
     for (const specifier of reexports) {
-      const target = attempt(() => follow(referrer, specifier))
+      const target = orNothing(() => follow(referrer, specifier))
       if (target) texts.set(target.key, target.text)
     }
   }
@@ -35,13 +37,4 @@ export function commonJsExports(
 export function defaultExport(key: string, variable: string): string {
   if (!/\.(?:ts|[jt]sx)(?:[?#]|$)/.test(key)) return variable
   return `${variable}?.__esModule && 'default' in ${variable} ? ${variable}.default : ${variable}`
-}
-
-/** As in Node, finding names is a best effort: a real fault shows when the module runs. */
-function attempt<T>(action: () => T): T | undefined {
-  try {
-    return action()
-  } catch {
-    return undefined
-  }
 }

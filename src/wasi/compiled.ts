@@ -1,5 +1,6 @@
 // A compiled module as it is cached and sent: the length of its outline, the outline as JSON, and the bytecode.
 import type { Attributes } from '../protocol/messages.ts'
+import { splitJsonHead, withJsonHead } from '../system/json-head.ts'
 
 export type StaticImport = [specifier: string, attributes?: Attributes]
 
@@ -10,17 +11,10 @@ export interface Outline {
   mayUseMeta: boolean
 }
 
-const lengthSize = 4
-
-export function packCompiled(outline: Outline, bytecode: Uint8Array): Buffer {
-  const json = Buffer.from(JSON.stringify(outline))
-  const compiled = Buffer.concat([Buffer.alloc(lengthSize), json, bytecode])
-  compiled.writeUInt32LE(json.length)
-  return compiled
-}
+export const packCompiled = (outline: Outline, bytecode: Uint8Array): Buffer =>
+  Buffer.concat(withJsonHead(outline, bytecode))
 
 export function unpackCompiled(compiled: Uint8Array): { outline: Outline; bytecode: Uint8Array } {
-  const bytes = Buffer.from(compiled.buffer, compiled.byteOffset, compiled.length)
-  const end = lengthSize + bytes.readUInt32LE()
-  return { outline: JSON.parse(bytes.toString('utf8', lengthSize, end)), bytecode: compiled.subarray(end) }
+  const [outline, bytecode] = splitJsonHead<Outline>(compiled)
+  return { outline, bytecode }
 }

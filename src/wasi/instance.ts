@@ -1,5 +1,7 @@
 // A running copy of quickjs-wasi: its memory, the limits on that, and the ways in and out.
-import { type Signature, systemImports, toWasmFunction } from './system.ts'
+
+import { type Signature, toWasmFunction } from '../system/wasm-function.ts'
+import { systemImports } from './system.ts'
 
 /** A JSValue: a tag in the high half, and a pointer or an integer in the low one. */
 export type Value = bigint

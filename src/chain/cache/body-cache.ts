@@ -5,6 +5,7 @@ import { digest } from '../../loader/digest.ts'
 import { type DiskStore, openDiskStore } from '../../loader/disk-store.ts'
 import type { LoaderContext, SourceMapValue } from '../../loader/types.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
+import { orNothing } from '../../system/or-nothing.ts'
 import { type Content, textOf } from '../source.ts'
 import type { BodyCache, BodyIdentity, Made } from '../stage/made.ts'
 import { type Description, decodeEntry, encodeEntry } from './entry.ts'
@@ -52,6 +53,7 @@ class DiskBodyCache implements BodyCache {
     const { key, type, platform, referrer } = identity
     const inputs = identity.inputs.map((input) => [input.key, digest(input.content)])
     const name = JSON.stringify(['body', maker.digest, key, type, platform, referrer, inputs])
+    // A side file that cannot be read, or a map that is not JSON, only means that the body is not cached.
     const kept = orNothing(() => this.#find(name, make))
     if (kept) return kept
     const made = await make()
@@ -110,12 +112,3 @@ const describeMap = (map: SourceMapValue): Description['map'] => (typeof map ===
 
 const jsonOf = (map: SourceMapValue): string | undefined =>
   typeof map === 'string' ? map : map ? JSON.stringify(map) : undefined
-
-/** A side file that cannot be read, or a map that is not JSON, only means that the body is not cached. */
-function orNothing<T>(attempt: () => T): T | undefined {
-  try {
-    return attempt()
-  } catch {
-    return undefined
-  }
-}

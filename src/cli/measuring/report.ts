@@ -1,12 +1,15 @@
 import type { ChainReport, Comparison, LoaderTimes, Report, Summary } from '../../measure/index.ts'
+import { count, whole } from '../../trace/units.ts'
 import { table } from '../table.ts'
 import { duration, loaderName } from './terminal.ts'
 
-const whole = (value: number): string => Math.round(value).toLocaleString('en')
-const counted = (count: number, noun: string): string => `${whole(count)} ${noun}${count === 1 ? '' : 's'}`
 const percent = (share: number): string => `${(share * 100).toFixed(1)}%`
 const quantiles = ({ p50, p95, p99 }: Summary): string[] => [p50, p95, p99].map(duration)
-const latencyRow = (name: string, times: Summary): string[] => [name, ...quantiles(times), whole(times.perSecond)]
+const latencyRow = (name: string, times: Summary): string[] => [
+  name,
+  ...quantiles(times),
+  whole(Math.round(times.perSecond)),
+]
 
 export function formatReport(
   { requests, failures, rounds, chains, bridge, comparison }: Report,
@@ -15,7 +18,7 @@ export function formatReport(
   const failing = failures > 0 ? ` (${whole(failures)} failing)` : ''
   const titles = comparison ? ['First chain (--loader)', 'Second chain (--compare)'] : []
   return [
-    `${counted(requests, 'request')}${failing}, one at a time with prefetch off, in ${counted(rounds, 'round')}`,
+    `${count(requests, 'request')}${failing}, one at a time with prefetch off, in ${count(rounds, 'round')}`,
     wasCutShort && 'The program was still running after --run-for, and was ended. Later requests are missing.',
     ...chains.flatMap((chain, index) => [
       titles[index],

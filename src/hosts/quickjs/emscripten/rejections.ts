@@ -1,6 +1,7 @@
 // QuickJS has a hook for unhandled rejections, which the library does not expose. This sets it from outside, and so
 // relies on the exact build that package.json names.
 import type { JSContextPointer, JSValuePointer, QuickJSEmscriptenModule } from 'quickjs-emscripten-core'
+import { toWasmFunction } from '../../../system/wasm-function.ts'
 
 /** The export of QTS_RecoverableLeakCheck, which nothing calls. */
 export const tableExport = 'B'
@@ -12,11 +13,6 @@ export function exportingTable(binary: Buffer<ArrayBuffer>): Buffer<ArrayBuffer>
   binary.set((binary[kind + 1] as number) < 128 ? [1, 0] : [1, 128, 0], kind)
   return binary
 }
-
-/** A table takes only WebAssembly's functions: `(func (export "f") (import "m" "f") (param i32 i64 i64 i32 i32))`. */
-const relay = new WebAssembly.Module(
-  Buffer.from('0061736d0100000001090160057f7e7e7f7f00020701016d0166000007050101660000', 'hex'),
-)
 
 export interface Build {
   wasm: QuickJSEmscriptenModule
@@ -41,14 +37,14 @@ export class RejectionTracker {
     this.#context = context
     const { wasm, memory, table } = build
     const scratch = wasm._malloc(8) as JSValuePointer
-    const f = (_context: number, promise: bigint, reason: bigint, isHandled: number) => {
+    const track = (_context: number, promise: bigint, reason: bigint, isHandled: number) => {
       if (isHandled) return this.#handle(promise, reason)
       this.#latest = [this.#latest[1], promise]
       new DataView(memory.buffer).setBigInt64(scratch, promise, true)
       this.#unhandled.set(promise, { promise: this.#call('DupValuePointer', scratch), reason, order: this.count++ })
     }
     const slot = table.grow(1)
-    table.set(slot, new WebAssembly.Instance(relay, { m: { f } }).exports.f)
+    table.set(slot, toWasmFunction('ivvii>', track))
 
     // In JSRuntime, the hook follows the interrupt handler and its argument.
     const fields = new Uint32Array(memory.buffer, runtime, 128)
