@@ -10,12 +10,12 @@ export {
   types,
   wantsContent,
 } from '../protocol/messages.ts'
+export * from '../protocol/options.ts'
 export type { Run } from '../protocol/plan.ts'
 export type { MapLayer } from '../protocol/source-map.ts'
 export { digest } from './digest.ts'
 export { type DiskStore, openDiskStore } from './disk-store.ts'
 export { dataFromJson, dataToJson, errorToJson, type JsonData } from './json-data.ts'
-export { checkOptions, isName, isRecord, type OptionRule, optional, pathRule } from './option-rules.ts'
 export { hasScheme, pathFrom, pathOfKey, realPath } from './paths.ts'
 export { isSecret } from './secret-names.ts'
 export { staticImports } from './static-imports.ts'

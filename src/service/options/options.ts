@@ -3,6 +3,22 @@ import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { endAtRemote, toPlans } from '../../config/entries.ts'
 import { badArgument, invalid } from '../../protocol/errors.ts'
+import {
+  allOptional,
+  anyRule,
+  arrayRule,
+  booleanRule,
+  checkOption,
+  checkOptions,
+  functionRule,
+  isName,
+  millisecondsRule,
+  type OptionRules,
+  objectRule,
+  pathRule,
+  stringsRule,
+  wholeNumberRule,
+} from '../../protocol/options.ts'
 import { type ChainSettings, isUsers, type LoaderPlan, programId, shippedPlan } from '../../protocol/plan.ts'
 import type { ServiceOptions } from '../types.ts'
 import { cacheFolder, nodeConditions } from './environment.ts'
@@ -20,23 +36,29 @@ export interface Configuration {
 
 const megabyte = 1024 * 1024
 
+export const serviceRules: OptionRules<ServiceOptions> = allOptional({
+  shared: anyRule,
+  root: pathRule,
+  loaders: arrayRule,
+  packageLoaders: booleanRule,
+  rootPackage: pathRule,
+  conditions: stringsRule,
+  timeout: millisecondsRule,
+  prefetch: booleanRule,
+  cache: ['a folder or false', (value) => isName(value) || typeof value === 'boolean'],
+  cacheSize: wholeNumberRule(1, 2 ** 40, 'bytes'),
+  busSize: wholeNumberRule(1, 512 * megabyte, 'bytes'),
+  loaderMemoryLimit: wholeNumberRule(16 * megabyte, 2 ** 40, 'bytes'),
+  trace: booleanRule,
+  host: objectRule,
+})
+
 export function configure(options: ServiceOptions): Configuration {
-  if (typeof options !== 'object' || options === null) throw invalid('options', 'an object', options)
+  checkOptions(options, serviceRules)
   const { loaders = [], conditions = [], prefetch = true, packageLoaders = false, trace = false, host = {} } = options
-  if (!Array.isArray(loaders)) throw invalid('loaders', 'an array', loaders)
-  if (!Array.isArray(conditions) || conditions.some((name) => typeof name !== 'string')) {
-    throw invalid('conditions', 'an array of strings', conditions)
-  }
-  if (typeof prefetch !== 'boolean') throw invalid('prefetch', 'true or false', prefetch)
-  if (typeof trace !== 'boolean') throw invalid('trace', 'true or false', trace)
-  if (typeof packageLoaders !== 'boolean') throw invalid('packageLoaders', 'true or false', packageLoaders)
-  if (typeof host !== 'object' || host === null) throw invalid('host', 'an object of functions', host)
-  for (const [name, value] of Object.entries(host)) {
-    if (typeof value !== 'function') throw invalid(`host.${name}`, 'a function', value)
-  }
-  const heap = checkBytes('loaderMemoryLimit', options.loaderMemoryLimit ?? 1024 * megabyte, 16 * megabyte)
+  const { timeout = 30_000, loaderMemoryLimit: heap = 1024 * megabyte } = options
+  for (const [name, value] of Object.entries(host)) checkOption(`host.${name}`, value, functionRule)
   const root = options.root === undefined ? undefined : checkFolder('root', options.root)
-  const timeout = checkTimeout('timeout', options.timeout ?? 30_000)
   return {
     threads: assignThreads([
       ...endAtRemote(loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`))),
@@ -50,7 +72,7 @@ export function configure(options: ServiceOptions): Configuration {
       conditions,
       nodeConditions: nodeConditions(),
       cacheFolder: cacheFolder(options.cache),
-      cacheSize: checkBytes('cacheSize', options.cacheSize ?? 512 * megabyte, 1),
+      cacheSize: options.cacheSize ?? 512 * megabyte,
       timeout,
       heapMegabytes: Math.ceil(heap / megabyte),
       trace,
@@ -60,7 +82,7 @@ export function configure(options: ServiceOptions): Configuration {
     },
     timeout,
     prefetch,
-    busSize: checkBytes('busSize', options.busSize ?? megabyte, 1, 512 * megabyte),
+    busSize: options.busSize ?? megabyte,
     host,
   }
 }
@@ -70,13 +92,7 @@ export function checkTimeout(name: string, timeout: number): number {
   throw invalid(name, 'a finite number of milliseconds above 0', timeout)
 }
 
-function checkBytes(name: string, bytes: number, least: number, most = 2 ** 40): number {
-  if (Number.isInteger(bytes) && bytes >= least && bytes <= most) return bytes
-  throw invalid(name, `a whole number of bytes from ${least} to ${most}`, bytes)
-}
-
 function checkFolder(name: string, root: string | URL): string {
-  if (typeof root !== 'string' && !(root instanceof URL)) throw invalid(name, 'a path or a file: URL', root)
   const path = String(root).startsWith('file:') ? fileURLToPath(root) : resolve(String(root))
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(path)
   throw badArgument(`${name} must be a folder, and ${path} is not one`)

@@ -1,0 +1,61 @@
+// The one way that options are checked, for every entry point and every shipped loader. A name that is not known is
+// refused like a wrong value, since a typo would otherwise remove a policy or a limit without a word.
+import { invalid } from './errors.ts'
+
+/** What an option must be, in words and as a test. The test gets `undefined` for one that was left out. */
+export type OptionRule = readonly [expected: string, test: (value: unknown) => boolean]
+
+/** A rule for each option, so that the compiler finds one that has none. */
+export type OptionRules<Options> = Record<keyof Options, OptionRule>
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  Object.prototype.toString.call(value) === '[object Object]'
+
+export const isName = (value: unknown): value is string => typeof value === 'string' && value !== ''
+
+export const optional = ([expected, test]: OptionRule): OptionRule => [
+  expected,
+  (value) => value === undefined || test(value),
+]
+
+export const allOptional = <Name extends string>(rules: Record<Name, OptionRule>): Record<Name, OptionRule> =>
+  Object.fromEntries(Object.entries<OptionRule>(rules).map(([name, rule]) => [name, optional(rule)])) as typeof rules
+
+export const pathRule: OptionRule = ['a path or a file: URL', (value) => isName(value) || value instanceof URL]
+export const booleanRule: OptionRule = ['true or false', (value) => typeof value === 'boolean']
+export const stringRule: OptionRule = ['a string', (value) => typeof value === 'string']
+export const functionRule: OptionRule = ['a function', (value) => typeof value === 'function']
+export const objectRule: OptionRule = ['an object', (value) => typeof value === 'object' && value !== null]
+export const arrayRule: OptionRule = ['an array', Array.isArray]
+export const stringsRule: OptionRule = [
+  'an array of strings',
+  (value) => Array.isArray(value) && value.every(stringRule[1]),
+]
+export const millisecondsRule: OptionRule = [
+  'a finite number of milliseconds above 0',
+  (value) => Number.isFinite(value) && Number(value) > 0,
+]
+/** For an option that is checked where it is used. */
+export const anyRule: OptionRule = ['anything', () => true]
+
+export const wholeNumberRule = (least: number, most: number, unit = ''): OptionRule => [
+  `a whole number${unit && ` of ${unit}`} from ${least} to ${most}`,
+  (value) => Number.isInteger(value) && Number(value) >= least && Number(value) <= most,
+]
+
+export const oneOfRule = (...choices: unknown[]): OptionRule => [
+  choices.map((choice) => `'${choice}'`).join(' or '),
+  (value) => choices.includes(value),
+]
+
+export function checkOption(name: string, value: unknown, [expected, test]: OptionRule): void {
+  if (!test(value)) throw invalid(name, expected, value)
+}
+
+/** Throws `ERR_INVALID_ARG_VALUE` for an option that breaks its rule, or has none. */
+export function checkOptions(options: unknown, rules: Record<string, OptionRule>, name = 'options'): void {
+  if (!isRecord(options)) throw invalid(name, 'an object', options)
+  const unknown = Object.keys(options).find((field) => !Object.hasOwn(rules, field))
+  if (unknown !== undefined) throw invalid(`A field of ${name}`, Object.keys(rules).join(' or '), unknown)
+  for (const [field, rule] of Object.entries(rules)) checkOption(`${name}.${field}`, options[field], rule)
+}
