@@ -1,7 +1,5 @@
 import type { HostFunctions, Loader, LoaderContext } from '../loader/types.ts'
-import type { EncodedData } from '../protocol/data-format.ts'
-import { decodeData } from '../protocol/decode-data.ts'
-import { encodeData } from '../protocol/encode-data.ts'
+import { decodeData, type EncodedData, encodeData } from '../protocol/data.ts'
 import { type Frame, Kind } from '../protocol/frames.ts'
 import type { ChainSettings, LoaderPlan } from '../protocol/plan.ts'
 import { Certainty } from '../protocol/status.ts'

@@ -1,6 +1,6 @@
 // Checks the entries of a chain, wherever they were written.
 
-import { encodeData } from '../protocol/encode-data.ts'
+import { encodeData } from '../protocol/data.ts'
 import { badArgument, invalid } from '../protocol/errors.ts'
 import { type LoaderPlan, type Placement, shippedPlan } from '../protocol/plan.ts'
 import { checkToken, environmentToken } from './token.ts'

@@ -1,7 +1,6 @@
 // Serialisable values as JSON. Recordings hold this form, and docs/shipped-loaders.md defines it.
-import type { EncodedData, Tree } from '../protocol/data-format.ts'
-import { decodeData } from '../protocol/decode-data.ts'
-import { encodeData, encodeThrown } from '../protocol/encode-data.ts'
+import type { EncodedData, Tree } from '../protocol/data.ts'
+import { decodeData, encodeData, encodeThrown } from '../protocol/data.ts'
 
 export type JsonData = null | boolean | number | string | { base64: string } | { number: string } | JsonData[]
 

@@ -1,7 +1,5 @@
 import { fingerprint } from '../system/fingerprint.ts'
-import type { EncodedData } from './data-format.ts'
-import { decodeData } from './decode-data.ts'
-import { encodeData } from './encode-data.ts'
+import { decodeData, type EncodedData, encodeData } from './data.ts'
 import { invalid, LoaderError, quote } from './errors.ts'
 import { Flag, Kind, type ReadFrame, type ResolveFrame } from './frames.ts'
 import { limits } from './limits.ts'

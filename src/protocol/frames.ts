@@ -1,6 +1,6 @@
 // Every frame that crosses between threads. A frame is a flat array of 32-bit integers, text, `null` and encoded data.
 // A body travels beside it as raw bytes.
-import type { EncodedData } from './data-format.ts'
+import type { EncodedData } from './data.ts'
 
 export enum Kind {
   Resolve,

@@ -1,7 +1,7 @@
 /// <reference types="node" preserve="true" />
 // What the service tells a loader thread when it starts it.
 import type { MessagePort } from 'node:worker_threads'
-import type { EncodedData } from './data-format.ts'
+import type { EncodedData } from './data.ts'
 
 export interface LoaderPlan {
   /** A path, URL, package name or `loadline:<name>`. It is also the loader's name in errors. */

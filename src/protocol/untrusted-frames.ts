@@ -1,6 +1,5 @@
 // Threads trust each other's frames. One from the network is checked first.
-import type { EncodedData } from './data-format.ts'
-import { decodeData } from './decode-data.ts'
+import { decodeData, type EncodedData } from './data.ts'
 import { type Frame, Kind } from './frames.ts'
 import { limits } from './limits.ts'
 

@@ -1,6 +1,5 @@
 import { type Call, callOf, toCall } from '../protocol/call.ts'
-import { decodeData } from '../protocol/decode-data.ts'
-import { encodeThrown } from '../protocol/encode-data.ts'
+import { decodeData, encodeThrown } from '../protocol/data.ts'
 import { changedKeyError, LoaderError } from '../protocol/errors.ts'
 import { Flag, type Frame, joinNames, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
 import { nodeConditions } from '../service/options/environment.ts'

@@ -1,5 +1,5 @@
 import type { Call } from '../protocol/call.ts'
-import type { EncodedData } from '../protocol/data-format.ts'
+import type { EncodedData } from '../protocol/data.ts'
 import { type Relay, type Relayed, relay } from '../service/relay.ts'
 import { createLoaderService } from '../service/service.ts'
 import type { LoaderService, ServiceOptions } from '../service/types.ts'

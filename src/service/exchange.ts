@@ -1,6 +1,5 @@
 import { readFrame, resolveFrame } from '../protocol/call.ts'
-import { decodeData } from '../protocol/decode-data.ts'
-import { encodeData } from '../protocol/encode-data.ts'
+import { decodeData, encodeData } from '../protocol/data.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { Flag, type Frame, Kind } from '../protocol/frames.ts'
 import { now } from '../system/clock.ts'

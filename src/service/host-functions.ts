@@ -1,5 +1,4 @@
-import { decodeData } from '../protocol/decode-data.ts'
-import { encodeData, encodeThrown } from '../protocol/encode-data.ts'
+import { decodeData, encodeData, encodeThrown } from '../protocol/data.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { type Frame, type HostCallFrame, Kind } from '../protocol/frames.ts'
 import type { Configuration } from './options/options.ts'

@@ -1,6 +1,5 @@
 import { formOf } from '../protocol/call.ts'
-import type { EncodedData } from '../protocol/data-format.ts'
-import { decodeData } from '../protocol/decode-data.ts'
+import { decodeData, type EncodedData } from '../protocol/data.ts'
 import { Flag, type PrefetchedFrame, type ResultFrame, splitNames } from '../protocol/frames.ts'
 import type { ResolvedModule } from '../protocol/messages.ts'
 import type { Delivered } from '../protocol/plan.ts'

@@ -1,5 +1,5 @@
 import type { Call } from '../protocol/call.ts'
-import type { EncodedData } from '../protocol/data-format.ts'
+import type { EncodedData } from '../protocol/data.ts'
 import { Flag } from '../protocol/frames.ts'
 import type { Edge, ModuleMap } from './module-map.ts'
 import { Pending } from './pending.ts'

@@ -1,5 +1,5 @@
 import { type Call, callFromEdge, edgeOf, toCall } from '../protocol/call.ts'
-import { decodeData } from '../protocol/decode-data.ts'
+import { decodeData } from '../protocol/data.ts'
 import { invalid, LoaderError } from '../protocol/errors.ts'
 import { Flag, Kind } from '../protocol/frames.ts'
 import { limits } from '../protocol/limits.ts'

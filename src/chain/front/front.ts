@@ -1,5 +1,5 @@
 import { type Call, callOf, edgeOf, formOf } from '../../protocol/call.ts'
-import { decodeData } from '../../protocol/decode-data.ts'
+import { decodeData } from '../../protocol/data.ts'
 import { Flag, type InvalidateFrame, Kind, type ReadFrame, type ResolveFrame } from '../../protocol/frames.ts'
 import { types, wantsContent } from '../../protocol/messages.ts'
 import type { Delivered } from '../../protocol/plan.ts'

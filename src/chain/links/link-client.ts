@@ -1,6 +1,5 @@
 import { type Call, readFrame, resolveFrame } from '../../protocol/call.ts'
-import { decodeData } from '../../protocol/decode-data.ts'
-import { encodeData } from '../../protocol/encode-data.ts'
+import { decodeData, encodeData } from '../../protocol/data.ts'
 import { Flag, type Frame, Kind, type ResultFrame, splitNames } from '../../protocol/frames.ts'
 import type { MapLayer } from '../../protocol/source-map.ts'
 import { type Content, type Source, type SourceHolder, SourceTable, shelfOf } from '../source.ts'

@@ -1,6 +1,5 @@
 import { type Call, callOf } from '../../protocol/call.ts'
-import { decodeData } from '../../protocol/decode-data.ts'
-import { encodeData, encodeThrown } from '../../protocol/encode-data.ts'
+import { decodeData, encodeData, encodeThrown } from '../../protocol/data.ts'
 import { changedKeyError } from '../../protocol/errors.ts'
 import {
   Flag,

@@ -1,5 +1,5 @@
 import type { Call } from '../../protocol/call.ts'
-import type { EncodedData } from '../../protocol/data-format.ts'
+import type { EncodedData } from '../../protocol/data.ts'
 import type { Source } from '../source.ts'
 
 /** A result that has been checked. */

@@ -1,5 +1,4 @@
-import type { EncodedData } from '../../protocol/data-format.ts'
-import { decodeData } from '../../protocol/decode-data.ts'
+import { decodeData, type EncodedData } from '../../protocol/data.ts'
 
 export interface CallCounter {
   awaitedCalls: number

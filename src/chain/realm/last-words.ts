@@ -1,4 +1,4 @@
-import { encodeData, encodeThrown } from '../../protocol/encode-data.ts'
+import { encodeData, encodeThrown } from '../../protocol/data.ts'
 import { type DiedFrame, Kind } from '../../protocol/frames.ts'
 import type { Activity } from './activity.ts'
 

@@ -1,5 +1,5 @@
 import { checkLength } from '../../protocol/call.ts'
-import { decodeData } from '../../protocol/decode-data.ts'
+import { decodeData } from '../../protocol/data.ts'
 import { LoaderError } from '../../protocol/errors.ts'
 import { Flag, type Frame, Kind, type ReadFrame, type ResolveFrame, type ResultFrame } from '../../protocol/frames.ts'
 import { MessageReader, MessageWriter, messageLimits } from '../../protocol/http-message.ts'

@@ -1,5 +1,5 @@
 import { callOf } from '../../protocol/call.ts'
-import { encodeThrown } from '../../protocol/encode-data.ts'
+import { encodeThrown } from '../../protocol/data.ts'
 import { describeRequest, LoaderError, quote } from '../../protocol/errors.ts'
 import { Kind } from '../../protocol/frames.ts'
 import type { Remote } from '../../protocol/plan.ts'

@@ -1,4 +1,4 @@
-import { decodeData } from '../../protocol/decode-data.ts'
+import { decodeData } from '../../protocol/data.ts'
 import { LoaderError } from '../../protocol/errors.ts'
 import { type DiedFrame, Kind } from '../../protocol/frames.ts'
 import type { Placement } from '../../protocol/plan.ts'

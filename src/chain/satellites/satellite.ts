@@ -1,5 +1,5 @@
 import type { Call } from '../../protocol/call.ts'
-import { encodeData, encodeThrown } from '../../protocol/encode-data.ts'
+import { encodeData, encodeThrown } from '../../protocol/data.ts'
 import type { TraceEvent } from '../../protocol/events.ts'
 import { type DiedFrame, type Frame, type HostCallFrame, Kind } from '../../protocol/frames.ts'
 import type { LoaderPlan } from '../../protocol/plan.ts'

@@ -1,6 +1,6 @@
 import type { LoaderResult, Parent, ParentResult, SourceMapValue } from '../../loader/types.ts'
 import { type Call, toCall } from '../../protocol/call.ts'
-import { decodeData } from '../../protocol/decode-data.ts'
+import { decodeData } from '../../protocol/data.ts'
 import type { ModuleRequest } from '../../protocol/messages.ts'
 import { type MapLayer, sourceMapUrl } from '../../protocol/source-map.ts'
 import type { Answer, Resolver } from '../links/link.ts'

@@ -1,6 +1,6 @@
 import { compiledSource } from '../../../loaders/default/resolve-typescript.ts'
 import type { HostFunctions, Loader, LoaderContext, LoaderFactory } from '../../loader/types.ts'
-import { decodeData } from '../../protocol/decode-data.ts'
+import { decodeData } from '../../protocol/data.ts'
 import { describeValue } from '../../protocol/errors.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { importModule } from '../../system/import-module.ts'

@@ -1,7 +1,7 @@
 import { planOfEntry, trustedEntries } from '../../config/declarations.ts'
 import { toPlans } from '../../config/entries.ts'
 import { Owners } from '../../config/owners.ts'
-import { decodeData } from '../../protocol/decode-data.ts'
+import { decodeData } from '../../protocol/data.ts'
 import type { LoaderPlan } from '../../protocol/plan.ts'
 import type { ServiceOptions } from '../types.ts'
 import { configure } from './options.ts'

@@ -1,6 +1,6 @@
 // What went wrong with a chain, and which requests are to blame.
 import { type Call, originOf } from '../../protocol/call.ts'
-import { decodeData } from '../../protocol/decode-data.ts'
+import { decodeData } from '../../protocol/data.ts'
 import { describeRequest, describeValue, LoaderError, quote } from '../../protocol/errors.ts'
 import type { DiedFrame } from '../../protocol/frames.ts'
 import { Status } from '../../protocol/status.ts'

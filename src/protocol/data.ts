@@ -1,7 +1,49 @@
+// Serialisable values travel as a tree of values that msgpackr carries exactly. Anything else is tagged here or refused,
+// because msgpackr alone silently changes -0, `__proto__` keys, lone surrogates, URLs, functions and more.
 import { inspect, types as is } from 'node:util'
-import { copyBytes, type EncodedData, errorFields, survivesUtf8, Tag, type Tree, toUtf16 } from './data-format.ts'
 import { badArgument, LoaderError } from './errors.ts'
 import { limits } from './limits.ts'
+
+export type Tree = null | boolean | number | string | Uint8Array | Tree[]
+
+/** `null` stands for `undefined`, so that the common case costs one byte. */
+export type EncodedData = [Tree] | null
+
+/** Recordings hold these numbers, so a new tag goes at the end. */
+export enum Tag {
+  Undefined,
+  NegativeZero,
+  BigInt,
+  Utf16,
+  Reference,
+  Array,
+  Object,
+  BareObject,
+  Map,
+  Set,
+  Date,
+  RegExp,
+  Url,
+  Binary,
+  Error,
+}
+
+/** Whether text survives UTF-8: lone surrogates do not, and decoders drop a leading byte order mark. */
+export const survivesUtf8 = (text: string): boolean => text.isWellFormed() && text.charCodeAt(0) !== 0xfeff
+export const toUtf16 = (text: string): Uint8Array => Buffer.from(text, 'utf16le')
+export const fromUtf16 = (bytes: Uint8Array): string => Buffer.from(bytes).toString('utf16le')
+
+/** Not enumerable on an error, and yet what matters most. */
+export const errorFields = ['name', 'message', 'stack', 'code', 'cause', 'errors']
+
+/** A view of the bytes of a buffer or of another view. */
+export function bytesOf(value: ArrayBuffer | ArrayBufferView): Uint8Array {
+  return ArrayBuffer.isView(value)
+    ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
+    : new Uint8Array(value)
+}
+
+export const copyBytes = (value: object): Uint8Array<ArrayBuffer> => bytesOf(value as ArrayBuffer).slice()
 
 /** Throws if any part cannot be serialised, with that part's path, starting from `name`. */
 export function encodeData(value: unknown, name = 'data'): EncodedData {
@@ -124,4 +166,83 @@ function readSafely(read: () => unknown): unknown {
   } catch {
     return '[unreadable]'
   }
+}
+
+const errorClasses: Record<string, ErrorConstructor> = { RangeError, ReferenceError, SyntaxError, TypeError, URIError }
+
+/** Makes a new copy on every call. */
+export function decodeData(data: EncodedData): unknown {
+  return data === null ? undefined : decode(data[0], [])
+}
+
+function decode(tree: Tree, objects: unknown[]): unknown {
+  if (!Array.isArray(tree)) return tree
+  const [tag, first, ...parts] = tree
+  const remember = <T>(object: T): T => {
+    objects[first as number] = object
+    return object
+  }
+  const fill = <T>(object: T, add: (object: T, key: unknown, value: unknown) => void): T => {
+    remember(object)
+    for (let i = 0; i < parts.length; i += 2) {
+      add(object, decode(parts[i] as Tree, objects), decode(parts[i + 1] as Tree, objects))
+    }
+    return object
+  }
+  switch (tag as Tag) {
+    case Tag.Undefined:
+      return undefined
+    case Tag.NegativeZero:
+      return -0
+    case Tag.BigInt:
+      return BigInt(first as string)
+    case Tag.Utf16:
+      return fromUtf16(first as Uint8Array)
+    case Tag.Reference:
+      return objects[first as number]
+    case Tag.Array: {
+      const array = remember<unknown[]>([])
+      for (const part of parts) array.push(decode(part, objects))
+      return array
+    }
+    case Tag.Set: {
+      const set = remember(new Set())
+      for (const part of parts) set.add(decode(part, objects))
+      return set
+    }
+    case Tag.Object:
+    case Tag.BareObject:
+      return fill(tag === Tag.Object ? {} : Object.create(null), (object, key, value) => define(object, key, value))
+    case Tag.Map:
+      return fill(new Map(), (map, key, value) => map.set(key, value))
+    case Tag.Date:
+      return remember(new Date(parts[0] as number))
+    case Tag.RegExp:
+      return remember(new RegExp(decode(parts[1] as Tree, objects) as string, parts[3] as string))
+    case Tag.Url:
+      return remember(new URL(parts[0] as string))
+    case Tag.Binary:
+      return remember(decodeBinary(parts[0] as string, copyBytes(parts[1] as Uint8Array).buffer))
+    case Tag.Error:
+      return fill(newError(String(parts[1])), (error, key, value) =>
+        define(error, key, value, key === 'code' || !errorFields.includes(key as string)),
+      )
+  }
+}
+
+/** Assignment would take a `__proto__` key for the prototype. */
+function define(object: object, key: unknown, value: unknown, enumerable = true): void {
+  Object.defineProperty(object, key as string, { value, enumerable, writable: true, configurable: true })
+}
+
+function newError(name: string): Error {
+  if (name === 'LoaderError') return new LoaderError('', { code: '' })
+  return Object.hasOwn(errorClasses, name) ? new (errorClasses[name] as ErrorConstructor)() : new Error()
+}
+
+function decodeBinary(kind: string, buffer: ArrayBuffer): unknown {
+  if (kind === 'ArrayBuffer') return buffer
+  if (kind === 'Buffer') return Buffer.from(buffer)
+  if (!/^(\w+\d\w*Array|DataView)$/.test(kind)) throw new TypeError(`${kind} is not a kind of binary data`)
+  return new (Reflect.get(globalThis, kind) as Uint8ArrayConstructor)(buffer)
 }
