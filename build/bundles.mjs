@@ -3,6 +3,9 @@ import { build } from 'esbuild'
 import { guestCode } from './guest-code.mjs'
 import { appendLicences } from './licences.mjs'
 
+/** A test build has a map beside each bundle. No comment names it, so Node runs the same text as it does for users. */
+const sourcemap = process.argv.includes('--source-maps') && 'external'
+
 async function bundle({ plugins = [], ownLicence, ...options }) {
   const { metafile } = await build({
     bundle: true,
@@ -12,6 +15,7 @@ async function bundle({ plugins = [], ownLicence, ...options }) {
     outdir: 'dist',
     logLevel: 'warning',
     metafile: true,
+    sourcemap,
     plugins: [guestCode, ...plugins],
     ...options,
   })

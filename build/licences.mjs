@@ -17,5 +17,7 @@ export function licencesOf(inputs) {
 
 /** Ends each file of a build with the licences of the libraries in it, after `own`. */
 export function appendLicences({ outputs }, own = '') {
-  for (const [path, { inputs }] of Object.entries(outputs)) writeFileSync(path, own + licencesOf(inputs), { flag: 'a' })
+  for (const [path, { inputs }] of Object.entries(outputs)) {
+    if (!path.endsWith('.map')) writeFileSync(path, own + licencesOf(inputs), { flag: 'a' })
+  }
 }
