@@ -10,7 +10,7 @@ const standIns = {
       path: resolve('src/pack/inside', basename(path)),
     }))
     // An executable parses no options, compiles no TypeScript, and has one engine and no loaders of the user's.
-    const unused = /^commander$|\/(typescript|node-hooks|hosts\/node)\/index\.ts$|\/(typescript-import|body-cache)\.ts$/
+    const unused = /^commander$|\/(typescript|node-hooks|hosts\/node|cache)\/index\.ts$|\/typescript-import\.ts$/
     bundler.onResolve({ filter: unused }, () => ({ external: true, sideEffects: false }))
   },
 }

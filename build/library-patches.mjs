@@ -20,6 +20,8 @@ const patches = {
     [/return null(\s+\}\s+if \(target === null\))/, 'return undefined$1'],
     // A fault: an "imports" pattern with text after its star never matches.
     ['name.startsWith(key.slice(0, -1))', 'name.startsWith(key.slice(0, patternIndex))'],
+    // Node 24 lets a name start with "#/".
+    [" || name.startsWith('#/')", ''],
     [/return legacyMainResolve\(.*/, "return Object.assign(new URL('.', packageJsonUrl), {wantsMain: true})"],
     [/return finalizeResolution\(.*/, 'return resolved'],
     ["import process from 'node:process'", 'const process = {noDeprecation: true}'],

@@ -1,4 +1,4 @@
-export { findRoot } from './config/root.ts'
+export { findRoot } from './files/packages.ts'
 export { LoaderError } from './protocol/errors.ts'
 export type { BodyEvent, HookEvent, RequestEvent, StartEvent, TraceEvent } from './protocol/events.ts'
 export type { Attributes, ModuleRequest, Platform, RequestKind, ResolvedModule } from './protocol/messages.ts'

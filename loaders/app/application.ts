@@ -1,6 +1,5 @@
 import { extname } from 'node:path/posix'
-import { type LoaderResult, types } from '../../src/loader/index.ts'
-import { finishedTypes } from '../default/extensions.ts'
+import { isCompiledSource, type LoaderResult, typeByExtension, types } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
 import { ImportMap } from '../import-map/import-map.ts'
 import { checkBase } from './base.ts'
@@ -32,7 +31,9 @@ export class Application {
 
   async file(address: Address): Promise<LoaderResult> {
     const { key, path, file } = await this.#find(address)
-    return { key, type: file.type ?? finishedTypes.get(extname(path)) ?? types.unknown, body: file.read }
+    // A bundler's output needs no compiler and has no addons.
+    const known = isCompiledSource(path) || path.endsWith('.node') ? undefined : typeByExtension.get(extname(path))
+    return { key, type: file.type ?? known ?? types.unknown, body: file.read }
   }
 
   /** A file, or one of the page's inline scripts. */

@@ -1,12 +1,7 @@
 // What TypeScript adds to Node's rules. Each guess passes the guard like any other path.
-import { extname, resolve } from 'node:path'
-import type { RequestKind } from '../../src/loader/index.ts'
-import type { Project } from '../typescript/tsconfigs.ts'
-import { child } from './disk.ts'
-import type { FileSearch } from './file-search.ts'
-
-/** A path or key of TypeScript or JSX. */
-export const compiledSource = /\.(?:[cm]?ts|[jt]sx)(?:[?#][^/]*)?$/
+import { extname, join, resolve } from 'node:path'
+import { child, type Project, type RequestKind } from '../../src/loader/index.ts'
+import { type FileSearch, namesFolder } from './search.ts'
 
 const sourcesOf = new Map([
   ['.js', ['.ts', '.tsx', '.js', '.jsx']],
@@ -18,7 +13,6 @@ const leftOut = ['.ts', '.tsx', '.js', '.jsx', '.mts', '.mjs', '.cts', '.cjs', '
 const relative = /^\.\.?(?:\/|$)/
 /** What a URL reads differently from a path. */
 const urlSyntax = /[%?#\\]/
-export const namesFolder = /(?:^|\/)\.{0,2}$/
 
 /** The file that TypeScript means by `path`. As for tsc, a source comes before the JavaScript made from it. */
 export function sourceAt(search: FileSearch, path: string, isFolder = false, followsMain = true): string | undefined {
@@ -31,8 +25,8 @@ export function sourceAt(search: FileSearch, path: string, isFolder = false, fol
     if (file) return file
   }
   if (search.look(path)?.kind !== 'folder') return undefined
-  const { main } = search.manifests.in(path)
-  const target = resolve(path, main ?? '')
+  const { main } = search.packages.manifestIn(path)
+  const target = resolve(join(path, main ?? ''))
   const mainFile = followsMain && target !== path ? sourceAt(search, target, false, false) : undefined
   return mainFile ?? search.withExtension(child(path, 'index'), leftOut)
 }

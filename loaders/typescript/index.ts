@@ -1,5 +1,7 @@
 import {
+  attachBasis,
   type Loader,
+  type LoaderContext,
   type LoaderFactory,
   pathOfKey,
   type Transformed,
@@ -8,23 +10,22 @@ import {
 } from '../../src/loader/index.ts'
 import { compile } from './compile.ts'
 import { ModuleTypes } from './module-type.ts'
-import { Tsconfigs } from './tsconfigs.ts'
 import { languages, type Unit } from './unit.ts'
 
 /** Compiles TypeScript and JSX, and passes everything else on. docs/typescript.md has its rules. */
-export default (function createTypeScriptLoader(): Loader {
-  let tsconfigs = new Tsconfigs()
-  let moduleTypes = new ModuleTypes()
+export default (function createTypeScriptLoader(_options: unknown, _host: unknown, context: LoaderContext): Loader {
+  const { disk, tsconfigs } = context
+  let moduleTypes = new ModuleTypes(context)
 
   async function build(source: Omit<Unit, 'options'>, path: string | undefined): Promise<Transformed> {
-    // The disk cache keys the result by these files as they are now, so it must not be made from older ones.
-    const project = path === undefined ? undefined : tsconfigs.current(path)
+    const [project, basis] = disk.trackCurrent(() => (path === undefined ? undefined : tsconfigs.of(path)))
     const unit = { ...source, options: project?.options ?? {} }
     const { code } = await compile(unit, false).catch((error: unknown) => {
-      moduleTypes.doubt()
-      throw error
+      // The cure may be an edit to a package.json.
+      disk.doubt()
+      throw attachBasis(error, basis)
     })
-    return { code, map: async () => (await compile(unit, true)).map, files: project?.files }
+    return { code, map: async () => (await compile(unit, true)).map, basis }
   }
 
   /** Whether tsc would make CommonJS of a file whose package has no type. */
@@ -39,14 +40,18 @@ export default (function createTypeScriptLoader(): Loader {
       const { key, body, data } = found
       const language = languages.get(found.type)
       if (!language || !body || wantsContent(request.attributes)) return found
-      const type =
-        moduleTypes.declared(key) ??
-        moduleTypes.bySyntax(key, await body.text(), request.platform === 'node' && emitsCommonjs(key))
+      let [type, basis] = disk.track(() => moduleTypes.declared(key))
+      if (!type) {
+        const [prefersCommonjs, ofTsconfig] = disk.track(() => request.platform === 'node' && emitsCommonjs(key))
+        type = moduleTypes.bySyntax(key, await body.text(), prefersCommonjs)
+        basis += ofTsconfig
+      }
       const isCommonjs = type === types.commonjs
       return {
         key,
         type,
         data,
+        basis,
         body: async () => {
           const path = pathOfKey(key)
           return build({ key, name: path ?? key, text: await body.text(), language, isCommonjs }, path)
@@ -54,8 +59,7 @@ export default (function createTypeScriptLoader(): Loader {
       }
     },
     invalidate() {
-      tsconfigs = new Tsconfigs()
-      moduleTypes = new ModuleTypes()
+      moduleTypes = new ModuleTypes(context)
     },
   }
 } satisfies LoaderFactory)

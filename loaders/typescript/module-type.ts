@@ -1,6 +1,5 @@
 import { dirname } from 'node:path'
-import { pathOfKey, types } from '../../src/loader/index.ts'
-import { Manifests } from '../default/manifests.ts'
+import { type LoaderContext, type Memo, type Packages, pathOfKey, types } from '../../src/loader/index.ts'
 
 const typeOfPackage = new Map<string | undefined, string>([
   ['module', types.javascript],
@@ -9,22 +8,25 @@ const typeOfPackage = new Map<string | undefined, string>([
 
 /** Says whether a module is an ES module or CommonJS. */
 export class ModuleTypes {
-  readonly #manifests = new Manifests()
+  readonly #packages: Packages
   /** By key, since a module is asked for once for each of its importers. */
-  readonly #known = new Map<string, string>()
+  readonly #known: Memo<string | undefined>
   readonly #scanned = new Map<string, { text: string; prefersCommonjs: boolean; type: string }>()
+
+  constructor({ disk, packages }: LoaderContext) {
+    this.#packages = packages
+    this.#known = disk.memo()
+  }
 
   /** What its extension or its package says. */
   declared(key: string): string | undefined {
-    let type = this.#known.get(key)
-    if (type) return type
-    const path = pathOfKey(key)
-    const name = path ?? key
-    if (name.endsWith('.mts')) type = types.javascript
-    else if (name.endsWith('.cts')) type = types.commonjs
-    else if (path) type = typeOfPackage.get(this.#manifests.scopeOf(dirname(path))?.type)
-    if (type) this.#known.set(key, type)
-    return type
+    return this.#known(key, () => {
+      const path = pathOfKey(key)
+      const name = path ?? key
+      if (name.endsWith('.mts')) return types.javascript
+      if (name.endsWith('.cts')) return types.commonjs
+      return path && typeOfPackage.get(this.#packages.scopeOf(dirname(path))?.type)
+    })
   }
 
   bySyntax(key: string, text: string, prefersCommonjs = false): string {
@@ -34,12 +36,6 @@ export class ModuleTypes {
       this.#scanned.set(key, scanned)
     }
     return scanned.type
-  }
-
-  /** After a failure, whose cure may be an edit to a package.json. */
-  doubt(): void {
-    this.#manifests.doubt()
-    this.#known.clear()
   }
 }
 

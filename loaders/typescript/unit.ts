@@ -1,5 +1,4 @@
-import { types } from '../../src/loader/index.ts'
-import type { CompilerOptions } from './read-tsconfig.ts'
+import { type CompilerOptions, types } from '../../src/loader/index.ts'
 
 export type Language = 'ts' | 'tsx' | 'jsx'
 

@@ -1,3 +1,6 @@
+import { Disk } from '../files/disk.ts'
+import { Packages } from '../files/packages.ts'
+import { Tsconfigs } from '../files/tsconfig.ts'
 import type { HostFunctions, Loader, LoaderContext } from '../loader/types.ts'
 import { decodeData, type EncodedData, encodeData } from '../protocol/data.ts'
 import { type Frame, Kind } from '../protocol/frames.ts'
@@ -23,6 +26,10 @@ export interface SegmentSetup {
   die(how: string, cause: unknown): never
 }
 
+function newFiles(disk = new Disk()): Pick<LoaderContext, 'disk' | 'packages' | 'tsconfigs'> {
+  return { disk, packages: new Packages(disk), tsconfigs: new Tsconfigs(disk) }
+}
+
 /** The part of a chain that runs in one realm, whatever carries its frames. */
 export class Segment {
   readonly settings: ChainSettings
@@ -32,6 +39,7 @@ export class Segment {
   /** Loaders that stand in this part of the chain and run outside it. */
   readonly satellites = new Set<Satellite>()
   readonly tracer: Tracer | undefined
+  readonly files = newFiles()
   /** Present once the loaders have started. */
   server: LinkServer | undefined
   readonly #die: SegmentSetup['die']
@@ -88,6 +96,7 @@ export class Segment {
     const start = tracer?.now() ?? 0
     const context: LoaderContext = {
       ...this.settings,
+      ...this.files,
       base: plan.base ?? this.settings.base,
       place: plan.place ?? plan.use,
     }
@@ -95,7 +104,7 @@ export class Segment {
     tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, start, end: tracer.now() })
     this.#loaders.push(loader)
     if (loader.close) this.toHost([Kind.Closable])
-    return new Stage({ loader, cache, name: plan.use, index, activity, tracer })
+    return new Stage({ forget: () => this.files.disk.forget(), loader, cache, name: plan.use, index, activity, tracer })
   }
 
   callHost(name: string, args: EncodedData): Promise<EncodedData> {

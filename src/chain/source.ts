@@ -1,4 +1,4 @@
-import { pathOfKey } from '../loader/paths.ts'
+import { pathOfKey } from '../files/paths.ts'
 import type { MapLayer } from '../protocol/source-map.ts'
 
 /** A body as its maker gave it, so that one passed on unread is neither decoded nor encoded. */

@@ -1,11 +1,12 @@
 // The `loadline` field of package.json: what it may hold, and whose is obeyed.
 
-import { existsSync, realpathSync } from 'node:fs'
-import { basename, dirname, join, relative, resolve, sep } from 'node:path'
+import { basename, relative, resolve, sep } from 'node:path'
+import { Packages } from '../files/packages.ts'
+import { installedPackageOf } from '../files/paths.ts'
 import { invalid, LoaderError } from '../protocol/errors.ts'
 import { isUsers, type LoaderPlan } from '../protocol/plan.ts'
 import { endAtRemote, isObject, placed, refuseFields, toPlans } from './entries.ts'
-import { installedName, type Package } from './owners.ts'
+import type { Package } from './owners.ts'
 
 interface Declaration {
   /** The loaders of each entry. */
@@ -51,27 +52,16 @@ function check(owner: Package): Declaration {
 
 /** Whether an entry of `trust` means the package in `folder`. What a package calls itself plays no part. */
 function names(entry: string, folder: string, root: string): boolean {
-  const installed = installation(folder)
-  const meant = /^\.\.?\//.test(entry) ? realFolder(resolve(root, entry)) : findInstalled(entry, root)
-  if (meant) return meant === folder || meant === installed
-  return installed ? installedName(installed) === entry : basename(folder) === entry
+  const packages = new Packages()
+  const installed = installedPackageOf(folder)
+  const path = /^\.\.?\//.test(entry) ? resolve(root, entry) : packages.installedAt(entry, root)
+  const meant = path && packages.disk.locate(path)
+  if (meant && meant.kind !== 'absent') return meant.path === folder || meant.path === installed?.folder
+  return (installed?.name ?? basename(folder)) === entry
 }
-
-/** The `node_modules/name` that holds `folder`. */
-function installation(folder: string): string | undefined {
-  if (installedName(folder)) return folder
-  return dirname(folder) === folder ? undefined : installation(dirname(folder))
-}
-
-function findInstalled(name: string, from: string): string | undefined {
-  const found = realFolder(join(from, 'node_modules', name))
-  return found ?? (dirname(from) === from ? undefined : findInstalled(name, dirname(from)))
-}
-
-const realFolder = (path: string): string | undefined => (existsSync(path) ? realpathSync.native(path) : undefined)
 
 function untrusted({ folder, file }: Package, root: Package | undefined): LoaderError {
-  let entry = installedName(installation(folder) ?? '') ?? basename(folder)
+  let entry = installedPackageOf(folder)?.name ?? basename(folder)
   if (root && !names(entry, folder, root.folder)) {
     entry = relative(root.folder, folder)
       .replaceAll(sep, '/')

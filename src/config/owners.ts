@@ -1,9 +1,9 @@
-// Which package a module belongs to.
-import { readFileSync, statSync } from 'node:fs'
-import { basename, dirname, join } from 'node:path'
-import { fileURLToPath, pathToFileURL } from 'node:url'
-
-export type PackageFields = Readonly<Record<string, unknown>>
+// Which package a key belongs to, a virtual one too.
+import { dirname } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import type { Memo } from '../files/disk.ts'
+import { type Manifest, Packages } from '../files/packages.ts'
+import { pathOfKey } from '../files/paths.ts'
 
 export interface Package {
   readonly folder: string
@@ -16,8 +16,6 @@ export interface Package {
 }
 
 const mark = '#package='
-/** A package.json with no other fields than these only says how to read a folder of a larger package. */
-const folderFields = new Set(['type', 'sideEffects'])
 const plainFileUrl = /^file:\/\/\/[^?#]*$/
 
 /** Whether a key means the same to every package, though it is no file. */
@@ -30,30 +28,17 @@ export const unmarkKey = (key: string): string => (isMarked(key) ? key.slice(0, 
 
 export const isMarked = (key: string): boolean => !key.startsWith('file:') && key.includes(`${mark}file:`)
 
-/** The name that `folder` is installed under, if it is `node_modules/name` or `node_modules/@scope/name`. */
-export const installedName = (folder: string): string | undefined =>
-  /[/\\]node_modules[/\\]((?:@[^/\\]+[/\\])?[^/\\@][^/\\]*)$/.exec(folder)?.[1]?.replace('\\', '/')
-
-export function readPackageFields(folder: string): PackageFields | undefined {
-  const file = join(folder, 'package.json')
-  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return undefined
-  try {
-    return { ...JSON.parse(new TextDecoder().decode(readFileSync(file))) }
-  } catch {
-    throw Object.assign(new Error(`${file} is not valid JSON. Correct it.`), { code: 'ERR_INVALID_PACKAGE_CONFIG' })
-  }
-}
-
-/** Finds the packages of keys, and remembers them by folder. `null` stands for no package. */
+/** Finds the packages of keys. `null` stands for no package. */
 export class Owners {
   readonly #base: string
-  readonly #read: (folder: string) => PackageFields | undefined
-  readonly #byFolder = new Map<string, Package | null>()
-  readonly #byFolderUrl = new Map<string, Package | null>()
+  readonly #packages: Packages
+  readonly #byManifest = new WeakMap<Manifest, Package>()
+  readonly #byFolderUrl: Memo<Package | null>
 
-  constructor(base: string, read = readPackageFields) {
+  constructor(base: string, packages = new Packages()) {
     this.#base = base
-    this.#read = read
+    this.#packages = packages
+    this.#byFolderUrl = packages.disk.memo()
   }
 
   /** It owns the virtual keys that no package has marked, whose imports are resolved against the base. */
@@ -62,45 +47,28 @@ export class Owners {
   }
 
   of(key: string): Package | null {
-    const folderUrl = key.slice(0, key.lastIndexOf('/') + 1)
-    let owner = this.#byFolderUrl.get(folderUrl)
-    if (owner !== undefined) return owner
     if (isMarked(key)) return this.#ofUrl(`${key.slice(key.lastIndexOf(mark) + mark.length)}/`)
     if (!key.startsWith('file:')) return isCommonKey(key) ? null : this.main
-    owner = this.#ofUrl(key)
-    if (plainFileUrl.test(folderUrl)) this.#byFolderUrl.set(folderUrl, owner)
-    return owner
+    const folderUrl = key.slice(0, key.lastIndexOf('/') + 1)
+    return plainFileUrl.test(folderUrl) ? this.#byFolderUrl(folderUrl, () => this.#ofUrl(key)) : this.#ofUrl(key)
   }
 
   ofFolder(folder: string): Package | null {
-    let owner = this.#byFolder.get(folder)
-    if (owner === undefined) {
-      owner = this.#find(folder)
-      this.#byFolder.set(folder, owner)
+    const manifest = this.#packages.ownerOf(folder)
+    if (!manifest) return null
+    let owner = this.#byManifest.get(manifest)
+    if (!owner) {
+      const declaration = manifest.fields.loadline
+      const isCustom = declaration !== undefined && !onlyTrusts(declaration)
+      owner = { folder: manifest.folder, file: manifest.pjsonPath, declaration, isCustom }
+      this.#byManifest.set(manifest, owner)
     }
     return owner
   }
 
   #ofUrl(url: string): Package | null {
-    let path: string
-    try {
-      path = fileURLToPath(new URL('_', url))
-    } catch {
-      // It only looks like a file's URL.
-      return null
-    }
-    return this.ofFolder(dirname(path))
-  }
-
-  #find(folder: string): Package | null {
-    if (basename(folder) === 'node_modules') return null
-    const fields = this.#read(folder)
-    if (!fields || Object.keys(fields).every((name) => folderFields.has(name))) {
-      return dirname(folder) === folder ? null : this.ofFolder(dirname(folder))
-    }
-    const declaration = fields.loadline
-    const isCustom = declaration !== undefined && !onlyTrusts(declaration)
-    return { folder, file: join(folder, 'package.json'), declaration, isCustom }
+    const path = URL.canParse(url) ? pathOfKey(new URL('_', url).href) : undefined
+    return path === undefined ? null : this.ofFolder(dirname(path))
   }
 }
 

@@ -1,23 +1,28 @@
 import type { HostFunctions, LoaderFactory } from './types.ts'
 
+export { attachBasis, type Basis, basisOfError } from '../files/basis.ts'
+export { type Disk, type Entry, type Memo, meansAbsent, notRegular } from '../files/disk.ts'
+export type { Manifest, Packages } from '../files/packages.ts'
+export * from '../files/paths.ts'
+export { type DiskStore, openDiskStore } from '../files/store.ts'
+export type { CompilerOptions, Project, Tsconfigs } from '../files/tsconfig.ts'
 export { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
 export { limits } from '../protocol/limits.ts'
 export {
   type Attributes,
+  isCompiledSource,
   type ModuleRequest,
   type Platform,
   type RequestKind,
+  typeByExtension,
   types,
   wantsContent,
 } from '../protocol/messages.ts'
 export * from '../protocol/options.ts'
 export type { Run } from '../protocol/plan.ts'
 export type { MapLayer } from '../protocol/source-map.ts'
-export { digest } from './digest.ts'
-export { type DiskStore, openDiskStore } from './disk-store.ts'
+export { digest } from '../system/hash.ts'
 export { dataFromJson, dataToJson, errorToJson, type JsonData } from './json-data.ts'
-export { hasScheme, pathFrom, pathOfKey, realPath } from './paths.ts'
-export { isSecret } from './secret-names.ts'
 export { staticImports } from './static-imports.ts'
 export type * from './types.ts'
 

@@ -1,3 +1,7 @@
+import type { Basis } from '../files/basis.ts'
+import type { Disk } from '../files/disk.ts'
+import type { Packages } from '../files/packages.ts'
+import type { Tsconfigs } from '../files/tsconfig.ts'
 import type { Attributes, ModuleRequest, Platform, RequestKind } from '../protocol/messages.ts'
 import type { Run } from '../protocol/plan.ts'
 import type { MapLayer } from '../protocol/source-map.ts'
@@ -36,6 +40,8 @@ export interface Transformed {
   map?: SourceMapValue
   /** The other files that the output depends on, as paths or `file:` URLs. Absent ones count too. */
   files?: readonly (string | URL)[] | undefined
+  /** What was looked at through `context.disk` to make it. */
+  basis?: Basis | undefined
 }
 
 export type BodyValue = Code | Transformed
@@ -49,6 +55,8 @@ export interface LoaderResult {
   body?: BodyValue | (() => BodyValue | Promise<BodyValue>) | undefined
   /** Anything serialisable, for the loader or host that asked. */
   data?: unknown
+  /** What was looked at through `context.disk` to choose the key and the type. */
+  basis?: Basis | undefined
 }
 
 export interface ParentResult {
@@ -94,6 +102,10 @@ export interface LoaderContext {
   readonly cacheFolder: string | undefined
   /** The most bytes that disk caches may hold together. */
   readonly cacheSize: number
+  /** The view of the disk that all loaders of this realm share, and the settings files in it. */
+  readonly disk: Disk
+  readonly packages: Packages
+  readonly tsconfigs: Tsconfigs
 }
 
 export type LoaderFactory<Options = unknown, Host = HostFunctions> = (

@@ -1,8 +1,7 @@
 // Which of a folder's files go into an archive.
 import { readdirSync, realpathSync, statSync } from 'node:fs'
 import { join, relative } from 'node:path'
-import { contains } from '../../loaders/default/disk.ts'
-import { isSecret } from '../loader/secret-names.ts'
+import { contains, isSecret } from '../files/paths.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { limits } from '../protocol/limits.ts'
 

@@ -1,4 +1,4 @@
-import { fingerprint } from '../system/fingerprint.ts'
+import { fingerprint } from '../system/hash.ts'
 import { decodeData, type EncodedData, encodeData } from './data.ts'
 import { invalid, LoaderError, quote } from './errors.ts'
 import { Flag, Kind, type ReadFrame, type ResolveFrame } from './frames.ts'

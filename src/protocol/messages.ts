@@ -51,6 +51,24 @@ export const types = {
   unknown: 'application/x-unknown',
 } as const
 
+/** In a package, its manifest may make a `.js` file CommonJS. */
+export const typeByExtension: ReadonlyMap<string, string> = new Map([
+  ['.js', types.javascript],
+  ['.mjs', types.javascript],
+  ['.cjs', types.commonjs],
+  ['.json', types.json],
+  ['.wasm', types.wasm],
+  ['.ts', types.typescript],
+  ['.mts', types.typescript],
+  ['.cts', types.typescript],
+  ['.tsx', types.tsx],
+  ['.jsx', types.jsx],
+  ['.node', types.addon],
+])
+
+/** Whether a path or key names TypeScript or JSX. */
+export const isCompiledSource = (name: string): boolean => /\.(?:[cm]?ts|[jt]sx)(?:[?#][^/]*)?$/.test(name)
+
 /** Whether the importer asked for a module's content as a value, so that it must not be compiled or run. */
 export function wantsContent(attributes: Attributes | undefined): boolean {
   return attributes?.type === 'text' || attributes?.type === 'bytes'

@@ -1,4 +1,4 @@
-import { fingerprint } from './fingerprint.ts'
+import { fingerprint } from './hash.ts'
 
 /** A slot is a hash, 0 if the slot is free, and the position of its entry. */
 const slotWords = 2

@@ -1,4 +1,4 @@
-import { openDiskStore } from '../../loader/disk-store.ts'
+import { openDiskStore } from '../../files/store.ts'
 import { types } from '../../protocol/messages.ts'
 import type { ChainSettings } from '../../protocol/plan.ts'
 import { type Content, textOf } from '../source.ts'

@@ -2,7 +2,7 @@
 // cached module needs. The entry is the length of its index, the index as JSON, and the compiled modules in order,
 // each aligned as the bus likes it.
 import { padded } from '../../bridge/ring.ts'
-import type { DiskStore } from '../../loader/disk-store.ts'
+import type { DiskStore } from '../../files/store.ts'
 import type { StaticImport } from '../../wasi/compiled.ts'
 import type { Compiled } from './compiler.ts'
 

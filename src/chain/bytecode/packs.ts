@@ -1,5 +1,6 @@
-import { digest } from '../../loader/digest.ts'
-import type { DiskStore } from '../../loader/disk-store.ts'
+import { installedPackageOf } from '../../files/paths.ts'
+import type { DiskStore } from '../../files/store.ts'
+import { digest } from '../../system/hash.ts'
 import type { CodeKind } from '../../wasi/binding.ts'
 import { engineVersion } from '../../wasi/system.ts'
 import type { Content } from '../source.ts'
@@ -11,7 +12,6 @@ const formatVersion = 2
 /** A larger module has a pack of its own, so that its neighbours' users do not read it. */
 const largestSharingBody = 256 * 1024
 const restMilliseconds = 1000
-const installedPackage = /^.*\/node_modules\/(?:@[^/]*\/)?[^/]*\//
 
 /** The bytecode cache. Packs are held while modules are being loaded, and saved and let go when that stops. */
 export class Packs {
@@ -59,7 +59,7 @@ export class Packs {
     const folder = key.slice(0, key.lastIndexOf('/') + 1)
     let pack = this.#open.get(folder)
     if (!pack) {
-      pack = this.#packAt(installedPackage.exec(folder)?.[0] ?? folder)
+      pack = this.#packAt(installedPackageOf(folder)?.folder ?? folder)
       this.#open.set(folder, pack)
     }
     return pack

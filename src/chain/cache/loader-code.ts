@@ -1,14 +1,13 @@
 // Finds the files that stand for a loader's code. A package is stood for by its package.json, which has its version.
 
-import { existsSync, readFileSync, realpathSync } from 'node:fs'
+import { readFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { ancestors } from '../../../loaders/default/disk.ts'
-import { compiledSource } from '../../../loaders/default/resolve-typescript.ts'
-import { Tsconfigs } from '../../../loaders/typescript/tsconfigs.ts'
-import { readPackageFields } from '../../config/owners.ts'
+import { namesIn } from '../../files/basis.ts'
+import type { Packages } from '../../files/packages.ts'
+import { installedPackageOf } from '../../files/paths.ts'
 import type { LoaderContext } from '../../loader/types.ts'
-import type { RequestKind } from '../../protocol/messages.ts'
+import { isCompiledSource, type RequestKind } from '../../protocol/messages.ts'
 import { isShipped } from '../../protocol/plan.ts'
 import { nodeResolver } from '../starting/node-resolver.ts'
 
@@ -23,10 +22,9 @@ const specifiers = new RegExp(
 )
 /** Our dependencies whose version can change a body. */
 const compilers = ['oxc-transform', '@oxc-project/runtime', 'esbuild', 'get-tsconfig', '@babel/core']
-const installedPackage = /^.*[\\/]node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+(?=[\\/])/
 
 /** This bundle, and for a loader that is shipped or has to be compiled, the compilers. */
-export function loadlineFiles(url: string): string[] {
+export function loadlineFiles(url: string, packages: Packages): string[] {
   const bundle = fileURLToPath(import.meta.url)
   const manifest = join(bundle, '../../package.json')
   const own = isShipped(url) ? [join(bundle, `../loaders/${url.slice('loadline:'.length)}.cjs`)] : []
@@ -34,7 +32,7 @@ export function loadlineFiles(url: string): string[] {
     bundle,
     manifest,
     ...own,
-    ...(isShipped(url) || compiledSource.test(url) ? installed(compilers, manifest) : []),
+    ...(isShipped(url) || isCompiledSource(url) ? installed(compilers, manifest, packages) : []),
   ]
 }
 
@@ -54,38 +52,35 @@ export function loaderFiles(url: string, context: LoaderContext): string[] {
   for (const referrer of modules) {
     const path = fileURLToPath(referrer)
     if (/\.(?:json|node|wasm)$/.test(path)) continue
-    const ownPackage = installedPackage.exec(path)?.[0]
+    const ownPackage = installedPackageOf(path)?.folder
     if (ownPackage) manifests.add(join(ownPackage, 'package.json'))
     const found = Array.from(readFileSync(path, 'utf8').matchAll(specifiers), (match) => match[1] as string)
     for (const specifier of new Set(found)) {
       for (const kind of ['import', 'require'] as const) {
         const key = keyOf(specifier, referrer, kind)
         if (!key.startsWith('file:')) continue
-        const itsPackage = installedPackage.exec(fileURLToPath(key))?.[0]
+        const itsPackage = installedPackageOf(fileURLToPath(key))?.folder
         if (itsPackage && itsPackage !== ownPackage) manifests.add(join(itsPackage, 'package.json'))
         else modules.add(key)
       }
     }
   }
-  for (const manifest of manifests) for (const dependency of dependenciesOf(manifest)) manifests.add(dependency)
+  const { disk, packages, tsconfigs } = context
+  for (const manifest of manifests) for (const other of dependenciesOf(manifest, packages)) manifests.add(other)
   const paths = Array.from(modules, (module) => fileURLToPath(module))
-  const tsconfigs = new Tsconfigs()
-  const settings = paths.flatMap((path) => (compiledSource.test(path) ? tsconfigs.of(path).files : []))
-  return [...paths, ...new Set(settings), ...manifests]
+  const [, settings] = disk.track(() => paths.filter(isCompiledSource).map((path) => tsconfigs.of(path)))
+  return [...new Set([...paths, ...namesIn(settings), ...manifests])]
 }
 
 /** The package.json of each installed dependency. Exports may hide that file, so no resolver is asked. */
-function dependenciesOf(manifest: string): string[] {
-  const fields = (readPackageFields(dirname(manifest)) ?? {}) as Record<string, object>
+function dependenciesOf(manifest: string, packages: Packages): string[] {
+  const fields = packages.manifestIn(dirname(manifest)).fields as Record<string, object>
   const { dependencies, optionalDependencies, peerDependencies } = fields
-  return installed(Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies }), manifest)
+  return installed(Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies }), manifest, packages)
 }
 
 /** The package.json of each of these packages that is installed for `manifest`'s. */
-function installed(names: readonly string[], manifest: string): string[] {
-  return names.flatMap((name) => {
-    const candidates = ancestors(dirname(manifest)).map((folder) => join(folder, 'node_modules', name, 'package.json'))
-    const found = candidates.find(existsSync)
-    return found ? realpathSync.native(found) : []
-  })
+function installed(names: readonly string[], manifest: string, packages: Packages): string[] {
+  const folders = names.flatMap((name) => packages.installedAt(name, dirname(manifest)) ?? [])
+  return folders.map((folder) => packages.disk.locate(join(folder, 'package.json')).path)
 }

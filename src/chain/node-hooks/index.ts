@@ -3,7 +3,7 @@
 import { statSync } from 'node:fs'
 import { resolve as resolvePath } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { hasScheme } from '../../loader/paths.ts'
+import { hasScheme } from '../../files/paths.ts'
 import type { Loader, LoaderContext, LoaderRequest, LoaderResult, Parent } from '../../loader/types.ts'
 import { describeValue } from '../../protocol/errors.ts'
 import { types } from '../../protocol/messages.ts'

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { hasScheme } from '../../loader/paths.ts'
+import { hasScheme } from '../../files/paths.ts'
 import type { LoaderRequest, Parent, ParentResult } from '../../loader/types.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
 import type { Attributes } from '../../protocol/messages.ts'

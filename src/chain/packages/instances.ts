@@ -88,7 +88,7 @@ export class Instances {
     // It finds each file's own tsconfig, so one instance does for every package.
     if (use === 'loadline:typescript') return plan
     if (isShipped(use)) return { ...plan, base: owner.folder }
-    const locate = nodeResolver({ ...this.#segment.settings, place: use })
+    const locate = nodeResolver({ ...this.#segment.settings, ...this.#segment.files, place: use })
     return { ...plan, use: locate(use, pathToFileURL(owner.file).href).key }
   }
 

@@ -1,4 +1,3 @@
-import { manifestsOf } from '../../../loaders/default/manifests.ts'
 import { Owners, type Package } from '../../config/owners.ts'
 import type { Call } from '../../protocol/call.ts'
 import type { Answer, Hop, Resolver } from '../links/link.ts'
@@ -97,13 +96,13 @@ export class PackageRouter implements Hop {
   }
 
   #reread(): void {
-    manifestsOf(this.#segment.settings).doubt()
+    this.#segment.files.disk.doubt()
     this.#owners = this.#newOwners()
     this.#chains.clear()
   }
 
   #newOwners(): Owners {
     const { settings } = this.#segment
-    return new Owners(settings.rootPackage ?? settings.base, (folder) => manifestsOf(settings).in(folder).fields)
+    return new Owners(settings.rootPackage ?? settings.base, this.#segment.files.packages)
   }
 }

@@ -4,6 +4,7 @@ import type { Content } from '../source.ts'
 /** What a loader's body came to. */
 export interface Made {
   readonly content: Content
+  readonly basis?: string | undefined
   readonly map?: SourceMapValue | undefined
   /** Absolute paths of the other files that it depends on, absent ones too. */
   readonly files?: readonly string[] | undefined

@@ -80,7 +80,9 @@ export async function readBody(body: unknown): Promise<Made> {
   const transformed = isTransformed(returned) ? returned : undefined
   const value = transformed ? transformed.code : returned
   const content = contentOf(value) ?? (await (ParentBody.contentOf(value) ?? readBlob(value)))
-  return transformed ? { content, map: checkMap(transformed.map), files: checkFiles(transformed.files) } : { content }
+  return transformed
+    ? { content, basis: transformed.basis, map: checkMap(transformed.map), files: checkFiles(transformed.files) }
+    : { content }
 }
 
 async function readBlob(value: unknown): Promise<Content> {

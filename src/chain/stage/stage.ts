@@ -14,6 +14,7 @@ export interface StageSetup {
   /** Its place among the loaders of its thread. */
   readonly index: number
   readonly loader: Loader
+  forget(): void
   readonly activity: Activity
   readonly cache: BodyCache | undefined
   readonly tracer: Tracer | undefined
@@ -30,6 +31,7 @@ export class Stage implements Hop {
 
   invalidate(keys: readonly string[], filesChanged: boolean): void {
     this.#sources.invalidate(keys, filesChanged)
+    if (filesChanged) this.#setup.forget()
     if (filesChanged) this.#setup.loader.invalidate?.()
   }
 

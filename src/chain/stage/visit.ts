@@ -1,3 +1,4 @@
+import { namesIn } from '../../files/basis.ts'
 import type { LoaderResult, Parent, ParentResult, SourceMapValue } from '../../loader/types.ts'
 import { type Call, toCall } from '../../protocol/call.ts'
 import { decodeData } from '../../protocol/data.ts'
@@ -78,7 +79,7 @@ export class Visit implements Recipe {
     try {
       const made = await (cache ? this.#makeCached(origin) : this.#callBody(origin))
       this.#map = made.map
-      this.#files = made.files
+      this.#files = made.basis && made.map ? [...(made.files ?? []), ...namesIn(made.basis)] : made.files
       span?.endBody(this.key, this.type, made)
       return made.content
     } catch (thrown) {

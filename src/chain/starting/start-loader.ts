@@ -1,7 +1,7 @@
-import { compiledSource } from '../../../loaders/default/resolve-typescript.ts'
 import type { HostFunctions, Loader, LoaderContext, LoaderFactory } from '../../loader/types.ts'
 import { decodeData } from '../../protocol/data.ts'
 import { describeValue } from '../../protocol/errors.ts'
+import { isCompiledSource } from '../../protocol/messages.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { importModule } from '../../system/import-module.ts'
 import type { BodyCache } from '../stage/made.ts'
@@ -22,7 +22,7 @@ export async function startLoader(
   const factory = typeof namespace.default === 'function' ? namespace.default : await adaptHooks(namespace, plan)
   const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
   if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
-  const caching = plan.cache && context.cacheFolder ? await import('../cache/body-cache.ts') : undefined
+  const caching = plan.cache && context.cacheFolder ? await import('../cache/index.ts') : undefined
   return { loader, cache: caching?.openBodyCache({ plan, context, url, startedAt }) }
 }
 
@@ -41,6 +41,6 @@ function misshapen(problem: string): TypeError {
 }
 
 async function importLoader(use: string, context: LoaderContext): Promise<{ default?: unknown }> {
-  if (compiledSource.test(use)) return (await import('./typescript-import.ts')).importTypeScript(use, context)
+  if (isCompiledSource(use)) return (await import('./typescript-import.ts')).importTypeScript(use, context)
   return isShipped(use) ? importShipped(use) : importModule(use)
 }

@@ -6,8 +6,8 @@ import { createRequire } from 'node:module'
 import { dirname } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { compileToFunction, type Namespace } from '../../../loaders/typescript/module-function.ts'
-import { Tsconfigs } from '../../../loaders/typescript/tsconfigs.ts'
 import { languages } from '../../../loaders/typescript/unit.ts'
+import type { Tsconfigs } from '../../files/tsconfig.ts'
 import type { LoaderContext } from '../../loader/types.ts'
 import { types } from '../../protocol/messages.ts'
 import { importModule } from '../../system/import-module.ts'
@@ -33,10 +33,11 @@ export function importTypeScript(url: string, context: LoaderContext): Promise<N
 
 class Linker {
   readonly #resolve: NodeResolver
-  readonly #tsconfigs = new Tsconfigs()
+  readonly #tsconfigs: Tsconfigs
 
   constructor(context: LoaderContext) {
     this.#resolve = nodeResolver(context)
+    this.#tsconfigs = context.tsconfigs
   }
 
   async import(specifier: string, referrer: string | null, importer?: Instance): Promise<Namespace> {

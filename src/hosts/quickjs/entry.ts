@@ -1,4 +1,4 @@
-import { findRoot } from '../../config/root.ts'
+import { findRoot } from '../../files/packages.ts'
 
 const { existsSync } = process.getBuiltinModule('node:fs')
 const { dirname, isAbsolute, resolve } = process.getBuiltinModule('node:path')

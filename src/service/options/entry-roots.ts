@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { findRoot } from '../../config/root.ts'
+import { findRoot } from '../../files/packages.ts'
 import type { Call } from '../../protocol/call.ts'
 import type { ChainSettings } from '../../protocol/plan.ts'
 

@@ -2,9 +2,8 @@
 // place, with no lock: whatever a kill, a full disk or two writers at once leave behind fails the checksum.
 import { mkdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { digest } from './digest.ts'
-import { DiskQuota, entryPath } from './disk-quota.ts'
-import type { LoaderContext } from './types.ts'
+import { digest } from '../system/hash.ts'
+import { DiskQuota, entryPath } from './store-quota.ts'
 
 /** Bytes by name, kept from one process to the next. A fault of the disk is a miss, never an error. */
 export interface DiskStore {
@@ -13,11 +12,11 @@ export interface DiskStore {
   set(name: string, ...parts: Uint8Array[]): void
 }
 
-const formatVersion = 1
+const formatVersion = 2
 const headerSize = 8
 
 /** The service's store, or `undefined` if caches are off. All loaders share its names and its size cap. */
-export function openDiskStore(context: Pick<LoaderContext, 'cacheFolder' | 'cacheSize'>): DiskStore | undefined {
+export function openDiskStore(context: { cacheFolder: string | undefined; cacheSize: number }): DiskStore | undefined {
   return context.cacheFolder === undefined ? undefined : new Store(context.cacheFolder, context.cacheSize)
 }
 

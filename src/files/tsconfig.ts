@@ -1,15 +1,16 @@
+// Finds and reads the tsconfig that governs a file.
 import { dirname, join, resolve } from 'node:path'
 import type { TsConfigJson, TsConfigResult } from 'get-tsconfig'
 import type { ParseError } from 'jsonc-parser'
-import { failure } from '../errors.ts'
+import { LoaderError } from '../protocol/errors.ts'
+import type { Disk, Memo } from './disk.ts'
+import { ancestors, child, installedPackageOf } from './paths.ts'
 
 export type CompilerOptions = TsConfigJson.CompilerOptions
 
 /** A tsconfig file, merged with those that it extends. */
 export interface Tsconfig {
   readonly options: CompilerOptions
-  /** The files that it was read from. */
-  readonly files: readonly string[]
   /** The paths of the tsconfig files that it refers to. */
   readonly references: readonly string[]
   includes(path: string): boolean
@@ -18,7 +19,7 @@ export interface Tsconfig {
 }
 
 const invalid = (path: string, problem: string) =>
-  failure('ERR_INVALID_TSCONFIG', `${path} is not a valid tsconfig: ${problem}`)
+  new LoaderError(`${path} is not a valid tsconfig: ${problem}`, { code: 'ERR_INVALID_TSCONFIG' })
 
 /** get-tsconfig skips what it cannot parse, which would silently drop settings. */
 function checkSyntax(path: string, content: string): void {
@@ -44,7 +45,7 @@ function textsIn(cache: Map<string, string>): [path: string, text: string][] {
   })
 }
 
-export function readTsconfig(path: string): Tsconfig {
+function readTsconfig(path: string, disk: Disk): Tsconfig {
   const library = require('get-tsconfig') as typeof import('get-tsconfig')
   const cache = new Map<string, string>()
   try {
@@ -53,7 +54,6 @@ export function readTsconfig(path: string): Tsconfig {
     let matcher: ((path: string) => unknown) | undefined
     return {
       options: compilerOptions,
-      files: textsIn(cache).map(([file]) => file),
       references: references.map((reference) => {
         const target = resolve(dirname(path), reference.path)
         return target.endsWith('.json') ? target : join(target, 'tsconfig.json')
@@ -70,6 +70,47 @@ export function readTsconfig(path: string): Tsconfig {
     throw invalid(path, (error as Error).message)
   } finally {
     // A syntax error is the cause of any other.
-    for (const [file, text] of textsIn(cache)) checkSyntax(file, text)
+    for (const [file] of textsIn(cache)) checkSyntax(file, disk.read(file).toString())
+  }
+}
+
+/** The settings of one source file. */
+export type Project = Pick<Tsconfig, 'options' | 'candidates'>
+
+const none: Project = { options: {}, candidates: () => [] }
+
+export class Tsconfigs {
+  readonly #disk: Disk
+  readonly #read: Memo<Tsconfig | undefined>
+
+  constructor(disk: Disk) {
+    this.#disk = disk
+    this.#read = disk.memo()
+  }
+
+  of(path: string): Project {
+    // A published package's tsconfig often extends a file that was not published.
+    if (installedPackageOf(path)) return none
+    for (const folder of ancestors(dirname(path))) {
+      const nearest = this.#at(child(folder, 'tsconfig.json'))
+      if (nearest) return (nearest.references.length > 0 ? this.#owner(nearest, path) : undefined) ?? nearest
+    }
+    return none
+  }
+
+  /** The first that includes `path`, of `root` and those that it refers to. */
+  #owner(root: Tsconfig, path: string): Tsconfig | undefined {
+    // A Set's iterator also visits what is added on the way.
+    const reached = new Set([root])
+    for (const tsconfig of reached) {
+      if (tsconfig.includes(path)) return tsconfig
+      for (const reference of tsconfig.references) reached.add(this.#at(reference) ?? root)
+    }
+    return undefined
+  }
+
+  #at(path: string): Tsconfig | undefined {
+    const disk = this.#disk
+    return this.#read(path, () => (disk.locate(path).kind === 'file' ? readTsconfig(path, disk) : undefined))
   }
 }

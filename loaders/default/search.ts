@@ -1,9 +1,22 @@
-import { resolve } from 'node:path'
+import { isAbsolute, join, resolve } from 'node:path'
+import {
+  child,
+  type Disk,
+  type Entry,
+  type LoaderError,
+  notRegular,
+  type Packages,
+  type RequestKind,
+} from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 import type { Guard } from './confinement.ts'
-import { child, type Disk, type Entry } from './disk.ts'
-import type { Manifests } from './manifests.ts'
-import { notRegular } from './read-file.ts'
 
+export const notFound = (kind: RequestKind, message: string): LoaderError =>
+  failure(kind === 'require' ? 'MODULE_NOT_FOUND' : 'ERR_MODULE_NOT_FOUND', message)
+
+export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code
+
+export const namesFolder = /(?:^|\/)\.{0,2}$/
 export const extensions = ['.js', '.json', '.node']
 
 /** One request's look at the disk. Every path passes the guard before anything about it is told. */
@@ -15,12 +28,12 @@ export class FileSearch {
   /** Where Node's rules last led, and the query and fragment that came with it. TypeScript's guesses start there. */
   lead: { path: string; suffix: string; isFolder: boolean } | undefined
   readonly disk: Disk
-  readonly manifests: Manifests
+  readonly packages: Packages
   readonly guard: Guard
 
-  constructor(disk: Disk, manifests: Manifests, guard: Guard) {
-    this.disk = disk
-    this.manifests = manifests
+  constructor(packages: Packages, guard: Guard) {
+    this.disk = packages.disk
+    this.packages = packages
     this.guard = guard
   }
 
@@ -52,13 +65,17 @@ export class FileSearch {
   }
 
   /** A folder's "main", or else its index file. */
-  mainOf(folder: string): string | undefined {
+  mainOf(folder: string, kind: RequestKind): string | undefined {
     if (this.look(folder)?.kind !== 'folder') return undefined
-    const { main } = this.manifests.in(folder)
-    const target = main === undefined ? folder : resolve(folder, main)
+    const { main } = this.packages.manifestIn(folder)
+    // Node's `require` follows an absolute "main" that exists, and otherwise it means a file of the package.
+    const absolute = kind === 'require' && main && isAbsolute(main) ? this.file(resolve(main)) : undefined
+    if (absolute) return absolute
+    const refusal = this.refusal
+    const target = resolve(join(folder, main ?? ''))
     if (target !== folder) {
       const found = this.file(target) ?? this.withExtension(target) ?? this.withExtension(child(target, 'index'))
-      if (found || this.refusal) return found
+      if (found || this.refusal !== refusal) return found
     }
     return this.withExtension(child(folder, 'index'))
   }

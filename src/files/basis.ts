@@ -1,0 +1,40 @@
+/**
+ * What an answer or a body rests on: facts, one after another. A fact names a path with a stamp of what was seen
+ * there, or the key of another module. It is text, so that two are joined with `+` at no cost, and so that it crosses
+ * threads and goes to the disk cache as it is.
+ */
+export type Basis = string
+
+/** A name may hold any character, and a stamp any but NUL. */
+export const fact = (name: string, stamp = ''): Basis => `${name.length} ${name}${stamp}\0`
+
+/** Each fact once. */
+export function factsOf(basis: Basis): [name: string, stamp: string][] {
+  const facts = new Map<string, [string, string]>()
+  for (let start = 0; start < basis.length; ) {
+    const nameStart = basis.indexOf(' ', start) + 1
+    const nameEnd = nameStart + Number(basis.slice(start, nameStart))
+    const end = basis.indexOf('\0', nameEnd) + 1 || basis.length
+    facts.set(basis.slice(start, end), [basis.slice(nameStart, nameEnd), basis.slice(nameEnd, end - 1)])
+    start = end
+  }
+  return [...facts.values()]
+}
+
+export const namesIn = (basis: Basis): string[] => factsOf(basis).map(([name]) => name)
+
+export const withoutRepeats = (basis: Basis): Basis =>
+  factsOf(basis)
+    .map(([name, stamp]) => fact(name, stamp))
+    .join('')
+
+/** A symbol, so that it is not among the fields of an error that its receiver sees. Bundles must agree on it. */
+const ofError = Symbol.for('loadline.basis')
+
+/** Notes on an error what the failure rests on: a change there may mend it. */
+export function attachBasis<Thrown>(error: Thrown, basis: Basis): Thrown {
+  if (error instanceof Error) Reflect.defineProperty(error, ofError, { value: basis, configurable: true })
+  return error
+}
+
+export const basisOfError = (error: unknown): Basis => Object(error)[ofError] ?? ''

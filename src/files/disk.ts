@@ -1,0 +1,284 @@
+// The one view of the disk. Every look through it leaves a fact: a path, and a stamp of what was seen there. The facts
+// that an answer rests on are its basis, and `changed` is the one judge of whether they still hold.
+import fs from 'node:fs'
+import { dirname, isAbsolute, resolve, sep } from 'node:path'
+import { LoaderError } from '../protocol/errors.ts'
+import { limits } from '../protocol/limits.ts'
+import { digest } from '../system/hash.ts'
+import { attachBasis, type Basis, fact, factsOf } from './basis.ts'
+import { child } from './paths.ts'
+
+export interface Entry {
+  /** The real path. For something absent, where it would be, so that confinement can judge it just the same. */
+  readonly path: string
+  readonly kind: 'file' | 'folder' | 'special' | 'absent' | 'unreadable'
+  /** Why it is unreadable. */
+  readonly error?: unknown
+}
+
+/** Gives what `make` gave for the same key before, for as long as all that it looked at is believed to hold. */
+export type Memo<T> = (key: string, make: () => T) => T
+
+const maxLinks = 40
+const absentCodes = new Set<unknown>(['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP'])
+const quietly = { throwIfNoEntry: false } as const
+// Opening a named pipe would otherwise wait for a writer.
+const readFlags = fs.constants.O_RDONLY | (fs.constants.O_NONBLOCK ?? 0)
+
+/** The stamp of content is this mark, a version, and after a space perhaps a digest. Any other stamp is an entry's. */
+const contentMark = '='
+/** The stamp of a file that may have changed after it was read. */
+const unknown = `${contentMark}?`
+
+/** File times come from a clock that ticks up to this many milliseconds late. */
+const clockTick = 16
+/** Some file systems round times down to one or two seconds. */
+const coarseTick = 2000
+
+export const meansAbsent = (error: unknown): boolean => absentCodes.has((error as NodeJS.ErrnoException).code)
+
+export const notRegular = (path: string): Error =>
+  new LoaderError(`${path} is a pipe, socket or device. Only regular files can be loaded.`, {
+    code: 'ERR_IMPORT_DENIED',
+  })
+
+export class Disk {
+  /** Only what exists, so that a file which a program writes is found. */
+  #entries = new Map<string, Entry>()
+  readonly #digests = new Map<string, { version: string; digest: string }>()
+  /** The facts of the work that is being tracked. */
+  #basis: Basis | undefined
+  #doubts = 0
+  #forgottenAt = Date.now()
+
+  /** Runs synchronous work, and gives its result with all that it looked at. What it throws carries that too. */
+  track<T>(work: () => T): [value: T, basis: Basis] {
+    const outer = this.#basis
+    this.#basis = ''
+    try {
+      return [work(), this.#basis]
+    } catch (error) {
+      throw attachBasis(error, this.#basis)
+    } finally {
+      this.#basis = outer === undefined ? undefined : outer + this.#basis
+    }
+  }
+
+  /** As `track`, but the work is done again if anything that it remembered has changed. */
+  trackCurrent<T>(work: () => T): [value: T, basis: Basis] {
+    const tracked = this.track(work)
+    if (this.changed(tracked[1]).length === 0) return tracked
+    this.doubt()
+    return this.track(work)
+  }
+
+  memo<T>(): Memo<T> {
+    const known = new Map<string, { value: T; basis: Basis; doubts: number }>()
+    return (key, make) => {
+      const kept = known.get(key)
+      if (kept && (kept.doubts === this.#doubts || this.changed(kept.basis).length === 0)) {
+        kept.doubts = this.#doubts
+        this.#note(kept.basis)
+        return kept.value
+      }
+      const [value, basis] = this.track(make)
+      known.set(key, { value, basis, doubts: this.#doubts })
+      return value
+    }
+  }
+
+  /** Has all that is remembered compared with the disk on its next use. */
+  doubt(): void {
+    this.#entries = new Map()
+    this.#doubts++
+  }
+
+  /** As `doubt`, at the moment when loaders too forget what they know of the disk. */
+  forget(): void {
+    this.doubt()
+    this.#forgottenAt = Date.now()
+  }
+
+  /** What is at an absolute, normal path, with one `lstat` for each file and folder on the way. */
+  locate(path: string): Entry {
+    const entry = this.#locate(path, { followed: 0 })
+    this.#note(fact(path, stampOfEntry(path, entry)))
+    return entry
+  }
+
+  /** Reads a regular file of at most `limits.bodySize` bytes into a buffer that shares memory with no other. */
+  read(path: string): Buffer {
+    const readAt = Date.now()
+    let file: [Buffer, fs.Stats]
+    try {
+      file = readRegular(path)
+    } catch (error) {
+      this.#note(this.#contentFact(path))
+      throw error
+    }
+    const [bytes, stats] = file
+    // A second write within one tick would leave the same version, so only the content can tell.
+    this.#note(fact(path, contentMark + (isOlder(stats, readAt) ? versionOf(stats) : ` ${digest(bytes)}`)))
+    return bytes
+  }
+
+  /** The basis of files that a loader has read by itself, at any time since it was last told to forget them. */
+  basisOf(paths: readonly string[]): Basis {
+    return paths.map((path) => this.#contentFact(path, this.#forgottenAt)).join('')
+  }
+
+  /**
+   * The paths whose facts no longer hold. It believes the entries that it remembers, so a judge of the present is a
+   * new `Disk`.
+   */
+  changed(basis: Basis): string[] {
+    return factsOf(basis).flatMap(([name, stamp]) => (this.#holds(name, stamp) ? [] : name))
+  }
+
+  /** The same facts with digests, which hold through a `touch` or a checkout. `undefined` if any has changed. */
+  byContent(basis: Basis): Basis | undefined {
+    const facts = factsOf(basis).map(([name, stamp]) => {
+      const stats = stamp[0] === contentMark && !stamp.includes(' ') ? statOf(name) : undefined
+      return fact(name, stats ? `${stamp} ${this.digestOf(name, stats)}` : stamp)
+    })
+    // After the digests, so that a write during a read shows.
+    return this.changed(basis).length === 0 ? facts.join('') : undefined
+  }
+
+  /** Of a file's content or a folder's names. One that stays as it is is read once. */
+  digestOf(path: string, stats = statOf(path)): string {
+    if (!stats) return ''
+    const version = versionOf(stats)
+    const known = this.#digests.get(path)
+    if (known?.version === version) return known.digest
+    const isSettled = isOlder(stats, Date.now())
+    try {
+      const made = digest(stats.isDirectory() ? `\0${fs.readdirSync(path).sort().join('\0')}` : readRegular(path)[0])
+      if (isSettled) this.#digests.set(path, { version, digest: made })
+      return made
+    } catch {
+      // Only its version can vouch for what cannot be read.
+      return ''
+    }
+  }
+
+  /** Whether a path has been as it is since `time`. A deletion leaves its time on the folder, and a link has its own. */
+  isUnchangedSince(path: string, time: number): boolean {
+    const stats = statOf(path)
+    if (!stats) return dirname(path) === path || this.isUnchangedSince(dirname(path), time)
+    return isOlder(stats, time) && isOlder(fs.lstatSync(path), time)
+  }
+
+  /** Each path that decides where `path` leads: its folders, and every link on the way with the folders of its target. */
+  static wayTo(path: string): string[] {
+    const way: string[] = []
+    new Disk().#locate(path, { followed: 0, way })
+    return way
+  }
+
+  #note(basis: Basis): void {
+    if (this.#basis !== undefined) this.#basis += basis
+  }
+
+  #holds(name: string, stamp: string): boolean {
+    if (!isAbsolute(name)) return true
+    if (stamp[0] !== contentMark) return stamp === stampOfEntry(name, this.#locate(name, { followed: 0 }))
+    const stats = statOf(name)
+    const [version, kept] = stamp.slice(1).split(' ')
+    return stats !== undefined && (version === versionOf(stats) || (!!kept && kept === this.digestOf(name, stats)))
+  }
+
+  #contentFact(path: string, readAfter = Date.now()): Basis {
+    const stats = statOf(path)
+    if (!stats) return fact(path, stampOfEntry(path, this.#locate(path, { followed: 0 })))
+    return fact(path, isOlder(stats, readAfter) ? contentMark + versionOf(stats) : unknown)
+  }
+
+  #locate(path: string, walk: Walk): Entry {
+    const known = this.#entries.get(path)
+    if (known) return known
+    let above = dirname(path)
+    if (above === path) return { path, kind: 'folder' }
+
+    // A loop, because a specifier can have more segments than the stack has room for.
+    const pending = [path]
+    while (!this.#entries.has(above) && above !== dirname(above)) {
+      pending.push(above)
+      above = dirname(above)
+    }
+    let entry: Entry = this.#entries.get(above) ?? { path: above, kind: 'folder' }
+    for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
+      if (entry.kind !== 'folder') {
+        const rest = path.slice(dirname(next).length + 1)
+        return { ...entry, path: child(entry.path, rest), kind: entry.kind === 'unreadable' ? entry.kind : 'absent' }
+      }
+      entry = this.#inspect(child(entry.path, next.slice(next.lastIndexOf(sep) + 1)), walk)
+      if (entry.kind === 'file' || entry.kind === 'folder') this.#entries.set(next, entry)
+    }
+    return entry
+  }
+
+  #inspect(path: string, walk: Walk): Entry {
+    walk.way?.push(path)
+    try {
+      const stats = fs.lstatSync(path, quietly)
+      if (stats?.isSymbolicLink()) return this.#follow(path, walk)
+      if (stats) return { path, kind: stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'special' }
+    } catch (error) {
+      if (!meansAbsent(error)) return { path, kind: 'unreadable', error }
+    }
+    return { path, kind: 'absent' }
+  }
+
+  /** Unlike `realpath`, this also says where a dangling link points. */
+  #follow(link: string, walk: Walk): Entry {
+    if (++walk.followed > maxLinks) return { path: link, kind: 'absent' }
+    return this.#locate(resolve(dirname(link), fs.readlinkSync(link)), walk)
+  }
+}
+
+interface Walk {
+  followed: number
+  way?: string[]
+}
+
+/** A path with a NUL is unreadable wherever it leads, and a stamp cannot hold one. */
+const stampOfEntry = (asked: string, { path, kind }: Entry): string =>
+  path === asked || kind === 'unreadable' ? kind : `${kind} ${path}`
+
+/** No program can set ctime back, as it can mtime. */
+const versionOf = ({ dev, ino, size, ctimeMs }: fs.Stats): string => `${dev}:${ino}:${size}:${ctimeMs}`
+
+const isOlder = ({ ctimeMs }: fs.Stats, time: number): boolean =>
+  ctimeMs + (ctimeMs % 1000 === 0 ? coarseTick : clockTick) < time
+
+function statOf(path: string): fs.Stats | undefined {
+  try {
+    return fs.statSync(path, quietly)
+  } catch {
+    // Its entry says why it is out of reach.
+    return undefined
+  }
+}
+
+function readRegular(path: string): [Buffer, fs.Stats] {
+  const descriptor = fs.openSync(path, readFlags)
+  try {
+    const stats = fs.fstatSync(descriptor)
+    if (!stats.isFile()) throw notRegular(path)
+    const { size } = stats
+    if (size > limits.bodySize) {
+      const message = `${path} has ${size} bytes, and a module may have ${limits.bodySize}.`
+      throw new LoaderError(message, { code: 'ERR_LIMIT_EXCEEDED' })
+    }
+    const bytes = Buffer.allocUnsafeSlow(size)
+    for (let filled = 0; filled < size; ) {
+      const count = fs.readSync(descriptor, bytes, filled, size - filled, filled)
+      if (count === 0) return [Buffer.from(new Uint8Array(bytes.subarray(0, filled)).buffer), stats]
+      filled += count
+    }
+    return [bytes, stats]
+  } finally {
+    fs.closeSync(descriptor)
+  }
+}
