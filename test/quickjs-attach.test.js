@@ -78,3 +78,15 @@ for (const [build, variant] of Object.entries({ bellard, ng })) {
     })
   })
 }
+
+test('bad arguments are refused, and leave the context free to attach', async () => {
+  const context = (await newQuickJSWASMModuleFromVariant(bellard)).newContext()
+  const refusal = (message) => ({ name: 'LoaderError', code: 'ERR_INVALID_ARG_VALUE', message })
+  assert.throws(() => attach(service, context), refusal(/^context must be/))
+  assert.throws(() => attach(context, { root }), refusal(/^service must be/))
+  assert.throws(() => attach(context, service, { timeLimit: 5 }), refusal(/not 'timeLimit'/))
+  assert.throws(() => attach(context, service, { modules: { x: null } }), refusal(/modules\["x"\]/))
+  await assert.rejects(attach(context, service).import(5), refusal(/^entry must be/))
+  assert.throws(() => attach(context, service), refusal(/attached before/))
+  context.dispose()
+})

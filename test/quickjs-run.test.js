@@ -157,10 +157,30 @@ test('imports that nest past the limit are refused', async () => {
   await assert.rejects(runSource("import 'deep:1300'"), exceeds(/nest/))
 })
 
-test('bad options are named', async () => {
-  await assert.rejects(runSource('', { memoryLimit: 5 }), /memoryLimit/)
-  await assert.rejects(runSource('', { timeLimit: '5' }), /timeLimit/)
-  await assert.rejects(runSource('', { modules: { x: 1 } }), /modules\["x"\]/)
+test('a bad, misspelt or misplaced option is refused by name', async () => {
+  for (const [options, message] of [
+    [{ memoryLimit: 5 }, /options.memoryLimit must be/],
+    [{ timeLimit: '5' }, /options.timeLimit must be/],
+    [{ modules: { x: 1 } }, /options.modules\["x"\] must be/],
+    [{ engine: 'node' }, /options.engine must be/],
+    [{ stdout: process.stdout }, /options.stdout must be a function/],
+    [{ signal: new AbortController() }, /options.signal must be/],
+    [{ preload: [5] }, /options.preload\[0\] must be/],
+    [{ application: true }, /An application's entry must be a URL/],
+    [{ service: {} }, /options.service must be/],
+    [{ timelimit: 1000 }, /not 'timelimit'/],
+    [{ service: undefined, loader: [] }, /not 'loader'/],
+    [{ loaders: [] }, /options.loaders must be left out beside options.service/],
+    [{ timeout: 5 }, /options.timeout must be left out/],
+  ]) {
+    await assert.rejects(runSource('', options), { name: 'LoaderError', code: 'ERR_INVALID_ARG_VALUE', message })
+  }
+  await assert.rejects(run(''), { code: 'ERR_INVALID_ARG_VALUE', message: /^entry must be/ })
+  assert.equal((await runSource('', { root, loaders: undefined, timeLimit: Infinity })).exitCode, 0)
+})
+
+test('a run can join a shared chain', async () => {
+  assert.deepEqual((await run('big:2', { shared: service.share() })).exports, { default: 'xx' })
 })
 
 test('a guest never gets to catch a failed allocation', async () => {

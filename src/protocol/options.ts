@@ -35,6 +35,10 @@ export const millisecondsRule: OptionRule = [
   'a finite number of milliseconds above 0',
   (value) => Number.isFinite(value) && Number(value) > 0,
 ]
+export const serviceRule: OptionRule = [
+  'the result of createLoaderService',
+  (value) => typeof Object(value).resolveSync === 'function',
+]
 /** For an option that is checked where it is used. */
 export const anyRule: OptionRule = ['anything', () => true]
 

@@ -1,13 +1,70 @@
-import { invalid } from '../../protocol/errors.ts'
+import { existsSync } from 'node:fs'
+import type { TraceEvent } from '../../protocol/events.ts'
+import { types } from '../../protocol/messages.ts'
+import {
+  checkOption,
+  checkOptions,
+  functionRule,
+  optional,
+  serviceRule,
+  stringRule,
+  stringsRule,
+} from '../../protocol/options.ts'
+import { serviceRules } from '../../service/options/options.ts'
 import { toPortable } from '../../service/sharing/portable.ts'
-import type { LoaderService } from '../../service/types.ts'
-import { Chain } from './chain.ts'
+import type { LoaderService, ServiceOptions } from '../../service/types.ts'
+import { importModule } from '../../system/import-module.ts'
+import { Chain, isCompiled, requestFor } from './chain.ts'
+import { filenameOf, urlOf } from './filenames.ts'
 import { install } from './install.ts'
-
-export { runMain } from './run.ts'
+import { Module } from './internals.ts'
 
 /** Sends every later `import` and `require` of this thread, and of the workers that it starts, through `service`. */
 export function register(service: LoaderService): void {
-  if (typeof service?.resolveSync !== 'function') throw invalid('service', 'the result of createLoaderService', service)
+  checkOption('service', service, serviceRule)
   install(new Chain(service.options, service), toPortable(service.options), false)
+}
+
+/**
+ * Makes this process the program's, as if Node had been started on `key`. Throws if there is no such module.
+ * With the `trace` option, `atExit` gets the events of the whole run.
+ */
+export function runMain(
+  key: string,
+  args: readonly string[],
+  options: ServiceOptions,
+  atExit?: (events: TraceEvent[]) => void,
+): void {
+  checkOption('key', key, stringRule)
+  checkOption('args', args, stringsRule)
+  // The service would check these too, but many programs never start it.
+  checkOptions(options, serviceRules)
+  checkOption('atExit', atExit, optional(functionRule))
+  const chain = new Chain(options)
+  if (atExit) process.once('exit', () => atExit(chain.takeEvents()))
+  const filename = filenameOf(key)
+  const isFile = existsSync(filename)
+  const isPlain = isFile && !chain.isCustomFor(key) && !isCompiled(key)
+  const found = isPlain ? undefined : chain.find(requestFor(key))
+  install(chain, toPortable(options), false)
+  process.argv.splice(1, process.argv.length, filename, ...args)
+  process.mainModule = undefined
+  // Node might start an ES module through `require`, whose imports miss the hooks before 22.15.
+  const needsImport = found && found.type !== types.commonjs && !(isFile && Module.registerHooks)
+  // Outside the caller's stack, so that the program's errors are uncaught ones.
+  process.nextTick(() => (needsImport ? importMain(urlOf(key)) : Module.runMain(filename)))
+}
+
+/** As in Node, the status is 13 if the event loop runs dry while the module still awaits. */
+async function importMain(url: string): Promise<void> {
+  const fail = (): void => {
+    process.exitCode ??= 13
+  }
+  const failOnExit = (): void => void process.once('exit', fail)
+  process.once('beforeExit', failOnExit)
+  try {
+    await importModule(url)
+  } finally {
+    process.off('beforeExit', failOnExit).off('exit', fail)
+  }
 }

@@ -1,3 +1,4 @@
+import { invalid } from '../../protocol/errors.ts'
 import { types } from '../../protocol/messages.ts'
 import type { Resolver } from './modules/catalog.ts'
 
@@ -16,8 +17,7 @@ export function applicationRoot(entry: string, origin?: boolean | string): strin
   const hasUrl = typeof origin === 'string' && URL.canParse(origin)
   const path = hasUrl ? new URL(origin).pathname.replace(/\/?$/, '/') : '/'
   if (URL.canParse(entry) && new URL(entry).host !== '') return new URL(path, entry).href
-  const message = `An application's entry must be a URL such as loadline://app/main.js, not ${entry}`
-  throw Object.assign(new TypeError(message), { code: 'ERR_INVALID_ARG_VALUE' })
+  throw invalid("An application's entry", 'a URL such as loadline://app/main.js', entry)
 }
 
 /** The service, with a stand-in for Vite's development client. */

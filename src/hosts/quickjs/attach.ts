@@ -1,15 +1,12 @@
 import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core'
+import { badArgument } from '../../protocol/errors.ts'
+import { checkOption, serviceRule } from '../../protocol/options.ts'
 import type { LoaderService } from '../../service/types.ts'
 import { ContextEngine } from './emscripten/adapter.ts'
-import { entrySpecifier } from './entry.ts'
 import { codedError } from './errors.ts'
 import { GuestHost } from './guest-host.ts'
-import type { HostModules } from './modules/catalog.ts'
 import { Catalog } from './modules/catalog.ts'
-
-export interface AttachOptions {
-  modules?: HostModules
-}
+import { type AttachOptions, checkAttachOptions, entrySpecifier } from './options.ts'
 
 export interface Attachment extends Disposable {
   /** Evaluates an entry point and runs pending jobs. The namespace lives until it or the attachment is disposed. */
@@ -28,11 +25,11 @@ const served = new WeakSet<object>()
 
 /** Serves the imports of a quickjs-emscripten context from a service. */
 export function attach(context: QuickJSContext, service: LoaderService, options: AttachOptions = {}): Attachment {
-  if (typeof context?.evalCode !== 'function' || typeof service?.resolveSync !== 'function') {
-    throw new TypeError('attach takes a quickjs-emscripten context and a loader service')
-  }
+  checkOption('context', context, ['a quickjs-emscripten context', (value) => 'evalCode' in Object(value)])
+  checkOption('service', service, serviceRule)
+  checkAttachOptions(options)
   // A runtime has one module loader, and its modules outlive an attachment.
-  if (served.has(context.runtime)) throw new TypeError('This runtime has been attached before. Make a new one.')
+  if (served.has(context.runtime)) throw badArgument('This runtime has been attached before. Make a new one.')
   const catalog = new Catalog(service, options.modules)
   served.add(context.runtime)
 
@@ -91,7 +88,7 @@ export function attach(context: QuickJSContext, service: LoaderService, options:
   return {
     import: (entry) =>
       new Promise((resolve, reject) => {
-        const id = host.loadEntry(entrySpecifier(entry))
+        const id = host.loadEntry(entrySpecifier('entry', entry))
         waiters.add({ id, resolve, reject })
         turn(() => host.evaluateEntry(id))
       }),

@@ -51,11 +51,9 @@ export class Catalog {
       const key = isBuiltin(name) && !name.startsWith('node:') ? `node:${name}` : name
       if (typeof module === 'string') {
         this.#supplied.set(key, { key, format: 'module', body: Buffer.from(module) })
-      } else if (Object(module) === module) {
+      } else {
         this.#supplied.set(key, { key, format: 'host', body: new Uint8Array() })
         this.#exports.set(key, module)
-      } else {
-        throw new TypeError(`modules[${quote(name)}] must be an object of exports or the source of a module`)
       }
     }
   }

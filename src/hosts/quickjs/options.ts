@@ -1,0 +1,116 @@
+// What `run` and `attach` take, and the checks on it.
+import { invalid, quote } from '../../protocol/errors.ts'
+import {
+  allOptional,
+  arrayRule,
+  checkOption,
+  checkOptions,
+  functionRule,
+  isName,
+  type OptionRule,
+  type OptionRules,
+  objectRule,
+  oneOfRule,
+  serviceRule,
+  stringsRule,
+} from '../../protocol/options.ts'
+import { serviceRules } from '../../service/options/options.ts'
+import type { LoaderService, ServiceOptions } from '../../service/types.ts'
+import type { HostModules } from './modules/catalog.ts'
+
+const { existsSync } = process.getBuiltinModule('node:fs')
+const { isAbsolute, resolve } = process.getBuiltinModule('node:path')
+const { fileURLToPath, pathToFileURL } = process.getBuiltinModule('node:url')
+
+export interface AttachOptions {
+  modules?: HostModules
+}
+
+export interface RunOptions extends ServiceOptions {
+  /** `'quickjs-wasi'` runs bytecode that the loader threads compile. Default `'quickjs'`. */
+  engine?: 'quickjs' | 'quickjs-wasi'
+  /** A service to use, and to leave open. Without one, `run` makes its own from the other options. */
+  service?: LoaderService
+  /** What the program finds in `process.argv`, after the first two. */
+  args?: readonly string[]
+  modules?: HostModules
+  /** Modules to evaluate before the entry, in order, each named as an entry is. */
+  preload?: readonly (string | URL)[]
+  /**
+   * Whether the entry's origin is an application's, whose files `fetch` reads. Default: true for `loadline://`.
+   * For an origin that has a path, give its URL.
+   */
+  application?: boolean | string
+  /** The program's `process.env`. It gets none of the host's. */
+  env?: Record<string, string>
+  stdout?: (text: string) => void
+  stderr?: (text: string) => void
+  /** Bytes for the whole engine, from 16 MiB to 2 GiB. Default 512 MiB. */
+  memoryLimit?: number
+  /** Bytes of the engine's stack, from 32 KiB to 4 MiB. Default 256 KiB. */
+  stackSize?: number
+  /** Milliseconds for the whole run, waiting included. Default: no limit. */
+  timeLimit?: number
+  /** Ends the program the next time that it waits, and rejects with the signal's reason. */
+  signal?: AbortSignal
+}
+
+export const KiB = 1024
+export const MiB = 1024 * KiB
+
+const rangeRule = (least: number, most: number, unit: string): OptionRule => [
+  `a number of ${unit} from ${least} to ${most}`,
+  (value) => typeof value === 'number' && value >= least && value <= most,
+]
+const moduleRule: OptionRule = [
+  'an object of exports or the source of a module',
+  (value) => typeof value === 'string' || Object(value) === value,
+]
+
+const attachRules: OptionRules<AttachOptions> = allOptional({ modules: objectRule })
+
+const runRules: OptionRules<Omit<RunOptions, keyof ServiceOptions>> = allOptional({
+  engine: oneOfRule('quickjs', 'quickjs-wasi'),
+  service: serviceRule,
+  args: stringsRule,
+  modules: objectRule,
+  preload: arrayRule,
+  application: ['true, false or a URL', (value) => typeof value === 'boolean' || URL.canParse(value as string)],
+  env: objectRule,
+  stdout: functionRule,
+  stderr: functionRule,
+  memoryLimit: rangeRule(16 * MiB, 2048 * MiB, 'bytes'),
+  stackSize: rangeRule(32 * KiB, 4 * MiB, 'bytes'),
+  timeLimit: rangeRule(1, Infinity, 'milliseconds'),
+  signal: ['an AbortSignal', (value) => typeof Object(value).throwIfAborted === 'function'],
+})
+
+function checkWithModules(options: AttachOptions, rules: Record<string, OptionRule>): void {
+  checkOptions(options, rules)
+  for (const [name, module] of Object.entries(options.modules ?? {})) {
+    checkOption(`options.modules[${quote(name)}]`, module, moduleRule)
+  }
+}
+
+export const checkAttachOptions = (options: AttachOptions): void => checkWithModules(options, attachRules)
+
+/** Returns those that are for a service. */
+export function checkRunOptions(options: RunOptions): ServiceOptions {
+  checkWithModules(options, { ...runRules, ...serviceRules })
+  const forService = Object.entries(options).filter(([name]) => Object.hasOwn(serviceRules, name))
+  for (const [name, value] of forService) {
+    if (!options.service || name === 'root' || value === undefined) continue
+    throw invalid(`options.${name}`, 'left out beside options.service, which has its own', value)
+  }
+  return Object.fromEntries(forService)
+}
+
+/** Turns a path into a URL, so that `#`, `?` and `%` in it stay part of the name. A relative one starts at `folder`. */
+export function entrySpecifier(name: string, entry: string | URL, folder?: string | URL): string {
+  if (entry instanceof URL) return entry.href
+  checkOption(name, entry, ['a path, a URL or a specifier', isName])
+  if (isAbsolute(entry)) return pathToFileURL(entry).href
+  if (folder === undefined) return entry
+  const path = resolve(String(folder).startsWith('file:') ? fileURLToPath(folder) : String(folder), entry)
+  return /^\.\.?[/\\]/.test(entry) || existsSync(path) ? pathToFileURL(path).href : entry
+}
