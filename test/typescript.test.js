@@ -227,6 +227,41 @@ describe('resolution', () => {
     }
   })
 
+  const aliasTo = (target) => ({ compilerOptions: { paths: { x: [target] } } })
+  const bases = {
+    'a file, with no extension': ['./base/a', { 'base/a.json': aliasTo('../a.ts') }],
+    'a package': ['@s/p', { 'node_modules/@s/p/tsconfig.json': aliasTo('${configDir}/a.ts') }],
+    'the "tsconfig" of a package': [
+      'p',
+      { 'node_modules/p/package.json': { tsconfig: 'b.json' }, 'node_modules/p/b.json': aliasTo('../../a.ts') },
+    ],
+    'the "exports" of a package': [
+      'p/strict',
+      {
+        'node_modules/p/package.json': { exports: { './*': { require: './all/*.json' } } },
+        'node_modules/p/all/strict.json': aliasTo('${configDir}/a.ts'),
+      },
+    ],
+    'a list, whose last file resets an option': [
+      ['./b.json', './c.json'],
+      {
+        'b.json': { compilerOptions: { baseUrl: 'lib', paths: { x: ['a.ts'] } } },
+        'c.json': { extends: './b.json', compilerOptions: { baseUrl: null } },
+      },
+    ],
+  }
+  for (const [name, [base, more]] of Object.entries(bases)) {
+    test(`a tsconfig extends ${name}`, (t) => {
+      const { service, url } = serve(t, { 'a.ts': '', 'tsconfig.json': { extends: base }, ...more }, { cache: false })
+      assert.equal(service.resolveSync({ referrer: url('main.ts'), specifier: 'x' }).key, url('a.ts'))
+    })
+  }
+
+  test('a tsconfig that extends itself is refused', (t) => {
+    const { service } = serve(t, { 'a.ts': '', 'tsconfig.json': { extends: './b' }, 'b.json': { extends: '.' } })
+    assert.throws(() => service.resolveSync({ specifier: './a.ts' }), /tsconfig\.json .* extends itself/)
+  })
+
   test('a failure is not remembered', (t) => {
     const { service, url, write } = serve(t, { 'a.ts': '' }, { cache: false })
     const keyOf = () => service.resolveSync({ referrer: url('main.ts'), specifier: 'x' }).key
@@ -288,6 +323,17 @@ describe('through the service', () => {
     assert.equal(await engines.node(app, 'src/a.ts'), 'set\nfalse\n')
     app.write('src/tsconfig.json', {})
     assert.equal(await engines.node(app, 'src/a.ts'), 'true\n')
+  })
+
+  test('a cached body follows a base that is installed nearer', async () => {
+    const app = project({
+      'src/a.ts': fields,
+      'src/tsconfig.json': { extends: 'base' },
+      'node_modules/base/tsconfig.json': {},
+    })
+    assert.equal(await engines.node(app, 'src/a.ts'), 'true\n')
+    app.write('src/node_modules/base/tsconfig.json', { compilerOptions: { useDefineForClassFields: false } })
+    assert.equal(await engines.node(app, 'src/a.ts'), 'set\nfalse\n')
   })
 })
 

@@ -27,7 +27,8 @@ export interface SegmentSetup {
 }
 
 function newFiles(disk = new Disk()): Pick<LoaderContext, 'disk' | 'packages' | 'tsconfigs'> {
-  return { disk, packages: new Packages(disk), tsconfigs: new Tsconfigs(disk) }
+  const packages = new Packages(disk)
+  return { disk, packages, tsconfigs: new Tsconfigs(packages) }
 }
 
 /** The part of a chain that runs in one realm, whatever carries its frames. */
