@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import fc from 'fast-check'
 import { limits } from 'loadline/loader'
+import { ZipFile } from 'yazl'
 import { appService, packed } from './support/app-sources.js'
 import { loadline, project, repository } from './support/project.js'
 
@@ -107,6 +108,48 @@ for (const command of [
     for (const name of ['./out', './env', './.env']) await assert.rejects(read(name), { code: 'ERR_IMPORT_DENIED' })
   })
 }
+
+/** A zip as another tool makes it, with these names exactly. */
+async function zipOf(files) {
+  const zip = new ZipFile()
+  for (const [name, content] of Object.entries(files)) zip.addBuffer(Buffer.from(content), name)
+  zip.end()
+  return Buffer.concat(await zip.outputStream.toArray())
+}
+
+test('an accent matches in either form, and the exact name first', async (t) => {
+  const [composed, decomposed] = ['\u00e9', 'e\u0301']
+  const files = {
+    [`${decomposed}/index.html`]: '',
+    [`${decomposed}/${decomposed}.js`]: '1',
+    [`${decomposed}/${composed}/${decomposed}.js`]: '2',
+    [`${decomposed}/both${composed}.js`]: '3',
+    [`${decomposed}/both${decomposed}.js`]: '4',
+    [`${decomposed}/${composed}.key`]: 'secret',
+  }
+  const { read } = open(t, await zipOf(files))
+  const names = [composed, decomposed, `${decomposed}/${composed}`, `both${composed}`, `both${decomposed}`]
+  assert.deepEqual(await Promise.all(names.map((name) => read(`./${name}.js`))), ['1', '1', '2', '3', '4'])
+  await assert.rejects(read('./e.js'), { code: 'ERR_MODULE_NOT_FOUND' })
+  await assert.rejects(read(`./${composed}.\u212aey`), { code: 'ERR_IMPORT_DENIED' })
+})
+
+test("the one folder is the root beside a file manager's leavings, and beside nothing else", async (t) => {
+  const files = {
+    '.DS_Store': '',
+    'dist/index.html': '',
+    'dist/a.js': code,
+    '._dist': '',
+    '__MACOSX/x': '',
+    'Thumbs.db': '',
+  }
+  assert.equal(await open(t, await zipOf(files)).read('./a.js'), code)
+  assert.equal(await open(t, await zipOf({ ...files, 'b.js': '' })).read('./dist/a.js'), code)
+})
+
+test('reads an archive that is padded with zeros', async (t) => {
+  assert.equal(await open(t, Buffer.concat([good, Buffer.alloc(512)])).read('./a.js'), code)
+})
 
 test('reads a streamed archive, whose sizes follow the data', { skip: !hasZip }, async (t) => {
   const { stdout } = spawnSync('zip', ['-q', '-', 'a.js'], { cwd: project({ 'a.js': code }).root })

@@ -5,8 +5,8 @@ import { once } from 'node:events'
 import { readdirSync, readFileSync, symlinkSync, utimesSync } from 'node:fs'
 import { createServer } from 'node:https'
 import { test } from 'node:test'
-import { brotliCompressSync, gzipSync } from 'node:zlib'
-import { loadline, project, text } from './support/project.js'
+import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from 'node:zlib'
+import { loadline, node, project, text } from './support/project.js'
 import { loader, serve } from './support/service.js'
 import { documentedEntry, runWith, web } from './support/web.js'
 
@@ -199,6 +199,106 @@ test('a slow, large, cut or missing response is an error, and is asked for again
   await assert.rejects(ask('/new', { kind: 'require' }), { code: 'MODULE_NOT_FOUND' })
   site.routes['/new'] = '1'
   assert.equal(await read('/new'), '1')
+})
+
+test('responses that a browser loads as modules load', async (t) => {
+  const code = 'export default 1'
+  const encoded = (encoding, body) => ({ body, 'content-encoding': encoding })
+  const site = await web(t, {
+    '/old-type': { body: code, 'content-type': 'text/x-javascript' },
+    '/older-type': { body: code, 'content-type': 'Text/JavaScript1.5; x=1' },
+    '/transformed': { status: 203, ...encoded('gzip', gzipSync(code)) },
+    '/deflated': encoded('deflate', deflateSync(code)),
+    '/raw': encoded('deflate', deflateRawSync(code)),
+    '/twice': encoded('deflate, BR', brotliCompressSync(deflateRawSync(code))),
+    '/mislabelled': encoded('utf-8', code),
+    '/moved': { status: 302, location: Buffer.from('/café').toString('latin1'), body: Buffer.alloc(0) },
+    '/caf%C3%A9': code,
+  })
+  const { ask, read } = client(t, site)
+  for (const path of Object.keys(site.routes)) {
+    const { type, body } = await ask(path)
+    assert.deepEqual([type, text(body)], ['text/javascript', code], path)
+  }
+  assert.equal((await ask('/moved')).key, `${site.origin}/caf%C3%A9`)
+  Object.assign(site.routes, {
+    '/empty': { status: 204, 'content-encoding': 'gzip' },
+    '/part': { status: 206, body: code },
+    '/unasked': encoded('zstd', code),
+  })
+  assert.equal(await read('/empty'), '')
+  for (const path of ['/part', '/unasked']) await assert.rejects(ask(path), { code: 'ERR_HTTP_FETCH' }, path)
+})
+
+test('a charset is used only for text that is not UTF-8', async (t) => {
+  const latin = (type, body) => ({ body, 'content-type': `${type}; charset=iso-8859-1` })
+  const wasm = Buffer.from([0, 97, 115, 109, 0xe9])
+  const site = await web(t, {
+    '/json': latin('application/json', '"café"'),
+    '/marked': latin('text/javascript', '\ufeff"café"'),
+    '/script': latin('text/javascript', '"café"'),
+    '/latin': latin('application/json', Buffer.from('"café"', 'latin1')),
+    '/wide': { body: Buffer.from('\ufeff"café"', 'utf16le'), 'content-type': 'text/javascript; charset=utf-16' },
+  })
+  const { ask, read } = client(t, site)
+  for (const path of Object.keys(site.routes)) assert.equal(await read(path), '"café"', path)
+  site.routes['/wasm'] = latin('application/wasm', wasm)
+  assert.deepEqual(Buffer.from((await ask('/wasm')).body), wasm)
+})
+
+test('a script that is served as plain text or bytes never becomes a value', async (t) => {
+  const paths = ['/a.js', '/a.json', '/a.txt', '/a.ts', '/a.node', '/a', '/a@1.2.3']
+  for (const type of ['text/plain', 'application/octet-stream']) {
+    const site = await web(
+      t,
+      Object.fromEntries(paths.map((path) => [path, { body: 'export {}', 'content-type': type }])),
+    )
+    const { ask } = client(t, site)
+    const outcomes = await Promise.all(
+      paths.map((path) =>
+        ask(path).then(
+          ({ type }) => type,
+          ({ code }) => code,
+        ),
+      ),
+    )
+    const refused = 'ERR_UNKNOWN_FILE_EXTENSION'
+    assert.deepEqual(outcomes, [
+      'text/javascript',
+      'application/json',
+      type,
+      'text/javascript',
+      refused,
+      refused,
+      refused,
+    ])
+    assert.equal(text((await ask('/a', { attributes: { type: 'text' } })).body), 'export {}')
+  }
+})
+
+test("a request goes through a proxy whenever Node's own does, and a development server's never", async (t) => {
+  const site = await web(t, {
+    '/a.js': "console.log('direct')",
+    '/index.html': { body: '<script type="module" src="/a.js"></script>', 'content-type': 'text/html' },
+  })
+  const url = `${site.origin}/a.js`
+  const proxy = await web(t, { [url]: "console.log('proxy')" })
+  const set = {
+    NODE_USE_ENV_PROXY: '1',
+    HTTP_PROXY: proxy.origin,
+    http_proxy: proxy.origin,
+    NO_PROXY: '',
+    no_proxy: '',
+  }
+  for (const env of [set, { ...set, no_proxy: '127.0.0.1' }, { ...set, NODE_USE_ENV_PROXY: '' }]) {
+    const own = await node(['-e', `http.get('${url}', (response) => response.on('data', (code) => eval('' + code)))`], {
+      env,
+    })
+    assert.match(own.stdout, /^(direct|proxy)\n$/)
+    const ours = await loadline(['run', url, '--loader', JSON.stringify(site.entry())], { env })
+    assert.equal(ours.stdout, own.stdout, ours.stderr)
+  }
+  assert.equal((await loadline(['run', site.origin], { env: set })).stdout, 'direct\n')
 })
 
 test('a connection is kept, and replaced if the server drops it; invalidate fetches again', async (t) => {

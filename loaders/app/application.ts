@@ -1,12 +1,10 @@
 import { extname } from 'node:path/posix'
 import { isCompiledSource, type LoaderResult, typeByExtension, types } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
-import { ImportMap } from '../import-map/import-map.ts'
-import { checkBase } from './base.ts'
-import { notFound } from './errors.ts'
-import { type Address, hasScheme, isPath, type Origin } from './origin.ts'
+import { ImportMap } from '../import-maps.ts'
+import { type Address, encodePath, hasScheme, isPath, type Origin } from './origin.ts'
 import { type Page, readPage } from './page.ts'
-import type { AppFile, AppSource } from './sources/source.ts'
+import { type AppFile, type AppSource, notFound } from './source.ts'
 
 const pagePath = 'index.html'
 const inlineQuery = '?inline-script='
@@ -58,7 +56,7 @@ export class Application {
       )
       .filter((specifier) => !specifier.endsWith(hotReloadClient))
     if (first === undefined) throw noEntry(`The application's ${pagePath} has no <script type="module">`)
-    await checkBase(first, this.#origin, this.#source)
+    if (this.#origin.has(first)) await this.#checkBase(this.#origin.locate(first))
     return [first, ...others]
   }
 
@@ -83,6 +81,26 @@ export class Application {
   forget(): void {
     this.#html = this.#importMap = undefined
     this.#source.forget?.()
+  }
+
+  /** A build for `/shop/` names `/shop/main.js` in its page, and holds `main.js`. This says which origin it needs. */
+  async #checkBase({ path, query }: Address): Promise<void> {
+    const exists = async (candidate: string): Promise<boolean> => {
+      try {
+        await this.#source.find(candidate, query)
+        return true
+      } catch (error) {
+        if ((error as NodeJS.ErrnoException).code === 'ERR_MODULE_NOT_FOUND') return false
+        throw error
+      }
+    }
+    if (!path.includes('/') || (await exists(path))) return
+    for (const { index } of path.matchAll(/\/(?!$)/g)) {
+      if (!(await exists(path.slice(index + 1)))) continue
+      const base = encodePath(path.slice(0, index + 1))
+      const advice = `It seems to be built for the base /${base}: give it --origin ${this.#origin.root}${base}`
+      throw failure('ERR_MODULE_NOT_FOUND', `The application has no file '/${path}'. ${advice}`)
+    }
   }
 
   async #readImportMap(): Promise<ImportMap | undefined> {
@@ -117,7 +135,6 @@ export class Application {
     let address = first
     for (let redirects = 0; redirects <= maxRedirects; redirects++) {
       const found = await this.#source.find(address.path, address.query)
-      if (!found) throw notFound(address.path)
       if ('read' in found) return { ...address, file: found }
       address = this.#origin.locate(found.movedTo)
     }

@@ -1,27 +1,56 @@
 import {
+  allOptional,
   type Body,
-  type Loader,
-  type LoaderContext,
+  checkOptions,
+  defineLoader,
+  isName,
+  isRecord,
   type LoaderError,
-  type LoaderFactory,
   type LoaderRequest,
   type LoaderResult,
+  type OptionRules,
   type Parent,
+  pathFrom,
+  pathRule,
   types,
   wantsContent,
+  wholeNumberRule,
 } from '../../src/loader/index.ts'
 import { denied, failure } from '../errors.ts'
-import { isHttp, isRemote } from '../http/remote.ts'
-import { urlOf } from '../import-map/import-map.ts'
-import { checkIntegrity } from '../import-map/integrity.ts'
+import { isHttp, isRemote, urlOf } from '../urls.ts'
 import { Application } from './application.ts'
-import { hasScheme, isPath, Origin } from './origin.ts'
-import { openSource, type SourceOptions } from './sources/open.ts'
-import type { AppFile, Content } from './sources/source.ts'
+import { archiveSource, assetBytes, fileBytes } from './archive.ts'
+import { folderSource } from './folder.ts'
+import { type Files, memorySource } from './memory.ts'
+import { hasScheme, isPath, Origin, originRule } from './origin.ts'
+import { serverSource } from './server.ts'
+import { type AppFile, type AppSource, badOption, type Content } from './source.ts'
 
-export interface AppOptions extends SourceOptions {
+/** It has exactly one of the first five. */
+export interface AppOptions {
+  folder?: string | URL
+  archive?: string | URL
+  files?: Files
+  server?: string | URL
+  /** The name of a single executable's asset that holds the archive. */
+  asset?: string
+  /** Milliseconds for one answer from `server`. */
+  timeout?: number
   /** Default `loadline://app/`. */
   origin?: string | URL
+}
+
+const sourceRules = allOptional({
+  folder: pathRule,
+  archive: pathRule,
+  files: ['an object or a Map, from paths to strings or bytes', (value) => isRecord(value) || value instanceof Map],
+  server: ['an http: or https: URL', (value) => /^https?:\/\//i.test(String(value)) && URL.canParse(String(value))],
+  asset: ['a name', isName],
+})
+
+const rules: OptionRules<AppOptions> = {
+  ...sourceRules,
+  ...allOptional({ timeout: wholeNumberRule(1, 2 ** 31 - 1, 'milliseconds'), origin: originRule }),
 }
 
 /**
@@ -29,10 +58,10 @@ export interface AppOptions extends SourceOptions {
  *
  *     { use: 'loadline:app', options: { archive: './app.zip' } }
  */
-export default (function createAppLoader(options: AppOptions, _host: unknown, context: LoaderContext): Loader {
-  const { origin: name = 'loadline://app/', ...sourceOptions } = options
-  const origin = new Origin(String(name))
-  const application = new Application(origin, openSource(sourceOptions, context.base))
+export default defineLoader<AppOptions>((options, _host, context) => {
+  checkOptions(options, rules)
+  const origin = new Origin(String(options.origin ?? 'loadline://app/'))
+  const application = new Application(origin, openSource(options, context.base))
   const isFromNetwork = (referrer: string | null) => referrer !== null && !origin.has(referrer) && isRemote(referrer)
 
   /** Applies the page's import map, to the application's modules and to the remote ones that they bring in. */
@@ -47,7 +76,7 @@ export default (function createAppLoader(options: AppOptions, _host: unknown, co
     const found = await find({ ...request, specifier }, parent)
     if (!map.hasIntegrity) return found
     let checked: Content | undefined
-    await checkIntegrity(map, [urlOf(specifier, base)?.href, found.key], async () => {
+    await map.checkIntegrity([urlOf(specifier, base)?.href, found.key], async () => {
       checked ??= await read(found)
       return checked
     })
@@ -94,7 +123,20 @@ export default (function createAppLoader(options: AppOptions, _host: unknown, co
     invalidate: () => application.forget(),
     close: () => application.forget(),
   }
-} satisfies LoaderFactory<AppOptions>)
+})
+
+function openSource(options: AppOptions, base: string): AppSource {
+  const kinds = Object.keys(sourceRules) as (keyof AppOptions)[]
+  const given = kinds.filter((kind) => options[kind] !== undefined)
+  if (given.length !== 1) {
+    throw badOption(`the options must have exactly one of ${kinds.join(', ')}, and have ${given.join(', ') || 'none'}`)
+  }
+  const { folder, archive, files, server, asset, timeout } = options
+  if (files) return memorySource(files)
+  if (server) return serverSource(String(server), timeout)
+  if (folder) return folderSource(pathFrom(base, folder))
+  return archiveSource(() => (archive ? fileBytes(pathFrom(base, archive)) : assetBytes(String(asset))))
+}
 
 /** The body of a file, of an inline script or of the parent's result. */
 async function read({ body }: LoaderResult): Promise<Content | undefined> {

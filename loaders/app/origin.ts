@@ -1,6 +1,6 @@
-import { isSecret } from '../../src/loader/index.ts'
+import type { OptionRule } from '../../src/loader/index.ts'
 import { denied, failure } from '../errors.ts'
-import { badOption, outsideRoot, secret } from './errors.ts'
+import { outsideRoot, refuseSecret } from './source.ts'
 
 /** Where a specifier leads in an application. */
 export interface Address {
@@ -18,6 +18,13 @@ export const isPath = (specifier: string): boolean => /^\.{0,2}[/\\]|^\.\.?$/.te
 /** One spelling for each path, so that `%61.js` and `a.js` are one module. */
 export const encodePath = (path: string): string => path.replace(/[^\w!$&'()*+,./:;=@[\]~-]+/g, encodeURIComponent)
 
+const originForm = /^((?!file:|data:|node:|host:)[a-z][a-z\d+.-]+:\/\/[\w.-]+(?::\d+)?)((?:\/[\w@~-][\w@~.+-]*)*)\/?$/i
+
+export const originRule: OptionRule = [
+  'a URL such as loadline://app/ or loadline://app/shop/',
+  (value) => originForm.test(String(value)) && URL.canParse(String(value)),
+]
+
 /** The URLs of one application. `URL` alone will not do: it stops a `..` at the root without a word. */
 export class Origin {
   /** With its final slash. */
@@ -26,11 +33,7 @@ export class Origin {
   readonly #base: string
 
   constructor(origin: string) {
-    const form = /^((?!file:|data:|node:|host:)[a-z][a-z\d+.-]+:\/\/[\w.-]+(?::\d+)?)((?:\/[\w@~-][\w@~.+-]*)*)\/?$/i
-    const [, host, path] = form.exec(origin) ?? []
-    if (!host || !URL.canParse(origin)) {
-      throw badOption(`origin must be a URL such as loadline://app/ or loadline://app/shop/, not '${origin}'`)
-    }
+    const [, host = '', path] = originForm.exec(origin) ?? []
     this.#base = `${path}/`
     this.root = new URL(this.#base, host.toLowerCase()).href
   }
@@ -54,7 +57,7 @@ export class Origin {
       if (!isStep(name)) names.push(name)
     }
     const path = names.join('/') + (isStep(name) && names.length > 0 ? '/' : '')
-    if (isSecret(path)) throw secret(path)
+    refuseSecret(path)
     const query = search && new URL(search, this.root).search
     return { key: this.root + encodePath(path) + query, path, query }
   }

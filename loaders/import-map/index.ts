@@ -13,8 +13,8 @@ import {
   wantsContent,
 } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
-import { ImportMap, urlOf } from './import-map.ts'
-import { checkIntegrity } from './integrity.ts'
+import { ImportMap } from '../import-maps.ts'
+import { isHttp, urlOf } from '../urls.ts'
 
 export interface ImportMapOptions {
   /** The map, or its file as a path from the root or a `file:` URL. */
@@ -49,7 +49,7 @@ export default defineLoader<ImportMapOptions>((options, _host, { base }) => {
       const { body } = found
       if (map.hasIntegrity) {
         const requested = urlOf(specifier, request.referrer ?? undefined)
-        await checkIntegrity(map, [requested?.href, found.key], async () => body?.bytes())
+        await map.checkIntegrity([requested?.href, found.key], async () => body?.bytes())
       }
       // An edit of the map can change what any module imports.
       return file && body && !wantsContent(request.attributes)
@@ -68,7 +68,7 @@ function rewrite(map: ImportMap, { referrer, specifier, kind }: LoaderRequest): 
     return (urlOf(specifier, 'file:///') ? undefined : map.resolve(specifier, undefined)) ?? specifier
   const mapped = map.resolve(specifier, referrer)
   if (mapped) return (kind === 'require' && pathOfKey(mapped)) || mapped
-  return (/^https?:/.test(referrer) ? urlOf(specifier, referrer)?.href : undefined) ?? specifier
+  return (isHttp(referrer) ? urlOf(specifier, referrer)?.href : undefined) ?? specifier
 }
 
 function readMapFile(file: string): string {

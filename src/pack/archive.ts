@@ -3,7 +3,7 @@ import { createReadStream, createWriteStream } from 'node:fs'
 import type { Readable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import { ZipFile } from 'yazl'
-import { formatComment } from '../../loaders/app/zip/version.ts'
+import { formatComment } from '../../loaders/app/zip.ts'
 import type { PackedFile } from './contents.ts'
 
 /** A zip's own dates are in local time, so this one is too. The extended timestamp, which is not, is left out. */

@@ -1,16 +1,10 @@
-// Parsing and resolution as the HTML standard has them. The libraries for it let `a/../../z.js` leave a prefix.
-import { isRecord, type LoaderError } from '../../src/loader/index.ts'
-import { failure } from '../errors.ts'
+// Import maps as the HTML standard has them. The libraries for it let `a/../../z.js` leave a prefix.
+import { isRecord, type LoaderError } from '../src/loader/index.ts'
+import { failure } from './errors.ts'
+import { parseUrl, urlOf } from './urls.ts'
 
 /** From a specifier or a prefix to its URL, or to the reason why it is blocked. */
 type Entries = Map<string, string | { blocked: string }>
-
-const parseUrl = (text: string, base?: string): URL | undefined =>
-  URL.canParse(text, base) ? new URL(text, base) : undefined
-
-/** The URL that a specifier stands for with no map. A bare one has none. */
-export const urlOf = (specifier: string, base: string | undefined): URL | undefined =>
-  parseUrl(specifier, /^\.{0,2}\//.test(specifier) ? base : undefined)
 
 /** The standard names the web's schemes. An application's own origin has folders just as they do. */
 const hasFolders = (url: URL): boolean => url.host !== '' || url.protocol === 'file:'
@@ -74,8 +68,19 @@ export class ImportMap {
     return undefined
   }
 
-  integrityOf(url: string): string | undefined {
-    return this.#integrity.get(url)
+  /**
+   * Checks a module's bytes against the hashes for its URLs: the one requested, and the key that it led to. It cannot
+   * wait for a body function, which does not run if the key was first reached by a URL that has no hash.
+   */
+  async checkIntegrity(
+    urls: (string | undefined)[],
+    read: () => Promise<Uint8Array | string | undefined>,
+  ): Promise<void> {
+    for (const url of new Set(urls)) {
+      const hashes = url && this.#integrity.get(url)
+      const problem = hashes && mismatch(hashes, await read())
+      if (problem) throw failure('ERR_INTEGRITY', `${url} fails the import map's integrity: ${problem}`)
+    }
   }
 
   get hasIntegrity(): boolean {
@@ -118,3 +123,15 @@ function addAbsent(entries: Entries, added: Entries): Entries {
 
 const blocked = (specifier: string, reason: string): LoaderError =>
   failure('ERR_IMPORT_DENIED', `The import map blocks '${specifier}': ${reason}.`)
+
+/** As in a browser, only the strongest algorithm counts, and any one of its hashes will do. */
+function mismatch(hashes: string, content: Uint8Array | string | undefined): string | undefined {
+  if (content === undefined) return 'it has no body to check.'
+  const listed = [...hashes.matchAll(/(?<!\S)(sha\d+)-([\w+/=-]+)/gi)]
+  const of = (algorithm: string) => listed.filter(([, name]) => name?.toLowerCase() === algorithm)
+  const algorithm = ['sha512', 'sha384', 'sha256'].find((name) => of(name).length > 0)
+  if (!algorithm) return `'${hashes}' has no sha256, sha384 or sha512 hash.`
+  const actual = process.getBuiltinModule('node:crypto').hash(algorithm, content, 'buffer')
+  if (of(algorithm).some(([, , hash = '']) => actual.equals(Buffer.from(hash, 'base64')))) return undefined
+  return `expected ${hashes}, but its content has ${algorithm}-${actual.toString('base64')}.`
+}

@@ -1,40 +1,44 @@
-import { types } from '../../../src/loader/index.ts'
-import { denied, failure } from '../../errors.ts'
-import { redirects } from '../../http/response.ts'
-import { badOption, notFound, unreadable } from '../errors.ts'
-import { encodePath } from '../origin.ts'
-import { type Download, download } from './download.ts'
-import type { AppFile, AppSource, Found } from './source.ts'
+import { limits, types } from '../../src/loader/index.ts'
+import { denied, failure } from '../errors.ts'
+import { contentTypeOf, HttpClient, isMissing, isSuccess, type Reply, redirectOf } from '../http-client.ts'
+import { encodePath } from './origin.ts'
+import { type AppFile, type AppSource, type Found, notFound, tooLarge, unreadable } from './source.ts'
 
 /** Vite's server runs a program on a GET of this path. */
 const editorCommand = /(^|\/)__open-in-editor/i
-const ownTypes = new Set<string>([types.json, types.commonjs, types.wasm])
+/** Servers answer a missing file with index.html where the request accepts `text/html` or anything at all. */
+const accept = 'text/*, application/*, image/*, font/*, audio/*, video/*, model/*'
+const moduleTypes = new Set<string>([types.javascript, types.json, types.commonjs, types.wasm])
 
 /** The default timeout is under a request's own, so that the error can name the server. */
 export function serverSource(server: string, timeout = 25_000): AppSource {
-  if (!/^https?:\/\//i.test(server) || !URL.canParse(server)) {
-    throw badOption(`server must be an http: or https: URL, not '${server}'`)
-  }
-  if (!Number.isInteger(timeout) || timeout <= 0 || timeout >= 2 ** 31) {
-    throw badOption('timeout must be a whole number of milliseconds above 0')
-  }
   const root = new URL(new URL(server).pathname.replace(/\/+(index\.html)?$|$/, '/'), server)
+  const client = new HttpClient({ timeout, maxSize: limits.bodySize, isDirect: true })
   /** The type is known only from an answer, and a module is asked for once however many others import it. */
   const modules = new Map<string, Promise<Found>>()
 
   async function ask(path: string, query: string): Promise<Found> {
     if (editorCommand.test(path)) throw denied(`/${path}`, 'it is no file, and makes the server start an editor.')
     const url = new URL(`./${encodePath(path)}${query}`, root)
-    const answer = await download(url, path, timeout)
-    const { status, headers } = answer
-    if (redirects.has(status) && headers.location) return { movedTo: within(new URL(headers.location, url), path) }
-    if (status === 404 || status === 410) return undefined
-    if (status === 401 || status === 403) throw unreadable(path)
-    if (status !== 200) throw failed(path, answer)
-    const type = headers['content-type']?.split(';', 1)[0]?.trim().toLowerCase() ?? ''
+    const problem = `The server at ${url.origin} did not send '/${path}'`
+    const reply = await client.get(
+      url,
+      { accept },
+      {
+        tooLarge: () => tooLarge(path),
+        tooSlow: () => failure('ERR_LOADER_TIMEOUT', `${problem} within ${timeout} ms.`),
+        unreachable: (reason) => failure('ERR_APP_SERVER', `${problem} (${reason}). Check that it is running.`),
+      },
+    )
+    const target = redirectOf(reply, url)
+    if (target) return { movedTo: within(target, path) }
+    if (isMissing(reply)) throw notFound(path)
+    if (reply.status === 401 || reply.status === 403) throw unreadable(path)
+    if (!isSuccess(reply)) throw failed(path, reply)
+    const { type } = contentTypeOf(reply)
     // This is the page that some servers send for every unknown path.
-    if (type === 'text/html' && /\.(?!html?$)\w+$/i.test(path)) return undefined
-    return fileOf(moduleType(type), answer.body, path, query)
+    if (type === 'text/html' && /\.(?!html?$)\w+$/i.test(path)) throw notFound(path)
+    return fileOf(moduleTypes.has(type) ? type : types.unknown, reply.body, path, query)
   }
 
   /** The first read takes the bytes that came with the type. A later one follows a failure, and asks again. */
@@ -44,7 +48,7 @@ export function serverSource(server: string, timeout = 25_000): AppSource {
       body = undefined
       if (held) return held
       const found = await ask(path, query)
-      if (found && 'read' in found) return found.read()
+      if ('read' in found) return found.read()
       throw notFound(path)
     }
     return { type, read }
@@ -65,19 +69,14 @@ export function serverSource(server: string, timeout = 25_000): AppSource {
       const asking = ask(path, query)
       modules.set(name, asking)
       const drop = () => modules.delete(name)
-      asking.then((found) => (found && 'read' in found && found.type === types.javascript) || drop(), drop)
+      asking.then((found) => ('read' in found && found.type === types.javascript) || drop(), drop)
       return asking
     },
     forget: () => modules.clear(),
   }
 }
 
-function moduleType(type: string): string {
-  if (/^(text|application)\/(x-)?(java|ecma)script$/.test(type)) return types.javascript
-  return ownTypes.has(type) ? type : types.unknown
-}
-
-function failed(path: string, { status, headers, body }: Download): Error {
+function failed(path: string, { status, headers, body }: Reply): Error {
   const detail = headers['content-type']?.startsWith('text/plain') ? body.toString('utf8', 0, 500).trim() : ''
   return failure('ERR_APP_SERVER', `The server answered '/${path}' with status ${status}. ${detail || 'See its log.'}`)
 }

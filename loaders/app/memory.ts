@@ -1,15 +1,11 @@
 import { posix } from 'node:path'
 import { types as is } from 'node:util'
-import { badOption, checkSize } from '../errors.ts'
-import type { AppSource, Content } from './source.ts'
+import { type AppSource, badOption, type Content, checkSize, notFound } from './source.ts'
 
 type FileContent = string | ArrayBuffer | ArrayBufferView
 export type Files = Readonly<Record<string, FileContent>> | ReadonlyMap<string, FileContent>
 
 export function memorySource(files: Files): AppSource {
-  if (typeof files !== 'object' || files === null || Array.isArray(files)) {
-    throw badOption('files must be an object or a Map, from paths to strings or bytes')
-  }
   const contents = new Map<string, Content>()
   for (const [name, content] of files instanceof Map ? files : Object.entries(files)) {
     const path = posix.normalize(String(name).replaceAll('\\', '/')).replace(/^\//, '')
@@ -20,7 +16,7 @@ export function memorySource(files: Files): AppSource {
   return {
     find(path) {
       const content = contents.get(path)
-      if (content === undefined) return undefined
+      if (content === undefined) throw notFound(path)
       checkSize(path, content.length)
       return { read: () => content }
     },

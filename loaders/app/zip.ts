@@ -1,7 +1,25 @@
-// The layouts are those of PKWARE's APPNOTE.TXT, sections 4.3.12 to 4.3.16 and 4.5.3.
-import { limits } from '../../../src/loader/index.ts'
-import { type ArchiveBytes, invalidArchive, readRange } from './bytes.ts'
-import { formatVersion, versionIn } from './version.ts'
+// The layouts are those of PKWARE's APPNOTE.TXT, sections 4.3.7 to 4.3.16 and 4.5.3.
+import { limits } from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
+
+/** Raised only for an archive that earlier releases would misread. Every earlier version must still open. */
+const formatVersion = 1
+
+/** The zip comment of what `loadline pack` writes. */
+export const formatComment = `loadline archive ${formatVersion}`
+
+/** An archive from another tool states no version, and is read as the first. */
+const versionIn = (comment: string): number => Number(/^loadline archive (\d+)/.exec(comment)?.[1] ?? 1)
+
+/** An archive's bytes, of which only the wanted ranges are ever read. */
+export interface ArchiveBytes {
+  /** For messages. */
+  readonly name: string
+  readonly size: number
+  /** Gives fewer bytes if the archive ends first. */
+  read(start: number, length: number): Buffer
+  close(): void
+}
 
 export interface ZipEntry {
   name: string
@@ -32,17 +50,24 @@ const header = {
   mode: 40,
   offset: 42,
 }
+const localHeader = { signature: 0x04034b50, length: 30, nameLength: 26, extraLength: 28 }
+const methods = { stored: 0, deflated: 8 }
 const zip64Field = 1
 const inZip64Field = 0xffffffff
 const fileKind = { mask: 0o170000, link: 0o120000 }
 const longestComment = 0xffff
 
-/** An archive's central directory, read once. Most files are never wanted, so only their names are looked at. */
-export class ZipDirectory {
+/** What file managers leave at the top of a zip. */
+const leavings = /^(__MACOSX\/|\._|(\.DS_Store|Thumbs\.db|desktop\.ini)$)/
+
+/** An archive, whose central directory is read once. Most files are never wanted, so only their names are looked at. */
+export class ZipReader {
   readonly #bytes: ArchiveBytes
   readonly #records: Buffer
   /** Where each record starts, by its name's bytes as Latin-1, which costs no decoding. */
   readonly #starts: Map<string, number>
+  /** The same by composed name, made on first need. macOS writes an accent as a character of its own. */
+  #composedStarts: Map<string, number> | undefined
 
   constructor(bytes: ArchiveBytes) {
     this.#bytes = bytes
@@ -51,19 +76,29 @@ export class ZipDirectory {
   }
 
   get(name: string): ZipEntry | undefined {
-    const at = this.#starts.get(Buffer.from(name).toString('latin1'))
+    const at = this.#starts.get(Buffer.from(name).toString('latin1')) ?? this.#findComposed(name)
     return at === undefined ? undefined : this.#checked(() => toEntry(name, this.#records.subarray(at)))
   }
 
-  /** The folder that holds every file, with its slash, or else nothing. macOS adds one of its own. */
+  read(entry: ZipEntry): Buffer {
+    return readEntry(this.#bytes, entry)
+  }
+
+  /** The folder that holds every file, with its slash, or else nothing. */
   onlyFolder(): string {
     let folder: string | undefined
     for (const name of this.#starts.keys()) {
-      if (name.startsWith('__MACOSX/')) continue
+      if (leavings.test(name)) continue
       folder ??= name.slice(0, name.indexOf('/') + 1)
       if (folder === '' || !name.startsWith(folder)) return ''
     }
-    return Buffer.from(folder ?? '', 'latin1').toString()
+    return decodeName(folder ?? '')
+  }
+
+  #findComposed(name: string): number | undefined {
+    if (Buffer.byteLength(name) === name.length) return undefined
+    this.#composedStarts ??= new Map(Array.from(this.#starts, ([raw, at]) => [decodeName(raw).normalize(), at]))
+    return this.#composedStarts.get(name.normalize())
   }
 
   #checked<T>(read: () => T): T {
@@ -75,6 +110,8 @@ export class ZipDirectory {
     }
   }
 }
+
+const decodeName = (raw: string): string => Buffer.from(raw, 'latin1').toString()
 
 function indexNames(records: Buffer): Map<string, number> {
   const starts = new Map<string, number>()
@@ -153,3 +190,43 @@ function widen(entry: ZipEntry, extra: Buffer): void {
 }
 
 const read64 = (buffer: Buffer, at: number): number => Number(buffer.readBigUInt64LE(at))
+
+/** An entry's checked content. Memory is bounded by `entry.size`, whatever the data inflates to. */
+function readEntry(bytes: ArchiveBytes, entry: ZipEntry): Buffer {
+  const { crc32, inflateRawSync, constants } = process.getBuiltinModule('node:zlib')
+  const { name, method, size, storedSize, offset } = entry
+  const invalid = (problem: string) => invalidArchive(bytes, `its file '${name}' ${problem}`)
+  if (entry.isEncrypted) throw invalid('is encrypted')
+  if (method !== methods.stored && method !== methods.deflated) {
+    throw invalid(`has compression method ${method}, and only store and deflate are read`)
+  }
+  // Deflate adds far less than this to data that it cannot shrink.
+  if (storedSize > size * 1.25 + 1024) throw invalid('is corrupt: its sizes disagree')
+  const local = readRange(bytes, offset, localHeader.length)
+  if (local.readUInt32LE(0) !== localHeader.signature) throw invalid('is corrupt: its header is missing')
+  const skipped = local.readUInt16LE(localHeader.nameLength) + local.readUInt16LE(localHeader.extraLength)
+  let content = readRange(bytes, offset + localHeader.length + skipped, storedSize)
+  if (method === methods.deflated && storedSize > 0) {
+    try {
+      const room = size + 1
+      content = inflateRawSync(content, { maxOutputLength: room, chunkSize: Math.max(room, constants.Z_MIN_CHUNK) })
+    } catch (error) {
+      const isLarger = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE'
+      throw invalid(
+        `is corrupt: ${isLarger ? `it holds more than its stated ${size} bytes` : (error as Error).message}`,
+      )
+    }
+  }
+  if (content.length !== size) throw invalid(`is corrupt: it holds ${content.length} bytes, and states ${size}`)
+  if (crc32(content) !== entry.crc) throw invalid('is corrupt: its checksum is wrong')
+  return content
+}
+
+const invalidArchive = ({ name }: ArchiveBytes, problem: string): Error =>
+  failure('ERR_INVALID_ARCHIVE', `Cannot read the archive ${name}: ${problem}.`)
+
+function readRange(bytes: ArchiveBytes, start: number, length: number): Buffer {
+  const range = start >= 0 && start + length <= bytes.size ? bytes.read(start, length) : undefined
+  if (range?.length !== length) throw invalidArchive(bytes, 'it is truncated or corrupt, and points past its own end')
+  return range
+}

@@ -1,8 +1,6 @@
 import { lstatSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs'
 import { dirname, isAbsolute, join, relative, sep } from 'node:path'
-import { badOption, checkSize, notFound, unreadable } from '../errors.ts'
-import { followLinks } from './links.ts'
-import type { AppSource } from './source.ts'
+import { type AppSource, badOption, checkSize, followLinks, notFound, unreadable } from './source.ts'
 
 export function folderSource(folder: string): AppSource {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw badOption(`there is no folder ${folder}`)
