@@ -1,4 +1,5 @@
-import { median, quantile, type Results } from './sampling.ts'
+import { summarise } from 'loadline/measure'
+import { median, type Results } from './sampling.ts'
 
 type Target = { atLeast: number } | { atMost: number }
 
@@ -13,8 +14,9 @@ export function printTimes(title: string, results: Results, unit: keyof typeof p
   printHeading(title)
   const rows = Object.entries(results).map(([name, samples]) => {
     const inUnit = (milliseconds: number) => round(milliseconds * perMillisecond[unit])
-    const tail = samples.length >= 100 ? { [`p99 (${unit})`]: inUnit(quantile(samples, 0.99)) } : {}
-    return [name, { [`median (${unit})`]: inUnit(median(samples)), ...tail, samples: samples.length }]
+    const { p50, p99, count } = summarise(samples)
+    const tail = count >= 100 ? { [`p99 (${unit})`]: inUnit(p99) } : {}
+    return [name, { [`median (${unit})`]: inUnit(p50), ...tail, samples: count }]
   })
   console.table(Object.fromEntries(rows))
 }

@@ -1,3 +1,4 @@
+import { summarise } from 'loadline/measure'
 import { Bench, type FnOptions } from 'tinybench'
 
 /** Samples for each contender, by name. Times are in milliseconds. */
@@ -31,8 +32,4 @@ export async function interleave<Name extends string>(
   return results
 }
 
-export function quantile(samples: readonly number[], fraction: number): number {
-  return Float64Array.from(samples).sort()[Math.floor(samples.length * fraction)] ?? Number.NaN
-}
-
-export const median = (samples: readonly number[]): number => quantile(samples, 0.5)
+export const median = (samples: readonly number[]): number => summarise(samples).p50

@@ -1,7 +1,19 @@
 import { createRequire } from 'node:module'
 import { dirname, extname, join } from 'node:path'
 import type { PartialConfig, TransformOptions } from '@babel/core'
-import { defineLoader, pathOfKey, type Transformed, types, wantsContent } from '../../src/loader/index.ts'
+import {
+  ancestors,
+  booleanRule,
+  checkOption,
+  checkOptions,
+  defineLoader,
+  isRecord,
+  pathOfKey,
+  stringsRule,
+  type Transformed,
+  types,
+  wantsContent,
+} from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
 
 type Babel = typeof import('@babel/core')
@@ -22,9 +34,12 @@ const rootConfigs = [...endings.map((ending) => `babel.config${ending}`), '.brow
  *
  *     { use: 'loadline:babel', pool: true, options: { extensions: ['.js', '.ts'] } }
  */
-export default defineLoader<BabelOptions>((options, _host, { base }) => {
+export default defineLoader<BabelOptions>(async (options, _host, { base }) => {
+  checkOption('options', options, ['an object', isRecord])
   const { extensions = ['.js', '.mjs', '.cjs', '.jsx'], dependencies = false, ...settings } = options
+  checkOptions({ extensions, dependencies }, { extensions: stringsRule, dependencies: booleanRule })
   const babel = loadBabel(base)
+  await checkNames(babel, Object.keys(settings))
 
   async function compile(text: string, filename: string, isModule: boolean): Promise<Transformed> {
     const config = await babel.loadPartialConfigAsync({
@@ -69,12 +84,22 @@ function loadBabel(base: string): Babel {
   return fromProject('@babel/core')
 }
 
+/** Babel would refuse them only with the first file, and a misspelt `extensions` may mean that none ever comes. */
+async function checkNames(babel: Babel, names: string[]): Promise<void> {
+  try {
+    const unset = Object.fromEntries(names.map((name) => [name, undefined]))
+    await babel.loadPartialConfigAsync({ ...unset, configFile: false, babelrc: false, browserslistConfigFile: false })
+  } catch (cause) {
+    const message = `A field of options must be extensions, dependencies or one of Babel's. ${(cause as Error).message}`
+    throw failure('ERR_INVALID_ARG_VALUE', message, cause)
+  }
+}
+
 /** The files that configure Babel for a file, and those that would if they existed. */
 function configFiles(base: string, filename: string, config: Readonly<PartialConfig> | null): string[] {
   const files = new Set(rootConfigs.map((name) => join(base, name)))
-  for (let folder = dirname(filename); folder.length >= base.length; folder = dirname(folder)) {
+  for (const folder of ancestors(dirname(filename)).filter(({ length }) => length >= base.length)) {
     for (const name of folderConfigs) files.add(join(folder, name))
-    if (folder === dirname(folder)) break
   }
   for (const file of (config as { files?: Set<string> } | null)?.files ?? []) files.add(file)
   for (const item of [...(config?.options.presets ?? []), ...(config?.options.plugins ?? [])]) {

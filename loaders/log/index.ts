@@ -7,6 +7,7 @@ import {
   isName,
   type LoaderError,
   type LoaderRequest,
+  oneOfRule,
   optional,
   pathFrom,
   pathRule,
@@ -35,7 +36,7 @@ type Line = Event & Omit<LoaderRequest, 'data'> & { label: string; id: number }
  */
 export default defineLoader<LogOptions>((options, _host, { base, place }) => {
   checkOptions(options, {
-    format: optional(["'text' or 'json'", (value) => value === 'text' || value === 'json']),
+    format: optional(oneOfRule('text', 'json')),
     file: optional(pathRule),
     label: optional(['a string', isName]),
   })
@@ -53,13 +54,8 @@ export default defineLoader<LogOptions>((options, _host, { base, place }) => {
       const start = performance.now()
       const elapsed = (): number => Number((performance.now() - start).toFixed(2))
       const found = await parent.resolve(request).catch((error: LoaderError) => {
-        log({
-          event: 'failure',
-          code: error.code,
-          message: error.message,
-          loader: error.loader,
-          milliseconds: elapsed(),
-        })
+        const { code, message, loader } = error
+        log({ event: 'failure', code, message, loader, milliseconds: elapsed() })
         throw error
       })
       const { key, type, body, loader } = found

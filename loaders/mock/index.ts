@@ -8,6 +8,7 @@ import {
   type LoaderRequest,
   optional,
   type Parent,
+  stringRule,
   types,
 } from '../../src/loader/index.ts'
 
@@ -31,8 +32,11 @@ export default defineLoader<MockOptions>((options, _host, { base }) => {
   const mocks = Object.entries(options.modules)
   for (const [name, replacement] of mocks) {
     if (isName(replacement)) continue
-    const source = ['a string', (value: unknown) => typeof value === 'string'] as const
-    checkOptions(replacement, { source, type: optional(['a MIME type', isName]) }, `options.modules['${name}']`)
+    checkOptions(
+      replacement,
+      { source: stringRule, type: optional(['a MIME type', isName]) },
+      `options.modules['${name}']`,
+    )
   }
   const referrer = pathToFileURL(join(base, '/')).href
   /** The mocks by key. A package's key depends on the request's kind and platform. */

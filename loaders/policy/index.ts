@@ -1,4 +1,5 @@
 import {
+  arrayRule,
   checkOptions,
   defineLoader,
   isName,
@@ -30,7 +31,7 @@ const importers: OptionRule = ['a pattern or an array of them', (value) => isNam
  *     { use: 'loadline:policy', options: { deny: ['node:fs'], rules: [{ from: './store.js', allow: ['node:fs'] }] } }
  */
 export default defineLoader<PolicyOptions>((options, _host, { base }) => {
-  checkOptions(options, { deny: list, allow: list, rules: optional(['an array', Array.isArray]) })
+  checkOptions(options, { deny: list, allow: list, rules: optional(arrayRule) })
   const compile = ({ deny = [], allow = [] }: Lists) => ({
     deny: compileList(deny, base),
     allow: compileList(allow, base),

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { basename, dirname, isAbsolute, join, posix, sep } from 'node:path'
-import { hasScheme, type LoaderError, pathFrom, pathOfKey, quote, realPath } from '../../src/loader/index.ts'
+import { ancestors, hasScheme, type LoaderError, pathFrom, pathOfKey, quote, realPath } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
 
 /** A key in the one spelling that patterns are tested against. */
@@ -95,11 +95,11 @@ function ownFilesTest(folder: string, glob: string): Test {
 
 /** Where the packages that a name covers are installed, for code in `folder`. */
 function installations(name: string, folder: string): string[] {
-  const home = join(folder, 'node_modules', dirname(name))
   const wanted = globOf('', basename(name))
-  const here = existsSync(home) ? readdirSync(home).filter((entry) => wanted.test(entry)) : []
-  const above = dirname(folder) === folder ? [] : installations(name, dirname(folder))
-  return [...here.map((entry) => join(home, entry)), ...above]
+  const homes = ancestors(folder).map((above) => join(above, 'node_modules', dirname(name)))
+  return homes
+    .filter(existsSync)
+    .flatMap((home) => readdirSync(home).flatMap((entry) => (wanted.test(entry) ? join(home, entry) : [])))
 }
 
 function globTest(field: keyof Subject, prefix: string, glob: string): Test {

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import {
@@ -21,13 +20,11 @@ import {
   decodeBody,
   type History,
   nameOf,
+  openRecording,
   type RecordedBody,
   type RecordedResult,
-  type Recording,
-  readRecording,
-  recordingError,
   requestQuestion,
-} from '../record/format.ts'
+} from '../recording.ts'
 
 export interface ReplayOptions {
   file: string | URL
@@ -41,7 +38,7 @@ export interface ReplayOptions {
 export default defineLoader<ReplayOptions>((options, _host, { base }) => {
   checkOptions(options, { file: pathRule })
   const path = pathFrom(base, options.file)
-  const { histories, damaged } = open(path)
+  const { histories, damaged } = openRecording(path)
   const bodyOf = (key: string, type: string): History | undefined => histories.get(nameOf({ body: { key, type } }))
 
   /** A host words its request for an entry point by what is on the disk, which may have gone. */
@@ -97,13 +94,3 @@ export default defineLoader<ReplayOptions>((options, _host, { base }) => {
     },
   }
 })
-
-function open(path: string): Recording {
-  let bytes: Buffer
-  try {
-    bytes = readFileSync(path)
-  } catch (cause) {
-    throw recordingError(`Cannot read the recording: ${(cause as Error).message}`, cause)
-  }
-  return readRecording(bytes, path)
-}

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { environmentLoaders, findRoot, type LoaderEntry } from '../index.ts'
 import { pathFrom } from '../loader/index.ts'
 
@@ -14,9 +14,8 @@ export function replaysEntry(key: string, { loader = [], root }: ChainFlags): bo
     if (use !== 'loadline:replay' || typeof options?.file !== 'string') return false
     const path = pathFrom(root ?? findRoot(process.cwd()), options.file)
     if (!existsSync(path)) return false
-    const { readRecording } =
-      require('../../loaders/record/format.ts') as typeof import('../../loaders/record/format.ts')
-    return [...readRecording(readFileSync(path), path).histories.values()].some(
+    const { openRecording } = require('../../loaders/recording.ts') as typeof import('../../loaders/recording.ts')
+    return [...openRecording(path).histories.values()].some(
       ({ question }) =>
         'request' in question && question.request.referrer === null && question.request.specifier === key,
     )

@@ -1,4 +1,15 @@
-import type { BodyEvent, HookEvent, TraceEvent } from '../index.ts'
+// What each loader itself spent, from a service's events: over many requests, or step by step for one.
+import {
+  type BodyEvent,
+  createLoaderService,
+  type HookEvent,
+  type ModuleRequest,
+  type ServiceOptions,
+  type TraceEvent,
+} from '../index.ts'
+import { checkOptions } from '../loader/index.ts'
+// biome-ignore lint/style/noRestrictedImports: the service's options are among ours, and so are its rules.
+import { serviceRules } from '../service/options/options.ts'
 import { type Summary, sum, summarise } from './statistics.ts'
 
 export interface LoaderTimes {
@@ -23,10 +34,10 @@ export interface Split {
   transport: Summary & { share: number }
 }
 
-export const ownTime = ({ start, end, waiting }: HookEvent | BodyEvent): number => end - start - waiting
+const ownTime = ({ start, end, waiting }: HookEvent | BodyEvent): number => end - start - waiting
 
 /** A chain may name one loader twice, and each then has its own thread. */
-export const instanceOf = ({ loader, thread }: HookEvent | BodyEvent): string => `${loader}\n${thread}`
+const instanceOf = ({ loader, thread }: HookEvent | BodyEvent): string => `${loader}\n${thread}`
 
 /** Divides the time of requests that were made one at a time. The events are in order of their start. */
 export function splitTime(events: readonly TraceEvent[]): Split {
@@ -63,4 +74,55 @@ function timesOf(events: (HookEvent | BodyEvent)[], total: number): LoaderTimes 
     cacheMisses: bodies.filter(({ cache }) => cache === 'miss').length,
     share: sum(events.map(ownTime)) / total,
   }
+}
+
+/** One call of a loader's `resolve`. `start` and `end` count from the start of the request. */
+export interface Step extends Omit<HookEvent, 'event' | 'origin'> {
+  /** How many loaders were waiting for it. */
+  depth: number
+  /** Milliseconds, without the wait for its parent. */
+  own: number
+}
+
+export interface Explanation {
+  /** The chain's answer, unless it failed. */
+  key?: string
+  type?: string
+  /** What `resolveSync` threw, if it did. */
+  error?: Error
+  /** In the order in which they began. */
+  steps: Step[]
+}
+
+/** Sends one request through a fresh chain, and tells what each loader did. No body is asked for. */
+export async function explain(request: ModuleRequest, options: ServiceOptions = {}): Promise<Explanation> {
+  checkOptions(options, serviceRules)
+  const service = createLoaderService({ ...options, prefetch: false, trace: true })
+  try {
+    let outcome: Omit<Explanation, 'steps'>
+    try {
+      const { key, type } = service.resolveSync(request, { body: false })
+      outcome = { key, type }
+    } catch (error) {
+      outcome = { error: error as Error }
+    }
+    const events = service.takeEvents()
+    const zero = events.find(({ event }) => event === 'request')?.start ?? 0
+    const hooks = events.filter((event) => event.event === 'hook')
+    return { ...outcome, steps: toSteps(hooks, zero) }
+  } finally {
+    await service.close()
+  }
+}
+
+function toSteps(hooks: HookEvent[], zero: number): Step[] {
+  const order = [...new Set(hooks.map(instanceOf))]
+  const busyUntil = order.map(() => 0)
+  return hooks.map((hook) => {
+    const { event, origin, start, end, ...told } = hook
+    const place = order.indexOf(instanceOf(hook))
+    busyUntil[place] = Math.max(busyUntil[place] as number, end)
+    const depth = busyUntil.slice(0, place).filter((until) => until > start).length
+    return { ...told, start: start - zero, end: end - zero, depth, own: ownTime(hook) }
+  })
 }

@@ -1,3 +1,5 @@
+// What tinybench does not give: a p95, a summary of samples that several runs or a trace made, and a paired test.
+
 /** Times are in milliseconds. With no samples, every field is 0. */
 export interface Summary {
   count: number

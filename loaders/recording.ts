@@ -1,5 +1,6 @@
 // A recording is JSON Lines: a header, and then entries. docs/shipped-loaders.md defines it. Every version must open.
 import { isUtf8 } from 'node:buffer'
+import { readFileSync } from 'node:fs'
 import {
   dataToJson,
   isRecord,
@@ -8,8 +9,8 @@ import {
   type LoaderRequest,
   type MapLayer,
   type Run,
-} from '../../src/loader/index.ts'
-import { failure } from '../errors.ts'
+} from '../src/loader/index.ts'
+import { failure } from './errors.ts'
 
 export const format = 'loadline-recording'
 export const version = 1
@@ -62,7 +63,7 @@ export function encodeBody(bytes: Uint8Array, maps: MapLayer[]): RecordedBody {
 export const decodeBody = (body: RecordedBody): Buffer =>
   'text' in body ? Buffer.from(body.text) : Buffer.from(body.base64, 'base64')
 
-export const recordingError = (message: string, cause?: unknown): LoaderError =>
+const recordingError = (message: string, cause?: unknown): LoaderError =>
   failure('ERR_RECORDING_INVALID', message, cause)
 
 /** Throws unless these are the bytes of a recording that this release understands. */
@@ -77,6 +78,16 @@ export function readHeader(bytes: Buffer, path: string): Header {
     )
   }
   return header as unknown as Header
+}
+
+export function openRecording(path: string): Recording {
+  let bytes: Buffer
+  try {
+    bytes = readFileSync(path)
+  } catch (cause) {
+    throw recordingError(`Cannot read the recording: ${(cause as Error).message}`, cause)
+  }
+  return readRecording(bytes, path)
 }
 
 export function readRecording(bytes: Buffer, path: string): Recording {
