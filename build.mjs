@@ -32,6 +32,11 @@ const loaders = readdirSync('loaders')
 /** Many programs on Node never need the service. */
 const serviceApart = apart(/\/service\.ts$/, './service.cjs')
 
+/** No other command parses these. */
+const commandsApart = ['measuring', 'pack', 'server', 'trace'].map((name) =>
+  apart(new RegExp(`/${name}/index\\.ts$`), `./${name}.cjs`),
+)
+
 rmSync('dist', { recursive: true, force: true })
 await Promise.all([
   esm(publicEntries, { splitting: true }),
@@ -39,6 +44,7 @@ await Promise.all([
   // No loader thread can start until the arguments are parsed, so the parser is in the bundle.
   launched('cli', 'src/cli/main.ts', {
     hashbang: '#!/usr/bin/env node\n',
+    plugins: commandsApart,
     alias: { commander: './node_modules/commander/index.js', 'node:child_process': './src/cli/lazy-child-process.cjs' },
   }),
   commonjs(loadedOnUse, { loader: { '.css': 'text', '.html': 'text' } }),

@@ -40,8 +40,8 @@ export function commonjs(entryPoints, options) {
 }
 
 /** A CommonJS bundle, and the launcher that runs it from V8's code cache. */
-export async function launched(name, entry, { hashbang = '', ...options } = {}) {
-  const withoutImport = { plugins: [importApart], supported: { 'dynamic-import': false } }
+export async function launched(name, entry, { hashbang = '', plugins = [], ...options } = {}) {
+  const withoutImport = { plugins: [importApart, ...plugins], supported: { 'dynamic-import': false } }
   await commonjs({ [`${name}.bundle`]: entry }, { ...options, ...withoutImport })
   await commonjs({ [name]: 'src/launcher.ts' }, { banner: { js: `${hashbang}'use strict';` } })
 }

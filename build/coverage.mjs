@@ -54,6 +54,10 @@ function bySource(url, functions = []) {
     sourceMap: JSON.parse(readFileSync(new URL(`${url}.map`), 'utf8')),
     wrapperLength: Math.max(0, scriptLength - code.length - '\n})'.length),
     coverage: { url, functions },
+    // An import is no statement, though esbuild makes it one: `var import_x = require(...)` or `init_x()`.
+    ignoreNode: ({ start }, type) =>
+      type === 'statement' &&
+      (code.startsWith('init_', start) || /\bimport_\w+ ?= ?$/.test(code.slice(start - 80, start))),
   })
 }
 

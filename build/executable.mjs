@@ -1,14 +1,14 @@
 // Builds dist/executable: the code that `loadline pack --executable` puts into Node, with every library bundled.
-import { basename, resolve } from 'node:path'
+import { resolve } from 'node:path'
 import { commonjs } from './bundles.mjs'
 import { licenceIn } from './licences.mjs'
 
 const standIns = {
   name: 'stand-ins',
   setup(bundler) {
-    bundler.onResolve({ filter: /\/(start-thread|engine-bytes|load-apart)\.ts$/ }, ({ path }) => ({
-      path: resolve('src/pack/inside', basename(path)),
-    }))
+    const inside = (file) => () => ({ path: resolve('src/pack/inside', file) })
+    bundler.onResolve({ filter: /\/(start-thread|engine-bytes)\.ts$/ }, inside('assets.ts'))
+    bundler.onResolve({ filter: /\/load-apart\.ts$/ }, inside('load-apart.ts'))
     // An executable parses no options, compiles no TypeScript, and has one engine and no loaders of the user's.
     const unused = /^commander$|\/(typescript|node-hooks|hosts\/node|cache)\/index\.ts$|\/typescript-import\.ts$/
     bundler.onResolve({ filter: unused }, () => ({ external: true, sideEffects: false }))

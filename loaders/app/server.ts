@@ -1,6 +1,7 @@
 import { limits, types } from '../../src/loader/index.ts'
 import { denied, failure } from '../errors.ts'
 import { contentTypeOf, HttpClient, isMissing, isSuccess, type Reply, redirectOf } from '../http-client.ts'
+import { remember } from '../remember.ts'
 import { encodePath } from './origin.ts'
 import { type AppFile, type AppSource, type Found, notFound, tooLarge, unreadable } from './source.ts'
 
@@ -61,17 +62,9 @@ export function serverSource(server: string, timeout = 25_000): AppSource {
     throw denied(`/${path}`, `the server redirects it to ${target.origin}${target.pathname}, outside the application.`)
   }
 
+  const isModule = (found: Found) => 'read' in found && found.type === types.javascript
   return {
-    find(path, query) {
-      const name = encodePath(path) + query
-      const known = modules.get(name)
-      if (known) return known
-      const asking = ask(path, query)
-      modules.set(name, asking)
-      const drop = () => modules.delete(name)
-      asking.then((found) => ('read' in found && found.type === types.javascript) || drop(), drop)
-      return asking
-    },
+    find: (path, query) => remember(modules, encodePath(path) + query, () => ask(path, query), isModule),
     forget: () => modules.clear(),
   }
 }

@@ -2,6 +2,7 @@ import type CachePolicy from 'http-cache-semantics'
 import type { DiskStore } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
 import { HttpClient, isMissing, isSuccess, type Reply, redirectOf, withoutFragment } from '../http-client.ts'
+import { remember } from '../remember.ts'
 import { hashOf, type LockFile } from './lock-file.ts'
 
 interface FetcherSettings {
@@ -22,7 +23,7 @@ export class Fetcher {
   readonly #settings: FetcherSettings
   readonly #client: HttpClient
   /** By URL, so that each is fetched once however many modules import it. A failure is not kept. */
-  #replies = new Map<string, Promise<Reply>>()
+  readonly #replies = new Map<string, Promise<Reply>>()
 
   constructor(settings: FetcherSettings) {
     this.#settings = settings
@@ -34,7 +35,7 @@ export class Fetcher {
     let url = withoutFragment(first)
     this.#settings.checkAllowed(url)
     for (let count = 0; count <= maxRedirects; count++) {
-      const reply = await this.#once(url)
+      const reply = await remember(this.#replies, url.href, () => this.#obtain(url))
       const target = this.#targetOf(url, reply)
       if (!target) return { url, reply }
       url = target
@@ -43,22 +44,11 @@ export class Fetcher {
   }
 
   forget(): void {
-    this.#replies = new Map()
+    this.#replies.clear()
   }
 
   close(): void {
     this.#client.close()
-  }
-
-  #once(url: URL): Promise<Reply> {
-    const replies = this.#replies
-    let reply = replies.get(url.href)
-    if (!reply) {
-      reply = this.#obtain(url)
-      replies.set(url.href, reply)
-      reply.catch(() => replies.delete(url.href))
-    }
-    return reply
   }
 
   async #obtain(url: URL): Promise<Reply> {

@@ -11,6 +11,7 @@ import {
   stringRule,
   types,
 } from '../../src/loader/index.ts'
+import { remember } from '../remember.ts'
 
 /** A specifier from the root, or a module's source. */
 type Replacement = string | { source: string; type?: string }
@@ -53,21 +54,14 @@ export default defineLoader<MockOptions>((options, _host, { base }) => {
     }
   }
 
-  function tableFor(request: LoaderRequest, parent: Parent): Promise<Map<string, Replacement>> {
-    const name = `${request.kind} ${request.platform}`
-    let table = tables.get(name)
-    if (!table) {
-      const rows = mocks.map(async ([original, mock]) => [await keyOf(original, request, parent), mock] as const)
-      table = Promise.all(rows).then((all) => new Map(all))
-      tables.set(name, table)
-      table.catch(() => tables.delete(name))
-    }
-    return table
+  async function makeTable(request: LoaderRequest, parent: Parent): Promise<Map<string, Replacement>> {
+    const rows = mocks.map(async ([original, mock]) => [await keyOf(original, request, parent), mock] as const)
+    return new Map(await Promise.all(rows))
   }
 
   return {
     async resolve(request, parent) {
-      const table = await tableFor(request, parent)
+      const table = await remember(tables, `${request.kind} ${request.platform}`, () => makeTable(request, parent))
       const found = table.has(request.specifier) ? undefined : await parent.resolve(request)
       const key = found?.key ?? request.specifier
       const replacement = table.get(key)

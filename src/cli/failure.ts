@@ -1,7 +1,7 @@
 // Prints a failure for the author of the program or loader: its causes, their frames and the importers.
 
 import { fileURLToPath } from 'node:url'
-import { printableLines } from './printable.ts'
+import { printableLines } from './terminal.ts'
 
 export const exitStatus = { failed: 1, badUsage: 2 } as const
 

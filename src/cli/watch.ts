@@ -4,8 +4,8 @@ import { basename, join, relative } from 'node:path'
 import type { LoaderError, LoaderService } from '../index.ts'
 import { pathOfKey } from '../loader/index.ts'
 import { reportFailure } from './failure.ts'
-import { printable } from './printable.ts'
 import { foldersUpTo, SourceWatcher } from './source-watcher.ts'
+import { printable } from './terminal.ts'
 
 /** How often a program that is still running is checked for new imports. */
 const refreshMilliseconds = 250

@@ -4,12 +4,11 @@ import { chmod, copyFile, mkdir, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
-import { LoaderError } from '../protocol/errors.ts'
-import type { LoaderService } from '../service/types.ts'
-import { writeArchive } from './archive.ts'
-import { listContents } from './contents.ts'
-import { assets, type Settings } from './inside/assets.ts'
-import { bundlePreloads } from './preloads.ts'
+import type { Loader, Plugin } from 'esbuild'
+import type { LoaderService } from '../index.ts'
+import { LoaderError, types } from '../loader/index.ts'
+import { listContents, writeArchive } from './archive.ts'
+import { assets, preloadOrigin, type Settings } from './inside/assets.ts'
 
 export interface Program extends Settings {
   /** Loads the application and its preloads, as `loadline run` would. */
@@ -50,14 +49,8 @@ export async function buildExecutable(folder: string, program: Program, signal: 
     await chmod(executable, 0o755)
     if (isMac) await execute('codesign', '--remove-signature', executable)
     const options = ['--sentinel-fuse', fuse, '--macho-segment-name', 'NODE_SEA']
-    await execute(
-      process.execPath,
-      require.resolve('postject/dist/cli.js'),
-      executable,
-      'NODE_SEA_BLOB',
-      'blob',
-      ...options,
-    )
+    const postject = require.resolve('postject/dist/cli.js')
+    await execute(process.execPath, postject, executable, 'NODE_SEA_BLOB', 'blob', ...options)
   }
   if (isMac) await execute('codesign', '--sign', '-', executable)
   return executable
@@ -85,4 +78,69 @@ async function step(command: string, args: string[], cwd: string, signal: AbortS
     const message = `Cannot make an executable from ${process.execPath}. ${error.message}${error.stdout ?? ''}`
     throw new LoaderError(message.trim(), { code: 'ERR_PACK_FAILED' })
   })
+}
+
+const syntaxes: Record<string, Loader> = { [types.javascript]: 'js', [types.commonjs]: 'js', [types.json]: 'json' }
+
+/**
+ * A preload may live outside the application and import packages, so the preloads are bundled into `folder`, with one
+ * copy of what they share. Gives their specifiers in the executable.
+ */
+async function bundlePreloads(settings: Settings, service: LoaderService, folder: string): Promise<string[]> {
+  const { build } = require('esbuild') as typeof import('esbuild')
+  const applicationRoot = new URL('/', settings.key).href
+  const entryPoints: { in: string; out: string }[] = []
+  const specifiers: string[] = []
+  for (const specifier of settings.preload) {
+    const { key } = await service.resolve({ specifier })
+    const isPacked = key.startsWith(applicationRoot)
+    const out = String(specifiers.length + 1)
+    if (!isPacked) entryPoints.push({ in: key, out })
+    specifiers.push(isPacked ? key : `${preloadOrigin}${out}.js`)
+  }
+  await build({
+    entryPoints,
+    outdir: folder,
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'neutral',
+    // Comments would name the folders of whoever packed it.
+    minifyWhitespace: true,
+    keepNames: true,
+    logLevel: 'silent',
+    plugins: [throughService(service, applicationRoot)],
+  }).catch((error: Error) => {
+    throw new LoaderError(`Cannot bundle the preloads. ${error.message}`, { code: 'ERR_PACK_FAILED' })
+  })
+  return specifiers
+}
+
+/** The chain finds and reads every module, so the same ones are chosen, and refused, as in `loadline run`. */
+function throughService(service: LoaderService, applicationRoot: string): Plugin {
+  return {
+    name: 'loadline',
+    setup(bundler) {
+      bundler.onResolve({ filter: /./ }, async ({ path, importer, kind, with: attributes }) => {
+        try {
+          const module = await service.resolve({
+            referrer: importer || null,
+            specifier: path,
+            kind: kind === 'require-call' ? 'require' : 'import',
+            attributes,
+          })
+          const external = module.body === undefined || module.key.startsWith(applicationRoot)
+          return { path: module.key, namespace: 'module', pluginData: module, external }
+        } catch (error) {
+          // Libraries try optional packages, and catch the failure when they run.
+          if (kind === 'require-call' || kind === 'dynamic-import') return { external: true }
+          return { errors: [{ text: (error as Error).message }] }
+        }
+      })
+      bundler.onLoad({ filter: /./, namespace: 'module' }, ({ pluginData: { body, type }, with: attributes }) => ({
+        contents: body,
+        loader: attributes.type === 'bytes' ? 'binary' : attributes.type === 'text' ? 'text' : syntaxes[type],
+      }))
+    },
+  }
 }

@@ -1,54 +1,107 @@
+// The file that `loadline trace` writes, in its two formats.
+import pageModule from 'guest:./page/main.ts'
+import { createHash } from 'node:crypto'
 import { accessSync, constants, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { dirname, extname, join, resolve, sep } from 'node:path'
 import { sharedClock, type TraceEvent } from '../protocol/events.ts'
-import { toChromeTrace } from './chrome.ts'
-import { toHtml } from './html.ts'
-import type { Trace } from './model.ts'
-import { summarise } from './summary.ts'
+import { pack, type Span, summarise, type Trace } from './model.ts'
+import body from './page/body.html'
+import style from './page/style.css'
 import { type Program, toTrace } from './to-trace.ts'
 import { count, duration } from './units.ts'
 
-const writers: Record<string, (trace: Trace) => string> = { '.html': toHtml, '.json': toChromeTrace }
+const writerFor = (name: string) => ({ '.html': toHtml, '.json': toChromeTrace })[extname(name).toLowerCase()]
 
-/** The output of `loadline trace`. The trace's time runs from when this is made. */
-export class TraceFile {
-  readonly #name: string
-  /** Absolute, since the program may change the working folder. */
-  readonly #path: string
-  readonly #toText: ((trace: Trace) => string) | undefined
-  readonly #now = sharedClock()
-  readonly #start = this.#now()
-
-  constructor(name: string) {
-    this.#name = name
-    this.#path = resolve(name)
-    this.#toText = writers[extname(name).toLowerCase()]
+/** Why `name` could not be written, as far as can be told before the run. */
+export function objectionTo(name: string): string | undefined {
+  if (!writerFor(name)) return `must end in .html or .json, and ${name} does not`
+  try {
+    // The final separator makes a file in the folder's place fail too.
+    accessSync(join(dirname(resolve(name)), sep), constants.W_OK)
+    const existing = statSync(name, { throwIfNoEntry: false })
+    return existing && !existing.isFile() ? `must be a file, and ${name} is not one` : undefined
+  } catch (error) {
+    return `cannot be written: ${(error as Error).message}`
   }
+}
 
-  /** Why the file could not be written, as far as can be told before the run. */
-  objection(): string | undefined {
-    if (!this.#toText) return `must end in .html or .json, and ${this.#name} does not`
+/**
+ * Starts the trace's clock, and gives a function that writes the file and returns a line for the user. That one is
+ * synchronous, so that it can run as the process exits.
+ */
+export function startTrace(name: string): (events: readonly TraceEvent[], program: Program) => string {
+  // Now, since the program may change the working folder.
+  const path = resolve(name)
+  const now = sharedClock()
+  const start = now()
+  return (events, program) => {
+    const trace = toTrace(events, program, start, now())
+    const draft = join(dirname(path), `.loadline-trace-${process.pid}`)
     try {
-      // The final separator makes a file in the folder's place fail too.
-      accessSync(join(dirname(this.#path), sep), constants.W_OK)
-      const existing = statSync(this.#path, { throwIfNoEntry: false })
-      return existing && !existing.isFile() ? `must be a file, and ${this.#name} is not one` : undefined
-    } catch (error) {
-      return `cannot be written: ${(error as Error).message}`
-    }
-  }
-
-  /** Synchronous, so that it can run as the process exits. Returns a line for the user. */
-  write(events: readonly TraceEvent[], program: Program): string {
-    const trace = toTrace(events, program, this.#start, this.#now())
-    const draft = join(dirname(this.#path), `.loadline-trace-${process.pid}`)
-    try {
-      writeFileSync(draft, this.#toText?.(trace) ?? '')
-      renameSync(draft, this.#path)
+      writeFileSync(draft, writerFor(name)?.(trace) ?? '')
+      renameSync(draft, path)
     } finally {
       rmSync(draft, { force: true })
     }
     const { modules, blocked } = summarise(trace.spans)
-    return `Wrote ${this.#name}: ${count(modules.length, 'module')} in ${duration(trace.total)}, engine blocked for ${duration(blocked)}`
+    return `Wrote ${name}: ${count(modules.length, 'module')} in ${duration(trace.total)}, engine blocked for ${duration(blocked)}`
   }
+}
+
+/** Browsers read a CR LF as LF before they check the hash. */
+const allow = (text: string): string =>
+  `'sha256-${createHash('sha256').update(text.replaceAll('\r\n', '\n')).digest('base64')}'`
+
+/** The program's text is only ever in the JSON, which has no `<` and so cannot end its element or open a comment. */
+function toHtml(trace: Trace): string {
+  const script = `${pageModule}({})`
+  const policy = `default-src 'none'; script-src ${allow(script)}; style-src ${allow(style)}; base-uri 'none'; form-action 'none'`
+  return `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>loadline trace</title>
+<style>${style}</style>
+</head>
+<body>
+${body}
+<script id="trace" type="application/json">${JSON.stringify(pack(trace)).replaceAll('<', '\\u003c')}</script>
+<script>${script}</script>
+</body>
+</html>
+`
+}
+
+/** The format's viewers expect the events of one thread to nest, so each lane is a thread here. */
+function toChromeTrace({ entry, engine, spans }: Trace): string {
+  const pid = 1
+  const threads = [...new Set(['engine', ...spans.map((span) => span.thread)])]
+  const laneCounts = new Map<string, number>()
+  for (const { thread, lane } of spans) laneCounts.set(thread, Math.max(laneCounts.get(thread) ?? 0, lane + 1))
+
+  const events: object[] = [{ ph: 'M', pid, name: 'process_name', args: { name: `loadline ${entry} (${engine})` } }]
+  const firstIds = new Map<string, number>()
+  // A thread whose id is the process's would be shown as its main thread, which the engine's is.
+  let tid = pid
+  for (const thread of threads) {
+    firstIds.set(thread, tid)
+    for (let lane = 0; lane < (laneCounts.get(thread) ?? 0); lane++, tid++) {
+      const name = lane === 0 ? thread : `${thread}, lane ${lane + 1}`
+      events.push({ ph: 'M', pid, tid, name: 'thread_name', args: { name } })
+      events.push({ ph: 'M', pid, tid, name: 'thread_sort_index', args: { sort_index: tid } })
+    }
+  }
+  for (const span of spans) {
+    const place = { pid, tid: (firstIds.get(span.thread) as number) + span.lane, ts: span.start, dur: span.duration }
+    const name = [span.loader, span.event === 'hook' ? 'resolve' : span.event, span.module].filter(Boolean).join(' ')
+    events.push({ ph: 'X', ...place, cat: span.event, name, args: detailsOf(span) })
+  }
+  return JSON.stringify({ displayTimeUnit: 'ms', traceEvents: events })
+}
+
+function detailsOf({ loader, referrer, specifier, key, type, bytes, outcome, prefetch, error, own }: Span): object {
+  const details = { loader, referrer, specifier, key, type, bytes, outcome, prefetch, error, ownMicroseconds: own }
+  return Object.fromEntries(Object.entries(details).filter(([, value]) => value !== '' && value !== -1))
 }

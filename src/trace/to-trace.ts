@@ -2,9 +2,7 @@ import { join, sep } from 'node:path'
 import { unescape as decodePercents } from 'node:querystring'
 import { pathToFileURL } from 'node:url'
 import type { HookEvent, RequestEvent, TraceEvent } from '../protocol/events.ts'
-import { Lanes } from './lanes.ts'
-import type { Outcome, Span, Trace } from './model.ts'
-import { shareTime } from './shares.ts'
+import { endOf, type Outcome, type Span, type Trace } from './model.ts'
 
 export interface Program {
   entry: string
@@ -29,7 +27,7 @@ export function toTrace(
   const imports = importsOf(events)
   const shorten = shortener(root)
   const microseconds = (time: number): number => Math.round((time - zero) * 1000)
-  const lanes = new Lanes()
+  const lanes = new Map<string, Lane[]>()
 
   function toSpan(event: TraceEvent): Span {
     const origin = event.event === 'start' ? undefined : event.origin
@@ -38,12 +36,13 @@ export function toTrace(
     const start = microseconds(event.start)
     const duration = microseconds(event.end) - start
     const thread = shorten(event.thread)
+    if (!lanes.has(thread)) lanes.set(thread, [])
     const ownKey = event.event === 'request' ? event.key : undefined
     const isOfLoader = event.event === 'hook' || event.event === 'body'
     return {
       event: event.event,
       thread,
-      ...lanes.place(thread, origin, start, start + duration),
+      ...placeInLane(lanes.get(thread) as Lane[], origin, start, start + duration),
       start,
       duration,
       own: Math.max(0, duration - Math.round((fields.waiting ?? 0) * 1000)),
@@ -98,4 +97,59 @@ function shortener(root: string): (text: string | null | undefined) => string {
       .replaceAll(url, '')
       .replaceAll(path, (found, at: number, whole: string) => (isWordStart(at, whole) ? '' : found))
   }
+}
+
+/** The stack of spans that are open. */
+type Lane = { origin: number | undefined; end: number }[]
+
+/**
+ * Spreads the overlapping spans of a thread over its lanes, so that a span lies only inside one of the same import.
+ * It takes spans by start, and a span before those inside it.
+ */
+function placeInLane(
+  lanes: Lane[],
+  origin: number | undefined,
+  start: number,
+  end: number,
+): Pick<Span, 'lane' | 'depth'> {
+  for (const stack of lanes) {
+    while ((stack.at(-1)?.end ?? Number.POSITIVE_INFINITY) <= start) stack.pop()
+  }
+  let lane = lanes.map((stack) => stack.at(-1)).findIndex((open) => open && open.origin === origin && open.end >= end)
+  if (lane < 0) lane = lanes.findIndex((stack) => stack.length === 0)
+  if (lane < 0) lane = lanes.push([]) - 1
+  return { lane, depth: (lanes[lane] as Lane).push({ origin, end }) - 1 }
+}
+
+interface Burst {
+  start: number
+  end: number
+  spans: Span[]
+}
+
+/**
+ * Sets each loader span's `share`. A hundred hooks that take turns on one thread each last as long as all of them, so
+ * their own times add up to far more than has passed. Spans that overlap divide the time that they cover together.
+ */
+function shareTime(spans: readonly Span[]): void {
+  const latest = new Map<string, Burst>()
+  for (const span of spans) {
+    if (span.event === 'request') continue
+    const burst = latest.get(span.thread)
+    if (burst && span.start < burst.end) {
+      burst.spans.push(span)
+      burst.end = Math.max(burst.end, endOf(span))
+    } else {
+      if (burst) divide(burst)
+      latest.set(span.thread, { start: span.start, end: endOf(span), spans: [span] })
+    }
+  }
+  latest.forEach(divide)
+}
+
+function divide({ start, end, spans }: Burst): void {
+  // Waits for the parent take their part too, so that no loader is charged for time in which all were waiting.
+  const claimed = spans.reduce((sum, span) => sum + (span.depth === 0 ? span.duration : 0), 0)
+  const factor = claimed > end - start ? (end - start) / claimed : 1
+  for (const span of spans) span.share = Math.floor(span.own * factor)
 }

@@ -1,9 +1,6 @@
 import type { Command } from 'commander'
-import { type ApplicationFlags, addApplicationOptions, findApplication } from '../application.ts'
-import { packing } from '../bundles.ts'
-import { locatePreloads } from '../preloads.ts'
-import { withService } from '../service.ts'
-import { parseFolder } from '../values.ts'
+import { type ApplicationFlags, addApplicationOptions, parseFolder, withService } from '../options.ts'
+import { findApplication, locatePreloads } from '../program.ts'
 
 interface PackFlags extends ApplicationFlags {
   out: string
@@ -22,7 +19,7 @@ export function addPackCommand(program: Command): void {
 
 async function packFolder(folder: string, flags: PackFlags, command: Command): Promise<void> {
   const { out, entry, origin, preload = [] } = flags
-  const { pack } = packing()
+  const { pack } = await import('../../pack/index.ts')
   const application = flags.executable && findApplication(folder, flags, command)
   if (!application) {
     if (entry ?? origin ?? preload[0]) {

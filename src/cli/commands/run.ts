@@ -1,12 +1,17 @@
 import type { Command } from 'commander'
 import type { RunOptions } from '../../hosts/quickjs/index.ts'
-import type { TraceEvent } from '../../index.ts'
-import { type ApplicationFlags, addApplicationOptions } from '../application.ts'
-import type { Location } from '../locations.ts'
-import { planProgram } from '../program-plan.ts'
-import { addSharedOptions, type SharedFlags, serviceOptions, withService } from '../service.ts'
-import { deferringOptimisation } from '../v8-tuning.ts'
-import { parseMilliseconds, sizeParser } from '../values.ts'
+import type { LoaderService, TraceEvent } from '../../index.ts'
+import {
+  type ApplicationFlags,
+  addApplicationOptions,
+  addSharedOptions,
+  parseMilliseconds,
+  type SharedFlags,
+  serviceOptions,
+  sizeParser,
+  withService,
+} from '../options.ts'
+import { type Location, planProgram } from '../program.ts'
 
 export interface RunFlags extends SharedFlags, ApplicationFlags {
   memoryLimit?: number
@@ -77,4 +82,29 @@ export function runProgram(
       flags.onEvents?.(service.takeEvents(), String(service.options.root))
     }
   })
+}
+
+/** Enough requests to show that the loader threads have booted, and that the program is not a small one. */
+const requestsBeforeDeferring = 20
+
+/**
+ * Has V8 wait longer before it optimises JavaScript. Loading makes many functions warm and then stops calling them, and
+ * on two cores their optimisation takes a tenth of the run from the engine and the resolver. Versions after Node 20
+ * have a cheaper compiler for warm code, and not these flags.
+ */
+function deferringOptimisation(service: LoaderService): LoaderService {
+  if (!process.versions.node.startsWith('20.')) return service
+  let requests = 0
+  return {
+    ...service,
+    resolveSync(request, options) {
+      if (++requests === requestsBeforeDeferring) {
+        // Small functions would be optimised early, whatever the budget.
+        process
+          .getBuiltinModule('node:v8')
+          .setFlagsFromString('--interrupt-budget=4000000 --max-bytecode-size-for-early-opt=0')
+      }
+      return service.resolveSync(request, options)
+    },
+  }
 }

@@ -1,8 +1,6 @@
-import { type Command, InvalidArgumentError } from 'commander'
-import { serving } from '../bundles.ts'
+import type { Command } from 'commander'
 import { reportFailure } from '../failure.ts'
-import { addSharedOptions, type SharedFlags, serviceOptions } from '../service.ts'
-import { collectNames } from '../values.ts'
+import { addSharedOptions, collectNames, type SharedFlags, serviceOptions, wholeNumberParser } from '../options.ts'
 
 interface ServeFlags extends SharedFlags {
   port: number
@@ -13,14 +11,14 @@ interface ServeFlags extends SharedFlags {
 export function addServeCommand(program: Command): void {
   addSharedOptions(program.command('serve'))
     .description('serve a chain over HTTP, to clients that name it as {"remote": url}')
-    .option('--port <number>', '0 picks a free one', parsePort, 7411)
+    .option('--port <number>', '0 picks a free one', wholeNumberParser(0, 65_535), 7411)
     .option('--host <address>', 'to listen on; any but loopback needs a token in LOADLINE_TOKEN', '127.0.0.1')
     .option('--allow-host <name>', "a proxy's name; repeat for more", collectNames)
     .action(listen)
 }
 
 async function listen(flags: ServeFlags, command: Command): Promise<void> {
-  const { serve } = serving()
+  const { serve } = await import('../../server/index.ts')
   const { port, host: address, allowHost: allowHosts } = flags
   // Not an option, which every user of the machine could read.
   const token = process.env.LOADLINE_TOKEN || undefined
@@ -38,9 +36,4 @@ async function listen(flags: ServeFlags, command: Command): Promise<void> {
   }
   for (const signal of signals) process.on(signal, drain)
   console.log(server.url)
-}
-
-function parsePort(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text)
-  throw new InvalidArgumentError('Expected a number from 0 to 65535.')
 }

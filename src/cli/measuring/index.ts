@@ -1,3 +1,148 @@
-// The work of `bench` and `resolve --explain`, in a bundle that no other command loads.
-export { bench } from './bench.ts'
-export { printExplanation } from './explanation.ts'
+// The work of `bench`, in a bundle that only it and `resolve --explain` load.
+import { spawnSync } from 'node:child_process'
+import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import type { Command } from 'commander'
+import { environmentLoaders, findRoot, type LoaderEntry, type ServiceOptions } from '../../index.ts'
+import { type MeasuredRequest, measure } from '../../measure/index.ts'
+import type { Testimony } from '../../measure/instruments/witness.ts'
+import { exitStatus } from '../failure.ts'
+import { type ApplicationFlags, type SharedFlags, serviceOptions } from '../options.ts'
+import { planProgram } from '../program.ts'
+import { printableLines, showProgress } from '../terminal.ts'
+import { formatReport, toJson } from './report.ts'
+
+export { printExplanation } from './report.ts'
+
+interface BenchFlags extends SharedFlags, ApplicationFlags {
+  compare?: LoaderEntry[]
+  time?: number
+  rounds?: number
+  runFor: number
+  json?: boolean
+}
+
+export async function bench(
+  given: string | undefined,
+  args: string[],
+  flags: BenchFlags,
+  command: Command,
+): Promise<void> {
+  const entry =
+    given ??
+    packageEntry(flags) ??
+    command.error('error: name the program to measure, since no package.json here has "exports" or "main"')
+  const { folder } = planProgram(entry, flags, command).location
+  const optionsFor = (loader: LoaderEntry[] | undefined): ServiceOptions =>
+    serviceOptions(planProgram(entry, { ...flags, loader }, command).flags, folder)
+  showProgress('running the program…')
+  try {
+    const { requests, wasCutShort, failure } = observeProgram(entry, args, flags)
+    if (failure) {
+      showProgress('')
+      process.stderr.write(printableLines(failure.stderr))
+      process.exitCode = failure.status
+      return
+    }
+    const report = await measure(requests, {
+      ...optionsFor(flags.loader),
+      compare: flags.compare && optionsFor(flags.compare),
+      time: flags.time,
+      rounds: flags.rounds,
+      // The program has lived with them.
+      allowFailures: true,
+      onProgress: (step) => showProgress(`${step}…`),
+    })
+    showProgress('')
+    console.log(flags.json ? toJson({ ...report, wasCutShort }) : formatReport(report, wasCutShort))
+  } finally {
+    showProgress('')
+  }
+}
+
+/** The path of the module that the project's package.json gives an importer, if it names one. */
+function packageEntry(flags: SharedFlags): string | undefined {
+  const { root = findRoot(process.cwd()), conditions = [], engine } = flags
+  const manifest = join(root, 'package.json')
+  if (!existsSync(manifest)) return undefined
+  const { exports, main } = require(manifest) as { exports?: unknown; main?: unknown }
+  const exported = targetOf(exports, ['.', 'import', 'default', ...conditions, ...(engine === 'node' ? ['node'] : [])])
+  if (exported) return join(root, exported)
+  if (typeof main !== 'string' || main === '') return undefined
+  try {
+    // `main` may leave out an extension or `/index.js`.
+    return require.resolve(join(root, main))
+  } catch {
+    // A loader may supply it.
+    return join(root, main)
+  }
+}
+
+function targetOf(exports: unknown, names: string[]): string | undefined {
+  if (typeof exports === 'string') return exports
+  if (typeof exports !== 'object' || exports === null) return undefined
+  const choices = Object.entries(exports).filter(([name]) => Array.isArray(exports) || names.includes(name))
+  return choices.map(([, target]) => targetOf(target, names)).find(Boolean)
+}
+
+interface Observation {
+  requests: MeasuredRequest[]
+  /** Whether the program was still running after `--run-for`. */
+  wasCutShort: boolean
+  failure?: { status: number; stderr: string }
+}
+
+const besideBundle = (name: string): string => fileURLToPath(new URL(name, import.meta.url))
+
+/** Finds a program's requests by running it. A process of its own lets it print, exit or hang, on any engine. */
+function observeProgram(entry: string, args: string[], flags: BenchFlags): Observation {
+  const folder = mkdtempSync(join(tmpdir(), 'loadline-bench-'))
+  const file = join(folder, 'requests')
+  // Not a pipe, which the program's own children could hold open.
+  const stderr = openSync(join(folder, 'stderr'), 'w')
+  try {
+    writeFileSync(file, '')
+    const loaders = [{ use: besideBundle('measure/witness.js'), options: { file } }, ...environmentLoaders()]
+    const command = [besideBundle('cli.cjs'), 'run', ...runOptions(flags), '--', entry, ...args]
+    const { status, signal, error } = spawnSync(process.execPath, [...process.execArgv, ...command], {
+      env: { ...process.env, LOADLINE_LOADERS: JSON.stringify(loaders) },
+      stdio: ['ignore', 'ignore', stderr],
+      timeout: Math.ceil(flags.runFor),
+      killSignal: 'SIGKILL',
+    })
+    const wasCutShort = (error as NodeJS.ErrnoException | undefined)?.code === 'ETIMEDOUT'
+    if (error && !wasCutShort) throw error
+    const requests = requestsIn(readFileSync(file, 'utf8'))
+    if (status !== 0 && !wasCutShort) {
+      const ending = `Nothing was measured: the program ended with ${signal ?? `status ${status}`}.\n`
+      const said = readFileSync(join(folder, 'stderr'), 'utf8')
+      return { requests, wasCutShort, failure: { status: status ?? exitStatus.failed, stderr: said + ending } }
+    }
+    if (requests.length === 0) throw new Error(`No request was answered in ${flags.runFor} ms. Try a longer --run-for`)
+    return { requests, wasCutShort }
+  } finally {
+    closeSync(stderr)
+    rmSync(folder, { recursive: true, force: true })
+  }
+}
+
+function runOptions(flags: BenchFlags): string[] {
+  const { loader = [], root, timeout, conditions, engine, entry, origin, preload, cache } = flags
+  const entries = loader.map((one) => (typeof one === 'string' ? one : JSON.stringify(one)))
+  const values = { loader: entries, root, timeout, conditions, engine, entry, origin, preload }
+  const options = Object.entries(values).flatMap(([name, value]) =>
+    [value ?? []].flat().map((one) => `--${name}=${one}`),
+  )
+  // Prefetch would add requests that the program never makes.
+  return [...options, '--no-prefetch', ...(cache ? [] : ['--no-cache'])]
+}
+
+function requestsIn(text: string): MeasuredRequest[] {
+  // What follows the last newline is nothing, or a line that the kill cut off.
+  const lines = text.split('\n').slice(0, -1)
+  const testimonies = lines.map((line) => JSON.parse(line) as Testimony)
+  const read = new Set<string | undefined>(testimonies.flatMap((line) => ('read' in line ? line.read : [])))
+  return testimonies.flatMap((line) => ('request' in line ? { ...line.request, body: read.has(line.key) } : []))
+}

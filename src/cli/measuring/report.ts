@@ -1,7 +1,18 @@
-import type { ChainReport, Comparison, LoaderTimes, Report, Summary } from '../../measure/index.ts'
+// What `bench` and `resolve --explain` print.
+import { isAbsolute, relative, sep } from 'node:path'
+import type { ModuleRequest, ServiceOptions } from '../../index.ts'
+import {
+  type ChainReport,
+  type Comparison,
+  explain,
+  type LoaderTimes,
+  type Report,
+  type Step,
+  type Summary,
+} from '../../measure/index.ts'
 import { count, whole } from '../../trace/units.ts'
-import { table } from '../table.ts'
-import { duration, loaderName } from './terminal.ts'
+import { reportFailure } from '../failure.ts'
+import { printable, table } from '../terminal.ts'
 
 const percent = (share: number): string => `${(share * 100).toFixed(1)}%`
 const quantiles = ({ p50, p95, p99 }: Summary): string[] => [p50, p95, p99].map(duration)
@@ -72,4 +83,49 @@ function verdictOf({ verdict, ratio, interval }: Comparison): string {
   if (!interval) return `${measured}. There were too few rounds to tell that from noise.`
   const range = interval.map((bound) => bound.toFixed(2)).join(' to ')
   return `${measured} (99% interval: ${range}): ${verdict === 'noise' ? 'within noise' : `${verdict}, beyond noise`}.`
+}
+
+const bodies = { passed: 'body passed on', own: 'its own body', none: 'no body' }
+
+/** Prints a request's way up the chain and down again, and then its failure, if it failed. */
+export async function printExplanation(request: ModuleRequest, options: ServiceOptions, json = false): Promise<void> {
+  const { key, type, error, steps } = await explain(request, options)
+  const { code, message, loader } = Object(error)
+  const lines = steps
+    .flatMap((step) => [
+      { at: step.start, text: arrival(step), depth: step.depth },
+      { at: step.end, text: departure(step), depth: step.depth },
+    ])
+    .sort((a, b) => a.at - b.at)
+    .map(({ text, depth }) => '  '.repeat(depth) + text)
+  if (json) console.log(toJson({ key, type, error: error && { code, message, loader }, steps }))
+  else for (const line of key === undefined ? lines : [...lines, key]) console.log(printable(line))
+  if (error) reportFailure(error)
+}
+
+function arrival({ loader, thread, specifier, referrer, kind, attributes }: Step): string {
+  const place = /\(([^()]*)\)$/.exec(thread)?.[1] ?? thread
+  const given = Object.keys(attributes).length > 0 ? ` with ${JSON.stringify(attributes)}` : ''
+  const from = referrer === null ? 'as an entry point' : `from ${referrer}`
+  return `→ ${loaderName(loader)} (${place}) is asked to ${kind} ${JSON.stringify(specifier)}${given} ${from}`
+}
+
+function departure({ loader, key, type, body = 'none', error, own }: Step): string {
+  // The time follows the message in the same sentence.
+  const message = error?.message.replace(/\.$/, '')
+  const outcome = error ? `throws [${error.code}] ${message}` : `returns ${key} (${type}, ${bodies[body]})`
+  return `← ${loaderName(loader)} ${outcome}, own time ${duration(own)}`
+}
+
+export const toJson = (value: object): string => printable(JSON.stringify(value))
+
+function duration(milliseconds: number): string {
+  if (milliseconds < 0.9995) return `${(milliseconds * 1000).toFixed(milliseconds < 0.01 ? 1 : 0)} µs`
+  return `${milliseconds.toFixed(milliseconds < 10 ? 2 : milliseconds < 100 ? 1 : 0)} ms`
+}
+
+/** The command makes a loader's path absolute, and the user knows it by the short one. */
+function loaderName(use: string): string {
+  const path = isAbsolute(use) ? relative(process.cwd(), use) : '..'
+  return printable(path.startsWith('..') || isAbsolute(path) ? use : `.${sep}${path}`)
 }

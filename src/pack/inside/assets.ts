@@ -1,3 +1,5 @@
+import { Worker, type WorkerOptions } from 'node:worker_threads'
+
 /** The names of what an executable holds. The first three are files of dist/executable. */
 export const assets = {
   start: 'start.cjs',
@@ -25,3 +27,11 @@ export function readAsset(name: string): Buffer<ArrayBuffer> {
   const { getRawAsset } = require('node:sea') as typeof import('node:sea')
   return Buffer.from(getRawAsset(name) as ArrayBuffer)
 }
+
+// The build puts these two in place of the functions of the same names, which read files.
+
+/** A copy, since the caller may patch it. */
+export const engineBytes = (): Buffer<ArrayBuffer> => Buffer.from(readAsset(assets.engine))
+
+export const startThread = (options: WorkerOptions): Worker =>
+  new Worker(readAsset(assets.start).toString(), { ...options, eval: true })

@@ -1,11 +1,8 @@
 // One module: who imported it, and what each loader did to it.
-import type { Span } from '../model.ts'
-import type { ModuleSummary } from '../summary.ts'
+import type { ModuleSummary, Span } from '../model.ts'
 import { count, duration, size, whole } from '../units.ts'
-import { button, byId, element, swatch } from './dom.ts'
 import type { ListActions } from './module-list.ts'
-import type { Palette } from './palette.ts'
-import { actionOf, resultOf } from './wording.ts'
+import { actionOf, button, byId, element, type Palette, resultOf, spanColour, swatch } from './parts.ts'
 
 /** A module may have thousands of importers. */
 const firstImporters = 3
@@ -43,7 +40,7 @@ export function showDetail(module: ModuleSummary, palette: Palette, actions: Lis
     )
   const stepItem = ({ span, calls, share }: Step): HTMLElement => {
     const action = calls > 1 ? `${actionOf(span)} ×${whole(calls)}` : actionOf(span)
-    return item(element('span', '', swatch(palette.ofSpan(span)), span.loader), duration(share), action, span)
+    return item(element('span', '', swatch(spanColour(palette, span)), span.loader), duration(share), action, span)
   }
 
   function follow(referrer: string): void {

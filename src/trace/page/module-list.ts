@@ -1,7 +1,7 @@
 // A sortable list that has elements only for the rows in view.
-import type { ModuleSummary } from '../summary.ts'
+import type { ModuleSummary } from '../model.ts'
 import { duration, size, whole } from '../units.ts'
-import { button, byId, element, meter } from './dom.ts'
+import { button, byId, element, meter } from './parts.ts'
 
 /** As in style.css. */
 const rowHeight = 26

@@ -1,6 +1,49 @@
+// Draws the waterfall: a band for each thread, and in it a row for each depth of each lane.
 import { endOf, type Span } from '../model.ts'
-import { type Band, type Row, rulerHeight } from './layout.ts'
-import type { Palette } from './palette.ts'
+import { type Palette, spanColour } from './parts.ts'
+
+const rulerHeight = 24
+const titleHeight = 20
+const bandPadding = 6
+const tallestRow = 17
+/** Rows get thinner so that a band keeps to this. */
+const rowsHeight = 84
+
+interface Band {
+  thread: string
+  top: number
+  bottom: number
+  rows: Row[]
+}
+
+interface Row {
+  top: number
+  height: number
+  /** By start. They do not overlap. */
+  spans: Span[]
+}
+
+export function layOut(spans: readonly Span[]): Band[] {
+  const threads = new Map<string, Span[][][]>([['engine', []]])
+  for (const span of spans) {
+    const lanes = threads.get(span.thread) ?? []
+    const depths = lanes[span.lane] ?? []
+    const row = depths[span.depth] ?? []
+    row.push(span)
+    depths[span.depth] = row
+    lanes[span.lane] = depths
+    threads.set(span.thread, lanes)
+  }
+  let bottom = rulerHeight
+  return Array.from(threads, ([thread, lanes]) => {
+    const top = bottom
+    const contents = lanes.flat()
+    const height = Math.min(tallestRow, rowsHeight / contents.length)
+    const rows = contents.map((spans, index) => ({ top: top + titleHeight + index * height, height, spans }))
+    bottom = Math.round(top + titleHeight + rows.length * height + bandPadding)
+    return { thread, top, bottom, rows }
+  })
+}
 
 /** The stretch of time that is shown. */
 interface View {
@@ -62,7 +105,7 @@ export function paint(canvas: HTMLCanvasElement, { bands, view, palette, selecte
       if (right - paintedTo < 0.5 && !isSingledOut) continue
       paintedTo = right
       context.globalAlpha = isFaded ? 0.15 : 1
-      use(palette.ofSpan(span))
+      use(spanColour(palette, span))
       // The engine was free while it awaited this answer.
       if (span.outcome === 'chain') {
         context.fillRect(left, top + thickness / 2 - 1, right - left, 2)

@@ -1,11 +1,8 @@
 // The canvas's zooming, panning and pointing.
 import { endOf, type Span } from '../model.ts'
 import { duration } from '../units.ts'
-import { byId, element } from './dom.ts'
-import { layOut } from './layout.ts'
-import { paint, type Scene } from './painter.ts'
-import type { Palette } from './palette.ts'
-import { actionOf, resultOf } from './wording.ts'
+import { layOut, paint, type Scene } from './painter.ts'
+import { actionOf, byId, element, type Palette, resultOf } from './parts.ts'
 
 const shortestView = 20
 /** Pixels by which a pointer may miss a span, or move during a click. */

@@ -1,0 +1,166 @@
+// The options that commands share, the parsers of their values, and the service that they describe. commander reports
+// what a parser throws as bad usage.
+import { existsSync, realpathSync, type Stats, statSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { type Command, InvalidArgumentError, Option } from 'commander'
+import {
+  createLoaderService,
+  environmentLoaders,
+  findRoot,
+  type LoaderEntry,
+  type LoaderService,
+  type ServiceOptions,
+} from '../index.ts'
+import { reportFailure } from './failure.ts'
+
+export interface SharedFlags {
+  /** Set by the commands that need events. */
+  trace?: boolean
+  loader?: LoaderEntry[]
+  root?: string
+  timeout?: number
+  prefetch: boolean
+  conditions?: string[]
+  cache: boolean
+  /** False for an application, which brings no loaders. */
+  packageLoaders?: boolean
+  engine: 'quickjs' | 'quickjs-wasi' | 'node'
+}
+
+export interface ApplicationFlags {
+  entry?: string
+  origin?: string
+  preload?: string[]
+}
+
+export function addSharedOptions(command: Command): Command {
+  return command
+    .option('--loader <entry>', 'a path, package name or JSON entry; repeat for a chain', loaderCollector(command))
+    .option('--root <folder>', 'whose files may be loaded (default: the nearest with a package.json)', parseFolder)
+    .option('--timeout <ms>', 'longest time for one request (default: 30000)', parseMilliseconds)
+    .option('--no-prefetch', 'do not resolve static imports ahead of the engine')
+    .option('--no-cache', 'do not read or write the disk cache')
+    .option('--conditions <names>', 'export conditions, comma-separated or repeated', collectConditions)
+    .addOption(
+      new Option('--engine <name>', 'the JavaScript engine')
+        .choices(['quickjs', 'quickjs-wasi', 'node'])
+        .default('quickjs'),
+    )
+}
+
+export function addApplicationOptions(command: Command): Command {
+  return command
+    .option('--entry <path>', "an application's first module, from its root (default: index.html's module scripts)")
+    .option('--origin <url>', "an application's origin (default: loadline://app/)")
+    .option('--preload <module>', 'evaluate this first; repeat for more', collectNames)
+}
+
+export function serviceOptions(flags: SharedFlags, folder: string): ServiceOptions {
+  const { loader = [], root = findRoot(folder), timeout, prefetch, conditions, cache, packageLoaders = true } = flags
+  return {
+    loaders: [...environmentLoaders(), ...loader],
+    root,
+    timeout,
+    prefetch,
+    conditions,
+    cache,
+    packageLoaders,
+    trace: flags.trace,
+  }
+}
+
+/** Does a command's work with a service for the code in `folder`, and reports its failure. */
+export async function withService(
+  flags: SharedFlags,
+  folder: string,
+  work: (service: LoaderService) => void | Promise<void>,
+): Promise<void> {
+  const service = createLoaderService(serviceOptions(flags, folder))
+  try {
+    await work(service)
+  } catch (error) {
+    // Before closing, which a slow loader can hold up.
+    reportFailure(error)
+  }
+  await service.close()
+}
+
+export const isRelative = (name: string): boolean => /^\.\.?([/\\]|$)/.test(name)
+
+/** Whatever is wrong with a name, it is left to the resolver to say. */
+export const statOf = (path: string): Stats | undefined => (existsSync(path) ? statSync(path) : undefined)
+
+const bytesPerUnit = { '': 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 }
+const longestTimer = 2 ** 31 - 1
+
+/** Not a number, if the text is no size. */
+function toBytes(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) ?(?:([kmg])(?:i?b)?|b)?$/.exec(text.toLowerCase()) ?? []
+  return Math.floor(Number(amount) * bytesPerUnit[unit as keyof typeof bytesPerUnit])
+}
+
+export function sizeParser(least: string, most: string): (text: string) => number {
+  return (text) => {
+    const bytes = toBytes(text)
+    if (bytes >= toBytes(least) && bytes <= toBytes(most)) return bytes
+    throw new InvalidArgumentError(`Expected a size from ${least} to ${most}.`)
+  }
+}
+
+export function wholeNumberParser(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text)
+    throw new InvalidArgumentError(`Expected a whole number from ${least} to ${most}.`)
+  }
+}
+
+export function parseMilliseconds(text: string): number {
+  const milliseconds = Number(text)
+  if (milliseconds >= 1 && milliseconds <= longestTimer) return milliseconds
+  throw new InvalidArgumentError(`Expected a number of milliseconds from 1 to ${longestTimer}.`)
+}
+
+export function parseFolder(text: string): string {
+  if (statOf(text)?.isDirectory()) return realpathSync(text)
+  throw new InvalidArgumentError('There is no such folder.')
+}
+
+export const collectNames = (name: string, earlier: string[] = []): string[] => [...earlier, name]
+
+function collectConditions(text: string, earlier: string[] = []): string[] {
+  const conditions = text.split(',').map((name) => name.trim())
+  if (conditions.includes('')) throw new InvalidArgumentError('Expected names, such as browser,development.')
+  return [...earlier, ...conditions]
+}
+
+export const loaderCollector =
+  (command: Command) =>
+  (text: string, earlier: LoaderEntry[] = []): LoaderEntry[] => {
+    if (text.trim() === '') throw new InvalidArgumentError('Expected a path, a package name or a JSON entry.')
+    return [...earlier, /^\s*[{[]/.test(text) ? parseLoaderEntry(command, text) : anchorLoader(text)]
+  }
+
+/** It words its own errors, because commander's and the parser's quote the argument, which may hold a token. */
+function parseLoaderEntry(command: Command, json: string): LoaderEntry {
+  let entry: object
+  try {
+    entry = JSON.parse(json)
+  } catch {
+    command.error('error: a --loader entry is not JSON. Check its quotes, commas and brackets.')
+  }
+  if ('use' in entry || 'group' in entry || 'remote' in entry) return anchorEntry(entry) as LoaderEntry
+  command.error('error: a --loader entry needs "use", "group" or "remote", as in {"use":"./loader.js","options":{}}')
+}
+
+/** What is malformed is left for the service to refuse. */
+function anchorEntry(entry: unknown): unknown {
+  if (typeof entry === 'string') return anchorLoader(entry)
+  const { use, group } = Object(entry)
+  if (typeof use === 'string') return { ...(entry as object), use: anchorLoader(use) }
+  return Array.isArray(group) ? { ...(entry as object), group: group.map(anchorEntry) } : entry
+}
+
+/** The service resolves loaders against the root, but a path in a command means the working folder. */
+function anchorLoader(name: string): string {
+  return isRelative(name) || statOf(name)?.isFile() ? resolve(name) : name
+}
