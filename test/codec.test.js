@@ -44,6 +44,7 @@ test('data keeps cycles, shared parts and the built-in classes', () => {
   const value = { a: shared, b: shared, url: new URL('a:b'), date: new Date(5), re: /é/giu, buffer: Buffer.from('hi') }
   value.self = value
   const copy = carried(value)
+  assert.equal(carried(new URLSearchParams('a=1&a=é')).toString(), 'a=1&a=%C3%A9')
   assert.deepEqual(copy, value)
   assert.equal(copy.self, copy)
   assert.equal(copy.a, copy.b)

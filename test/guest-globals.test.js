@@ -289,17 +289,17 @@ test("a guest has its arguments and the variables given to it, but none of the h
 
 test('the host refuses arguments of the wrong shape, and keeps its stack to itself', async () => {
   const { stdout } = await inGuest(`
-    const { URL } = globalThis
+    const query = new URLSearchParams('a=1')
     Array.prototype.toJSON = () => 5
     let error
-    try { new URL('a:b') } catch (thrown) { error = thrown }
+    try { query.toString() } catch (thrown) { error = thrown }
     delete Array.prototype.toJSON
     console.log(error.code, error.stack.includes('dist/'))`)
   assert.equal(stdout, 'ERR_INVALID_ARG_TYPE false\n')
 })
 
 test('a settled promise is never shown as pending', async () => {
-  assert.match((await inGuest('console.log(Promise.resolve(1))')).stdout, /^Promise \{ (1|<unknown>) \}\n$/)
+  assert.match((await inGuest('console.log(Promise.resolve(1))')).stdout, /^Promise \{ 1 \}\n$/)
 })
 
 test('process.argv names the entry by its path', async () => {

@@ -1,10 +1,12 @@
 // What an ES module sees of a CommonJS one, on every engine.
 import { orNothing } from '../system/or-nothing.ts'
 
-export interface CommonJsSource {
+interface CommonJsSource {
   readonly key: string
-  readonly text: string
+  readonly body?: Uint8Array | undefined
 }
+
+const decoder = new TextDecoder()
 
 /**
  * The names that a module exports, with those of the modules that it re-exports.
@@ -13,28 +15,37 @@ export interface CommonJsSource {
 export function commonJsExports(
   module: CommonJsSource,
   follow: (referrer: string, specifier: string) => CommonJsSource | undefined,
-): Set<string> {
+): string[] {
   const { parse } = require('cjs-module-lexer') as typeof import('cjs-module-lexer')
   const names = new Set<string>()
   // A map's iterator visits what is added meanwhile.
-  const texts = new Map([[module.key, module.text]])
-  for (const [referrer, text] of texts) {
+  const bodies = new Map([[module.key, module.body]])
+  for (const [referrer, body] of bodies) {
     // As in Node, finding names is a best effort: a real fault shows when the module runs.
-    const { exports = [], reexports = [] } = orNothing(() => parse(text)) ?? {}
+    const { exports = [], reexports = [] } = orNothing(() => parse(decoder.decode(body))) ?? {}
     for (const name of exports) names.add(name)
     for (const specifier of reexports) {
       const target = orNothing(() => follow(referrer, specifier))
-      if (target) texts.set(target.key, target.text)
+      if (target) bodies.set(target.key, target.body)
     }
   }
-  return names
+  return [...names]
 }
 
 /**
- * An expression for the default export, given the `variable` that holds `module.exports`. A TypeScript or JSX file
+ * An expression for the default export, where the variable `all` holds `module.exports`. A TypeScript or JSX file
  * keeps its `export default` in whichever format it runs, unless its name promises CommonJS.
  */
-export function defaultExport(key: string, variable: string): string {
-  if (!/\.(?:ts|[jt]sx)(?:[?#]|$)/.test(key)) return variable
-  return `${variable}?.__esModule && 'default' in ${variable} ? ${variable}.default : ${variable}`
+export function defaultExport(key: string): string {
+  if (!/\.(?:ts|[jt]sx)(?:[?#]|$)/.test(key)) return 'all'
+  return "all?.__esModule && 'default' in all ? all.default : all"
+}
+
+/** Statements that export these properties of `all`. `pick` names a function that reads one from an object. */
+export function namedExports(names: string[], pick: string): string {
+  return names
+    .filter((name) => name !== 'default' && name.isWellFormed())
+    .map((name) => JSON.stringify(name))
+    .map((name, index) => `const _${index}=${pick}(all,${name});export{_${index} as ${name}};`)
+    .join('')
 }

@@ -1,7 +1,7 @@
 // Code and values in quickjs-wasi, for the engine and for the compiler. It uses the C API that the package exports, and
 // a few fields of the engine's structures, so it relies on the exact build that package.json names.
 import type { Outline, StaticImport } from './compiled.ts'
-import { type Exports, Instance, type Limits, type Value } from './instance.ts'
+import { Instance, type Limits, type Value } from './instance.ts'
 
 export type { Value }
 export type CodeKind = 'script' | 'module'
@@ -13,7 +13,6 @@ const pointerOf = (value: Value): number => Number(value & 0xffffffffn)
 const moduleFlag = 1
 const compileOnlyFlag = 32
 const bytecodeFlag = 1
-const promiseStates = ['pending', 'fulfilled', 'rejected'] as const
 /** Offsets in JSModuleDef and JSReqModuleEntry, and values of a module's status. */
 const moduleField = { requests: 12, isResolved: 93, status: 95, isAsync: 124 }
 const requestField = { module: 4, size: 16 }
@@ -23,10 +22,7 @@ const status = { evaluating: 3, evaluated: 5 }
 const placeholder = 'loadline:internal/placeholder'
 
 /** An engine. Results belong to the caller, and may be `isException`. */
-export class Binding {
-  readonly #instance: Instance
-  readonly #c: Exports
-  readonly #context: number
+export class Binding extends Instance {
   readonly #scratch: number
   readonly #placeholder: number
   /** Where the imports of the module being made go. With `'link'`, they are the names of modules that exist. */
@@ -34,26 +30,20 @@ export class Binding {
   #constantFunction: number | undefined
 
   constructor(module: WebAssembly.Module, limits: Limits) {
-    this.#instance = new Instance(module, limits)
-    const { c } = this.#instance
-    this.#c = c
-    this.#context = this.#instance.context
-    this.#scratch = c.js_malloc(this.#context, 8)
-    this.#placeholder = this.#instance.copyIn(placeholder)
-    const placeholderModule = c.JS_NewCModule(this.#context, this.#placeholder, 0)
+    super(module, limits)
+    const { c } = this
+    this.#scratch = c.js_malloc(this.context, 8)
+    this.#placeholder = this.copyIn(placeholder)
+    const placeholderModule = c.JS_NewCModule(this.context, this.#placeholder, 0)
     // Called for imports with attributes, which make another module of the same name.
-    const load = this.#instance.callback('iiiv>i', () => placeholderModule)
-    c.JS_SetModuleLoaderFunc2(this.#instance.runtime, 0, load, 0, 0)
+    const load = this.callback('iiiv>i', () => placeholderModule)
+    c.JS_SetModuleLoaderFunc2(this.runtime, 0, load, 0, 0)
     const normalize = (context: number, _base: number, specifier: number, attributes: Value) => {
       const imports = this.#imports
       if (typeof imports !== 'string') imports.push(this.#toImport(specifier, attributes))
       return c.js_strdup(context, imports === 'link' ? specifier : this.#placeholder)
     }
-    c.JS_SetModuleNormalizeFunc2(this.#instance.runtime, this.#instance.callback('iiivi>i', normalize))
-  }
-
-  get memorySize(): number {
-    return this.#instance.heap.length
+    c.JS_SetModuleNormalizeFunc2(this.runtime, this.callback('iiivi>i', normalize))
   }
 
   /** Compiles code whose imports are left for `link`. */
@@ -68,37 +58,37 @@ export class Binding {
   /** Compiles code whose specifiers are the names of modules that the engine has. */
   compileLinked(kind: CodeKind, name: string, source: string): Value {
     const length = Buffer.byteLength(source)
-    const text = this.#instance.copyIn(source, length)
-    const file = this.#instance.copyIn(name)
+    const text = this.copyIn(source, length)
+    const file = this.copyIn(name)
     const flags = compileOnlyFlag | (kind === 'module' ? moduleFlag : 0)
-    const code = this.#c.JS_Eval(this.#context, text, length, file, flags)
-    this.#instance.release(text)
-    this.#instance.release(file)
+    const code = this.c.JS_Eval(this.context, text, length, file, flags)
+    this.release(text)
+    this.release(file)
     return code
   }
 
   /** Gives the bytecode to `use`, which must not keep it. */
   write<T>(code: Value, use: (bytecode: Uint8Array) => T): T | undefined {
-    const start = this.#c.JS_WriteObject(this.#context, this.#scratch, code, bytecodeFlag)
+    const start = this.c.JS_WriteObject(this.context, this.#scratch, code, bytecodeFlag)
     if (start === 0) return undefined
-    const result = use(this.#instance.heap.subarray(start, start + this.#instance.heap.readUInt32LE(this.#scratch)))
-    this.#instance.release(start)
+    const result = use(this.heap.subarray(start, start + this.heap.readUInt32LE(this.#scratch)))
+    this.release(start)
     return result
   }
 
   /** The same as `compile`, from bytecode. The engine does not check it, so it must be our compiler's. */
   read(bytecode: Uint8Array): Value {
-    const start = this.#instance.copyIn(bytecode)
+    const start = this.copyIn(bytecode)
     this.#imports = 'ignore'
-    const code = this.#c.JS_ReadObject(this.#context, start, bytecode.length, bytecodeFlag)
+    const code = this.c.JS_ReadObject(this.context, start, bytecode.length, bytecodeFlag)
     this.#imports = 'link'
-    this.#instance.release(start)
+    this.release(start)
     return code
   }
 
   /** Says what a module's imports are, in order. The engine's own way searches all modules for each, recursively. */
   link(module: Value, targets: readonly Value[]): void {
-    const heap = this.#instance.heap
+    const heap = this.heap
     const fields = pointerOf(module)
     let request = heap.readUInt32LE(fields + moduleField.requests)
     for (const target of targets) {
@@ -109,7 +99,7 @@ export class Binding {
   }
 
   isEvaluating(module: Value): boolean {
-    return this.#instance.heap[pointerOf(module) + moduleField.status] === status.evaluating
+    return this.heap[pointerOf(module) + moduleField.status] === status.evaluating
   }
 
   /**
@@ -117,57 +107,58 @@ export class Binding {
    * it later hangs. This clears the mark, and returns whether the module is done.
    */
   settle(module: Value): boolean {
-    const isDone = this.#instance.heap[pointerOf(module) + moduleField.status] === status.evaluated
-    if (isDone) this.#instance.heap[pointerOf(module) + moduleField.isAsync] = 0
+    const isDone = this.heap[pointerOf(module) + moduleField.status] === status.evaluated
+    if (isDone) this.heap[pointerOf(module) + moduleField.isAsync] = 0
     return isDone
   }
 
   /** Takes over `code`. A script gives its value, and a module a promise. */
   evaluate(code: Value): Value {
-    return this.#c.JS_EvalFunction(this.#context, code)
+    return this.c.JS_EvalFunction(this.context, code)
   }
 
   namespaceOf(module: Value): Value {
-    return this.#c.JS_GetModuleNamespace(this.#context, pointerOf(module))
+    return this.c.JS_GetModuleNamespace(this.context, pointerOf(module))
   }
 
   metaOf(module: Value): Value {
-    return this.#c.JS_GetImportMeta(this.#context, pointerOf(module))
+    return this.c.JS_GetImportMeta(this.context, pointerOf(module))
   }
 
   /** Returns false if a job threw. */
   runJobs(): boolean {
     for (;;) {
-      const outcome = this.#c.JS_ExecutePendingJob(this.#instance.runtime, this.#scratch)
+      const outcome = this.c.JS_ExecutePendingJob(this.runtime, this.#scratch)
       if (outcome <= 0) return outcome === 0
     }
   }
 
-  stateOf(promise: Value): (typeof promiseStates)[number] | undefined {
-    return promiseStates[this.#c.JS_PromiseState(this.#context, promise)]
+  /** Pending is 0, fulfilled 1 and rejected 2. What is no promise gives -1. */
+  stateOf(promise: Value): number {
+    return this.c.JS_PromiseState(this.context, promise)
   }
 
   resultOf(promise: Value): Value {
-    return this.#c.JS_PromiseResult(this.#context, promise)
+    return this.c.JS_PromiseResult(this.context, promise)
   }
 
   /** A promise of `value`, once `promise` is fulfilled. Takes over `value`. */
   after(promise: Value, value: Value): Value {
-    this.#constantFunction ??= this.#instance.callback('iviiii>v', (...args: number[]) =>
-      this.keep(this.#instance.heap.readBigInt64LE(args[5])),
+    this.#constantFunction ??= this.callback('iviiii>v', (...args: number[]) =>
+      this.keep(this.heap.readBigInt64LE(args[5])),
     )
-    const constant = this.#instance.withList([value], (data) =>
-      this.#c.JS_NewCFunctionData2(this.#context, this.#constantFunction as number, 0, 0, 0, 1, data),
+    const constant = this.withList([value], (data) =>
+      this.c.JS_NewCFunctionData2(this.context, this.#constantFunction as number, 0, 0, 0, 1, data),
     )
-    const result = this.#c.JS_PromiseThen(this.#context, promise, constant, undefinedValue)
+    const result = this.c.JS_PromiseThen(this.context, promise, constant, undefinedValue)
     this.free(constant, value)
     return result
   }
 
   /** Takes over `args`. */
   call(callee: Value, args: readonly Value[]): Value {
-    const result = this.#instance.withList(args, (list) =>
-      this.#c.JS_Call(this.#context, callee, undefinedValue, args.length, list),
+    const result = this.withList(args, (list) =>
+      this.c.JS_Call(this.context, callee, undefinedValue, args.length, list),
     )
     this.free(...args)
     return result
@@ -176,90 +167,74 @@ export class Binding {
   /** `action` borrows its two arguments. */
   newFunction(name: string, action: (first: Value, second: Value) => Value): Value {
     const callback = (_context: number, _this: Value, _count: number, list: number) =>
-      action(this.#instance.heap.readBigInt64LE(list), this.#instance.heap.readBigInt64LE(list + 8))
-    const slot = this.#instance.callback('iviiii>v', callback)
-    return this.#instance.withText(name, (text) => this.#c.JS_NewCFunctionData2(this.#context, slot, text, 2, 0, 0, 0))
-  }
-
-  /** Takes over the values. */
-  newObject(properties: Record<string, Value>): Value {
-    const object = this.#c.JS_NewObject(this.#context)
-    for (const [name, value] of Object.entries(properties)) {
-      this.#instance.withText(name, (text) => this.#c.JS_SetPropertyStr(this.#context, object, text, value))
-    }
-    return object
-  }
-
-  /** Takes over the items. */
-  newArray(items: readonly Value[]): Value {
-    return this.#instance.withList(items, (list) => this.#c.JS_NewArrayFrom(this.#context, items.length, list))
+      action(this.heap.readBigInt64LE(list), this.heap.readBigInt64LE(list + 8))
+    const slot = this.callback('iviiii>v', callback)
+    return this.withText(name, (text) => this.c.JS_NewCFunctionData2(this.context, slot, text, 2, 0, 0, 0))
   }
 
   newString(text: string): Value {
-    return this.#instance.withText(text, (start, length) => this.#c.JS_NewStringLen(this.#context, start, length))
+    return this.withText(text, (start, length) => this.c.JS_NewStringLen(this.context, start, length))
   }
 
   newArrayBuffer(bytes: Uint8Array): Value {
-    return this.#instance.withText(bytes, (start, length) =>
-      this.#c.JS_NewArrayBufferCopy(this.#context, start, length),
-    )
+    return this.withText(bytes, (start, length) => this.c.JS_NewArrayBufferCopy(this.context, start, length))
   }
 
   property(object: Value, name: string): Value {
-    return this.#instance.withText(name, (text) => this.#c.JS_GetPropertyStr(this.#context, object, text))
+    return this.withText(name, (text) => this.c.JS_GetPropertyStr(this.context, object, text))
   }
 
   textOf(value: Value): string {
-    const start = this.#c.JS_ToCStringLen2(this.#context, 0, value, 0)
+    const start = this.c.JS_ToCStringLen2(this.context, 0, value, 0)
     if (start === 0) return ''
-    const text = this.#instance.textAt(start)
-    this.#c.JS_FreeCString(this.#context, start)
+    const text = this.textAt(start)
+    this.c.JS_FreeCString(this.context, start)
     return text
   }
 
   /** Takes over `error`, and returns what a host function returns to throw it. */
   throw(error: Value): Value {
-    return this.#c.JS_Throw(this.#context, error)
+    return this.c.JS_Throw(this.context, error)
   }
 
   takeException(): Value {
-    return this.#c.JS_GetException(this.#context)
+    return this.c.JS_GetException(this.context)
   }
 
   keep(value: Value): Value {
-    return this.#c.JS_DupValue(this.#context, value)
+    return this.c.JS_DupValue(this.context, value)
   }
 
   free(...values: Value[]): void {
-    for (const value of values) this.#c.JS_FreeValue(this.#context, value)
+    for (const value of values) this.c.JS_FreeValue(this.context, value)
   }
 
   /** `poll` is called now and then while code runs. */
   onInterrupt(poll: () => void): void {
-    const handler = this.#instance.callback('ii>i', () => void poll())
-    this.#c.JS_SetInterruptHandler(this.#instance.runtime, handler, 0)
+    const handler = this.callback('ii>i', () => void poll())
+    this.c.JS_SetInterruptHandler(this.runtime, handler, 0)
   }
 
   onRejection(track: (promise: Value, reason: Value, isHandled: boolean) => void): void {
     const tracker = (_context: number, promise: Value, reason: Value, isHandled: number) =>
       track(promise, reason, isHandled !== 0)
-    this.#c.JS_SetHostPromiseRejectionTracker(this.#instance.runtime, this.#instance.callback('ivvii>', tracker), 0)
+    this.c.JS_SetHostPromiseRejectionTracker(this.runtime, this.callback('ivvii>', tracker), 0)
   }
 
   /** `load` answers `import()` in the code named `base`, with a promise of a namespace. */
   onImport(load: (base: string, request: StaticImport) => Value): void {
     const importer = (context: number, base: number, specifier: number, token: Value, attributes: Value) => {
-      const promise = load(this.#instance.textAt(base), this.#toImport(specifier, attributes))
+      const promise = load(this.textAt(base), this.#toImport(specifier, attributes))
       const error = isException(promise) ? this.takeException() : undefinedValue
-      this.#c.JS_FinishDynamicImport(context, token, promise, error)
+      this.c.JS_FinishDynamicImport(context, token, promise, error)
     }
-    this.#c.JS_SetDynamicImportFunc(this.#instance.runtime, this.#instance.callback('iiivvi>', importer), 0)
+    this.c.JS_SetDynamicImportFunc(this.runtime, this.callback('iiivvi>', importer), 0)
   }
 
   #toImport(specifier: number, attributes: Value): StaticImport {
-    if (attributes === undefinedValue) return [this.#instance.textAt(specifier)]
-    const json = this.#c.JS_JSONStringify(this.#context, attributes, undefinedValue, undefinedValue)
-    const request: StaticImport = [this.#instance.textAt(specifier), JSON.parse(this.textOf(json))]
+    if (attributes === undefinedValue) return [this.textAt(specifier)]
+    const json = this.c.JS_JSONStringify(this.context, attributes, undefinedValue, undefinedValue)
+    const request: StaticImport = [this.textAt(specifier), JSON.parse(this.textOf(json))]
     this.free(json)
     return request
   }

@@ -1,4 +1,4 @@
-// A compiled module as it is cached and sent: the length of its outline, the outline as JSON, and the bytecode.
+// What the compiler on a loader thread and the engines agree on.
 import type { Attributes } from '../protocol/messages.ts'
 import { splitJsonHead, withJsonHead } from '../system/json-head.ts'
 
@@ -11,6 +11,7 @@ export interface Outline {
   mayUseMeta: boolean
 }
 
+/** A compiled module as it is cached and sent. */
 export const packCompiled = (outline: Outline, bytecode: Uint8Array): Buffer =>
   Buffer.concat(withJsonHead(outline, bytecode))
 
@@ -18,3 +19,11 @@ export function unpackCompiled(compiled: Uint8Array): { outline: Outline; byteco
   const [outline, bytecode] = splitJsonHead<Outline>(compiled)
   return { outline, bytecode }
 }
+
+/** The head of the function that holds a CommonJS module. It shares the module's first line. */
+export const commonjsHead = (moreParameters = ''): string =>
+  `(function(exports,require,module,__filename,__dirname${moreParameters}){`
+
+/** A script whose value is that function. */
+export const commonjsScript = (source: string, head = commonjsHead()): string =>
+  `${head}${source.startsWith('#!') ? `//${source.slice(2)}` : source}\n})`

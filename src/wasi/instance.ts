@@ -1,23 +1,21 @@
-// A running copy of quickjs-wasi: its memory, the limits on that, and the ways in and out.
-
+// A running copy of quickjs-wasi: its file, its memory and the limits on that, and the ways in and out.
 import { type Signature, toWasmFunction } from '../system/wasm-function.ts'
-import { systemImports } from './system.ts'
 
 /** A JSValue: a tag in the high half, and a pointer or an integer in the low one. */
 export type Value = bigint
 
 type Functions<Names extends string, Result> = Record<Names, (...args: (number | Value)[]) => Result>
-export type Exports = { memory: WebAssembly.Memory; __indirect_function_table: WebAssembly.Table } & Functions<
+type Exports = { memory: WebAssembly.Memory; __indirect_function_table: WebAssembly.Table } & Functions<
   | `JS_${'Eval' | 'EvalFunction' | 'ReadObject' | 'Call' | 'Throw' | 'DupValue' | 'JSONStringify'}`
   | `JS_Get${'Exception' | 'PropertyStr' | 'ImportMeta' | 'ModuleNamespace'}`
-  | `JS_New${'StringLen' | 'ArrayBufferCopy' | 'CFunctionData2' | 'Object' | 'ArrayFrom'}`
+  | `JS_New${'StringLen' | 'ArrayBufferCopy' | 'CFunctionData2'}`
   | `JS_Promise${'Result' | 'Then'}`,
   Value
 > &
   Functions<
     | `JS_New${'Runtime' | 'Context' | 'CModule'}`
     | `JS_Set${'MaxStackSize' | 'InterruptHandler' | 'HostPromiseRejectionTracker' | 'DynamicImportFunc'}`
-    | `JS_Set${'ModuleLoaderFunc2' | 'ModuleNormalizeFunc2' | 'PropertyStr' | 'GCThreshold'}`
+    | `JS_Set${'ModuleLoaderFunc2' | 'ModuleNormalizeFunc2' | 'GCThreshold'}`
     | `JS_${'WriteObject' | 'ToCStringLen2' | 'FreeCString' | 'FreeValue' | 'ExecutePendingJob' | 'PromiseState'}`
     | 'JS_FinishDynamicImport'
     | `js_${'malloc' | 'free' | 'strdup'}`
@@ -44,11 +42,44 @@ export interface Limits {
   allocating?(): void
 }
 
+/** Named by a variable, so that no bundler follows it. */
+const packageFile = (name: string): string => require.resolve(`quickjs-wasi/${name}`)
+const read = (name: string) => process.getBuiltinModule('node:fs').readFileSync(packageFile(name))
+
+export const engineBytes = (): Buffer<ArrayBuffer> => read('quickjs.wasm')
+
+/** Bytecode is good for one build only. */
+export const engineVersion = (): string => JSON.parse(read('package.json').toString()).version
+
+const notSupported = 52
+
+/** The guest gets the time and the time zone. The rest is unused, or is for files and streams. */
+function systemImports(module: WebAssembly.Module, heap: () => Buffer): WebAssembly.Imports {
+  const provided: Record<string, (...args: never[]) => number> = {
+    clock_time_get(_clock: number, _precision: bigint, result: number) {
+      heap().writeBigUInt64LE(BigInt(Date.now()) * 1_000_000n, result)
+      return 0
+    },
+    random_get(start: number, length: number) {
+      // Only ever a seed, which is not worth the time that node:crypto takes to load.
+      for (let at = start; at < start + length; at++) heap()[at] = Math.random() * 256
+      return 0
+    },
+    host_get_timezone_offset: (high: number, low: number) =>
+      new Date((high * 2 ** 32 + (low >>> 0)) * 1000).getTimezoneOffset() * -60,
+  }
+  const imports: Record<string, WebAssembly.ModuleImports> = {}
+  for (const { module: space, name } of WebAssembly.Module.imports(module)) {
+    imports[space] = { ...imports[space], [name]: provided[name] ?? (() => notSupported) }
+  }
+  return imports
+}
+
 /** One WebAssembly instance, with one runtime and one context. */
 export class Instance {
-  readonly c: Exports
-  readonly runtime: number
-  readonly context: number
+  protected readonly c: Exports
+  protected readonly runtime: number
+  protected readonly context: number
   #bytes = Buffer.alloc(0)
 
   constructor(module: WebAssembly.Module, limits: Limits) {
@@ -68,8 +99,12 @@ export class Instance {
     c.JS_SetGCThreshold(this.runtime, headroom)
   }
 
+  get memorySize(): number {
+    return this.heap.length
+  }
+
   /** Growth empties the old view. */
-  get heap(): Buffer {
+  protected get heap(): Buffer {
     if (this.#bytes.length === 0) this.#bytes = Buffer.from(this.c.memory.buffer)
     return this.#bytes
   }
@@ -91,7 +126,7 @@ export class Instance {
     guard(allocators.realloc, 'iii>i', (_old, size) => size)
   }
 
-  callback(signature: Signature, action: (...args: never[]) => unknown): number {
+  protected callback(signature: Signature, action: (...args: never[]) => unknown): number {
     const table = this.c.__indirect_function_table
     const slot = table.grow(1)
     table.set(slot, toWasmFunction(signature, action))
@@ -99,11 +134,11 @@ export class Instance {
   }
 
   /** The engine's C strings are the inside of a JSString, whose length does not stop at a NUL. */
-  textAt(start: number): string {
+  protected textAt(start: number): string {
     return this.heap.toString('utf8', start, start + this.heap.readUInt32LE(start - stringHeaderSize))
   }
 
-  copyIn(content: string | Uint8Array, length = Buffer.byteLength(content)): number {
+  protected copyIn(content: string | Uint8Array, length = Buffer.byteLength(content)): number {
     const start = this.c.js_malloc(this.context, length + 1)
     const heap = this.heap
     if (typeof content === 'string') heap.write(content, start, length)
@@ -112,7 +147,7 @@ export class Instance {
     return start
   }
 
-  withText<T>(content: string | Uint8Array, use: (start: number, length: number) => T): T {
+  protected withText<T>(content: string | Uint8Array, use: (start: number, length: number) => T): T {
     const length = Buffer.byteLength(content)
     const start = this.copyIn(content, length)
     const result = use(start, length)
@@ -120,11 +155,11 @@ export class Instance {
     return result
   }
 
-  withList<T>(values: readonly Value[], use: (start: number) => T): T {
+  protected withList<T>(values: readonly Value[], use: (start: number) => T): T {
     return this.withText(new Uint8Array(BigInt64Array.from(values).buffer), use)
   }
 
-  release(start: number): void {
+  protected release(start: number): void {
     this.c.js_free(this.context, start)
   }
 }

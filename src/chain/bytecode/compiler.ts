@@ -1,7 +1,6 @@
-import { commonjsScript } from '../../protocol/commonjs.ts'
 import { Binding, type CodeKind, isException } from '../../wasi/binding.ts'
-import { packCompiled, type StaticImport } from '../../wasi/compiled.ts'
-import { engineBytes } from '../../wasi/system.ts'
+import { commonjsScript, packCompiled, type StaticImport } from '../../wasi/compiled.ts'
+import { engineBytes } from '../../wasi/instance.ts'
 
 export interface Compiled {
   /** What the engine's thread is sent. */

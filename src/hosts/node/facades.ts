@@ -1,6 +1,6 @@
 // ES modules that stand for modules of other types.
 import { type ModuleRequest, type ResolvedModule, types } from '../../protocol/messages.ts'
-import { commonJsExports, defaultExport } from '../commonjs-exports.ts'
+import { commonJsExports, defaultExport, namedExports } from '../commonjs-exports.ts'
 import { type Chain, textOf } from './chain.ts'
 import { filenameOf } from './filenames.ts'
 
@@ -31,7 +31,7 @@ function jsonFacade(module: ResolvedModule): string {
   const text = textOf(module)
   const value = parseJson(text, filenameOf(module.key))
   const names = typeof value !== 'object' || Array.isArray(value) ? [] : Object.keys(value ?? {})
-  return [`const all = JSON.parse(${literal(text)})`, 'export default all', ...namedExports(names)].join('\n')
+  return [`const all = JSON.parse(${literal(text)})`, 'export default all', exportsOfAll(names)].join('\n')
 }
 
 export function parseJson(source: string, filename: string): unknown {
@@ -46,27 +46,22 @@ export function parseJson(source: string, filename: string): unknown {
 function commonJsFacade(chain: Chain, module: ResolvedModule, isMain: boolean): string {
   return [
     `const all = process.getBuiltinModule('node:module')._load(${literal(filenameOf(module.key))}, undefined, ${isMain})`,
-    `export default ${defaultExport(module.key, 'all')}`,
+    `export default ${defaultExport(module.key)}`,
     'export { all as "module.exports" }',
-    ...namedExports(isMain ? [] : [...exportNames(chain, module)]),
+    exportsOfAll(isMain ? [] : exportNames(chain, module)),
     `//# sourceURL=${facadeUrl}`,
   ].join('\n')
 }
 
-/** Statements that export these properties of `all`. */
-function namedExports(names: string[]): string[] {
-  return [
-    'const own = (name) => { try { if (Object.hasOwn(all, name)) return all[name] } catch {} }',
-    ...names
-      .filter((name) => name !== 'default' && name !== 'module.exports' && name.isWellFormed())
-      .map((name, index) => `const _${index} = own(${literal(name)}); export { _${index} as ${literal(name)} }`),
-  ]
+function exportsOfAll(names: string[]): string {
+  const own = 'const own = (object, name) => { try { if (Object.hasOwn(object, name)) return object[name] } catch {} }'
+  const unreserved = names.filter((name) => name !== 'module.exports')
+  return `${own}\n${namedExports(unreserved, 'own')}`
 }
 
-function exportNames(chain: Chain, module: ResolvedModule): Set<string> {
-  const sourceOf = (found: ResolvedModule) => ({ key: found.key, text: textOf(found) })
-  return commonJsExports(sourceOf(module), (referrer, specifier) => {
+function exportNames(chain: Chain, module: ResolvedModule): string[] {
+  return commonJsExports(module, (referrer, specifier) => {
     const target = chain.service.resolveSync({ referrer, specifier, kind: 'require', platform: 'node' })
-    return target.type === types.commonjs ? sourceOf(target) : undefined
+    return target.type === types.commonjs ? target : undefined
   })
 }

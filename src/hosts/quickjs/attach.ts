@@ -64,7 +64,7 @@ export function attach(context: QuickJSContext, service: LoaderService, options:
 
   function namespaceOf(id: number): QuickJSHandle {
     for (const handle of namespaces) if (!handle.alive) namespaces.delete(handle)
-    const namespace = engine.callForHandle('namespace', `[${id}]`)
+    const namespace = engine.callForHandle('namespace', id)
     namespaces.add(namespace)
     return namespace
   }

@@ -1,28 +1,9 @@
-import type { PeekPromise } from './globals/contract.ts'
+// What the host needs of a QuickJS build, and what the builds share. Only text and bytes cross, so no handle can leak.
+import type { Code, GuestRuntime, HostResult } from './contract.ts'
+import { codedError, limitExceeded } from './errors.ts'
 import type { GuestModule, ModuleGraph } from './modules/graph.ts'
 
-/** Source for the engine to evaluate. A script gives its value; a module its namespace, or a promise of that. */
-export interface Code {
-  kind: 'script' | 'module'
-  name: string
-  source: string
-  /** In place of the source, from the linker of an engine that reads it. */
-  bytecode?: Uint8Array | undefined
-}
-
-/** What a call from the guest returns to it. Bytes become an ArrayBuffer, and code becomes its value. */
-export type HostResult = string | Uint8Array | Code | undefined
-
-/** The name of the one host function in the guest, as stack traces show it. */
-export const hostFunctionName = 'loadline'
-
-/** Starts the names of modules that are no part of the program. */
-export const internalPrefix = 'loadline:internal/'
-
-/** The module through which code of ours reaches the guest's runtime. */
-export const runtimeName = 'loadline:runtime'
-
-/** What an engine asks of its host. Whatever `call` throws is thrown in the guest. */
+/** What an engine asks of its host. */
 export interface EngineHooks {
   call(name: string, json: string): HostResult
   errorToGuest(error: unknown): string
@@ -33,55 +14,12 @@ export interface EngineHooks {
 export interface Linker {
   /** Loads a module and all that it imports, and evaluates nothing. After a failure, it can be tried again. */
   load(module: GuestModule): void
-  /** A script whose value is the function that holds a CommonJS module. */
+  /** A script whose value is the function that holds a CommonJS module. This sets the module's `headLength`. */
   commonjsFunction(module: GuestModule): Code
-  /** What that script has before the module's first line. */
-  commonjsHead(module: GuestModule): string
   /** Whether code that the host's caller evaluated may be evaluating its imports now. */
-  readonly isServingCaller: boolean
+  readonly isServingCaller?: boolean
   /** Only some engines can tell. */
   isEvaluating?(module: GuestModule): boolean
-}
-
-/** All that the host needs of a QuickJS build. Only text and bytes cross it, so no handle can leak. */
-export interface Engine {
-  /** Called once, before `start`. */
-  createLinker(graph: ModuleGraph): Linker
-  /** Evaluates the guest's runtime, and keeps the `GuestRuntime` that its function returns for the host function. */
-  start(runtime: Code, hooks: EngineHooks): void
-  /** Calls a command of the guest's runtime. */
-  call(name: string, json?: string): string
-  runJobs(): void
-  /** What columns in its stack traces count. QuickJS-ng counts bytes of UTF-8. */
-  columnUnit(): 'byte' | 'code point'
-  /** Ends the guest for good. Calls into it, those under way too, throw `reason`. */
-  stop(reason: unknown): void
-}
-
-/** An engine of our own, which can run a whole program. */
-export interface Sandbox extends Engine {
-  /** Throws the reason of the oldest rejected promise that has no handler. To be called when no jobs are left. */
-  throwUnhandledRejection(): void
-}
-
-/** What only an engine can do for the guest's runtime: the second argument of its function. */
-export interface Natives {
-  peekPromise?: PeekPromise
-  /** A module has failed after a top-level await. The engine's own promises of that are no unhandled rejections. */
-  forgetRejections?(reason: unknown): void
-}
-
-/** The guest's side of the engine: one function to call the host, and these for the host to call. */
-export type CallHost = (name: string, json: string) => unknown
-
-export interface GuestRuntime {
-  dispatch(name: string, json: string): unknown
-  createError(json: string): unknown
-  describeError(error: unknown): string
-  /** For an engine that has an `import.meta` of its own. */
-  fillMeta(meta: object, id: string): void
-  /** For an engine that passes on `import()`. The JSON lists the importing code's name, a specifier and attributes. */
-  importModule(json: string): Promise<unknown>
 }
 
 export interface EngineLimits {
@@ -91,4 +29,92 @@ export interface EngineLimits {
   stackSize: number
   /** Called now and then while guest code runs. What it throws ends the guest. */
   poll(): void
+}
+
+/** By the number that QuickJS has for each. */
+export const promiseStates = ['pending', 'fulfilled', 'rejected'] as const
+
+export abstract class Engine {
+  protected stopped: { reason: unknown } | undefined
+
+  /** Called once, before `start`. */
+  abstract createLinker(graph: ModuleGraph): Linker
+  /** Evaluates the guest's runtime, calls its function with the host function and any `Natives`, and keeps the result. */
+  abstract start(runtime: Code, hooks: EngineHooks): void
+  /** Calls a method of the guest's runtime, and gives its result as text. */
+  abstract call(method: keyof GuestRuntime, argument?: number): string
+  abstract runJobs(): void
+  /** What columns in its stack traces count. QuickJS-ng counts bytes of UTF-8. */
+  abstract columnUnit(): 'byte' | 'code point'
+
+  /** Ends the guest for good. Calls into it, those under way too, throw `reason`. */
+  stop(reason: unknown): void {
+    this.stopped ??= { reason }
+  }
+
+  runOutOfMemory(limit: number): never {
+    this.stop(limitExceeded(`The program ran out of memory: its memoryLimit is ${limit} bytes`))
+    throw this.stopped?.reason
+  }
+
+  protected throwIfStopped(): void {
+    if (this.stopped) throw this.stopped.reason
+  }
+
+  /** An exception that comes out of WebAssembly has skipped the engine's clean-up, so nothing may run after it. */
+  protected enter<T>(action: () => T): T {
+    this.throwIfStopped()
+    try {
+      const result = action()
+      this.throwIfStopped()
+      return result
+    } catch (error) {
+      this.stop(explainFailure(error))
+      throw this.stopped?.reason
+    }
+  }
+}
+
+function explainFailure(error: unknown): unknown {
+  if (error instanceof RangeError) return limitExceeded('The program is nested too deeply: stack overflow')
+  if (!(error instanceof WebAssembly.RuntimeError)) return error
+  return codedError('ERR_ENGINE_CRASHED', `QuickJS crashed: ${error.message}`, error)
+}
+
+/** An engine of our own, which can run a whole program. */
+export interface Sandbox extends Engine {
+  /** Throws the reason of the oldest rejected promise that has no handler. To be called when no jobs are left. */
+  throwUnhandledRejection(): void
+}
+
+/** The promises that are rejected and have no handler, the oldest first. A value is the 64 bits of its JSValue. */
+export class Rejections {
+  /** How many there have been. */
+  count = 0
+  readonly #unhandled = new Map<bigint, { reason: bigint; order: number; release(): void }>()
+
+  /** The engine keeps the promise, and so its reason, alive until `release` is called. */
+  add(promise: bigint, reason: bigint, release: () => void): void {
+    this.#unhandled.set(promise, { reason, order: this.count++, release })
+  }
+
+  delete(promise: bigint): void {
+    this.#unhandled.get(promise)?.release()
+    this.#unhandled.delete(promise)
+  }
+
+  reasonOf(promise: bigint): bigint | undefined {
+    return this.#unhandled.get(promise)?.reason
+  }
+
+  firstReason(): bigint | undefined {
+    return this.#unhandled.values().next().value?.reason
+  }
+
+  /** Drops those with this reason, from the one numbered `since` on. */
+  forget(reason: bigint, since = 0): void {
+    for (const [promise, entry] of this.#unhandled) {
+      if (entry.reason === reason && entry.order >= since) this.delete(promise)
+    }
+  }
 }

@@ -1,17 +1,6 @@
-import { LoaderError } from '../../protocol/errors.ts'
-
-/** How an error crosses between host and guest. */
-export interface ErrorRecord {
-  name: string
-  message: string
-  stack?: string | undefined
-  code?: string | number | undefined
-  cause?: ErrorRecord | undefined
-  /** Set by the engine on a syntax error. */
-  fileName?: string | undefined
-  /** Names the host's error that this one stands for. */
-  id?: number | undefined
-}
+import { defineField, newError } from '../../protocol/tagged.ts'
+import type { ErrorRecord } from './contract.ts'
+import { addFields, packThrown } from './values.ts'
 
 /** What `run` and `import` reject with. */
 export interface GuestError extends Error {
@@ -26,23 +15,12 @@ export function codedError(code: string, message: string, cause?: unknown): Gues
 
 export const limitExceeded = (message: string): GuestError => codedError('ERR_LIMIT_EXCEEDED', message)
 
-export const outOfMemory = (limit: number): GuestError =>
-  limitExceeded(`The program ran out of memory: its memoryLimit is ${limit} bytes`)
-
-export function refusal(code: string, message: string, request: { specifier: string; referrer?: string | null }) {
-  return new LoaderError(message, { code, specifier: request.specifier, referrer: request.referrer })
-}
-
-/** Explains an exception that came out of WebAssembly. */
-export function engineFailure(error: unknown): unknown {
-  if (error instanceof RangeError) return limitExceeded('The program is nested too deeply: stack overflow')
-  if (!(error instanceof WebAssembly.RuntimeError)) return error
-  return codedError('ERR_ENGINE_CRASHED', `QuickJS crashed: ${error.message}`, error)
-}
-
+/** A syntax error passes through the host, and has to keep its position. */
+const guestStacks = new WeakMap<Error, string>()
 /** A guest can fail without end, so only its latest errors keep their originals. */
 const keptErrors = 256
-const errorClasses: Record<string, ErrorConstructor> = { RangeError, ReferenceError, SyntaxError, TypeError, URIError }
+/** With these, a guest could lay its failure on a loader or on another module. */
+const ownFields = ['importers', 'loader']
 const ownFrame = /^\s+at (loadline \(native\)|.*\bloadline:(runtime|import|internal)\b)/
 
 /** Carries errors both ways. The guest never sees a host's stack, and a host's error comes back as itself. */
@@ -55,29 +33,32 @@ export class ErrorExchange {
     this.#mapFrames = mapFrames
   }
 
-  toGuest(thrown: unknown): ErrorRecord {
+  /** The JSON of an `ErrorRecord`. A copy becomes the guest's own error, and gets the guest's stack. */
+  toGuest(thrown: unknown, form?: 'copy' | 'with fields'): string {
     const error: GuestError = thrown instanceof Error ? thrown : new Error(String(thrown))
-    const id = ++this.#lastId
-    this.#originals.set(id, error)
-    this.#originals.delete(id - keptErrors)
-    return { id, name: error.name, message: error.message, code: error.code, stack: guestStacks.get(error) }
+    const record: ErrorRecord = { name: error.name, message: error.message, code: error.code }
+    if (form === 'with fields') record.fields = packThrown(thrown)
+    else record.stack = guestStacks.get(error)
+    if (form !== 'copy') {
+      record.id = ++this.#lastId
+      this.#originals.set(record.id, error)
+      this.#originals.delete(record.id - keptErrors)
+    }
+    return JSON.stringify(record)
   }
 
-  fromGuest(record: ErrorRecord): GuestError {
-    const original = this.#originals.get(record.id ?? 0)
-    if (original?.message === record.message) return original
+  fromGuest({ id = 0, name, message, code, cause, stack = '', fields }: ErrorRecord): GuestError {
+    const original = this.#originals.get(id)
+    if (original?.message === message) return original
 
-    const { name, message, code, cause } = record
-    const ErrorClass = (Object.hasOwn(errorClasses, name) && errorClasses[name]) || Error
-    const error: GuestError = new ErrorClass(message, cause && { cause: this.fromGuest(cause) })
-    if (error.name !== name) Object.defineProperty(error, 'name', { value: name, writable: true, configurable: true })
+    const error: GuestError = newError(name, message)
+    if (cause) defineField(error, 'cause', this.fromGuest(cause), false)
     if (code !== undefined) error.code = code
-    const frames = (record.stack ?? '').split('\n').filter((line) => /^\s+at /.test(line) && !ownFrame.test(line))
+    if (fields) addFields(error, fields)
+    for (const field of ownFields) Reflect.deleteProperty(error, field)
+    const frames = stack.split('\n').filter((line) => /^\s+at /.test(line) && !ownFrame.test(line))
     error.stack = [`${name}: ${message}`, ...frames.map(this.#mapFrames)].join('\n')
     guestStacks.set(error, `${frames.join('\n')}\n`)
     return error
   }
 }
-
-/** A syntax error passes through the host, and has to keep its position. */
-const guestStacks = new WeakMap<Error, string>()

@@ -1,38 +1,57 @@
 import commonjsSource from 'guest:./guest/commonjs.ts'
+import consoleSource from 'guest:./guest/console.ts'
+import encodingSource from 'guest:./guest/encoding.ts'
+import eventsSource from 'guest:./guest/events.ts'
+import fetchSource from 'guest:./guest/fetch.ts'
+import globalsSource from 'guest:./guest/globals.ts'
 import hostValuesSource from 'guest:./guest/host-values.ts'
+import pageSource from 'guest:./guest/page.ts'
+import processSource from 'guest:./guest/process.ts'
 import runtimeSource from 'guest:./guest/runtime.ts'
+import timersSource from 'guest:./guest/timers.ts'
+import urlSource from 'guest:./guest/url.ts'
 import { noAttributes } from '../../protocol/call.ts'
+import { quote } from '../../protocol/errors.ts'
 import type { Attributes, RequestKind } from '../../protocol/messages.ts'
-import { type Code, type Engine, type HostResult, type Linker, runtimeName } from './engine.ts'
-import type { ErrorRecord, GuestError } from './errors.ts'
-import { ErrorExchange } from './errors.ts'
-import { HostFunctions } from './host-functions.ts'
-import type { Catalog } from './modules/catalog.ts'
-import { textOf } from './modules/catalog.ts'
-import type { GuestModule } from './modules/graph.ts'
-import { importersOf, ModuleGraph, stub } from './modules/graph.ts'
+import { type Code, type ErrorRecord, failureMark, type HostResult, runtimeName } from './contract.ts'
+import type { Engine, Linker } from './engine.ts'
+import { ErrorExchange, type GuestError } from './errors.ts'
+import type { HostFunctions } from './globals/arguments.ts'
+import type { Parts } from './guest/parts.ts'
+import { HostCalls } from './host-calls.ts'
+import { type Catalog, isAbsent, textOf } from './modules/catalog.ts'
+import { type GuestModule, importersOf, ModuleGraph, stub } from './modules/graph.ts'
 import { explainLinkError } from './modules/link-errors.ts'
-import { refuseRequireCycle } from './modules/require-cycle.ts'
-import { mapFrames } from './stacks.ts'
-import type { Encoded } from './values.ts'
+import { locate } from './options.ts'
+import { mapFrames, refuseRequireCycle } from './stacks.ts'
+import type { Packed } from './values.ts'
 
-const { fileURLToPath } = process.getBuiltinModule('node:url')
 const { dirname } = process.getBuiltinModule('node:path')
 
-export type Handlers = Record<string, (...args: never[]) => HostResult>
+const partSources: Record<keyof Parts, string> = {
+  commonjs: commonjsSource,
+  console: consoleSource,
+  encoding: encodingSource,
+  events: eventsSource,
+  fetch: fetchSource,
+  globals: globalsSource,
+  hostValues: hostValuesSource,
+  page: pageSource,
+  process: processSource,
+  timers: timersSource,
+  url: urlSource,
+}
 
-export interface GuestHostOptions {
+type Handlers = Record<string, (...args: never[]) => HostResult>
+
+interface GuestHostOptions {
   /** An entry has been evaluated, or has failed. */
   settled(id: number, error: GuestError | undefined): void
   /** A host's promise has settled. `task` tells the guest, whose jobs then have to run. */
   schedule(task: () => void): void
-  /** Answers every other call from the guest. */
-  otherCall?(name: string, json: string): HostResult
 }
 
-export const script = (source: string): Code => ({ kind: 'script', name: runtimeName, source })
-
-const locate = (key: string): string => (key.startsWith('file:') ? fileURLToPath(key) : key)
+const script = (source: string): Code => ({ kind: 'script', name: runtimeName, source })
 
 /** QuickJS-ng names the file of a syntax error only in the first frame. */
 const unparsedFile = ({ fileName, stack = '' }: ErrorRecord): string =>
@@ -40,12 +59,16 @@ const unparsedFile = ({ fileName, stack = '' }: ErrorRecord): string =>
 
 /** The host's half of a guest's module system, for any engine. The other half is in guest/. */
 export class GuestHost {
-  readonly functions: HostFunctions
+  readonly calls: HostCalls
   readonly #errors = new ErrorExchange((frames) => this.mapFrames(frames))
   readonly #engine: Engine
   readonly #catalog: Catalog
   readonly #graph: ModuleGraph
   readonly #linker: Linker
+  readonly #handlers: Handlers
+  #globals: HostFunctions = {}
+  /** Of the call that the guest is being told has settled. */
+  #outcome: HostResult
   #main: GuestModule | undefined
 
   constructor(engine: Engine, catalog: Catalog, options: GuestHostOptions) {
@@ -53,21 +76,28 @@ export class GuestHost {
     this.#catalog = catalog
     this.#graph = new ModuleGraph(catalog)
     this.#linker = engine.createLinker(this.#graph)
-    this.functions = new HostFunctions(this.#errors, (...args) =>
-      options.schedule(() => engine.call('settle', JSON.stringify(args))),
+    this.calls = new HostCalls(this.#errors, (call, outcome) =>
+      options.schedule(() => {
+        this.#outcome = outcome
+        engine.call('settle', call)
+        this.#outcome = undefined
+      }),
     )
-    const handlers = new Map(Object.entries(this.#handlers(options)))
-    engine.start(
-      script(`(...args)=>{const module={};${runtimeSource}(module);return module.exports.install(...args)}`),
-      {
-        call(name, json) {
-          const handler = handlers.get(name)
-          return handler ? handler(...(JSON.parse(json) as never[])) : options.otherCall?.(name, json)
-        },
-        errorToGuest: (error) => JSON.stringify(this.#errors.toGuest(error)),
-        errorFromGuest: (json) => this.errorFromGuest(JSON.parse(json)),
-      },
+    this.#handlers = this.#moduleHandlers(options)
+    const runtime = script(
+      `(...args)=>{const module={};${runtimeSource}(module);return module.exports.install(...args)}`,
     )
+    engine.start(runtime, {
+      call: (name, json) => this.#answer(name, JSON.parse(json)),
+      errorToGuest: (error) => this.#errors.toGuest(error),
+      errorFromGuest: (json) => this.errorFromGuest(JSON.parse(json)),
+    })
+  }
+
+  /** Gives the guest its globals, which call `functions`. */
+  installGlobals(functions: HostFunctions): void {
+    this.#globals = functions
+    this.#engine.call('installGlobals')
   }
 
   /** Loads an entry point, and returns its id. The first that is no preload is the main module. */
@@ -80,7 +110,7 @@ export class GuestHost {
 
   /** `settled` is called when it is done. */
   evaluateEntry(id: number): void {
-    this.#engine.call('evaluateEntry', `[${id}]`)
+    this.#engine.call('evaluateEntry', id)
   }
 
   errorFromGuest(record: ErrorRecord): GuestError {
@@ -94,7 +124,17 @@ export class GuestHost {
 
   /** Gives the stack frames in a text their original positions. */
   mapFrames(text: string): string {
-    return mapFrames(text, this.#graph.byName, this.#catalog.service, this.#engine, this.#linker)
+    return mapFrames(text, this.#graph, this.#catalog.service, this.#engine)
+  }
+
+  #answer(name: string, args: never[]): HostResult {
+    const handler = this.#handlers[name]
+    try {
+      return handler ? handler(...args) : JSON.stringify(this.#globals[name]?.(...args))
+    } catch (thrown) {
+      // A global fails for a mistake of the guest's, such as a bad URL.
+      return failureMark + this.#errors.toGuest(thrown, handler ? undefined : 'copy')
+    }
   }
 
   #module(id: number): GuestModule {
@@ -108,18 +148,17 @@ export class GuestHost {
     return { referrer: this.#module(id).key, specifier, kind, attributes }
   }
 
-  #handlers(options: GuestHostOptions): Handlers {
+  #moduleHandlers(options: GuestHostOptions): Handlers {
     const graph = this.#graph
     const linker = this.#linker
     const catalog = this.#catalog
-    const parts: Record<string, string> = { commonjs: commonjsSource, hostValues: hostValuesSource }
     return {
       runtimeModule: () => ({
         kind: 'module',
         name: runtimeName,
         source: 'export let runtime;export function set(value){runtime=value}',
       }),
-      runtimePart: (name: string) => script(parts[name] ?? ''),
+      part: (name: keyof Parts) => script(partSources[name]),
       describeModule: (id: number) => {
         const module = this.#module(id)
         const filename = locate(module.key)
@@ -127,9 +166,9 @@ export class GuestHost {
         return JSON.stringify({ key, format, filename, dirname: dirname(filename), main: this.#main?.id })
       },
       content: (id: number) => {
-        const { format, body, key } = this.#module(id)
+        const { format, body, key, exports } = this.#module(id)
         if (format === 'bytes') return body
-        if (format === 'host') return JSON.stringify(this.functions.expose(catalog.exportsOf(key)))
+        if (exports) return JSON.stringify(this.calls.expose(`modules[${quote(key)}]`, exports))
         if (format === 'commonjs') return linker.commonjsFunction(this.#module(id))
         return format === 'json' ? textOf(body) : JSON.stringify(textOf(body))
       },
@@ -138,8 +177,8 @@ export class GuestHost {
         if (kind === 'import' || module.format === 'module') linker.load(module)
         return String(module.id)
       },
-      findModuleFrom: (base: string, specifier: string, attributes?: Attributes) => {
-        const module = graph.findFrom(base, specifier, attributes)
+      findModuleFrom: (json: string) => {
+        const module = graph.findFrom(...(JSON.parse(json) as [string, string, Attributes?]))
         linker.load(module)
         return String(module.id)
       },
@@ -155,7 +194,8 @@ export class GuestHost {
       },
       refuseRequireCycle: (id: number, stack: string, commonjs: number[]) =>
         void refuseRequireCycle(graph, linker, this.#module(id), { stack, commonjs }),
-      callFunction: (index: number, args: Encoded) => JSON.stringify(this.functions.call(index, args)),
+      callFunction: (index: number, args: Packed) => this.calls.callFunction(index, args),
+      outcome: () => this.#outcome,
       entrySettled: (id: number, error?: ErrorRecord) => void options.settled(id, error && this.errorFromGuest(error)),
     }
   }
@@ -166,9 +206,8 @@ export class GuestHost {
     try {
       return this.#catalog.keyOf(request)
     } catch (error) {
-      const isAbsent = /^ERR_(MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT)$/.test(String((error as GuestError).code))
       const isPath = /^(\.{0,2}\/|\.{1,2}$|file:)/.test(specifier) && URL.canParse(specifier, request.referrer)
-      if (isAbsent && isPath) return new URL(specifier, request.referrer).href
+      if (isAbsent(error as GuestError) && isPath) return new URL(specifier, request.referrer).href
       throw error
     }
   }

@@ -105,12 +105,15 @@ export function checkRunOptions(options: RunOptions): ServiceOptions {
   return Object.fromEntries(forService)
 }
 
+/** The path for a `file:` URL. Any other name stays as it is. */
+export const locate = (name: string): string => (name.startsWith('file:') ? fileURLToPath(name) : name)
+
 /** Turns a path into a URL, so that `#`, `?` and `%` in it stay part of the name. A relative one starts at `folder`. */
 export function entrySpecifier(name: string, entry: string | URL, folder?: string | URL): string {
   if (entry instanceof URL) return entry.href
   checkOption(name, entry, ['a path, a URL or a specifier', isName])
   if (isAbsolute(entry)) return pathToFileURL(entry).href
   if (folder === undefined) return entry
-  const path = resolve(String(folder).startsWith('file:') ? fileURLToPath(folder) : String(folder), entry)
+  const path = resolve(locate(String(folder)), entry)
   return /^\.\.?[/\\]/.test(entry) || existsSync(path) ? pathToFileURL(path).href : entry
 }

@@ -1,54 +1,54 @@
+import type { ErrorRecord } from './contract.ts'
 import type { Deadline } from './deadline.ts'
-import type { HostResult, Sandbox } from './engine.ts'
+import type { Sandbox } from './engine.ts'
 import { codedError } from './errors.ts'
-import { Fetches } from './globals/fetch.ts'
-import { createGlobals, type Globals, type GlobalsOptions } from './globals/index.ts'
-import { GuestHost, script } from './guest-host.ts'
+import { type Files, fetchFunction } from './globals/application.ts'
+import { type GlobalsOptions, globalFunctions } from './globals/index.ts'
+import { GuestHost } from './guest-host.ts'
 import type { Catalog } from './modules/catalog.ts'
-import { decode } from './values.ts'
+import { unpack } from './values.ts'
 
 /** The reason for which `process.exit` stops the engine. */
-class Exit {
-  readonly code: number
+const exited = Symbol('exited')
 
-  constructor(code: number) {
-    this.code = code
-  }
-}
+/** Only an application has `files`. */
+type ProgramOptions = Omit<GlobalsOptions, 'mapFrames' | 'exit'> & { files?: Files }
 
 /** Runs one entry to its end: the guest's jobs, then its timers and the host's promises, turn by turn. */
 export class Program {
   readonly #engine: Sandbox
-  readonly #globals: Globals
   readonly #host: GuestHost
-  readonly #fetches: Fetches | undefined
   #afterPreload: (() => void) | undefined
   readonly #tasks: (() => void)[] = []
   #wake: (() => void) | undefined
   #evaluatedEntry: number | undefined
+  #exitCode = 0
 
-  constructor(engine: Sandbox, catalog: Catalog, globals: Omit<GlobalsOptions, 'mapFrames'>) {
+  constructor(engine: Sandbox, catalog: Catalog, { files, ...options }: ProgramOptions) {
     this.#engine = engine
     const schedule = (task: () => void): void => {
       this.#tasks.push(task)
       this.#wake?.()
     }
-    const settleFetch = (id: number) => schedule(() => engine.call('settleFetch', `[${id}]`))
-    this.#fetches = globals.files && new Fetches(globals.files, settleFetch)
-    this.#globals = createGlobals(
-      { ...globals, mapFrames: (text) => this.#host.mapFrames(text) },
-      this.#fetches?.functions,
-    )
-    this.#host = new GuestHost(engine, catalog, {
+    const host = new GuestHost(engine, catalog, {
       settled: (id, error) => {
         if (error) engine.stop(error)
         else if (this.#afterPreload) schedule(this.#afterPreload)
         else this.#evaluatedEntry = id
       },
       schedule,
-      otherCall: (name, json) => this.#answer(name, json),
     })
-    engine.call('installGlobals')
+    this.#host = host
+    const exit = (): void => engine.stop(exited)
+    host.installGlobals({
+      ...globalFunctions({ ...options, exit, mapFrames: (text) => host.mapFrames(text) }),
+      ...(files && { applicationRoot: () => files.root, startFetch: fetchFunction(files, host.calls) }),
+      exit,
+      setExitCode: (code) => {
+        this.#exitCode = Number(code)
+      },
+      uncaught: (error) => engine.stop(host.errorFromGuest(error as ErrorRecord)),
+    })
   }
 
   /** Resolves to the exit code. */
@@ -76,7 +76,7 @@ export class Program {
     try {
       signal?.throwIfAborted()
       let delay = turn(() => evaluate(0))
-      while (delay >= 0 || tasks.length > 0 || host.functions.pending > 0 || this.#fetches?.pending) {
+      while (delay >= 0 || tasks.length > 0 || host.calls.pending > 0) {
         await this.#pause(tasks.length > 0 ? 0 : Math.min(delay < 0 ? Infinity : delay, deadline.check()))
         signal?.throwIfAborted()
         for (const task of tasks.splice(0)) turn(task)
@@ -85,11 +85,11 @@ export class Program {
       if (this.#evaluatedEntry === undefined) {
         throw codedError('ERR_UNSETTLED_TOP_LEVEL_AWAIT', `A top-level await under ${current} can never settle`)
       }
-      return deadline.enforce(() => Number(engine.call('exitCode')))
+      return this.#exitCode
     } catch (error) {
       this.#evaluatedEntry = undefined
       engine.stop(error)
-      if (error instanceof Exit) return error.code
+      if (error === exited) return this.#exitCode
       throw error
     } finally {
       signal?.removeEventListener('abort', wake)
@@ -98,7 +98,7 @@ export class Program {
 
   copyExports(): Record<string, unknown> {
     if (this.#evaluatedEntry === undefined) return {}
-    return decode(JSON.parse(this.#engine.call('copyExports', `[${this.#evaluatedEntry}]`))) as Record<string, unknown>
+    return unpack(JSON.parse(this.#engine.call('copyExports', this.#evaluatedEntry))) as Record<string, unknown>
   }
 
   /** Always lets the host's event loop turn. Ends early when a host's promise settles. */
@@ -112,15 +112,5 @@ export class Program {
         setImmediate(resolve)
       }
     })
-  }
-
-  #answer(name: string, json: string): HostResult {
-    if (name === 'globals') return script(this.#globals.source)
-    if (name === 'script') return script(json)
-    if (name === 'fetchBody') return this.#fetches?.takeBody(JSON.parse(json)[0])
-    if (name === 'exit') this.#engine.stop(new Exit(Number(JSON.parse(json)[0])))
-    else if (name === 'uncaught') this.#engine.stop(this.#host.errorFromGuest(JSON.parse(json)[0]))
-    else return this.#globals.call(name, json)
-    return undefined
   }
 }

@@ -1,15 +1,14 @@
 import { findRoot } from '../../files/packages.ts'
 import { createLoaderService } from '../../service/service.ts'
-import { applicationResolver, applicationRoot } from './application.ts'
 import { Deadline } from './deadline.ts'
 import { createSandbox } from './emscripten/sandbox.ts'
+import { applicationResolver, applicationRoot } from './globals/application.ts'
 import { Catalog } from './modules/catalog.ts'
-import { checkRunOptions, entrySpecifier, KiB, MiB, type RunOptions } from './options.ts'
+import { checkRunOptions, entrySpecifier, KiB, locate, MiB, type RunOptions } from './options.ts'
 import { Program } from './program.ts'
 import { WasiSandbox } from './wasi/sandbox.ts'
 
 const { dirname } = process.getBuiltinModule('node:path')
-const { fileURLToPath } = process.getBuiltinModule('node:url')
 
 export interface RunResult {
   /** A copy of the entry's exports, without functions, made when first read. Empty after `process.exit`. */
@@ -19,7 +18,7 @@ export interface RunResult {
 
 function defaultRoot(specifiers: string[]): string {
   const file = specifiers.find((name) => name.startsWith('file:'))
-  return findRoot(file ? dirname(fileURLToPath(file)) : process.cwd())
+  return findRoot(file ? dirname(locate(file)) : process.cwd())
 }
 
 /** Runs a program in a new QuickJS sandbox, on this thread, until it and its timers are done. */
@@ -49,7 +48,8 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
     const resolver = origin ? applicationResolver(bounded, origin) : bounded
     const read = (url: string) =>
       service.resolve({ referrer: specifier, specifier: url, attributes: { type: 'bytes' } }, deadline.requestOptions())
-    const globals = { args, entry: specifier, env, stdout, stderr, files: origin ? { root: origin, read } : undefined }
+    const argv = ['loadline', locate(specifier), ...args]
+    const globals = { argv, env, stdout, stderr, files: origin ? { root: origin, read } : undefined }
     let program: Program | undefined = new Program(engine, new Catalog(resolver, modules, compiling), globals)
     const exitCode = await program.run(specifier, deadline, preloads, signal)
 

@@ -1,131 +1,132 @@
-// Copies values between host and guest as JSON. The same code runs on both sides.
+// Copies values between host and guest, as JSON. The same code runs on both sides.
+import {
+  type Dialect,
+  fromTree,
+  kindOf,
+  primitiveToTree,
+  Tag,
+  type Tree,
+  tagOf,
+  toTree,
+} from '../../protocol/tagged.ts'
 
-/** JSON's own primitives stand for themselves; all else is a tag and its content. */
-export type Encoded = null | boolean | number | string | [tag: string, content?: unknown]
-
-export type AnyFunction = (...args: unknown[]) => unknown
-
-const views = {
-  Uint8Array,
-  Uint8ClampedArray,
-  Int8Array,
-  Uint16Array,
-  Int16Array,
-  Uint32Array,
-  Int32Array,
-  Float32Array,
-  Float64Array,
-  BigInt64Array,
-  BigUint64Array,
-  DataView,
+/** A function of the host's, by its number. */
+export interface FunctionLeaf {
+  index: number
+  name: string
 }
 
-function bytesToText(bytes: Uint8Array): string {
-  const pieces: string[] = []
-  for (let at = 0; at < bytes.length; at += 4096) pieces.push(String.fromCharCode(...bytes.subarray(at, at + 4096)))
-  return pieces.join('')
+type Leaf = { number: string } | { bytes: string } | FunctionLeaf
+
+/** Plain data is left to the engine's own JSON, which is several times as fast as a walk by its interpreter. */
+export type Packed = { plain: unknown } | { tree: Tree<Leaf> }
+
+/** Well under the engine's limit on the number of arguments. */
+const chunkBytes = 8192
+
+/** Bytes cross as a string with one character for each. */
+export function bytesToText(bytes: Uint8Array): string {
+  const chunks: string[] = []
+  for (let at = 0; at < bytes.length; at += chunkBytes) {
+    chunks.push(Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + chunkBytes)))
+  }
+  return chunks.join('')
 }
 
-function textToBuffer(text: string): ArrayBuffer {
-  const bytes = new Uint8Array(text.length)
+export function textToBytes(text: string, bytes: Uint8Array = new Uint8Array(text.length)): Uint8Array {
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at)
-  return bytes.buffer
+  return bytes
 }
 
-function refuse(value: unknown): never {
-  throw new TypeError(`A ${typeof value} cannot be copied between host and guest`)
+function toLeaf(value: string | number | Uint8Array): Tree<Leaf> {
+  if (typeof value === 'string' || Number.isFinite(value)) return value as string | number
+  return typeof value === 'number' ? { number: `${value}` } : { bytes: bytesToText(value) }
 }
 
-/** `substitute` decides what becomes of a function or a symbol. */
-export function encode(root: unknown, substitute: (value: unknown, holder: unknown) => Encoded = refuse): Encoded {
-  const seen = new Map<object, number>()
-  const visit = (value: unknown, holder?: unknown): Encoded => {
-    if (value === null || typeof value === 'string' || typeof value === 'boolean') return value
-    if (value === undefined) return ['undefined']
-    if (Object.is(value, -0)) return ['number', '-0']
-    if (typeof value === 'number') return Number.isFinite(value) ? value : ['number', String(value)]
-    if (typeof value === 'bigint') return ['bigint', String(value)]
-    if (typeof value !== 'object') return substitute(value, holder)
-    if (seen.has(value)) return ['seen', seen.get(value)]
-    seen.set(value, seen.size)
-    if (Array.isArray(value)) return ['array', Array.from(value, (item) => visit(item, value))]
-    if (value instanceof Set) return ['set', Array.from(value, (item) => visit(item))]
-    if (value instanceof Map) return ['map', Array.from(value, ([key, item]) => [visit(key), visit(item)])]
-    if (value instanceof Date) return ['date', String(value.getTime())]
-    if (value instanceof RegExp) return ['regexp', [value.source, value.flags]]
-    if (value instanceof ArrayBuffer) return ['buffer', bytesToText(new Uint8Array(value))]
-    if (ArrayBuffer.isView(value)) {
-      const bytes = new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
-      return ['view', [Reflect.get(value, Symbol.toStringTag), bytesToText(bytes)]]
-    }
-    const isError = value instanceof Error
-    const keys = isError ? new Set(['name', 'message', ...Object.keys(value)]) : Object.keys(value)
-    return [isError ? 'error' : 'object', Array.from(keys, (key) => [key, visit(Reflect.get(value, key), value)])]
-  }
-  return visit(root)
+/** An instance of a program's class is copied as its fields. A promise or the like has none, and would arrive empty. */
+function looseTagOf(value: object): Tag | string {
+  const tag = tagOf(value)
+  if (typeof tag !== 'string') return tag === Tag.BareObject ? Tag.Object : tag
+  return kindOf(value) === 'Object' || Object.keys(value).length > 0 ? Tag.Object : tag
 }
 
-/** `revive` makes a function from what `substitute` put in its place. */
-export function decode(root: Encoded, revive?: (content: unknown) => AnyFunction): unknown {
-  const seen: unknown[] = []
-  const remember = <T>(value: T): T => {
-    seen.push(value)
-    return value
-  }
-  const visit = (encoded: Encoded): unknown => {
-    if (!Array.isArray(encoded)) return encoded
-    const [tag, content] = encoded
-    switch (tag) {
-      case 'number':
-        return Number(content)
-      case 'bigint':
-        return BigInt(content as string)
-      case 'seen':
-        return seen[Number(content)]
-      case 'function':
-        return revive?.(content)
-      case 'date':
-        return remember(new Date(Number(content)))
-      case 'regexp':
-        return remember(new RegExp(...(content as [string, string])))
-      case 'buffer':
-        return remember(textToBuffer(String(content)))
-      case 'view': {
-        const [name, text] = content as ['Uint8Array', string]
-        return remember(new (Object.hasOwn(views, name) ? views[name] : Uint8Array)(textToBuffer(String(text))))
+export function refuse(_value: unknown, problem: string): never {
+  throw new TypeError(`${problem}, which cannot be copied between host and guest`)
+}
+
+export const leaveOut = (): Tree<Leaf> => [Tag.Undefined]
+
+/** Whether JSON gives an exact copy. It is written for an interpreter, in which every call and iterator counts. */
+function isPlain(root: unknown): boolean {
+  const { getPrototypeOf, prototype, values } = Object
+  const { isArray } = Array
+  // A set's iterator visits what is added meanwhile.
+  const objects = new Set<{ toJSON?: unknown }>([[root] as object])
+  let references = 1
+  for (const object of objects) {
+    const items = isArray(object) ? object : (getPrototypeOf(object) ?? prototype) === prototype && values(object)
+    if (!items || object.toJSON) return false
+    for (let at = items.length; at--; ) {
+      const item = items[at]
+      switch (typeof item) {
+        case 'string':
+          continue
+        case 'number':
+          // Neither infinite, NaN nor -0.
+          if (item * 0 === 0 && (item || 1 / item > 0)) continue
+          return false
+        case 'object':
+          if (item === null) continue
+          objects.add(item)
+          references++
+          continue
+        case 'boolean':
+          continue
+        default:
+          return false
       }
-      case 'array': {
-        const array = remember<unknown[]>([])
-        for (const item of content as Encoded[]) array.push(visit(item))
-        return array
-      }
-      case 'set': {
-        const set = remember(new Set())
-        for (const item of content as Encoded[]) set.add(visit(item))
-        return set
-      }
-      case 'map': {
-        const map = remember(new Map())
-        for (const [key, item] of content as [Encoded, Encoded][]) map.set(visit(key), visit(item))
-        return map
-      }
-      case 'error':
-      case 'object': {
-        const object = remember(tag === 'error' ? new Error() : {})
-        // Defined, not assigned, so that `__proto__` is a key like any other.
-        for (const [key, item] of content as [string, Encoded][]) {
-          Object.defineProperty(object, key, {
-            value: visit(item),
-            writable: true,
-            enumerable: true,
-            configurable: true,
-          })
-        }
-        return object
-      }
-      default:
-        return undefined
     }
   }
-  return visit(root)
+  // Otherwise there is a cycle, or a shared part.
+  return objects.size === references
+}
+
+/** Paths in messages start with `name`. `changes` can say what becomes of a part that cannot be copied. */
+export function pack(value: unknown, name: string, changes?: Partial<Dialect<Leaf>>): Packed {
+  if (isPlain(value)) return { plain: value }
+  const dialect = { withinNode: false, tagOf: looseTagOf, toLeaf, substitute: refuse }
+  return { tree: toTree(value, name, { ...dialect, ...changes }) }
+}
+
+export const packPrimitive = (value: unknown): Tree<Leaf> => primitiveToTree(value, toLeaf)
+
+/** The fields that are data. An instance of a class, such as a socket, may lead to all that its owner has. */
+export function packThrown(error: unknown): Packed | undefined {
+  try {
+    return pack(error, 'error', { tagOf, substitute: leaveOut })
+  } catch {
+    // The error itself matters more than a field that cannot be read.
+    return undefined
+  }
+}
+
+export function unpack(packed: Packed, toFunction?: (leaf: FunctionLeaf) => unknown): unknown {
+  if ('plain' in packed) return packed.plain
+  return fromTree(packed.tree, (leaf) => {
+    if ('bytes' in leaf) return textToBytes(`${leaf.bytes}`)
+    return 'number' in leaf ? Number(leaf.number) : toFunction?.(leaf)
+  })
+}
+
+/** Gives an error the fields from `packThrown` that it does not have yet. */
+export function addFields(error: Error, packed: Packed): void {
+  try {
+    const thrown = unpack(packed) as object
+    if (!/^(Error|Object)$/.test(kindOf(thrown))) return
+    for (const [key, field] of Object.entries(Object.getOwnPropertyDescriptors(thrown))) {
+      if (!(key in error)) Object.defineProperty(error, key, field)
+    }
+  } catch {
+    // This side may lack a field's class, as a guest of `attach` lacks URL.
+  }
 }

@@ -1,8 +1,7 @@
 import type { QuickJSContext, QuickJSHandle, VmCallResult } from 'quickjs-emscripten-core'
-import type { Code, Engine, EngineHooks, GuestRuntime, HostResult, Linker } from '../engine.ts'
-import { hostFunctionName, internalPrefix } from '../engine.ts'
+import { type Code, type GuestRuntime, type HostResult, hostFunctionName, internalPrefix } from '../contract.ts'
+import { Engine, type EngineHooks, type Linker } from '../engine.ts'
 import type { ModuleGraph } from '../modules/graph.ts'
-import { Stoppable } from '../stoppable.ts'
 import { SourceLinker } from './linker.ts'
 
 type Result = VmCallResult<QuickJSHandle>
@@ -19,7 +18,7 @@ function escapeNul(source: string): string {
 }
 
 /** Drives a quickjs-emscripten context, of either engine build. */
-export class ContextEngine extends Stoppable implements Engine {
+export class ContextEngine extends Engine {
   protected readonly context: QuickJSContext
   #linker!: SourceLinker
   #hooks!: EngineHooks
@@ -49,16 +48,16 @@ export class ContextEngine extends Stoppable implements Engine {
     const host = context.newFunction(hostFunctionName, (name, json) => this.answer(name, json))
     const install = context.unwrapResult(this.evaluate(runtime))
     const natives = this.createNatives()
-    this.#runtime = context.unwrapResult(context.callFunction(install, context.undefined, host, natives))
-    for (const handle of [install, host, natives]) handle.dispose()
+    this.#runtime = context.unwrapResult(context.callFunction(install, context.undefined, host, ...natives))
+    for (const handle of [install, host, ...natives]) handle.dispose()
   }
 
-  call(name: string, json = '[]'): string {
-    return this.callForHandle(name, json).consume(this.context.getString)
+  call(method: keyof GuestRuntime, argument?: number): string {
+    return this.callForHandle(method, argument).consume(this.context.getString)
   }
 
-  callForHandle(name: string, json: string): QuickJSHandle {
-    return this.unwrap(this.#invoke('dispatch', name, json))
+  callForHandle(method: keyof GuestRuntime, argument?: number): QuickJSHandle {
+    return this.unwrap(this.#invoke(method, `${argument}`))
   }
 
   /**
@@ -93,8 +92,8 @@ export class ContextEngine extends Stoppable implements Engine {
     this.#contextsByPointer().delete(undefined)
   }
 
-  protected createNatives(): QuickJSHandle {
-    return this.context.newObject(this.context.null)
+  protected createNatives(): QuickJSHandle[] {
+    return []
   }
 
   protected normalize(base: string, specifier: string): string {
@@ -145,13 +144,11 @@ export class ContextEngine extends Stoppable implements Engine {
     return this.enter(() => this.context.evalCode(source, name, { type: kind === 'module' ? 'module' : 'global' }))
   }
 
-  /** Takes over the handles among `values`. */
-  #invoke(method: keyof GuestRuntime, ...values: (string | QuickJSHandle)[]): Result {
+  /** Takes over a handle. */
+  #invoke(method: keyof GuestRuntime, value: string | QuickJSHandle): Result {
     return this.enter(() => {
-      const handles = values.map((value) => (typeof value === 'string' ? this.context.newString(value) : value))
-      const result = this.context.callMethod(this.#runtime, method, handles)
-      for (const handle of handles) handle.dispose()
-      return result
+      const argument = typeof value === 'string' ? this.context.newString(value) : value
+      return argument.consume((handle) => this.context.callMethod(this.#runtime, method, [handle]))
     })
   }
 

@@ -1,10 +1,8 @@
-import type { Code, Linker } from '../engine.ts'
-import { internalPrefix, runtimeName } from '../engine.ts'
+import { type Code, internalPrefix, runtimeName } from '../contract.ts'
+import type { Linker } from '../engine.ts'
 import { textOf } from '../modules/catalog.ts'
-import { runtimeImport } from '../modules/facades.ts'
-import { blame, type GuestModule, type ModuleGraph, stubName } from '../modules/graph.ts'
-import type { Rewritten } from './rewrite.ts'
-import { commonjsPrologue, rewriteModule, selfSpecifier, wrapCommonJS } from './rewrite.ts'
+import { blame, type GuestModule, type ModuleGraph, runtimeImport, stubName } from '../modules/graph.ts'
+import { type Rewritten, rewriteModule, selfSpecifier, wrapCommonJS } from './rewrite.ts'
 
 /** One load of a module and all that it imports. No guest code runs during it. */
 interface Load {
@@ -50,12 +48,10 @@ export class SourceLinker implements Linker {
     }
   }
 
-  commonjsFunction({ name, body }: GuestModule): Code {
-    return { kind: 'script', name, source: wrapCommonJS(textOf(body)) }
-  }
-
-  commonjsHead({ body }: GuestModule): string {
-    return commonjsPrologue(textOf(body))
+  commonjsFunction(module: GuestModule): Code {
+    const { head, source } = wrapCommonJS(textOf(module.body))
+    module.headLength = head.length
+    return { kind: 'script', name: module.name, source }
   }
 
   /** The engine's name for the module that `specifier` means in the code named `base`. */

@@ -1,9 +1,9 @@
 // The engine tells its host nothing of import.meta or import attributes, and cuts specifiers at a NUL. These are
 // replaced in the source by text of the same length, so that no position in a stack trace moves.
 import type { Import } from 'es-module-lexer'
-import { commonjsHead, commonjsScript } from '../../../protocol/commonjs.ts'
 import type { Attributes } from '../../../protocol/messages.ts'
-import { lex } from '../modules/lex.ts'
+import { commonjsHead, commonjsScript } from '../../../wasi/compiled.ts'
+import { lex } from '../modules/catalog.ts'
 
 /** Imported by rewritten code, for its own `import.meta` and `import()`. */
 export const selfSpecifier = 'loadline:self'
@@ -88,17 +88,10 @@ export function rewriteModule(source: string): Rewritten {
   return { source: applyEdits(source, edits) + epilogue, aliases }
 }
 
-const mayImportDynamically = /import\s*[(/]/
-
 /** After CommonJS's five variables, a sixth stands for `import()` where that is used. */
-export function commonjsPrologue(source: string): string {
-  const load = mayImportDynamically.test(source) ? `,${unusedName(source, '$i')}` : ''
-  return commonjsHead(load)
-}
-
-export function wrapCommonJS(source: string): string {
-  const edits = mayImportDynamically.test(source)
-    ? dynamicImportEdits(source, lex(source)[0], unusedName(source, '$i'))
-    : []
-  return commonjsScript(applyEdits(source, edits), commonjsPrologue(source))
+export function wrapCommonJS(source: string): { head: string; source: string } {
+  if (!/import\s*[(/]/.test(source)) return { head: commonjsHead(), source: commonjsScript(source) }
+  const load = unusedName(source, '$i')
+  const head = commonjsHead(`,${load}`)
+  return { head, source: commonjsScript(applyEdits(source, dynamicImportEdits(source, lex(source)[0], load)), head) }
 }

@@ -1,6 +1,7 @@
 import type {
   EmscriptenModuleLoader,
   JSContextPointer,
+  JSRuntimePointer,
   JSValueConstPointer,
   JSValuePointer,
   QuickJSEmscriptenModule,
@@ -8,8 +9,8 @@ import type {
   VmCallResult,
 } from 'quickjs-emscripten-core'
 import { compileEngine } from '../compile.ts'
-import type { Code, EngineLimits, Natives, Sandbox } from '../engine.ts'
-import { outOfMemory } from '../errors.ts'
+import type { Code } from '../contract.ts'
+import { type EngineLimits, promiseStates, type Sandbox } from '../engine.ts'
 import { ContextEngine } from './adapter.ts'
 import { engineBytes } from './engine-bytes.ts'
 import { type Build, exportingTable, RejectionTracker, tableExport } from './rejections.ts'
@@ -39,7 +40,7 @@ export async function createSandbox(limits: EngineLimits): Promise<Sandbox> {
       // `a.k` is emscripten_resize_heap. Were it to return a failure, the guest could catch that and try again.
       const system = imports.a as { k(size: number): boolean }
       const resizeHeap = system.k
-      system.k = (size) => resizeHeap(size) || (engine?.runOutOfMemory() ?? false)
+      system.k = (size) => resizeHeap(size) || (engine?.runOutOfMemory(limits.memoryLimit) ?? false)
       const instance = new WebAssembly.Instance(code, imports)
       table = instance.exports[tableExport] as WebAssembly.Table
       done(instance)
@@ -47,16 +48,17 @@ export async function createSandbox(limits: EngineLimits): Promise<Sandbox> {
     },
   }
   const wasm = await instantiate(options)
-  const context = new QuickJSWASMModule(wasm, new QuickJSFFI(wasm)).newContext()
-  engine = new SandboxEngine(context, { wasm, memory, table }, limits)
+  const ffi = new QuickJSFFI(wasm)
+  const context = new QuickJSWASMModule(wasm, ffi).newContext()
+  engine = new SandboxEngine(context, { wasm, ffi, memory, table }, limits)
   return engine
 }
 
 /** What the library keeps to itself. */
 interface ContextInternals {
-  rt: { value: number }
+  rt: { value: JSRuntimePointer }
   ctx: { value: JSContextPointer }
-  ffi: { QTS_ArgvGetJSValueConstPointer(values: JSValueConstPointer, index: number): JSValuePointer }
+  ffi: Build['ffi']
   getFunction(id: number): (...args: QuickJSHandle[]) => QuickJSHandle | VmCallResult<QuickJSHandle> | undefined
   memory: { heapValueHandle(pointer: JSValuePointer): QuickJSHandle }
 }
@@ -67,15 +69,15 @@ interface ContextInternals {
  */
 class SandboxEngine extends ContextEngine implements Sandbox {
   readonly #rejections: RejectionTracker
-  readonly #memoryLimit: number
+  readonly #internals: ContextInternals
   #isNormalizing = false
 
   constructor(context: ContextEngine['context'], build: Build, limits: EngineLimits) {
     super(context)
     const { wasm, memory } = build
-    const { rt, ctx } = context as unknown as ContextInternals
+    this.#internals = context as unknown as ContextInternals
+    const { rt, ctx } = this.#internals
     this.#rejections = new RejectionTracker(build, rt.value, ctx.value)
-    this.#memoryLimit = limits.memoryLimit
     context.runtime.setMaxStackSize(limits.stackSize)
     context.runtime.setInterruptHandler(() => false)
 
@@ -117,11 +119,11 @@ class SandboxEngine extends ContextEngine implements Sandbox {
   /** Returns the function's result, which the engine then owns. */
   #callHost(id: number, count: number, values: JSValueConstPointer): JSValuePointer {
     const { context } = this
-    const internals = context as unknown as ContextInternals
+    const internals = this.#internals
     const args: QuickJSHandle[] = []
     for (let index = 0; index < count; index++) {
       // Never disposed of, since the engine keeps its arguments.
-      args.push(internals.memory.heapValueHandle(internals.ffi.QTS_ArgvGetJSValueConstPointer(values, index)))
+      args.push(internals.memory.heapValueHandle(internals.ffi.QTS_ArgvGetJSValueConstPointer(values, index) as never))
     }
     try {
       const result = internals.getFunction(id)(...args)
@@ -154,41 +156,29 @@ class SandboxEngine extends ContextEngine implements Sandbox {
 
   throwUnhandledRejection(): void {
     this.#rejections.isImporting = false
-    const reason = this.enter(() => this.#rejections.firstReason())
-    if (reason) this.unwrap({ error: (this.context as unknown as ContextInternals).memory.heapValueHandle(reason) })
-  }
-
-  runOutOfMemory(): never {
-    this.stop(outOfMemory(this.#memoryLimit))
-    throw this.stopped?.reason
+    this.throwIfStopped()
+    const reason = this.#rejections.firstReason()
+    if (reason === undefined) return
+    this.unwrap({ error: this.enter(() => this.#internals.memory.heapValueHandle(this.#rejections.keep(reason))) })
   }
 
   /** A module that throws leaves rejected promises of the engine's own, which nothing can handle. */
   protected override evaluate(code: Code): ReturnType<ContextEngine['evaluate']> {
     const since = this.#rejections.count
     const result = super.evaluate(code)
-    if (result.error && this.#rejections.count > since) this.#rejections.forget(result.error.value, since)
+    if (result.error && this.#rejections.count > since) this.#rejections.forgetAt(result.error.value, since)
     return result
   }
 
-  protected override createNatives(): QuickJSHandle {
+  protected override createNatives(): QuickJSHandle[] {
     const { context } = this
-    const natives = super.createNatives()
-    const define = (name: keyof Natives, action: (value: QuickJSHandle) => QuickJSHandle | undefined) =>
-      context.newFunction(name, action).consume((handle) => context.setProp(natives, name, handle))
-    define('forgetRejections', (reason) => void this.#rejections.forget(reason.value))
-    define('peekPromise', (promise) => {
-      const state = context.getPromiseState(promise)
-      // What only inherits from Promise has no state. The error makes it print as a plain object.
-      if (state.type === 'fulfilled' && state.notAPromise) throw new TypeError('Not a promise')
-      const list = context.newArray()
-      if (state.type === 'pending') return list
-      const items = [context.newString(state.type), state.type === 'fulfilled' ? state.value : state.error]
-      for (const [index, item] of items.entries())
-        item.consume((value) => context.defineProp(list, index, { value, enumerable: true }))
-      return list
-    })
-    return natives
+    const { ffi, ctx, memory } = this.#internals
+    const stateOf = ({ value }: QuickJSHandle) => promiseStates[ffi.QTS_PromiseState(ctx.value, value)] ?? ''
+    return [
+      context.newFunction('forgetRejections', (reason) => this.#rejections.forgetAt(reason.value)),
+      context.newFunction('stateOf', (promise) => context.newString(stateOf(promise))),
+      context.newFunction('resultOf', ({ value }) => memory.heapValueHandle(ffi.QTS_PromiseResult(ctx.value, value))),
+    ]
   }
 
   /** Keeps the library away from a stopped engine, until `callFunction` throws. */

@@ -1,6 +1,6 @@
 import type { InspectOptions } from 'node:util'
 import { writeFully } from '../../../system/output.ts'
-import { asBytes, asRecord, asText, type HostFunctions, oneOf } from './arguments.ts'
+import { asRecord, asText, type HostFunctions, oneOf } from './arguments.ts'
 import { revive } from './revive.ts'
 
 export interface OutputOptions {
@@ -8,18 +8,19 @@ export interface OutputOptions {
   stderr?: (text: string) => void
   /** Gives the stack frames in a text their original positions. */
   mapFrames(text: string): string
+  /** Ends the program, once nobody reads what it writes. */
+  exit(): void
 }
 
 interface Output {
-  /** False once nobody is reading. */
-  write(output: string | Uint8Array): boolean
+  write(output: string | Uint8Array): void
   hasColors(): boolean
 }
 
-// Importing these as ES modules would read every export, and so load parts of Node that no run needs.
-const util = () => require('node:util') as typeof import('node:util')
+// Importing it as an ES module would read every export, and so load parts of Node that no run needs.
+const util = process.getBuiltinModule('node:util')
 
-function descriptorOutput(fd: 1 | 2): Output {
+function descriptorOutput(fd: 1 | 2, exit: () => void): Output {
   let hasColors: boolean | undefined
   const detectColors = (): boolean => {
     const { fstatSync } = require('node:fs') as typeof import('node:fs')
@@ -28,21 +29,18 @@ function descriptorOutput(fd: 1 | 2): Output {
     const { isatty, WriteStream } = require('node:tty') as typeof import('node:tty')
     return (isForced || isatty(fd)) && WriteStream.prototype.getColorDepth() > 2
   }
-  return { write: (output) => writeFully(fd, output), hasColors: () => (hasColors ??= detectColors()) }
+  return { write: (output) => writeFully(fd, output) || exit(), hasColors: () => (hasColors ??= detectColors()) }
 }
 
 function callbackOutput(callback: (text: string) => void): Output {
   const decoder = new TextDecoder('utf-8', { ignoreBOM: true })
   return {
-    write(output) {
-      callback(typeof output === 'string' ? output : decoder.decode(output, { stream: true }))
-      return true
-    },
+    write: (output) => callback(typeof output === 'string' ? output : decoder.decode(output, { stream: true })),
     hasColors: () => false,
   }
 }
 
-const LAYOUT_OPTIONS = [
+const layoutOptions = [
   'depth',
   'showHidden',
   'colors',
@@ -56,7 +54,7 @@ const LAYOUT_OPTIONS = [
 
 function inspectOptions(sent: unknown): InspectOptions {
   const isAllowed = ([name, value]: [string, unknown]) =>
-    LAYOUT_OPTIONS.includes(name) && (value === null || typeof value === 'number' || typeof value === 'boolean')
+    layoutOptions.includes(name) && (value === null || typeof value === 'number' || typeof value === 'boolean')
   return Object.fromEntries(Object.entries(asRecord(sent)).filter(isAllowed))
 }
 
@@ -65,17 +63,17 @@ function table(rows: unknown, columns: unknown): string {
   const printer = new Console(new (require('node:stream') as typeof import('node:stream')).Writable())
   let text = ''
   printer.log = (drawn: unknown) => {
-    text = util().format(drawn)
+    text = util.format(drawn)
   }
   printer.table(rows, columns as string[] | undefined)
   return text
 }
 
 /** Node lays out what a guest prints, from a snapshot of its values. */
-export function consoleFunctions({ stdout, stderr, mapFrames }: OutputOptions): HostFunctions {
+export function consoleFunctions({ stdout, stderr, mapFrames, exit }: OutputOptions): HostFunctions {
   const outputs = {
-    stdout: stdout ? callbackOutput(stdout) : descriptorOutput(1),
-    stderr: stderr ? callbackOutput(stderr) : descriptorOutput(2),
+    stdout: stdout ? callbackOutput(stdout) : descriptorOutput(1, exit),
+    stderr: stderr ? callbackOutput(stderr) : descriptorOutput(2, exit),
   }
   return {
     print(stream, indent, snapshot) {
@@ -85,13 +83,15 @@ export function consoleFunctions({ stdout, stderr, mapFrames }: OutputOptions): 
       const text =
         values.length === 1 && typeof first === 'string'
           ? first
-          : util().formatWithOptions({ colors: output.hasColors() }, ...values)
+          : util.formatWithOptions({ colors: output.hasColors() }, ...values)
       const margin = asText(indent)
-      return output.write(mapFrames(`${margin}${margin ? text.replaceAll('\n', () => `\n${margin}`) : text}\n`))
+      output.write(mapFrames(`${margin}${margin ? text.replaceAll('\n', () => `\n${margin}`) : text}\n`))
     },
-    write: (stream, text) => oneOf(outputs, stream).write(mapFrames(asText(text))),
-    writeBytes: (stream, bytes) => oneOf(outputs, stream).write(asBytes(bytes)),
-    inspect: (snapshot, options) => util().inspect(revive(snapshot)[0], inspectOptions(options)),
+    write(stream, chunk, encoding) {
+      const text = asText(chunk)
+      oneOf(outputs, stream).write(encoding === null ? mapFrames(text) : Buffer.from(text, encoding as BufferEncoding))
+    },
+    inspect: (snapshot, options) => util.inspect(revive(snapshot)[0], inspectOptions(options)),
     table(snapshot) {
       const [rows, columns] = revive(snapshot)
       return table(rows, columns)

@@ -1,74 +1,77 @@
-import bootSource from 'guest:./guest/boot.ts'
-import consoleSource from 'guest:./guest/console.ts'
-import encodingSource from 'guest:./guest/encoding.ts'
-import eventsSource from 'guest:./guest/events.ts'
-import fetchSource from 'guest:./guest/fetch.ts'
-import pageSource from 'guest:./guest/page.ts'
-import processSource from 'guest:./guest/process.ts'
-import timersSource from 'guest:./guest/timers.ts'
-import urlSource from 'guest:./guest/url.ts'
-import { asList, type HostFunctions, oneOf } from './arguments.ts'
+// The host's half of the globals of `run`. Node does the work, and the guest keeps the state.
+import { asBytes, asCount, asList, asText, type HostFunctions } from './arguments.ts'
 import { consoleFunctions, type OutputOptions } from './console.ts'
-import type { Call, Reply } from './contract.ts'
-import { encodingFunctions } from './encoding.ts'
-import type { Files } from './fetch.ts'
-import { urlFunctions } from './url.ts'
+
+const { inspect } = process.getBuiltinModule('node:util')
+
+/** `href`, `origin`, `host` and so on. */
+const urlParts = Object.keys(URL.prototype).filter((name) => !/^(searchParams|toJSON|toString)$/.test(name))
+
+const partsOf = (url: URL) => Object.fromEntries(urlParts.map((part) => [part, Reflect.get(url, part)]))
+
+const toQuery = (pairs: unknown) =>
+  new URLSearchParams(asList(pairs).map((pair) => asList(pair).map(asText) as [string, string]))
+
+const urlFunctions: HostFunctions = {
+  urlParts: () => urlParts,
+  parseUrl: (input, base) => partsOf(new URL(asText(input), base === null ? undefined : asText(base))),
+  changeUrl(href, part, value) {
+    const url = new URL(asText(href))
+    if (urlParts.includes(asText(part))) Reflect.set(url, asText(part), asText(value))
+    return partsOf(url)
+  },
+  parseQuery: (query) => [...new URLSearchParams(asText(query))],
+  formatQuery: (pairs) => toQuery(pairs).toString(),
+  inspectUrl: (href, depth) => inspect(new URL(asText(href)), { depth: Number(depth) }),
+  inspectQuery: (pairs, depth) => inspect(toQuery(pairs), { depth: Number(depth) }),
+}
+
+/** No encoding has a character of more than four bytes. */
+const mostUnfinishedBytes = 3
+
+/** The guest drops the byte order mark, as only it knows where a stream starts. */
+const decoderFor = (encoding: unknown, fatal = false) => new TextDecoder(asText(encoding), { fatal, ignoreBOM: true })
+
+/** Gives the text, and how many bytes at the end the guest must send again. So the host keeps no decoder alive. */
+function decodePart(encoding: unknown, fatal: boolean, bytes: Buffer): [text: string, unfinished: number] {
+  // This encoding has modes, so a part cannot be decoded without all that came before.
+  if (encoding === 'iso-2022-jp') return ['', bytes.length]
+  const text = decoderFor(encoding, fatal).decode(bytes, { stream: true })
+  for (let unfinished = 0; unfinished <= Math.min(mostUnfinishedBytes, bytes.length); unfinished++) {
+    if (decoderFor(encoding).decode(bytes.subarray(0, bytes.length - unfinished)) === text) return [text, unfinished]
+  }
+  return ['', bytes.length]
+}
+
+const encodingFunctions: HostFunctions = {
+  encode: (text) => Buffer.from(asText(text)).toString('latin1'),
+  encodeInto(text, room) {
+    const bytes = Buffer.alloc(Math.min(asCount(room), Buffer.byteLength(asText(text))))
+    const { read, written } = new TextEncoder().encodeInto(asText(text), bytes)
+    return [read, bytes.toString('latin1', 0, written)]
+  },
+  encodingOf: (label) => decoderFor(label).encoding,
+  decode: (encoding, fatal, bytes, stream) =>
+    stream
+      ? decodePart(encoding, fatal === true, asBytes(bytes))
+      : [decoderFor(encoding, fatal === true).decode(asBytes(bytes)), 0],
+  atob: (text) => atob(asText(text)),
+  btoa: (text) => btoa(asText(text)),
+}
 
 export interface GlobalsOptions extends OutputOptions {
-  args: readonly string[]
-  entry: string
+  argv: readonly string[]
   env?: Record<string, string>
-  /** Only an application has them. */
-  files?: Files
 }
 
-export interface Globals {
-  /** `(function (module) { ... })`, which exports `install`: see guest/boot.ts. */
-  source: string
-  /** All that a guest can reach of the host. The caller answers `exit` and `uncaught` itself. */
-  call: Call
-}
-
-const featureSources = {
-  console: consoleSource,
-  encoding: encodingSource,
-  events: eventsSource,
-  fetch: fetchSource,
-  page: pageSource,
-  process: processSource,
-  timers: timersSource,
-  url: urlSource,
-}
-
-const toPath = (entry: string): string =>
-  entry.startsWith('file:') ? (require('node:url') as typeof import('node:url')).fileURLToPath(entry) : entry
-
-/** The globals of one guest, for any engine that can evaluate a script and expose a function of strings. */
-export function createGlobals(options: GlobalsOptions, fetchFunctions?: HostFunctions): Globals {
+/** What the parts in guest/ call. */
+export function globalFunctions(options: GlobalsOptions): HostFunctions {
   const started = process.hrtime.bigint()
-  const functions: HostFunctions = {
+  return {
     ...consoleFunctions(options),
     ...encodingFunctions,
     ...urlFunctions,
-    ...fetchFunctions,
-    applicationRoot: () => options.files?.root,
-    source: (feature) => oneOf(featureSources, feature),
     now: () => Number(process.hrtime.bigint() - started) / 1e6,
-    process: () => ({
-      argv: ['loadline', toPath(options.entry), ...options.args],
-      env: { NODE_ENV: process.env.NODE_ENV ?? 'production', ...options.env },
-    }),
+    process: () => ({ argv: options.argv, env: { NODE_ENV: process.env.NODE_ENV ?? 'production', ...options.env } }),
   }
-
-  function answer(name: string, json: string): Reply {
-    try {
-      return { value: oneOf(functions, name)(...asList(JSON.parse(json))) }
-    } catch (thrown) {
-      // The stack stays behind: it names the host's files.
-      const error: NodeJS.ErrnoException = thrown instanceof Error ? thrown : new Error(String(thrown))
-      return { error: { name: error.name, message: error.message, code: error.code } }
-    }
-  }
-
-  return { source: bootSource, call: (name, json) => JSON.stringify(answer(name, json)) }
 }

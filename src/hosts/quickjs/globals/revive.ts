@@ -1,28 +1,16 @@
+// Builds inert values that `util.inspect` prints as it would the guest's, from a snapshot by guest/snapshot.ts.
+import { viewClass } from '../../../protocol/tagged.ts'
+import { type Packed, unpack } from '../values.ts'
 import { asBytes, asCount, asList, asRecord, asText, oneOf } from './arguments.ts'
 
 /** Stand-in buffers are as long as the guest's, but only their first bytes are touched and so take memory. */
-const MAX_BUFFER_BYTES = 2 ** 31
+const mostBufferBytes = 2 ** 31
 
-const INSPECT = Symbol.for('nodejs.util.inspect.custom')
+const inspectSymbol = Symbol.for('nodejs.util.inspect.custom')
 const ignore = (): void => {}
 const named = <T extends object>(target: T, name: unknown): T =>
   Object.defineProperty(target, 'name', { value: asText(name) })
-const shownAs = (show: () => unknown): object => ({ [INSPECT]: show })
-
-const typedArrays = {
-  Int8Array,
-  Uint8Array,
-  Uint8ClampedArray,
-  Int16Array,
-  Uint16Array,
-  Int32Array,
-  Uint32Array,
-  Float16Array: Float32Array,
-  Float32Array,
-  Float64Array,
-  BigInt64Array,
-  BigUint64Array,
-}
+const shownAs = (show: () => unknown): object => ({ [inspectSymbol]: show })
 
 /** Makes an empty stand-in. `contents` is a function as it may name objects, which are made on demand. */
 type Maker = (
@@ -52,7 +40,7 @@ const makers: Record<string, Maker> = {
   },
   TypedArray(contents, _, allocate) {
     const [type, length, ...items] = contents()
-    const View = oneOf(typedArrays, type) as Uint8ArrayConstructor
+    const View = viewClass(type === 'Float16Array' ? 'Float32Array' : asText(type))
     const array = new View(allocate(asCount(length) * View.BYTES_PER_ELEMENT))
     array.set(items as number[])
     return array
@@ -95,8 +83,7 @@ const makers: Record<string, Maker> = {
   Promise(contents) {
     const [state, result] = contents()
     const promise = new Promise((resolve, reject) => {
-      if (state === 'unknown') resolve(shownAs(() => '<unknown>'))
-      else if (state === 'fulfilled') resolve(result)
+      if (state === 'fulfilled') resolve(result)
       else if (state === 'rejected') reject(result)
     })
     promise.catch(ignore)
@@ -134,10 +121,7 @@ function classify(object: object, className: unknown, tag: unknown): void {
   }
 }
 
-/**
- * Builds inert values that `util.inspect` prints as it would the guest's. No text of the guest's is evaluated, and its
- * symbols become new ones, so it cannot hook into the inspection.
- */
+/** No text of the guest's is evaluated, and its symbols become new ones, so it cannot hook into the inspection. */
 export function revive(snapshot: unknown): unknown[] {
   const { values, objects = [] } = asRecord(snapshot)
   const sent = asList(objects)
@@ -146,7 +130,7 @@ export function revive(snapshot: unknown): unknown[] {
   let allocated = 0
 
   function allocate(bytes: number): ArrayBuffer {
-    allocated = asCount(allocated + bytes, MAX_BUFFER_BYTES)
+    allocated = asCount(allocated + bytes, mostBufferBytes)
     return new ArrayBuffer(bytes)
   }
 
@@ -178,18 +162,10 @@ export function revive(snapshot: unknown): unknown[] {
     return object
   }
 
-  const tagged: Record<string, (detail: unknown) => unknown> = {
-    undefined: ignore,
-    number: (detail) => Number(asText(detail)),
-    bigint: (detail) => BigInt(asText(detail)),
-    symbol: (detail) => Symbol(asText(detail)),
-    object: (detail) => made.get(asCount(detail)) ?? reviveObject(asCount(detail)),
-  }
-
   function reviveValue(value: unknown): unknown {
     if (typeof value !== 'object' || value === null) return value
-    const [tag, detail] = asList(value)
-    return oneOf(tagged, tag)(detail)
+    if ('object' in value) return made.get(asCount(value.object)) ?? reviveObject(asCount(value.object))
+    return 'symbol' in value ? Symbol(asText(value.symbol)) : unpack({ tree: value } as Packed)
   }
 
   const revived = asList(values).map(reviveValue)

@@ -1,4 +1,4 @@
-import type { Core, Namespace } from './runtime.ts'
+import type { Core, Namespace, Parts } from './parts.ts'
 
 interface Module {
   id: string
@@ -23,7 +23,7 @@ function currentStack(): string {
   return stack
 }
 
-export function create({ ask, info, evaluate, load, data, createError }: Core) {
+export function create({ ask, info, evaluate, load, data, createError }: Core): Parts['commonjs'] {
   const cache: Record<string, Module> = Object.create(null)
   const namespaces: Record<number, unknown> = Object.create(null)
   const running: number[] = []
@@ -53,10 +53,10 @@ export function create({ ask, info, evaluate, load, data, createError }: Core) {
       throw createError({ name: 'TypeError', message: 'require() takes a string that is not empty', code })
     }
     const require = (specifier: string) => {
-      resolved[checked(specifier)] ??= +ask<string>('findModule', id, specifier, 'require')
+      resolved[checked(specifier)] ??= ask<number>('findModule', id, specifier, 'require')
       return exportsOf(resolved[specifier] as number, module)
     }
-    const resolve = (specifier: string): string => JSON.parse(ask('resolveRequire', id, checked(specifier)))
+    const resolve = (specifier: string): string => ask('resolveRequire', id, checked(specifier))
     return Object.assign(require, { resolve, cache, main: mainModule })
   }
 
@@ -84,7 +84,7 @@ export function create({ ask, info, evaluate, load, data, createError }: Core) {
     running.push(id)
     try {
       if (format === 'json') {
-        module.exports = JSON.parse(ask('content', id))
+        module.exports = ask('content', id)
       } else {
         const require = createRequire(id, module)
         Object.defineProperty(module, 'require', { value: require, writable: true, configurable: true })

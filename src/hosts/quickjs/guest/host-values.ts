@@ -1,34 +1,22 @@
-import type { CallOutcome } from '../host-functions.ts'
-import type { AnyFunction, Encoded } from '../values.ts'
-import { decode, encode } from '../values.ts'
-import type { Core, Namespace } from './runtime.ts'
+import { addFields, type FunctionLeaf, leaveOut, type Packed, pack, packThrown, unpack } from '../values.ts'
+import type { Core, Parts } from './parts.ts'
 
-export function create({ ask, createError }: Core) {
-  const waiting = new Map<number, [resolve: (value: unknown) => void, reject: (error: unknown) => void]>()
-
-  function hostFunction(content: unknown): AnyFunction {
-    const [index, name] = content as [number, string]
+export function create({ ask, outcomeOf }: Core): Parts['hostValues'] {
+  function hostFunction({ index, name }: FunctionLeaf): unknown {
     const call = (...args: unknown[]) => {
-      const reply: { value: Encoded } | { call: number } = JSON.parse(ask('callFunction', index, encode(args)))
-      if ('value' in reply) return decode(reply.value)
-      return new Promise((resolve, reject) => waiting.set(reply.call, [resolve, reject]))
+      const reply = ask<Packed | number>('callFunction', index, pack(args, 'arguments'))
+      return typeof reply === 'number' ? outcomeOf<Packed>(reply).then(unpack) : unpack(reply)
     }
     return Object.defineProperty(call, 'name', { value: name })
   }
 
   return {
-    decode: (exports: Encoded) => decode(exports, hostFunction),
-
-    settle(call: number, outcome: CallOutcome): void {
-      const [resolve, reject] = waiting.get(call) ?? []
-      waiting.delete(call)
-      if ('value' in outcome) resolve?.(decode(outcome.value))
-      else reject?.(createError(outcome.error))
-    },
-
-    copyExports(namespace: Namespace): string {
+    unpackModule: (exports) => unpack(exports, hostFunction),
+    packExports(namespace) {
       const entries = Object.entries(namespace).filter(([, value]) => typeof value !== 'function')
-      return JSON.stringify(encode(Object.fromEntries(entries), () => ['undefined']))
+      return pack(Object.fromEntries(entries), 'exports', { substitute: leaveOut })
     },
+    packThrown,
+    addFields,
   }
 }

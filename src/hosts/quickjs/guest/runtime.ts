@@ -1,41 +1,18 @@
-// The guest's half of the module system. It adds nothing to the global object.
-import type { CallHost, GuestRuntime, Natives } from '../engine.ts'
-import type { Call, GuestControls } from '../globals/contract.ts'
-import type { CallOutcome } from '../host-functions.ts'
-import type { Format } from '../modules/catalog.ts'
-import { createError, describeError } from './errors.ts'
+// The guest's half of the module system, and its one way to the host. It adds nothing to the global object.
+import { newError } from '../../../protocol/tagged.ts'
+import { type CallHost, type ErrorRecord, failureMark, type GuestRuntime, type Natives } from '../contract.ts'
+import type { Core, Evaluation, ModuleInfo, Namespace, Parts } from './parts.ts'
 
-export type Namespace = Record<string, unknown>
-export type Evaluation = { namespace: Namespace } | Promise<{ namespace: Namespace }>
-
-export interface ModuleInfo {
-  key: string
-  format: Format
-  filename: string
-  dirname: string
-  /** The id of the main module. */
-  main: number | undefined
-}
-
-/** What the parts that load on first use get from this one. */
-export interface Core {
-  ask<T>(name: string, ...args: unknown[]): T
-  info(id: number): ModuleInfo
-  evaluate(id: number): Evaluation
-  load(id: number, specifier: unknown, options?: unknown): Promise<unknown>
-  /** The value of a module that is not code. */
-  data(id: number): unknown
-  createError: typeof createError
-}
+type Bundle = (module: { exports?: { create(core: Core): unknown } }) => void
 
 const { parse, stringify } = JSON
-const { assign, hasOwn, setPrototypeOf } = Object
+const { assign, create, hasOwn, keys, setPrototypeOf } = Object
 const NativePromise = Promise
 const { then } = Promise.prototype
 
 /** Keeps results in an object with no prototype, where a guest that patches Map cannot reach them. */
 function memoize<T>(compute: (id: number) => T): (id: number) => T {
-  const results: Record<number, T> = Object.create(null)
+  const results: Record<number, T> = create(null)
   return (id) => {
     if (!(id in results)) results[id] = compute(id)
     return results[id] as T
@@ -51,22 +28,82 @@ function attributesOf(options: unknown): Record<string, string> {
   return setPrototypeOf(Object.fromEntries(entries), null)
 }
 
-export function install(host: CallHost, { peekPromise, forgetRejections }: Natives): GuestRuntime {
-  // With no prototype, the list has no `toJSON` through which a guest could ask as another module.
-  const ask = <T>(name: string, ...args: unknown[]) => host(name, stringify(setPrototypeOf(args, null))) as T
-  const exportsOf = <T>(bundle: (module: object) => void): T => {
-    const module = { exports: undefined as T }
-    bundle(module)
-    return module.exports
-  }
-  const part = <T extends { create(core: Core): unknown }>(name: string) =>
-    memoize(() => exportsOf<T>(ask('runtimePart', name)).create(core) as ReturnType<T['create']>).bind(null, 0)
-  const commonjs = part<typeof import('./commonjs.ts')>('commonjs')
-  const hostValues = part<typeof import('./host-values.ts')>('hostValues')
-  let globals: GuestControls | undefined
+export function install(host: CallHost, ...natives: Natives): GuestRuntime {
+  const [forgetRejections] = natives
+  const loaded: Partial<Parts> = create(null)
+  const waiting: Record<string, () => void> = create(null)
+  const namespaces: Record<string, Namespace> = create(null)
+  const hostIds = new WeakMap<object, number | undefined>()
 
-  const info = memoize((id): ModuleInfo => parse(ask('describeModule', id)))
-  const outcomeOf = memoize((id): { evaluation: Evaluation } | { error: unknown } => {
+  function ask<T>(name: string, ...args: unknown[]): T {
+    // With no prototype, the list has no `toJSON` through which a guest could ask as another module.
+    const result = host(name, stringify(setPrototypeOf(args, null)))
+    if (typeof result !== 'string') return result as T
+    if (result[0] === failureMark) throw createError(parse(result.slice(1)))
+    return parse(result)
+  }
+
+  const outcomeOf: Core['outcomeOf'] = (call) =>
+    new NativePromise((resolve, reject) => {
+      waiting[call] = () => {
+        delete waiting[call]
+        try {
+          resolve(ask('outcome'))
+        } catch (error) {
+          reject(error)
+        }
+      }
+    })
+
+  function use<Name extends keyof Parts>(name: Name): Parts[Name] {
+    if (!loaded[name]) {
+      const module: Parameters<Bundle>[0] = {}
+      // A polyfill looks for the global that it is about to supply, and must find nothing.
+      loaded[name] = {} as never
+      try {
+        ask<Bundle>('part', name)(module)
+      } finally {
+        delete loaded[name]
+      }
+      loaded[name] = module.exports?.create(core) as never
+    }
+    return loaded[name] as Parts[Name]
+  }
+
+  function createError({ name, message, code, stack, fields, id }: ErrorRecord): Error {
+    const error = assign(newError(name, message), code !== undefined && { code })
+    if (stack !== undefined) error.stack = stack
+    if (fields) use('hostValues').addFields(error, fields)
+    hostIds.set(error, id)
+    return error
+  }
+
+  /** Never throws, whatever was thrown. */
+  function describeError(thrown: unknown, depth = 0): ErrorRecord {
+    const text = (value: unknown) => (typeof value === 'string' ? value : undefined)
+    try {
+      const { name, message, stack, code, cause, errors, fileName } = Object(thrown)
+      if (typeof message !== 'string') {
+        return { name: 'Error', message: text(thrown) ?? (loaded.globals ? use('console').inspect : String)(thrown) }
+      }
+      const hasFields = errors || keys(thrown as object).some((key) => key !== 'code' && key !== 'name')
+      return {
+        name: text(name) ?? 'Error',
+        message,
+        stack: text(stack),
+        code: typeof code === 'number' ? code : text(code),
+        cause: cause === undefined || depth > 8 ? undefined : describeError(cause, depth + 1),
+        fields: hasFields ? use('hostValues').packThrown(thrown) : undefined,
+        fileName: text(fileName),
+        id: hostIds.get(thrown as object),
+      }
+    } catch {
+      return { name: 'Error', message: 'The program threw a value that cannot be read' }
+    }
+  }
+
+  const info = memoize((id) => ask<ModuleInfo>('describeModule', id))
+  const attempt = memoize((id): { evaluation: Evaluation } | { error: unknown } => {
     try {
       const evaluation = ask<Evaluation>('evaluateModule', id)
       if (!forgetRejections || !(evaluation instanceof NativePromise)) return { evaluation }
@@ -82,7 +119,7 @@ export function install(host: CallHost, { peekPromise, forgetRejections }: Nativ
     }
   })
   const evaluate = (id: number): Evaluation => {
-    const outcome = outcomeOf(id)
+    const outcome = attempt(id)
     if ('error' in outcome) throw outcome.error
     return outcome.evaluation
   }
@@ -91,26 +128,25 @@ export function install(host: CallHost, { peekPromise, forgetRejections }: Nativ
     const attributes = attributesOf(options)
     // The importer's own code finishes first.
     await undefined
-    return (await evaluate(+ask<string>('findModule', id, text, 'import', attributes))).namespace
+    return (await evaluate(ask('findModule', id, text, 'import', attributes))).namespace
   }
   const data = memoize((id): unknown => {
     const { format } = info(id)
     if (format === 'bytes') return new Uint8Array(ask<ArrayBuffer>('content', id))
-    const value = parse(ask('content', id))
-    return format === 'host' ? hostValues().decode(value) : value
+    return format === 'host' ? use('hostValues').unpackModule(ask('content', id)) : ask('content', id)
   })
   const meta = memoize((id) => {
     const { key, filename, dirname, main } = info(id)
-    const resolve = (specifier: unknown): string => parse(ask('resolveImport', id, `${specifier}`))
+    const resolve = (specifier: unknown): string => ask('resolveImport', id, `${specifier}`)
     const paths = key.startsWith('file:') && { dirname, filename }
     return { __proto__: null, ...paths, main: id === main, resolve, url: key }
   })
-  const core: Core = { ask, info, evaluate, load, data, createError }
+  const core: Core = { ask, outcomeOf, use, info, evaluate, load, data, createError, describeError, natives }
 
   ask<{ set(runtime: object): void }>('runtimeModule').set({
     load,
     meta,
-    value: (id: number) => (/^(commonjs|json)$/.test(info(id).format) ? commonjs().exportsOf(id) : data(id)),
+    value: (id: number) => (/^(commonjs|json)$/.test(info(id).format) ? use('commonjs').exportsOf(id) : data(id)),
     pick(exports: Namespace, name: string) {
       try {
         return hasOwn(exports, name) ? exports[name] : undefined
@@ -121,40 +157,28 @@ export function install(host: CallHost, { peekPromise, forgetRejections }: Nativ
     },
   })
 
-  const describe = (error: unknown) => describeError(error, globals?.inspect ?? String)
-  const namespaces: Record<number, Namespace> = Object.create(null)
-  const commands: Record<string, (...args: never[]) => unknown> = {
-    async evaluateEntry(id: number) {
-      try {
-        const evaluation = evaluate(id)
-        namespaces[id] = (evaluation instanceof NativePromise ? await evaluation : evaluation).namespace
-        ask('entrySettled', id)
-      } catch (error) {
-        ask('entrySettled', id, describe(error))
-      }
-    },
-    namespace: (id: number) => namespaces[id],
-    copyExports: (id: number) => hostValues().copyExports(namespaces[id] ?? {}),
-    settle: (call: number, outcome: CallOutcome) => hostValues().settle(call, outcome),
-    installGlobals() {
-      const bundle = exportsOf<typeof import('../globals/guest/boot.ts')>(ask('globals'))
-      globals = bundle.install(host as Call, (source) => host('script', source), peekPromise)
-    },
-    nextTimerDelay: () => globals?.nextTimerDelay(),
-    hasTicks: () => globals?.hasTicks(),
-    runNextTimer: () => globals?.runNextTimer(),
-    settleFetch: (id: number) => globals?.settleFetch(id),
-    exitCode: () => globals?.exitCode(),
+  async function evaluateEntry(id: number): Promise<void> {
+    try {
+      const evaluation = evaluate(id)
+      namespaces[id] = (evaluation instanceof NativePromise ? await evaluation : evaluation).namespace
+      ask('entrySettled', id)
+    } catch (error) {
+      ask('entrySettled', id, describeError(error))
+    }
   }
 
   return {
-    dispatch(name, json) {
-      const result = commands[name]?.(...(parse(json) as never[]))
-      return name === 'evaluateEntry' ? undefined : result
-    },
     createError: (json) => createError(parse(json)),
-    describeError: (error) => stringify(describe(error)),
+    describeError: (error) => stringify(describeError(error)),
     fillMeta: (target, id) => void assign(target, meta(+id)),
-    importModule: async (json) => (await evaluate(+(host('findModuleFrom', json) as string))).namespace,
+    importModule: async (json) => (await evaluate(ask('findModuleFrom', json))).namespace,
+    evaluateEntry: (id) => void evaluateEntry(+id),
+    namespace: (id) => namespaces[id],
+    copyExports: (id) => stringify(use('hostValues').packExports(namespaces[id] ?? {})),
+    settle: (call) => waiting[call]?.(),
+    installGlobals: () => void use('globals'),
+    nextTimerDelay: () => loaded.timers?.nextDelay() ?? -1,
+    runNextTimer: () => loaded.timers?.runNext(),
+    hasTicks: () => loaded.timers?.hasTicks() ?? false,
   }
 }

@@ -1,9 +1,9 @@
-import { describeRequest, quote } from '../../../protocol/errors.ts'
-import type { ModuleRequest, ResolvedModule } from '../../../protocol/messages.ts'
-import { types } from '../../../protocol/messages.ts'
+import { describeRequest, LoaderError, quote } from '../../../protocol/errors.ts'
+import { limits } from '../../../protocol/limits.ts'
+import { type ModuleRequest, type ResolvedModule, types } from '../../../protocol/messages.ts'
 import type { LoaderService, ResolveOptions } from '../../../service/types.ts'
-import { refusal } from '../errors.ts'
-import { RequestBudget } from './budget.ts'
+import type { Format } from '../contract.ts'
+import type { GuestError } from '../errors.ts'
 
 const { isBuiltin } = process.getBuiltinModule('node:module')
 
@@ -12,14 +12,13 @@ export type HostModules = Readonly<Record<string, string | object>>
 
 export type Resolver = Pick<LoaderService, 'resolveSync' | 'originalPosition'>
 
-/** How a module's content is handed to a guest. */
-export type Format = 'module' | 'commonjs' | 'json' | 'text' | 'bytes' | 'host'
-
 export interface Found {
   key: string
   format: Format
   body: Uint8Array
   compiled?: Uint8Array | undefined
+  /** Of a module in the `host` format. */
+  exports?: object
 }
 
 const formats = new Map<string, Format>([
@@ -35,13 +34,57 @@ const decoder = new TextDecoder()
 /** Drops a byte order mark, which QuickJS would trip over before a hashbang. */
 export const textOf = (body: Uint8Array): string => decoder.decode(body)
 
+/** Nothing, for source that the lexer rejects: the engine has the better message for that. */
+export function lex(source: string): ReturnType<typeof import('es-module-lexer').parse> {
+  const { parse } = require('es-module-lexer') as typeof import('es-module-lexer')
+  try {
+    return parse(source)
+  } catch {
+    return [[], [], false, false]
+  }
+}
+
+export function refusal(code: string, request: ModuleRequest, problem: string): LoaderError {
+  const { specifier, referrer } = request
+  return new LoaderError(`Cannot load ${describeRequest(request)}: ${problem}`, { code, specifier, referrer })
+}
+
+export const tooMany = (request: ModuleRequest, limit: string): Error => refusal('ERR_LIMIT_EXCEEDED', request, limit)
+
+export const isAbsent = ({ code }: GuestError): boolean =>
+  code === 'ERR_MODULE_NOT_FOUND' || code === 'ERR_UNSUPPORTED_DIR_IMPORT'
+
+/** The service remembers each distinct request, in memory that a guest's own limit does not cover. */
+class RequestBudget {
+  readonly #byReferrer = new Map<string, Set<string>>()
+  #requests = 0
+  #characters = 0
+
+  spend(request: ModuleRequest): void {
+    const referrer = request.referrer ?? ''
+    const { specifier, kind, attributes } = request
+    const identity = kind || attributes ? JSON.stringify([specifier, kind, attributes]) : specifier
+    const known = this.#byReferrer.get(referrer) ?? new Set()
+    if (known.has(identity)) return
+    const characters = this.#characters + referrer.length + identity.length
+    if (this.#requests >= limits.guestRequests) {
+      throw tooMany(request, `a guest may make ${limits.guestRequests} distinct requests`)
+    }
+    if (characters > limits.guestRequestCharacters) {
+      throw tooMany(request, `a guest's distinct requests may have ${limits.guestRequestCharacters} characters in all`)
+    }
+    this.#requests++
+    this.#characters = characters
+    this.#byReferrer.set(referrer, known.add(identity))
+  }
+}
+
 /** Finds modules in the service and among those that the host supplies. */
 export class Catalog {
   readonly service: Resolver
   readonly #options: ResolveOptions | undefined
   readonly #budget = new RequestBudget()
   readonly #supplied = new Map<string, Found>()
-  readonly #exports = new Map<string, object>()
 
   /** `options` are for every request that wants a body. */
   constructor(service: Resolver, modules: HostModules = {}, options?: ResolveOptions) {
@@ -52,8 +95,7 @@ export class Catalog {
       if (typeof module === 'string') {
         this.#supplied.set(key, { key, format: 'module', body: Buffer.from(module) })
       } else {
-        this.#supplied.set(key, { key, format: 'host', body: new Uint8Array() })
-        this.#exports.set(key, module)
+        this.#supplied.set(key, { key, format: 'host', body: new Uint8Array(), exports: module })
       }
     }
   }
@@ -64,10 +106,6 @@ export class Catalog {
 
   keyOf(request: ModuleRequest): string {
     return (this.#bypassingChain(request.specifier) ?? this.#resolve(request, { body: false })).key
-  }
-
-  exportsOf(key: string): object {
-    return this.#exports.get(key) ?? {}
   }
 
   #resolve(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
@@ -86,8 +124,7 @@ export class Catalog {
     const wanted = request.attributes?.type
     const format = wanted === 'text' || wanted === 'bytes' ? wanted : formats.get(type)
     if (format) return { key, format, body, compiled }
-    const message = `Cannot load ${describeRequest(request)}: QuickJS cannot run ${type}. Add a loader for it.`
-    throw refusal('ERR_UNKNOWN_MODULE_FORMAT', message, request)
+    throw refusal('ERR_UNKNOWN_MODULE_FORMAT', request, `QuickJS cannot run ${type}. Add a loader for it.`)
   }
 }
 
@@ -95,9 +132,5 @@ function refuseUnsupplied(key: string, request: ModuleRequest): never {
   const [code, problem] = key.startsWith('node:')
     ? ['ERR_IMPORT_DENIED', `a QuickJS guest has no Node builtin ${quote(key)}`]
     : ['ERR_MODULE_NOT_FOUND', `the host has no module ${quote(key)}`]
-  throw refusal(
-    code,
-    `Cannot load ${describeRequest(request)}: ${problem}. Supply it in the "modules" option.`,
-    request,
-  )
+  throw refusal(code, request, `${problem}. Supply it in the "modules" option.`)
 }

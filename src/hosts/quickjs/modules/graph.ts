@@ -1,11 +1,10 @@
+import { describeRequest } from '../../../protocol/errors.ts'
 import { limits } from '../../../protocol/limits.ts'
 import type { Attributes, ModuleRequest } from '../../../protocol/messages.ts'
-import type { Code } from '../engine.ts'
-import { internalPrefix, runtimeName } from '../engine.ts'
+import { commonJsExports, defaultExport, namedExports } from '../../commonjs-exports.ts'
+import { type Code, internalPrefix, runtimeName } from '../contract.ts'
 import type { GuestError } from '../errors.ts'
-import { tooMany } from './budget.ts'
-import type { Catalog, Found } from './catalog.ts'
-import { checkJson, facadeSource } from './facades.ts'
+import { type Catalog, type Found, textOf, tooMany } from './catalog.ts'
 
 export interface GuestModule extends Found {
   readonly id: number
@@ -18,12 +17,16 @@ export interface GuestModule extends Found {
   readonly imports: Map<string, GuestModule>
   /** Static imports between it and the module whose load brought it in. */
   depth: number
+  /** Characters of ours that the engine has before the first line. */
+  headLength?: number
 }
 
 /** Code of ours, whose specifiers are the engine's names. */
 export const stubName = 'loadline:import'
 
 export const stub = (source: string): Code => ({ kind: 'module', name: stubName, source })
+
+export const runtimeImport = `import{runtime}from"${runtimeName}";`
 
 export const importName = (specifier: string, attributes?: Attributes): string =>
   attributes && Object.keys(attributes).length > 0 ? `\0${JSON.stringify([specifier, attributes])}` : specifier
@@ -84,28 +87,27 @@ export class ModuleGraph {
     return this.find({ referrer: importer?.key ?? (base || '<input>'), specifier, attributes }, importer)
   }
 
-  /** The source of the ES module that stands for a module of another format. */
+  /** An engine loads only ES modules. This is the source of one that stands for a module of another format. */
   facadeOf(module: GuestModule): string {
-    return facadeSource(module.id, module, this.#catalog)
+    const isCommonJs = module.format === 'commonjs'
+    const names = isCommonJs ? this.#commonJsExports(module) : Object.keys(module.exports ?? {})
+    const whole = isCommonJs ? defaultExport(module.key) : names.includes('default') ? 'all.default' : 'all'
+    const named = namedExports(names, 'runtime.pick')
+    return `${runtimeImport}const all=runtime.value(${module.id});export default ${whole};${named}`
+  }
+
+  #commonJsExports(module: Found): string[] {
+    return commonJsExports(module, (referrer, specifier) => {
+      const target = this.#catalog.find({ referrer, specifier, kind: 'require' })
+      return target.format === 'commonjs' ? target : undefined
+    })
   }
 
   #add(identity: string, found: Found, request: ModuleRequest, importer: GuestModule | undefined): GuestModule {
     const id = this.modules.length
     if (id >= limits.guestModules) throw tooMany(request, `a guest may have ${limits.guestModules} modules`)
     if (found.format === 'json') checkJson(found, request)
-    const { key, format, body, compiled } = found
-    const module = {
-      key,
-      format,
-      body,
-      compiled,
-      id,
-      name: '',
-      isCompiled: false,
-      importer,
-      imports: new Map(),
-      depth: 0,
-    }
+    const module = { ...found, id, name: '', isCompiled: false, importer, imports: new Map(), depth: 0 }
     this.rename(module)
     this.modules.push(module)
     this.#byIdentity.set(identity, module)
@@ -124,14 +126,17 @@ export class ModuleGraph {
   }
 }
 
+/** Bad JSON fails the load, before any module runs, as bad JavaScript does. */
+function checkJson({ body }: Found, request: ModuleRequest): void {
+  try {
+    JSON.parse(textOf(body))
+  } catch (error) {
+    const problem = new SyntaxError(`Cannot parse ${describeRequest(request)}: ${(error as Error).message}`)
+    throw Object.assign(problem, { stack: String(problem) })
+  }
+}
+
 export function blame(error: unknown, module: GuestModule | undefined): unknown {
   if (error instanceof Error) (error as GuestError).importers ??= importersOf(module)
   return error
-}
-
-/** Every module that `root` imports, directly or not, and itself. */
-export function reachableFrom(root: GuestModule): Set<GuestModule> {
-  const reached = new Set([root])
-  for (const module of reached) for (const target of module.imports.values()) reached.add(target)
-  return reached
 }

@@ -1,7 +1,6 @@
 import { quote } from '../../../protocol/errors.ts'
-import { textOf } from './catalog.ts'
+import { lex, textOf } from './catalog.ts'
 import { type GuestModule, importName } from './graph.ts'
-import { lex } from './lex.ts'
 
 const linkError = /export '(.*)' in module '(.*)'( is ambiguous)?$/s
 

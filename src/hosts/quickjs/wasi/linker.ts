@@ -1,7 +1,7 @@
-import { commonjsHead, commonjsScript } from '../../../protocol/commonjs.ts'
 import type { Binding, Value } from '../../../wasi/binding.ts'
-import { type Outline, unpackCompiled } from '../../../wasi/compiled.ts'
-import type { Code, Linker } from '../engine.ts'
+import { commonjsHead, commonjsScript, type Outline, unpackCompiled } from '../../../wasi/compiled.ts'
+import type { Code } from '../contract.ts'
+import type { Linker } from '../engine.ts'
 import { textOf } from '../modules/catalog.ts'
 import { blame, type GuestModule, type ModuleGraph } from '../modules/graph.ts'
 
@@ -30,7 +30,6 @@ const compiledOf = ({ compiled, name, key }: GuestModule) =>
 
 /** Walks a graph on the host, and links it only once all of it is there, so the engine never sees a load fail. */
 export class BytecodeLinker implements Linker {
-  readonly isServingCaller = false
   readonly #definitions = new Map<GuestModule, Definition>()
   readonly #unfinished = new Set<Value>()
   readonly #lackingMeta: Visit[] = []
@@ -87,11 +86,8 @@ export class BytecodeLinker implements Linker {
   commonjsFunction(module: GuestModule): Code {
     const { name, body } = module
     const bytecode = compiledOf(module)?.bytecode
+    module.headLength = commonjsHead().length
     return { kind: 'script', name, bytecode, source: bytecode ? '' : commonjsScript(textOf(body)) }
-  }
-
-  commonjsHead(): string {
-    return commonjsHead()
   }
 
   isEvaluating(module: GuestModule): boolean {

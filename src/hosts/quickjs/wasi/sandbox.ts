@@ -1,13 +1,18 @@
 import { Binding, isException, undefinedValue, type Value } from '../../../wasi/binding.ts'
-import { engineBytes } from '../../../wasi/system.ts'
+import { engineBytes } from '../../../wasi/instance.ts'
 import { compileEngine, compileInterpreter } from '../compile.ts'
-import type { Code, EngineHooks, EngineLimits, GuestRuntime, HostResult, Linker, Natives, Sandbox } from '../engine.ts'
-import { hostFunctionName } from '../engine.ts'
-import { outOfMemory } from '../errors.ts'
+import { type Code, type GuestRuntime, hostFunctionName } from '../contract.ts'
+import {
+  Engine,
+  type EngineHooks,
+  type EngineLimits,
+  type Linker,
+  promiseStates,
+  Rejections,
+  type Sandbox,
+} from '../engine.ts'
 import type { ModuleGraph } from '../modules/graph.ts'
-import { Stoppable } from '../stoppable.ts'
 import { BytecodeLinker, type Linkable } from './linker.ts'
-import { Rejections } from './rejections.ts'
 
 /** This build's frames are larger, and the same `stackSize` has to link imports that nest as deeply. */
 const stackFactor = 1.25
@@ -15,9 +20,9 @@ const stackFactor = 1.25
 let compiled: WebAssembly.Module | undefined
 
 /** quickjs-wasi, in an instance of its own. A guest is stopped by a host exception thrown through the engine. */
-export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
+export class WasiSandbox extends Engine implements Sandbox, Linkable {
   readonly binding: Binding
-  readonly #rejections: Rejections
+  readonly #rejections = new Rejections()
   #hooks!: EngineHooks
   #linker!: BytecodeLinker
   #runtime = undefinedValue
@@ -30,16 +35,16 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
     this.binding = new Binding(compiled, {
       memoryLimit,
       stackSize: stackSize * stackFactor,
-      outOfMemory: () => {
-        this.stop(outOfMemory(memoryLimit))
-        throw this.stopped?.reason
-      },
+      outOfMemory: () => this.runOutOfMemory(memoryLimit),
     })
     if (isFirst) {
       const nothing = this.binding.compileLinked('script', '', '')
       compileInterpreter(() => this.binding.evaluate(nothing))
     }
-    this.#rejections = new Rejections(this.binding)
+    this.binding.onRejection((promise, reason, isHandled) => {
+      if (isHandled) this.#rejections.delete(promise)
+      else this.#rejections.add(this.binding.keep(promise), reason, () => this.binding.free(promise))
+    })
     this.binding.onInterrupt(poll)
     this.binding.onImport((base, request) => this.#invoke('importModule', JSON.stringify([base, ...request])))
   }
@@ -52,13 +57,13 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
   start(runtime: Code, hooks: EngineHooks): void {
     const { binding } = this
     this.#hooks = hooks
-    const host = binding.newFunction(hostFunctionName, (name, json) => this.#answer(name, json))
+    const host = binding.newFunction(hostFunctionName, (name, json) => this.enter(() => this.#answer(name, json)))
     const install = this.attempt(() => this.#evaluate(runtime))
-    this.#runtime = this.attempt(() => binding.call(install, [host, this.#createNatives()]))
+    this.#runtime = this.attempt(() => binding.call(install, [host, ...this.#createNatives()]))
   }
 
-  call(name: string, json = '[]'): string {
-    return this.#takeText(this.attempt(() => this.#invoke('dispatch', name, json)))
+  call(method: keyof GuestRuntime, argument?: number): string {
+    return this.#takeText(this.attempt(() => this.#invoke(method, `${argument}`)))
   }
 
   runJobs(): void {
@@ -86,18 +91,8 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
   }
 
   #answer(name: Value, json: Value): Value {
-    const { binding } = this
-    try {
-      const result = this.#hooks.call(binding.textOf(name), binding.textOf(json))
-      return this.enter(() => this.#toGuest(result))
-    } catch (error) {
-      this.throwIfStopped()
-      const made = this.#invoke('createError', this.#hooks.errorToGuest(error))
-      return isException(made) ? made : binding.throw(made)
-    }
-  }
-
-  #toGuest(result: HostResult): Value {
+    const result = this.#hooks.call(this.binding.textOf(name), this.binding.textOf(json))
+    this.throwIfStopped()
     if (result === undefined) return undefinedValue
     if (typeof result === 'string') return this.binding.newString(result)
     return result instanceof Uint8Array ? this.binding.newArrayBuffer(result) : this.#evaluate(result)
@@ -117,7 +112,7 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
     const since = rejections.count
     const promise = binding.evaluate(module)
     if (isException(promise)) return promise
-    const state = binding.stateOf(promise)
+    const state = promiseStates[binding.stateOf(promise)]
     let result: Value
     if (state === 'rejected') {
       // A module that throws leaves rejected promises of the engine's own, which nothing can handle.
@@ -133,21 +128,16 @@ export class WasiSandbox extends Stoppable implements Sandbox, Linkable {
     return result
   }
 
-  #createNatives(): Value {
+  #createNatives(): Value[] {
     const { binding } = this
-    const natives: Record<keyof Natives, Value> = {
-      forgetRejections: binding.newFunction('forgetRejections', (reason) => {
+    return [
+      binding.newFunction('forgetRejections', (reason) => {
         this.#rejections.forget(reason)
         return undefinedValue
       }),
-      peekPromise: binding.newFunction('peekPromise', (promise) => {
-        const state = binding.stateOf(promise)
-        // What only inherits from Promise has no state. The throw makes it print as a plain object.
-        if (!state) return binding.throw(binding.newString('Not a promise'))
-        return binding.newArray(state === 'pending' ? [] : [binding.newString(state), binding.resultOf(promise)])
-      }),
-    }
-    return binding.newObject(natives)
+      binding.newFunction('stateOf', (promise) => binding.newString(promiseStates[binding.stateOf(promise)] ?? '')),
+      binding.newFunction('resultOf', (promise) => binding.resultOf(promise)),
+    ]
   }
 
   /** Takes over the values among `args`. */

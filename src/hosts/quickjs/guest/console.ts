@@ -1,12 +1,11 @@
-import type { Snapshot } from '../contract.ts'
-import type { Runtime } from './runtime.ts'
-import { addToSnapshot, type Extent, isObject } from './snapshot.ts'
+import type { Core, Parts } from './parts.ts'
+import { addToSnapshot, type Extent, isObject, type Snapshot } from './snapshot.ts'
 
 type Options = { [Name in keyof Extent]?: Extent[Name] | null }
 
-const USUAL: Extent = { depth: 2, maxArrayLength: 100, showHidden: false }
-const DETAILED: Extent = { ...USUAL, depth: 4, showHidden: true }
-const TABULAR: Extent = { ...USUAL, maxArrayLength: Infinity }
+const usual: Extent = { depth: 2, maxArrayLength: 100, showHidden: false }
+const detailed: Extent = { ...usual, depth: 4, showHidden: true }
+const tabular: Extent = { ...usual, maxArrayLength: Infinity }
 
 /** Whether `%s` calls the object's `toString`, rather than inspecting it. */
 function hasOwnText(object: object): boolean {
@@ -37,7 +36,7 @@ function convertForFormat(values: unknown[]): Extent[] {
     if (specifier === '%%' || ++index >= values.length) return specifier
     const value = values[index]
     if (!isObject(value)) return specifier
-    if (specifier === '%o') extents[index] = DETAILED
+    if (specifier === '%o') extents[index] = detailed
     else if (specifier === '%d') values[index] = Number(value)
     else if (specifier === '%i' || specifier === '%f' || (specifier === '%s' && hasOwnText(value)))
       values[index] = String(value)
@@ -51,7 +50,7 @@ function formatDuration(ms: number): string {
   return ms < 1000 ? `${Number(ms.toFixed(3))}ms` : `${(ms / 1000).toFixed(3)}s`
 }
 
-export function create({ host, output, peekPromise }: Runtime) {
+export function create({ ask, natives }: Core): Parts['console'] {
   // Kept here, where the guest's memory limit covers them.
   const counts = new Map<string, number>()
   const stopwatches = new Map<string, number>()
@@ -60,24 +59,24 @@ export function create({ host, output, peekPromise }: Runtime) {
   function snapshotOf(values: unknown[], extents: Extent[]): Snapshot {
     const snapshot: Snapshot = { values: [], objects: [] }
     for (const [index, value] of values.entries()) {
-      addToSnapshot(snapshot, value, extents[index] ?? USUAL, { inspect, peekPromise })
+      addToSnapshot(snapshot, value, extents[index] ?? usual, { inspect, natives })
     }
     return snapshot
   }
 
   function inspect(value: unknown, options: Options = {}): string {
-    const { depth = USUAL.depth, maxArrayLength = USUAL.maxArrayLength, showHidden } = options
+    const { depth = usual.depth, maxArrayLength = usual.maxArrayLength, showHidden } = options
     const extent = { depth: depth ?? Infinity, maxArrayLength: maxArrayLength ?? Infinity, showHidden: !!showHidden }
     // JSON turns Infinity into null, which means the same to `inspect` everywhere but here.
     const breakLength = Reflect.get(options, 'breakLength') === Infinity ? { breakLength: Number.MAX_VALUE } : {}
-    return host('inspect', snapshotOf([value], [extent]), { ...options, ...breakLength })
+    return ask('inspect', snapshotOf([value], [extent]), { ...options, ...breakLength })
   }
 
   const printer =
     (stream: string) =>
     (...values: unknown[]): void => {
       const extents = convertForFormat(values)
-      output('print', stream, indent, snapshotOf(values, extents))
+      ask('print', stream, indent, snapshotOf(values, extents))
     }
   const log = printer('stdout')
   const warn = printer('stderr')
@@ -93,10 +92,10 @@ export function create({ host, output, peekPromise }: Runtime) {
   function timeLog(label: unknown = 'default', ...values: unknown[]): void {
     const started = stopwatches.get(`${label}`)
     if (started === undefined) warn(`Warning: No such label '${label}' for console.time()`)
-    else log('%s: %s', `${label}`, formatDuration(host<number>('now') - started), ...values)
+    else log('%s: %s', `${label}`, formatDuration(ask<number>('now') - started), ...values)
   }
 
-  const methods: Record<string, (...values: unknown[]) => void> = {
+  const methods: Parts['console']['methods'] = {
     log,
     info: log,
     debug: log,
@@ -105,7 +104,7 @@ export function create({ host, output, peekPromise }: Runtime) {
     error: warn,
     dir: (value, options) => log(inspect(value, { ...(options as Options) })),
     table(rows, columns) {
-      if (isObject(rows)) log(host('table', snapshotOf([rows, columns], [TABULAR])))
+      if (isObject(rows)) log(ask('table', snapshotOf([rows, columns], [tabular])))
       else log(rows)
     },
     trace(...values) {
@@ -129,7 +128,7 @@ export function create({ host, output, peekPromise }: Runtime) {
     },
     time(label = 'default') {
       if (stopwatches.has(`${label}`)) warn(`Warning: Label '${label}' already exists for console.time()`)
-      else stopwatches.set(`${label}`, host('now'))
+      else stopwatches.set(`${label}`, ask('now'))
     },
     timeLog,
     timeEnd(label = 'default') {

@@ -1,23 +1,23 @@
-import { packBytes, unpackBytes } from './bytes.ts'
-import { typeError } from './checks.ts'
-import type { Runtime } from './runtime.ts'
+import { bytesOf } from '../../../protocol/tagged.ts'
+import { bytesToText, textToBytes } from '../values.ts'
+import { type Core, checkBinary, typeError } from './parts.ts'
 
-export function create({ host }: Runtime): Record<string, unknown> {
+export function create({ ask }: Core): Record<string, unknown> {
   class TextEncoder {
     get encoding(): string {
       return 'utf-8'
     }
 
     encode(text: unknown = ''): Uint8Array {
-      return unpackBytes(host('encode', `${text}`))
+      return textToBytes(ask('encode', `${text}`))
     }
 
     encodeInto(text: string, target: Uint8Array): { read: number; written: number } {
       if (!(target instanceof Uint8Array)) throw typeError('The "dest" argument must be an instance of Uint8Array')
       // No more characters than bytes can fit; one more keeps a surrogate pair whole.
       const fitting = typeof text === 'string' ? text.slice(0, target.length + 1) : text
-      const [read, packed] = host<[number, string]>('encodeInto', fitting, target.length)
-      unpackBytes(packed, target)
+      const [read, packed] = ask<[number, string]>('encodeInto', fitting, target.length)
+      textToBytes(packed, target)
       return { read, written: packed.length }
     }
   }
@@ -30,7 +30,7 @@ export function create({ host }: Runtime): Record<string, unknown> {
     #hasStarted = false
 
     constructor(label: unknown = 'utf-8', options?: TextDecoderOptions | null) {
-      this.#encoding = host('encodingOf', `${label}`)
+      this.#encoding = ask('encodingOf', `${label}`)
       this.#fatal = Boolean(options?.fatal)
       this.#ignoreBOM = Boolean(options?.ignoreBOM)
     }
@@ -49,11 +49,11 @@ export function create({ host }: Runtime): Record<string, unknown> {
 
     decode(input: unknown = new Uint8Array(), options?: TextDecodeOptions | null): string {
       const stream = Boolean(options?.stream)
-      const bytes = this.#unfinished + packBytes(input)
+      const bytes = this.#unfinished + bytesToText(bytesOf(checkBinary(input)))
       const hadStarted = this.#hasStarted
       this.#unfinished = ''
       this.#hasStarted = false
-      const [text, unfinished] = host<[string, number]>('decode', this.#encoding, this.#fatal, bytes, stream)
+      const [text, unfinished] = ask<[string, number]>('decode', this.#encoding, this.#fatal, bytes, stream)
       this.#unfinished = bytes.slice(bytes.length - unfinished)
       this.#hasStarted = stream && (hadStarted || text !== '')
       const dropsMark = !hadStarted && !this.#ignoreBOM && this.#encoding.startsWith('utf-')
@@ -68,7 +68,7 @@ export function create({ host }: Runtime): Record<string, unknown> {
   return {
     TextEncoder,
     TextDecoder,
-    atob: (text: unknown): string => host('atob', `${text}`),
-    btoa: (text: unknown): string => host('btoa', `${text}`),
+    atob: (text: unknown): string => ask('atob', `${text}`),
+    btoa: (text: unknown): string => ask('btoa', `${text}`),
   }
 }

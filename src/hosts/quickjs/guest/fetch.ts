@@ -1,21 +1,17 @@
 import { Headers } from 'headers-polyfill'
-import type { FetchOutcome } from '../contract.ts'
-import type { Signal } from './events.ts'
-import type { Runtime } from './runtime.ts'
+import { bytesOf } from '../../../protocol/tagged.ts'
+import type { Core } from './parts.ts'
 
 interface Init {
   headers?: ConstructorParameters<typeof Headers>[0]
   method?: string
   body?: unknown
-  signal?: Signal | null
+  signal?: AbortSignal | null
   status?: number
   statusText?: string
 }
 
-export function create({ call, host, use }: Runtime): Record<string, unknown> & { settle(id: number): void } {
-  const encoding = () => use('encoding') as Pick<typeof globalThis, 'TextDecoder' | 'TextEncoder'>
-  const waiting = new Map<number, () => void>()
-
+export function create({ ask, outcomeOf, use }: Core): object {
   class Body {
     readonly headers: Headers
     #content: string | Uint8Array | undefined
@@ -23,9 +19,8 @@ export function create({ call, host, use }: Runtime): Record<string, unknown> & 
 
     constructor(content: unknown, init: Init) {
       this.headers = new Headers(init.headers)
-      if (content instanceof ArrayBuffer) this.#content = new Uint8Array(content.slice(0))
-      else if (!ArrayBuffer.isView(content)) this.#content = content == null ? undefined : `${content}`
-      else this.#content = new Uint8Array(content.buffer, content.byteOffset, content.byteLength).slice()
+      if (content instanceof ArrayBuffer || ArrayBuffer.isView(content)) this.#content = bytesOf(content).slice()
+      else this.#content = content == null ? undefined : `${content}`
     }
 
     /** There are no streams, but libraries tell a response by this property. */
@@ -47,7 +42,7 @@ export function create({ call, host, use }: Runtime): Record<string, unknown> & 
 
     async bytes(): Promise<Uint8Array> {
       const content = this.#take()
-      return typeof content === 'string' ? new (encoding().TextEncoder)().encode(content) : content
+      return typeof content === 'string' ? new (use('encoding').TextEncoder)().encode(content) : content
     }
 
     async arrayBuffer(): Promise<ArrayBufferLike> {
@@ -56,7 +51,7 @@ export function create({ call, host, use }: Runtime): Record<string, unknown> & 
 
     async text(): Promise<string> {
       const content = this.#take()
-      return typeof content === 'string' ? content : new (encoding().TextDecoder)().decode(content)
+      return typeof content === 'string' ? content : new (use('encoding').TextDecoder)().decode(content)
     }
 
     async json(): Promise<unknown> {
@@ -67,12 +62,12 @@ export function create({ call, host, use }: Runtime): Record<string, unknown> & 
   class Request extends Body {
     readonly url: string
     readonly method: string
-    readonly signal: Signal
+    readonly signal: AbortSignal
 
     constructor(input: unknown, init?: Init) {
       const model = input instanceof Request ? input : undefined
       super(init?.body, { headers: init?.headers ?? model?.headers })
-      this.url = model?.url ?? host<{ href: string }>('parseUrl', `${input}`, host('applicationRoot')).href
+      this.url = model?.url ?? ask<{ href: string }>('parseUrl', `${input}`, ask('applicationRoot')).href
       this.method = `${init?.method ?? model?.method ?? 'GET'}`.toUpperCase()
       this.signal = init?.signal ?? model?.signal ?? new (use('events').AbortController)().signal
     }
@@ -103,19 +98,14 @@ export function create({ call, host, use }: Runtime): Record<string, unknown> & 
   async function fetch(input: unknown, init?: Init): Promise<Response> {
     const { url, method, signal } = new Request(input, init)
     signal.throwIfAborted()
-    const id = host<number>('startFetch', url, method)
-    await new Promise<void>((resolve) => waiting.set(id, resolve))
-    const { url: found, type, ...status } = host<FetchOutcome>('fetchOutcome', id)
-    const body: unknown = call('fetchBody', `[${id}]`)
+    const started = ask<{ call: number; url: string; type: string }>('startFetch', url, method)
+    const body = await outcomeOf<ArrayBuffer | undefined>(started.call)
     signal.throwIfAborted()
-    const headers = type ? { 'content-type': type } : undefined
-    return Object.assign(new Response(body, { ...status, headers }), { url: found })
+    const response = body
+      ? new Response(method === 'GET' ? body : null, { statusText: 'OK', headers: { 'content-type': started.type } })
+      : new Response(null, { status: 404, statusText: 'Not Found' })
+    return Object.assign(response, { url: started.url })
   }
 
-  function settle(id: number): void {
-    waiting.get(id)?.()
-    waiting.delete(id)
-  }
-
-  return { fetch, Headers, Request, Response, settle }
+  return { fetch, Headers, Request, Response }
 }

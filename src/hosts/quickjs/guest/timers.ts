@@ -1,14 +1,12 @@
-import { type Callback, checkCallback } from './checks.ts'
-import { Heap } from './heap.ts'
-import type { Runtime } from './runtime.ts'
+import { type Callback, type Core, checkCallback } from './parts.ts'
 
-const MAX_DELAY_MS = 2 ** 31 - 1
+const longestDelay = 2 ** 31 - 1
 
 /**
- * Timers set within this long of each other, in one turn, are ordered as if set at once. Node sets them in microseconds;
+ * Timers set within this many milliseconds of each other, in one turn, are ordered as if set at once. Node sets them in microseconds;
  * an interpreter's slowness should not put a 2 ms timer ahead of a 1 ms one.
  */
-const SAME_MOMENT_MS = 10
+const sameMoment = 10
 
 interface Task {
   id: number
@@ -24,19 +22,63 @@ interface Task {
   due: number
 }
 
+const precedes = (a: Task, b: Task): boolean => (a.rank - b.rank || a.sequence - b.sequence) < 0
+
+/** A binary heap that can also remove any item in logarithmic time. */
+class Heap {
+  readonly #items: Task[] = []
+  readonly #positions = new Map<Task, number>()
+
+  get first(): Task | undefined {
+    return this.#items[0]
+  }
+
+  add(item: Task): void {
+    this.#settle(item, this.#items.push(item) - 1)
+  }
+
+  delete(item: Task): void {
+    const position = this.#positions.get(item)
+    if (position === undefined) return
+    this.#positions.delete(item)
+    const last = this.#items.pop() as Task
+    if (last !== item) this.#settle(last, position)
+  }
+
+  #settle(item: Task, start: number): void {
+    const items = this.#items
+    let position = start
+    for (;;) {
+      let next = (position - 1) >> 1
+      if (position === 0 || !precedes(item, items[next] as Task)) {
+        next = 2 * position + 1
+        if (next + 1 < items.length && precedes(items[next + 1] as Task, items[next] as Task)) next++
+        if (next >= items.length || !precedes(items[next] as Task, item)) break
+      }
+      this.#put(items[next] as Task, position)
+      position = next
+    }
+    this.#put(item, position)
+  }
+
+  #put(item: Task, position: number): void {
+    this.#items[position] = item
+    this.#positions.set(item, position)
+  }
+}
+
 /** Node's event loop in small: ticks, then the immediates queued so far, then the timers due so far, and again. */
-export function create({ host }: Runtime) {
-  const precedes = (a: Task, b: Task) => (a.rank - b.rank || a.sequence - b.sequence) < 0
-  const timeouts = new Heap(precedes)
-  const immediates = new Heap(precedes)
+export function create({ ask }: Core) {
+  const timeouts = new Heap()
+  const immediates = new Heap()
   const waiting = new Map<number, Task>()
   const keepingAlive = new Set<Task>()
   let ticks: (() => void)[] = []
   let sequence = 0
   let moment = -Infinity
-  let phase: { queue: Heap<Task>; started: number; lastSequence: number } | undefined
+  let phase: { queue: Heap; started: number; lastSequence: number } | undefined
 
-  const now = (): number => host('now')
+  const now = (): number => ask('now')
   const queueOf = (task: Task) => (task.delay === undefined ? immediates : timeouts)
 
   function unschedule(task: Task): void {
@@ -50,7 +92,7 @@ export function create({ host }: Runtime) {
     if (task.isCleared) return
     if (task.delay !== undefined) {
       const time = now()
-      if (time - moment > SAME_MOMENT_MS) moment = time
+      if (time - moment > sameMoment) moment = time
       task.rank = moment + task.delay
       task.due = time + task.delay
     }
@@ -123,7 +165,7 @@ export function create({ host }: Runtime) {
 
   function toDelay(given: unknown): number {
     const delay = Number(given)
-    return delay >= 1 && delay <= MAX_DELAY_MS ? Math.trunc(delay) : 1
+    return delay >= 1 && delay <= longestDelay ? Math.trunc(delay) : 1
   }
 
   function takeDueTask(): Task | undefined {
@@ -153,7 +195,7 @@ export function create({ host }: Runtime) {
     clearInterval: clear,
     clearImmediate: clear,
 
-    nextTick(callback: unknown, args: unknown[]): void {
+    nextTick(callback: unknown, ...args: unknown[]): void {
       const tick = checkCallback(callback)
       ticks.push(() => tick(...args))
     },

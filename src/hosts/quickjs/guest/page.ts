@@ -1,7 +1,7 @@
 // What bundlers' runtime code expects of a page. Nothing is parsed, laid out or rendered.
-import type { Runtime } from './runtime.ts'
+import type { Core } from './parts.ts'
 
-export function create({ host, use }: Runtime): Record<string, unknown> {
+export function create({ ask, use }: Core): Record<string, unknown> {
   const { EventTarget, fire } = use('events')
   const later = (task: () => void) => use('timers').setImmediate(task)
 
@@ -40,7 +40,7 @@ export function create({ host, use }: Runtime): Record<string, unknown> {
     readonly port2 = portTo(() => this.port1)
   }
 
-  function portTo(other: () => InstanceType<typeof EventTarget>): InstanceType<typeof EventTarget> {
+  function portTo(other: () => EventTarget): EventTarget {
     let isOpen = true
     return Object.assign(new EventTarget(), {
       postMessage: (data: unknown) => void (isOpen && later(() => fire(other(), 'message', { data }))),
@@ -56,7 +56,7 @@ export function create({ host, use }: Runtime): Record<string, unknown> {
     document,
     MessageChannel,
     get location() {
-      return new (use('url').URL as typeof URL)(host<string>('applicationRoot'))
+      return new (use('url').URL)(ask<string>('applicationRoot'))
     },
     addEventListener: events.addEventListener.bind(events),
     removeEventListener: events.removeEventListener.bind(events),

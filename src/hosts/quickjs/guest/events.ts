@@ -1,21 +1,9 @@
 import { Event, EventTarget, setErrorHandler, setWarningHandler } from 'event-target-shim'
-import type { Runtime } from './runtime.ts'
-
-interface Events extends Record<string, unknown> {
-  AbortController: new () => { signal: Signal }
-  EventTarget: typeof EventTarget
-  fire(target: Target, type: string, fields?: object): void
-}
-
-type Target = InstanceType<typeof EventTarget>
-
-export interface Signal {
-  throwIfAborted(): void
-}
+import type { Core } from './parts.ts'
 
 const namedError = (name: string, message: string) => Object.assign(new Error(message), { name })
 
-export function create({ use }: Runtime): Events {
+export function create({ use }: Core): object {
   setWarningHandler(() => {})
   // As in Node, a listener's error is uncaught, and the other listeners still run.
   setErrorHandler((error) =>
@@ -34,7 +22,7 @@ export function create({ use }: Runtime): Events {
   }
 
   /** Dispatches an event, also to the handler in the target's `on<type>` property. */
-  function fire(target: Target, type: string, fields?: object): void {
+  function fire(target: InstanceType<typeof EventTarget>, type: string, fields?: object): void {
     const handler: unknown = Reflect.get(target, `on${type}`)
     if (typeof handler === 'function') target.addEventListener(type, handler.bind(target), { once: true })
     target.dispatchEvent(Object.assign(new Event(type), fields))
@@ -63,7 +51,7 @@ export function create({ use }: Runtime): Events {
     static timeout(delay: number): AbortSignal {
       const signal = new AbortSignal()
       const expire = () => abort(signal, namedError('TimeoutError', 'The operation was aborted due to timeout'))
-      ;(use('timers').setTimeout(expire, delay) as { unref(): void }).unref()
+      use('timers').setTimeout(expire, delay).unref()
       return signal
     }
 

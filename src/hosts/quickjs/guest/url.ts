@@ -1,7 +1,6 @@
-import { URL_PARTS, type UrlParts } from '../contract.ts'
-import { checkCallback, typeError } from './checks.ts'
-import type { Runtime } from './runtime.ts'
+import { type Core, checkCallback, inspectSymbol, typeError } from './parts.ts'
 
+type UrlParts = Pick<URL, 'href' | 'origin' | 'search'>
 type Pair = [name: string, value: string]
 
 /** Shared by a URL and its `searchParams`. The URL catches up when it is next read, so appending stays linear. */
@@ -9,8 +8,6 @@ interface Query {
   pairs: Pair[]
   isChanged: boolean
 }
-
-const INSPECT = Symbol.for('nodejs.util.inspect.custom')
 
 const toText = (value: unknown): string => (`${value}` as string & { toWellFormed(): string }).toWellFormed()
 
@@ -25,7 +22,7 @@ const matching = (name: unknown, value?: unknown) => {
   return (pair: Pair) => pair[0] === wanted[0] && (value === undefined || pair[1] === wanted[1])
 }
 
-export function create({ host }: Runtime): Record<string, unknown> {
+export function create({ ask }: Core): Record<string, unknown> {
   let queryOf: (params: URLSearchParams) => Query
 
   class URLSearchParams {
@@ -37,7 +34,7 @@ export function create({ host }: Runtime): Record<string, unknown> {
 
     constructor(init?: unknown) {
       if (init === undefined || init === null) return
-      if (typeof init !== 'object') this.#query.pairs = host('parseQuery', toText(init))
+      if (typeof init !== 'object') this.#query.pairs = ask('parseQuery', toText(init))
       else this.#query.pairs = Array.from(Symbol.iterator in init ? (init as unknown[]) : Object.entries(init), toPair)
     }
 
@@ -104,11 +101,11 @@ export function create({ host }: Runtime): Record<string, unknown> {
     }
 
     toString(): string {
-      return host('formatQuery', this.#query.pairs)
+      return ask('formatQuery', this.#query.pairs)
     }
 
-    [INSPECT](depth: number): string {
-      return host('inspectQuery', this.#query.pairs, `${depth}`)
+    [inspectSymbol](depth: number): string {
+      return ask('inspectQuery', this.#query.pairs, `${depth}`)
     }
   }
 
@@ -117,7 +114,7 @@ export function create({ host }: Runtime): Record<string, unknown> {
     #params?: URLSearchParams
 
     constructor(input: unknown, base?: unknown) {
-      this.#parts = host('parseUrl', `${input}`, base === undefined ? null : `${base}`)
+      this.#parts = ask('parseUrl', `${input}`, base === undefined ? null : `${base}`)
     }
 
     static parse(input: unknown, base?: unknown): URL | null {
@@ -134,13 +131,13 @@ export function create({ host }: Runtime): Record<string, unknown> {
     }
 
     static {
-      for (const part of URL_PARTS) {
+      for (const part of ask<(keyof UrlParts)[]>('urlParts')) {
         function get(this: URL): string {
           return this.#currentParts()[part]
         }
         function set(this: URL, value: unknown): void {
-          this.#parts = host('changeUrl', this.#currentParts().href, part, `${value}`)
-          if (this.#params) queryOf(this.#params).pairs = host('parseQuery', this.#parts.search)
+          this.#parts = ask('changeUrl', this.#currentParts().href, part, `${value}`)
+          if (this.#params) queryOf(this.#params).pairs = ask('parseQuery', this.#parts.search)
         }
         const accessors = part === 'origin' ? { get } : { get, set }
         Object.defineProperty(URL.prototype, part, { ...accessors, enumerable: true, configurable: true })
@@ -149,7 +146,7 @@ export function create({ host }: Runtime): Record<string, unknown> {
 
     #currentParts(): UrlParts {
       if (this.#params && queryOf(this.#params).isChanged) {
-        this.#parts = host('changeUrl', this.#parts.href, 'search', `${this.#params}`)
+        this.#parts = ask('changeUrl', this.#parts.href, 'search', `${this.#params}`)
         queryOf(this.#params).isChanged = false
       }
       return this.#parts
@@ -168,8 +165,8 @@ export function create({ host }: Runtime): Record<string, unknown> {
       return this.#currentParts().href
     }
 
-    [INSPECT](depth: number): string {
-      return host('inspectUrl', this.#currentParts().href, `${depth}`)
+    [inspectSymbol](depth: number): string {
+      return ask('inspectUrl', this.#currentParts().href, `${depth}`)
     }
   }
 

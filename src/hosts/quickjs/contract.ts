@@ -1,0 +1,77 @@
+// What the host and the code in guest/ agree on. The guest can tamper with that code, so nothing from it is trusted.
+import type { Packed } from './values.ts'
+
+/** The module through which code of ours reaches the guest's runtime. */
+export const runtimeName = 'loadline:runtime'
+
+/** The name of the one host function in the guest, as stack traces show it. */
+export const hostFunctionName = 'loadline'
+
+/** Starts the names of modules that are no part of the program. */
+export const internalPrefix = 'loadline:internal/'
+
+/** That function. It takes a name and a JSON array of arguments, and gives what a `HostResult` becomes. */
+export type CallHost = (name: string, json: string) => unknown
+
+/** What a call from the guest returns to it. Text is JSON, bytes become an ArrayBuffer, and code becomes its value. */
+export type HostResult = string | Uint8Array | Code | undefined
+
+/** Before the JSON of an `ErrorRecord`, it makes a `HostResult` that the guest throws. */
+export const failureMark = '!'
+
+/** Source for the engine to evaluate. A script gives its value; a module its namespace, or a promise of that. */
+export interface Code {
+  kind: 'script' | 'module'
+  name: string
+  source: string
+  /** In place of the source, from the linker of an engine that reads it. */
+  bytecode?: Uint8Array | undefined
+}
+
+/** What only an engine can do for the guest's runtime. A context of the caller's has none of them. */
+export type Natives = [
+  /** A module has failed after a top-level await. The engine's own promises of that are no unhandled rejections. */
+  forgetRejections: (reason: unknown) => void,
+  /** One of `promiseStates`, or an empty string for what is no promise. */
+  stateOf: (promise: object) => string,
+  resultOf: (promise: object) => unknown,
+]
+
+/** What the host can call in the guest. A number arrives as its text. */
+export interface GuestRuntime {
+  /** For an engine whose module loader can fail. */
+  createError(json: string): unknown
+  describeError(error: unknown): string
+  /** For an engine that has an `import.meta` of its own. */
+  fillMeta(meta: object, id: string): void
+  /** For an engine that passes on `import()`. The JSON lists the importing code's name, a specifier and attributes. */
+  importModule(json: string): Promise<unknown>
+  evaluateEntry(id: string): void
+  namespace(id: string): unknown
+  copyExports(id: string): string
+  /** The promise of this call to the host has settled. */
+  settle(call: string): void
+  installGlobals(): void
+  /** Milliseconds until `runNextTimer` has work, or -1 if nothing keeps the program alive. */
+  nextTimerDelay(): number
+  runNextTimer(): void
+  /** Whether `process.nextTick` callbacks wait. The turn is not over until they have run. */
+  hasTicks(): boolean
+}
+
+/** How a module's content is handed to a guest. */
+export type Format = 'module' | 'commonjs' | 'json' | 'text' | 'bytes' | 'host'
+
+/** How a thrown error crosses. */
+export interface ErrorRecord {
+  name: string
+  message: string
+  stack?: string | undefined
+  code?: string | number | undefined
+  cause?: ErrorRecord | undefined
+  fields?: Packed | undefined
+  /** Set by the engine on a syntax error. */
+  fileName?: string | undefined
+  /** Names the host's error that this one stands for. */
+  id?: number | undefined
+}
