@@ -21,6 +21,8 @@ const loadedOnUse = {
   satellite: 'src/chain/satellites/main.ts',
   server: 'src/server/index.ts',
   trace: 'src/trace/index.ts',
+  watch: 'src/watch/index.ts',
+  'watched-run': 'src/watch/run.ts',
 }
 
 /** These two are part of the thread's own bundle. */
@@ -33,7 +35,7 @@ const loaders = readdirSync('loaders')
 const serviceApart = apart(/\/service\.ts$/, './service.cjs')
 
 /** No other command parses these. */
-const commandsApart = ['measuring', 'pack', 'server', 'trace'].map((name) =>
+const commandsApart = ['measuring', 'pack', 'server', 'trace', 'watch'].map((name) =>
   apart(new RegExp(`/${name}/index\\.ts$`), `./${name}.cjs`),
 )
 

@@ -19,7 +19,10 @@ function attempt<T>(access: () => T): T | undefined {
   }
 }
 
-const cachedData = attempt(() => readFileSync(cacheFile))
+// V8 aborts on damaged data. The file holds it twice, since comparing is quicker than loading a checksum's library.
+const twice = attempt(() => readFileSync(cacheFile))
+const half = twice?.subarray(0, twice.length >> 1)
+const cachedData = half?.equals(twice?.subarray(half.length) as Buffer) ? half : undefined
 const source = `(function (module, exports, require, __filename) {${readFileSync(filename, 'utf8')}\n})`
 const script = new Script(source, { filename, cachedData })
 script.runInThisContext()(module, exports, require, filename)
@@ -30,7 +33,8 @@ if (!cachedData || script.cachedDataRejected) {
     const partial = `${cacheFile}-${process.pid}-${Math.random()}`
     // First empty, so that a folder that cannot be written costs no serialising.
     writeFileSync(partial, new Uint8Array(), { flag: 'wx' })
-    writeFileSync(partial, script.createCachedData())
+    const data = script.createCachedData()
+    writeFileSync(partial, Buffer.concat([data, data]))
     renameSync(partial, cacheFile)
   })
 }

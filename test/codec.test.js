@@ -10,8 +10,8 @@ const anyText = fc
   .map((units) => String.fromCharCode(...units))
 
 function throughCodec(frame, sender = new FrameCodec(), receiver = new FrameCodec()) {
-  const size = sender.pack(frame, 0)
-  return receiver.unpack(sender.packed, size)
+  const size = sender.pack(frame)
+  return receiver.unpack(sender.packed, 0, size)
 }
 const carried = (value, encode = encodeData) => decodeData(throughCodec([encode(value)])[0])
 

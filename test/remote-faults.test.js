@@ -9,6 +9,7 @@ import { balancer, client, mock, replica, served, statusOf } from './support/rem
 import { loader } from './support/service.js'
 
 const post = (headers) => ({ method: 'POST', headers: { 'content-type': messageType, ...headers } })
+const result = (...fields) => [4, ...fields, null, 'remote', '', '', 0]
 const resolveFrame = (data = null) => [0, 1, 0, null, './a.js', null, data, 0, 0]
 function message(...frames) {
   const writer = new MessageWriter()
@@ -56,10 +57,10 @@ test('a server that is silent or stays unavailable is named in the error', async
 
 test('a response that breaks the protocol fails its request, and nothing crashes', async (t) => {
   const replies = [
-    (id) => message([4, id + 1000, 0, 'key', '', null]),
-    (id) => message([4, id, 256 | 8, 'key', 'text/plain', null]),
-    (id) => message([4, id, 0, 5, '', null]),
-    (id) => message([5, id, encodeData('no error')]),
+    (id) => message(result(id + 1000, 0, 'key', '')),
+    (id) => message(result(id, 256 | 8, 'key', 'text/plain')),
+    (id) => message(result(id, 0, 5, '')),
+    (id) => message([5, id, encodeData('no error'), '']),
     () => message([17, 'key', '{}']),
     () => message([12, 'loader', 'died', null, null]),
     () => Buffer.alloc(64, 0x7f),

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { rmSync } from 'node:fs'
+import { rmSync, symlinkSync } from 'node:fs'
 import { test } from 'node:test'
 import { createLoaderService } from 'loadline'
 import { loadline, project, text } from './support/project.js'
@@ -85,6 +85,25 @@ test('an edit to a file, a side file or a package.json shows at once, as does a 
   assert.equal(await bodyOf(client(t, app.remote), './a.js'), '0')
   rmSync(app.path('a.js'))
   await assert.rejects(bodyOf(client(t, app.remote), './a.js'), { code: 'ERR_MODULE_NOT_FOUND' })
+})
+
+test('a link that is moved, and a file that comes to shadow another, show at once', async (t) => {
+  const app = await served(t, { 'v/1/x.js': '1', 'v/2/x.js': '2', 'node_modules/p/index.js': 'far', 'src/a.js': '' })
+  for (const [link, end, specifier] of [
+    ['file.js', '/x.js', './file.js'],
+    ['folder', '', './folder/x.js'],
+    ['node_modules/dep', '', 'dep/x.js'],
+  ]) {
+    for (const version of ['1', '2', '1']) {
+      rmSync(app.path(link), { force: true })
+      symlinkSync(app.path(`v/${version}${end}`), app.path(link))
+      assert.equal(await bodyOf(client(t, app.remote), specifier), version, specifier)
+    }
+  }
+  const fromSrc = () => bodyOf(client(t, app.remote), 'p', { referrer: app.url('src/a.js') })
+  assert.equal(await fromSrc(), 'far')
+  app.write('src/node_modules/p/index.js', 'near')
+  assert.equal(await fromSrc(), 'near')
 })
 
 test("a client's invalidate reaches bodies that come from no file", async (t) => {

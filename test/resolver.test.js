@@ -181,3 +181,16 @@ test('what may not be read is not reported as missing', { skip: !process.getuid?
     assert.throws(() => service.resolveSync({ specifier }), { code: 'EACCES' })
   }
 })
+
+test('an "imports" name may start with a slash, and so may "main"', (t) => {
+  const app = project({
+    'package.json': { imports: { '#/*': './src/*' } },
+    'node_modules/rooted/package.json': { main: '/lib/start.js' },
+    ...emptyFiles(['main.js', 'src/a.js', 'node_modules/rooted/lib/start.js']),
+  })
+  const { ask } = resolver(t, { root: app.root })
+  for (const kind of ['import', 'require']) {
+    assert.equal(ask(app.url('main.js'), '#/a.js', kind), app.url('src/a.js'))
+    assert.equal(ask(app.url('main.js'), 'rooted', kind), app.url('node_modules/rooted/lib/start.js'))
+  }
+})

@@ -103,3 +103,24 @@ testEngines("a guest's columns count characters, also on the first line of Commo
   }
   assert.deepEqual(places, [places[0], places[0], places[0]])
 })
+
+for (const [name, ending, line] of [
+  ['on a line of its own', '//# sourceMappingURL=x.map\n', 1],
+  ['after code, before other comments', 'x;/*# sourceMappingURL=x.map */\r\n// the end\r\n', 1],
+  ['in a template', 'const footer = `\n//# sourceMappingURL=x.map\n`\nexport { footer }', undefined],
+  ['that closes a template', 'const footer = `\n//# sourceMappingURL=x.map`', undefined],
+  ['in a string', 'const footer = "//# sourceMappingURL=x.map "', undefined],
+]) {
+  test(`a map's comment ${name} ${line ? 'counts' : 'does not count'}`, (t) => {
+    const app = serve(t, { 'x.js': `\n\n${source}${ending}`, 'x.map': shifted(2, 'x.ts') })
+    assert.equal(original(app, 3)?.line, line)
+  })
+}
+
+test('each section of an index map keeps its own sourceRoot', (t) => {
+  const section = (line, sourceRoot) => ({ offset: { line, column: 0 }, map: { ...shifted(0, 'x.ts'), sourceRoot } })
+  const map = { version: 3, sections: [section(0, 'first'), section(3, '../second/')] }
+  const app = serve(t, { 'x.js': `${source}${source}//# sourceMappingURL=maps/x.map`, 'maps/x.map': map })
+  assert.deepEqual(original(app, 2), { key: app.url('maps/first/x.ts'), line: 2, column: 1 })
+  assert.deepEqual(original(app, 6), { key: app.url('second/x.ts'), line: 3, column: 1 })
+})

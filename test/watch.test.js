@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { renameSync, rmSync } from 'node:fs'
+import { renameSync, rmSync, symlinkSync } from 'node:fs'
 import { test } from 'node:test'
 import { loadline, project } from './support/project.js'
 import { host, loader, until } from './support/service.js'
@@ -28,6 +28,55 @@ test('an edit reruns the program in a fresh engine, also one that never ends', a
   write('lib/saved', "export default 'c'")
   await after(() => renameSync(path('lib/saved'), path('lib/leaf.ts')), /c 1/)
 })
+
+test('a program that never waits is ended too', async (t) => {
+  const { after, write } = watching(t, { 'main.js': "console.log('started'); for (;;);" }, 'main.js')
+  await after(() => {}, /started/)
+  await after(() => write('main.js', "console.log('mended')"), /mended/)
+})
+
+test('the program runs again when an import comes to mean another file', async (t) => {
+  const files = {
+    'src/main.ts': "import dep from 'dep'; import own from './own'; console.log(dep, own)",
+    'src/own.js': "export default 'js'",
+    'node_modules/.store/1/node_modules/dep/index.js': "export default 'one'",
+    'node_modules/.store/2/node_modules/dep/index.js': "export default 'two'",
+  }
+  const { after, write, path } = watching(t, files, 'src/main.ts')
+  const install = (version) => {
+    rmSync(path('node_modules/dep'), { force: true })
+    symlinkSync(`.store/${version}/node_modules/dep`, path('node_modules/dep'))
+  }
+  await after(() => {}, /ERR_MODULE_NOT_FOUND.*Waiting/s)
+  await after(() => install(1), /one js.*Waiting/s)
+  await after(() => install(2), /two js.*Waiting/s)
+  await after(() => write('src/own.ts', "export default 'ts'"), /two ts.*Waiting/s)
+  await after(() => write('src/node_modules/dep/index.js', "export default 'near'"), /near ts/)
+})
+
+for (const [where, args, manifest] of [
+  ['the command', ['--loader', './a.mjs'], {}],
+  ['package.json', [], { name: 'app', loadline: { loaders: ['./a.mjs'] } }],
+]) {
+  test(`an edit of a loader that ${where} names, or of what it imports, takes effect`, async (t) => {
+    const saying = (more) =>
+      loader(
+        `return specifier === 'word' ? js(specifier, 'console.log("' + word + '${more}")') : parent.resolve(request)`,
+        "import word from './word.js'",
+      )
+    const files = { 'a.mjs': saying(''), 'word.js': "export default 'one'", 'main.js': "import 'word'" }
+    const { after, write } = watching(
+      t,
+      { ...files, 'package.json': { type: 'module', ...manifest } },
+      'main.js',
+      ...args,
+    )
+    await after(() => {}, /one.*Waiting/s)
+    await after(() => write('word.js', "export default 'two'"), /two.*Waiting/s)
+    await after(() => write('a.mjs', 'export default ('), /failed\. Waiting/)
+    await after(() => write('a.mjs', saying('!')), /two!/)
+  })
+}
 
 test('a missing file, a syntax error and a throw are waited out', async (t) => {
   const { after, write } = watching(t, { 'main.js': "import './deep/late.ts'", 'deep/other': '' }, 'main.js')

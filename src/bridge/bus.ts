@@ -1,54 +1,131 @@
-// One end of a bus: two rings, one each way. Neither sending nor receiving ever blocks, so two threads that both
-// have a lot to say cannot deadlock. A message is a header of two 32-bit lengths, a frame, and perhaps a body.
-import { FrameBuffer, FrameCodec } from '../protocol/codec.ts'
-import type { Frame } from '../protocol/frames.ts'
+// One end of a bus: two rings in shared memory, one each way. Neither sending nor receiving ever blocks, so two threads
+// that both have a lot to say cannot deadlock.
+//
+//   bytes   0-3    read      by the reader: bytes given back so far, wrapping at 2^32
+//   bytes  64-67   starved   set by a writer that found no room, cleared by the reader that makes some
+//   bytes 128-     records   by the writer, each on a new cache line and in one stretch
+//
+// A record is four words (its `Form`, its size, the size of a frame, the size of a body or -1) and then its content.
+// The form is written last, and is 0 until then. So the reader waits on the very cache line that brings the message.
+import { markAsUntransferable } from 'node:worker_threads'
+import type { Content, Frame } from '../protocol/frames.ts'
 import type { BusEnd } from '../protocol/plan.ts'
+import { FrameBuffer, FrameCodec } from './codec.ts'
 import { Doorbell } from './doorbell.ts'
-import { RingReader, RingWriter, ringSize } from './ring.ts'
-import { allocateBody } from './slabs.ts'
 
 export type Receiver = (frame: Frame, body: Uint8Array | undefined) => void
 
-const frameLength = 0
-const bodyLength = 1
-const noBody = -1
-const headerSize = 8
-
-enum Part {
-  Header,
-  Frame,
-  Body,
+enum Form {
+  /** A frame and its body. */
+  Whole = 1,
+  /** The sizes of a message whose frame and body follow in pieces. */
+  Start,
+  Piece,
+  /** The next record is at the start of the ring. */
+  Wrap,
 }
 
-export const newBusMemory = (capacity: number): SharedArrayBuffer => new SharedArrayBuffer(2 * ringSize(capacity))
+const cacheLine = 64
+const readWord = 0
+const starvedWord = cacheLine / 4
+const firstRecord = 2 * cacheLine
+const headSize = 16
+const noBody = -1
+const leastCapacity = 8 * cacheLine
+const maxBytesPerCharacter = 3
+
+// Read once: a global costs a lookup on every use.
+const { load, store, exchange } = Atomics
+
+/** V8 copies unaligned shared memory a byte at a time. */
+export const padded = (size: number): number => (size + 7) & ~7
+const inLines = (size: number): number => (size + cacheLine - 1) & -cacheLine
+
+export const newBusMemory = (capacity: number): SharedArrayBuffer =>
+  new SharedArrayBuffer(2 * (firstRecord + inLines(Math.max(capacity, leastCapacity))))
+
+class Ring extends FrameBuffer {
+  /** The byte at which this end's next record starts. */
+  position = firstRecord
+  /** Bytes that this end has passed, and those that the reader is known to have given back. */
+  count = 0
+  released = 0
+  readonly capacity = this.bytes.length - firstRecord
+
+  advance(size: number): void {
+    this.count = (this.count + size) | 0
+    this.position = this.position + size === this.bytes.length ? firstRecord : this.position + size
+  }
+
+  /** Whether `size` bytes can be written at `position`. It goes to the start of the ring if that helps. */
+  makeRoom(size: number): boolean {
+    const tail = this.bytes.length - this.position
+    if (size > tail && this.isFree(tail)) this.commit(Form.Wrap, tail, 0, 0)
+    return size <= this.bytes.length - this.position && this.isFree(size)
+  }
+
+  /** One more line is needed, for the form of the next record. */
+  isFree(size: number): boolean {
+    const needed = inLines(size) + cacheLine
+    if (this.capacity - ((this.count - this.released) | 0) >= needed) return true
+    this.released = load(this.words, readWord)
+    return this.capacity - ((this.count - this.released) | 0) >= needed
+  }
+
+  commit(form: Form, size: number, frameSize: number, bodySize: number): void {
+    const { words } = this
+    const head = this.position >> 2
+    words[head + 1] = size
+    words[head + 2] = frameSize
+    words[head + 3] = bodySize
+    this.advance(inLines(size))
+    words[this.position >> 2] = 0
+    store(words, head, form)
+  }
+
+  /**
+   * Gives what was read back to the writer, and returns whether the writer waits for that. A quarter of the ring may
+   * be held back: no record is larger, so a writer that has no room has left more to be read.
+   */
+  release(): boolean {
+    if (((this.count - this.released) | 0) < this.capacity >> 2) return false
+    this.released = this.count
+    store(this.words, readWord, this.count)
+    return load(this.words, starvedWord) === 1 && exchange(this.words, starvedWord, 0) === 1
+  }
+}
+
+/** A message that goes in pieces: its frame, its body if it has one, and how much of them has been moved. */
+interface Pieces {
+  readonly frame: Uint8Array
+  readonly body: Uint8Array | undefined
+  /** Below 0 until its start has been sent. */
+  moved: number
+}
 
 export class Bus {
-  readonly #writer: RingWriter
-  readonly #reader: RingReader
+  readonly #out: Ring
+  readonly #in: Ring
   readonly #peer: Doorbell
   readonly #codec = new FrameCodec()
-
+  readonly #largestRecord: number
   /** What did not fit, from `#backlogStart` on. */
-  #backlog: Uint8Array[] = []
+  #backlog: Pieces[] = []
   #backlogStart = 0
-
-  readonly #headerIn = new FrameBuffer(headerSize)
-  readonly #frameScratch = new FrameBuffer()
-  #frameIn = this.#frameScratch
-  #bodyIn: Uint8Array | undefined
-  #part = Part.Header
-  #filled = 0
+  #arriving: Pieces | undefined
 
   constructor({ memory, side, peerBell }: BusEnd) {
     const size = memory.byteLength / 2
-    this.#writer = new RingWriter(memory, side * size, size)
-    this.#reader = new RingReader(memory, (1 - side) * size, size)
+    this.#out = new Ring(size, memory, side * size)
+    this.#in = new Ring(size, memory, (1 - side) * size)
     this.#peer = new Doorbell(peerBell)
+    this.#largestRecord = (this.#out.capacity >> 2) & -cacheLine
   }
 
   /** Whether `pump` has anything to do. */
   isReady(): boolean {
-    return this.#reader.isReady() || (this.hasBacklog() && this.#writer.isReady())
+    if (load(this.#in.words, this.#in.position >> 2) !== 0) return true
+    return this.#backlog.length > 0 && this.#out.isFree(this.#largestRecord)
   }
 
   hasBacklog(): boolean {
@@ -56,83 +133,119 @@ export class Bus {
   }
 
   /** A body that does not fit is kept, not copied, until `pump` has sent it. */
-  send(frame: Frame, body?: string | Uint8Array): void {
-    const end = this.#codec.pack(frame, headerSize)
+  send(frame: Frame, body?: Content): void {
+    const ring = this.#out
+    const frameSize = this.#codec.pack(frame)
     const { packed } = this.#codec
-    const placed = typeof body === 'string' && !this.hasBacklog() ? this.#writer.placeText(body, end) : undefined
-    const bytes = typeof body !== 'string' ? body : placed === undefined ? Buffer.from(body) : undefined
-    packed.words[frameLength] = end - headerSize
-    packed.words[bodyLength] = placed ?? bytes?.length ?? noBody
-    this.#write(packed.bytes, end, packed.words)
-    if (placed) this.#writer.advance(placed)
-    else if (bytes) this.#write(bytes, bytes.length)
-    this.#publish()
+    const bodyStart = headSize + padded(frameSize)
+    const most = body === undefined ? 0 : typeof body === 'string' ? maxBytesPerCharacter * body.length : body.length
+    if (this.hasBacklog() || bodyStart + most > this.#largestRecord || !ring.makeRoom(bodyStart + most)) {
+      const bytes = typeof body === 'string' ? Buffer.from(body) : body
+      this.#backlog.push({ frame: Buffer.from(packed.bytes.subarray(0, frameSize)), body: bytes, moved: -1 })
+      this.flush()
+      return
+    }
+    let bodySize = most
+    if (typeof body === 'string') bodySize = ring.bytes.write(body, ring.position + bodyStart, most)
+    else if (body) ring.bytes.set(body, ring.position + bodyStart)
+    const at = (ring.position + headSize) >> 2
+    for (let word = 0; word < frameSize >> 2; word++) ring.words[at + word] = packed.words[word] as number
+    ring.commit(Form.Whole, bodyStart + bodySize, frameSize, body === undefined ? noBody : bodySize)
+    this.#peer.ring()
   }
 
   /** Sends what it can of the backlog and hands over every whole message. `receive` may call `send` and `pump`. */
   pump(receive: Receiver): void {
     if (this.hasBacklog()) this.flush()
-    while (this.#reader.isReady()) {
-      const isWhole = this.#readMessage()
-      if (this.#reader.release()) this.#peer.ring()
-      if (!isWhole) return
-      const frame = this.#codec.unpack(this.#frameIn, this.#headerIn.words[frameLength] as number)
-      const body = this.#bodyIn
-      this.#frameIn = this.#frameScratch
-      this.#bodyIn = undefined
-      receive(frame, body)
+    const ring = this.#in
+    const { words } = ring
+    for (let head = ring.position >> 2; load(words, head) !== 0; head = ring.position >> 2) {
+      const form = words[head] as Form
+      const start = ring.position + headSize
+      const size = words[head + 1] as number
+      const frameSize = words[head + 2] as number
+      const bodySize = words[head + 3] as number
+      let frame: Frame | undefined
+      let body = form <= Form.Start && bodySize !== noBody ? allocateBody(bodySize) : undefined
+      if (form === Form.Whole) {
+        frame = this.#codec.unpack(ring, start, start + frameSize)
+        body?.set(ring.view(start + padded(frameSize), bodySize))
+      } else if (form === Form.Start) this.#arriving = { frame: new Uint8Array(frameSize), body, moved: 0 }
+      else if (form === Form.Piece) [frame, body] = this.#assemble(ring.view(start, size - headSize))
+      ring.advance(inLines(size))
+      if (ring.release()) this.#peer.ring()
+      if (frame) receive(frame, body)
     }
   }
 
   /** Sends what it can of the backlog. */
   flush(): void {
-    for (let piece = this.#backlog[this.#backlogStart]; piece; piece = this.#backlog[++this.#backlogStart]) {
-      const stopped = this.#writer.transfer(piece, 0, piece.length)
-      this.#backlog[this.#backlogStart] = piece.subarray(stopped)
-      if (stopped < piece.length) break
+    const ring = this.#out
+    for (let next = this.#backlog[this.#backlogStart]; next; next = this.#backlog[this.#backlogStart]) {
+      if (!ring.makeRoom(this.#largestRecord)) break
+      const { frame, body, moved } = next
+      if (moved < 0) ring.commit(Form.Start, headSize, frame.length, body?.length ?? noBody)
+      else {
+        const piece = unmoved(next).subarray(0, this.#largestRecord - headSize)
+        ring.bytes.set(piece, ring.position + headSize)
+        ring.commit(Form.Piece, headSize + piece.length, 0, 0)
+        next.moved += piece.length
+      }
+      next.moved = Math.max(next.moved, 0)
+      if (isMoved(next)) this.#backlogStart++
     }
     if (2 * this.#backlogStart >= this.#backlog.length) {
       this.#backlog = this.#backlog.slice(this.#backlogStart)
       this.#backlogStart = 0
     }
-    this.#publish()
-  }
-
-  /** Only a frame has `words`. Its memory is used again for the next, so what does not fit is copied. */
-  #write(bytes: Uint8Array, end: number, words?: Int32Array): void {
-    const stopped = this.hasBacklog() ? 0 : this.#writer.transfer(bytes, 0, end, words)
-    if (stopped === end) return
-    const rest = bytes.subarray(stopped, end)
-    this.#backlog.push(words ? Buffer.from(rest) : rest)
-  }
-
-  #publish(): void {
-    this.#writer.publish()
-    if (this.hasBacklog()) this.#writer.askForRoom()
+    // Check `isReady` afterwards: the room may have come first.
+    if (this.hasBacklog()) store(ring.words, starvedWord, 1)
     this.#peer.ring()
   }
 
-  /** Continues the message in hand, and returns whether it is whole. */
-  #readMessage(): boolean {
-    if (this.#part === Part.Header) {
-      if (!this.#fill(this.#headerIn.bytes, headerSize, Part.Frame, this.#headerIn.words)) return false
-      const frameSize = this.#headerIn.words[frameLength] as number
-      const bodySize = this.#headerIn.words[bodyLength] as number
-      if (frameSize > this.#frameIn.bytes.length) this.#frameIn = new FrameBuffer(frameSize)
-      if (bodySize !== noBody) this.#bodyIn = allocateBody(bodySize)
-    }
-    if (this.#part === Part.Frame) {
-      const { bytes, words } = this.#frameIn
-      if (!this.#fill(bytes, this.#headerIn.words[frameLength] as number, Part.Body, words)) return false
-    }
-    return this.#fill(this.#bodyIn ?? this.#frameIn.bytes, this.#bodyIn?.length ?? 0, Part.Header)
+  #assemble(piece: Uint8Array): [Frame?, Uint8Array?] {
+    const message = this.#arriving as Pieces
+    unmoved(message).set(piece)
+    message.moved += piece.length
+    if (!isMoved(message)) return []
+    this.#arriving = undefined
+    const { frame, body } = message
+    return [this.#codec.unpack(new FrameBuffer(frame.length, frame.buffer), 0, frame.length), body]
   }
+}
 
-  #fill(bytes: Uint8Array, size: number, next: Part, words?: Int32Array): boolean {
-    this.#filled = this.#reader.transfer(bytes, this.#filled, size, words)
-    if (this.#filled < size) return false
-    this.#filled = 0
-    this.#part = next
-    return true
+const isMoved = ({ frame, body, moved }: Pieces): boolean => moved === frame.length + (body?.length ?? 0)
+
+const unmoved = ({ frame, body, moved }: Pieces): Uint8Array =>
+  moved < frame.length ? frame.subarray(moved) : (body as Uint8Array).subarray(moved - frame.length)
+
+const slabSize = 256 * 1024
+const pageSize = 4096
+let slab = new ArrayBuffer(0)
+let slabBytes = new Uint8Array(slab)
+let slabUsed = 0
+
+/** Small bodies share slabs, like Node's own buffers: an ArrayBuffer each would double the cost of a request. */
+function allocateBody(size: number): Uint8Array {
+  if (size === 0 || size > slabSize / 8) return new Uint8Array(newUntransferable(size))
+  if (slabUsed + size > slabBytes.length) {
+    slab = newUntransferable(slabSize)
+    slabBytes = new Uint8Array(slab)
+    slabUsed = 0
   }
+  const body = new Uint8Array(slab, slabUsed, size)
+  slabUsed += padded(size)
+  return body
+}
+
+/** Takes the page fault for the next body now, while this thread has nothing to do but wait for it. */
+export function prepareForBody(): void {
+  if (slabUsed + pageSize < slabBytes.length) slabBytes[slabUsed + pageSize] = 0
+}
+
+/** A caller who transferred one body's buffer would empty bodies in the module map. */
+function newUntransferable(size: number): ArrayBuffer {
+  const buffer = new ArrayBuffer(size)
+  markAsUntransferable(buffer)
+  return buffer
 }

@@ -3,9 +3,10 @@
 import { basename, relative, resolve, sep } from 'node:path'
 import { Packages } from '../files/packages.ts'
 import { installedPackageOf } from '../files/paths.ts'
-import { invalid, LoaderError } from '../protocol/errors.ts'
+import { LoaderError } from '../protocol/errors.ts'
+import { allOptional, arrayRule, checkOptions, stringsRule } from '../protocol/options.ts'
 import { isUsers, type LoaderPlan } from '../protocol/plan.ts'
-import { endAtRemote, isObject, placed, refuseFields, toPlans } from './entries.ts'
+import { endAtRemote, placed, toPlans } from './entries.ts'
 import type { Package } from './owners.ts'
 
 interface Declaration {
@@ -14,14 +15,16 @@ interface Declaration {
   readonly trust: readonly string[]
 }
 
+const declarationRules = allOptional({ loaders: arrayRule, trust: ['an array of package names', stringsRule[1]] })
+
 /** The entries that `owner` declares. It throws unless `owner` is one of the root packages, or one of them trusts it. */
-export function trustedEntries(owner: Package, roots: readonly Package[]): LoaderPlan[][] {
+export function trustedEntries(owner: Package, roots: readonly Package[], packages = new Packages()): LoaderPlan[][] {
   const isTrusted = (root: Package): boolean =>
-    root.folder === owner.folder || check(root).trust.some((entry) => names(entry, owner.folder, root.folder))
+    root.folder === owner.folder || check(root).trust.some((entry) => names(entry, owner.folder, root.folder, packages))
   if (roots.some(isTrusted)) return check(owner).entries
   const { loaders = [] } = Object(owner.declaration)
   if (Array.isArray(loaders) && loaders.length === 0) return []
-  throw untrusted(owner, roots[0])
+  throw untrusted(owner, roots[0], packages)
 }
 
 /** An entry of a package as one hop. A user's code gets a thread of its own, so that it can fail to start alone. */
@@ -36,13 +39,8 @@ export function badDeclaration({ file }: Package, problem: string, code = 'ERR_I
 function check(owner: Package): Declaration {
   const { declaration = {} } = owner
   try {
-    if (!isObject(declaration)) throw invalid('loadline', 'an object', declaration)
-    const { loaders = [], trust = [], ...others } = declaration
-    refuseFields(others, 'loadline', 'loaders or trust')
-    if (!Array.isArray(loaders)) throw invalid('loadline.loaders', 'an array', loaders)
-    if (!Array.isArray(trust) || trust.some((name) => typeof name !== 'string')) {
-      throw invalid('loadline.trust', 'an array of package names', trust)
-    }
+    checkOptions(declaration, declarationRules, 'loadline')
+    const { loaders = [], trust = [] } = declaration as { loaders?: unknown[]; trust?: string[] }
     const entries = loaders.map((entry, index) => toPlans(entry, `loadline.loaders[${index}]`))
     return { entries: endAtRemote(entries), trust }
   } catch (error) {
@@ -51,8 +49,7 @@ function check(owner: Package): Declaration {
 }
 
 /** Whether an entry of `trust` means the package in `folder`. What a package calls itself plays no part. */
-function names(entry: string, folder: string, root: string): boolean {
-  const packages = new Packages()
+function names(entry: string, folder: string, root: string, packages: Packages): boolean {
   const installed = installedPackageOf(folder)
   const path = /^\.\.?\//.test(entry) ? resolve(root, entry) : packages.installedAt(entry, root)
   const meant = path && packages.disk.locate(path)
@@ -60,9 +57,9 @@ function names(entry: string, folder: string, root: string): boolean {
   return (installed?.name ?? basename(folder)) === entry
 }
 
-function untrusted({ folder, file }: Package, root: Package | undefined): LoaderError {
+function untrusted({ folder, file }: Package, root: Package | undefined, packages: Packages): LoaderError {
   let entry = installedPackageOf(folder)?.name ?? basename(folder)
-  if (root && !names(entry, folder, root.folder)) {
+  if (root && !names(entry, folder, root.folder, packages)) {
     entry = relative(root.folder, folder)
       .replaceAll(sep, '/')
       .replace(/^(?!\.\.\/)/, './')

@@ -2,8 +2,19 @@
 
 import { encodeData } from '../protocol/data.ts'
 import { badArgument, invalid } from '../protocol/errors.ts'
+import {
+  allOptional,
+  anyRule,
+  booleanRule,
+  checkOptions,
+  isRecord,
+  type OptionRule,
+  optional,
+  pathRule,
+  wholeNumberRule,
+} from '../protocol/options.ts'
 import { type LoaderPlan, type Placement, shippedPlan } from '../protocol/plan.ts'
-import { checkToken, environmentToken } from './token.ts'
+import { checkToken, environmentToken } from './environment.ts'
 
 interface Placed {
   /** Several instances on threads of their own, from `min` (default 1) to `max` (default: one for each core). */
@@ -31,15 +42,27 @@ export type LoaderEntry = string | URL | Served | (Placed & (Single | { group: r
 
 const largestPool = 256
 
+const placementRules = allOptional({
+  pool: ['true or { min, max }', (value) => typeof value === 'boolean' || isRecord(value)],
+  process: booleanRule,
+})
+const singleRules: Record<string, OptionRule> = {
+  use: ['a path, URL or package name', pathRule[1]],
+  options: anyRule,
+  cache: optional(booleanRule),
+}
+const groupRule: OptionRule = ['an array of loaders', (value) => Array.isArray(value) && value.length > 0]
+
 /** The loaders of one entry, which share a realm. `name` is the entry's place, for errors. */
 export function toPlans(entry: unknown, name: string): LoaderPlan[] {
-  if (!isObject(entry)) return [toPlan(entry, name)]
+  if (!isRecord(entry)) return [toPlan(entry, name)]
   if ('remote' in entry) return [toRemote(entry, name)]
-  const { pool = false, process: inProcess = false, ...rest } = entry
-  const loaders = ('group' in rest ? toGroup(rest, name) : [toPlan(rest, name)]).flatMap(withCompiler)
-  if (typeof inProcess !== 'boolean') throw invalid(`${name}.process`, 'true or false', inProcess)
-  if (pool !== false && inProcess) throw invalid(`${name}.process`, 'false in a pool', inProcess)
-  if (pool !== false) return [placed({ kind: 'pool', loaders, ...toPoolSize(pool, `${name}.pool`) })]
+  checkOptions(entry, { ...('group' in entry ? { group: groupRule } : singleRules), ...placementRules }, name)
+  const { pool, process: inProcess, group, ...single } = entry as Placed & { group?: unknown[] }
+  const members = group?.map((member, index) => toPlan(member, `${name}.group[${index}]`)) ?? [toPlan(single, name)]
+  const loaders = members.flatMap(withCompiler)
+  if (pool && inProcess) throw invalid(`${name}.process`, 'false in a pool', inProcess)
+  if (pool) return [placed({ kind: 'pool', loaders, ...toPoolSize(pool === true ? {} : pool, `${name}.pool`) })]
   return inProcess ? [placed({ kind: 'process', loaders })] : loaders
 }
 
@@ -63,11 +86,12 @@ export function endAtRemote(entries: LoaderPlan[][]): LoaderPlan[][] {
   return entries
 }
 
-function toRemote({ remote, token, ...others }: Record<string, unknown>, name: string): LoaderPlan {
-  refuseFields(others, name, 'remote or token')
-  const url = isName(remote) && URL.canParse(String(remote)) ? new URL(String(remote)) : undefined
+function toRemote(entry: Record<string, unknown>, name: string): LoaderPlan {
+  // Neither is quoted in an error, as either may hold a secret.
+  checkOptions(entry, { remote: anyRule, token: anyRule }, name)
+  const { remote, token } = entry
+  const url = pathRule[1](remote) && URL.canParse(String(remote)) ? new URL(String(remote)) : undefined
   if (!url || !/^https?:$/.test(url.protocol) || url.href !== url.origin + url.pathname) {
-    // It is not quoted, as it may hold a secret.
     const message = `${name}.remote must be an http: or https: URL with no password, query or fragment`
     throw badArgument(message)
   }
@@ -75,40 +99,40 @@ function toRemote({ remote, token, ...others }: Record<string, unknown>, name: s
   return { use: url.href, options: null, cache: false, placement: { kind: 'remote', loaders: [], ...served } }
 }
 
-function toGroup({ group, ...others }: Record<string, unknown>, name: string): LoaderPlan[] {
-  refuseFields(others, name, 'group, pool or process')
-  if (!Array.isArray(group) || group.length === 0) throw invalid(`${name}.group`, 'an array of loaders', group)
-  return group.map((member, index) => toPlan(member, `${name}.group[${index}]`))
-}
-
 function toPlan(entry: unknown, name: string): LoaderPlan {
-  if (!isName(entry) && !isObject(entry)) throw invalid(name, 'a name or { use, options }', entry)
-  const { use, options, cache = use === 'loadline:typescript', ...others } = isObject(entry) ? entry : { use: entry }
-  if (!isName(use)) throw invalid(`${name}.use`, 'a path, URL or package name', use)
-  refuseFields(others, name, 'use, options, cache or, outside a group, pool or process')
-  if (typeof cache !== 'boolean') throw invalid(`${name}.cache`, 'true or false', cache)
+  if (isRecord(entry)) checkOptions(entry, singleRules, name)
+  else if (!pathRule[1](entry)) throw invalid(name, 'a name or { use, options }', entry)
+  const {
+    use,
+    options,
+    cache = use === 'loadline:typescript',
+  } = (pathRule[1](entry) ? { use: entry } : entry) as Single
   return { use: String(use), options: encodeData(options, `${name}.options`), cache, place: name }
 }
 
-function toPoolSize(pool: unknown, name: string): { min: number; max: number } {
-  if (pool !== true && !isObject(pool)) throw invalid(name, 'true or { min, max }', pool)
-  const { min = 1, max, ...others } = pool === true ? ({} as Record<string, unknown>) : pool
-  refuseFields(others, name, 'min or max')
-  const count = (field: string, value: unknown, least: number): number => {
-    if (Number.isInteger(value) && Number(value) >= least && Number(value) <= largestPool) return Number(value)
-    throw invalid(`${name}.${field}`, `a whole number from ${least} to ${largestPool}`, value)
-  }
-  const least = count('min', min, 0)
+function toPoolSize(pool: { min?: number; max?: number }, name: string): { min: number; max: number } {
+  const { min = 1 } = pool
+  const rules = { min: wholeNumberRule(0, largestPool), max: wholeNumberRule(Math.max(min, 1), largestPool) }
+  checkOptions(pool, allOptional(rules), name)
   const cores = (): number => Math.min(process.getBuiltinModule('node:os').availableParallelism(), largestPool)
-  return { min: least, max: count('max', max ?? Math.max(least, cores()), Math.max(least, 1)) }
+  return { min, max: pool.max ?? Math.max(min, cores()) }
 }
 
-export function refuseFields(others: object, name: string, known: string): void {
-  const [field] = Object.keys(others)
-  if (field !== undefined) throw invalid(`A field of ${name}`, known, field)
+/** The entries in LOADLINE_LOADERS: names with commas between them, or a JSON array. */
+export function environmentLoaders(text: string = process.env.LOADLINE_LOADERS ?? ''): LoaderEntry[] {
+  if (!/^\s*[[{]/.test(text)) return text.split(',').flatMap((name) => name.trim() || [])
+  const entries = parseEntries(text)
+  // Checked here, where an error can name the variable.
+  for (const [index, entry] of entries.entries()) toPlans(entry, `LOADLINE_LOADERS[${index}]`)
+  return entries
 }
 
-const isName = (use: unknown): boolean => (typeof use === 'string' && use !== '') || use instanceof URL
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof URL)
+function parseEntries(text: string): LoaderEntry[] {
+  try {
+    return [JSON.parse(text) as LoaderEntry | LoaderEntry[]].flat()
+  } catch {
+    // The parser's message quotes the text, which may hold a token.
+    const message = 'LOADLINE_LOADERS starts like JSON but is not. Check its quotes, commas and brackets'
+    throw badArgument(message)
+  }
+}

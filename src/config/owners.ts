@@ -26,6 +26,17 @@ export const markKey = (key: string, { folder }: Package): string => key + mark 
 
 export const unmarkKey = (key: string): string => (isMarked(key) ? key.slice(0, key.lastIndexOf(mark)) : key)
 
+const foreignSuffix = '#foreign'
+
+/**
+ * A package's loaders see other packages' files under keys of their own. So they do not take those files for theirs,
+ * and what a shared instance makes of one is never mistaken for what it makes for the file's owner.
+ */
+export const foreignKey = (key: string): string => key + foreignSuffix
+
+export const realKey = (key: string): string =>
+  key.endsWith(foreignSuffix) && key.startsWith('file:') ? key.slice(0, -foreignSuffix.length) : key
+
 export const isMarked = (key: string): boolean => !key.startsWith('file:') && key.includes(`${mark}file:`)
 
 /** Finds the packages of keys. `null` stands for no package. */

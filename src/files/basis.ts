@@ -12,8 +12,8 @@ export const fact = (name: string, stamp = ''): Basis => `${name.length} ${name}
 export function factsOf(basis: Basis): [name: string, stamp: string][] {
   const facts = new Map<string, [string, string]>()
   for (let start = 0; start < basis.length; ) {
-    const nameStart = basis.indexOf(' ', start) + 1
-    const nameEnd = nameStart + Number(basis.slice(start, nameStart))
+    const nameStart = basis.indexOf(' ', start) + 1 || basis.length
+    const nameEnd = nameStart + (Number(basis.slice(start, nameStart)) >>> 0)
     const end = basis.indexOf('\0', nameEnd) + 1 || basis.length
     facts.set(basis.slice(start, end), [basis.slice(nameStart, nameEnd), basis.slice(nameEnd, end - 1)])
     start = end
@@ -23,10 +23,18 @@ export function factsOf(basis: Basis): [name: string, stamp: string][] {
 
 export const namesIn = (basis: Basis): string[] => factsOf(basis).map(([name]) => name)
 
-export const withoutRepeats = (basis: Basis): Basis =>
-  factsOf(basis)
-    .map(([name, stamp]) => fact(name, stamp))
+/** The same facts, each once, perhaps with other stamps. */
+export function restamped(basis: Basis, stampOf = (_name: string, stamp: string): string => stamp): Basis {
+  return factsOf(basis)
+    .map(([name, stamp]) => fact(name, stampOf(name, stamp)))
     .join('')
+}
+
+/** Starts the stamp of a fact that only led to one of a body's inputs, such as a package.json. It is no side file. */
+export const indirect = '~'
+
+export const sideFilesIn = (basis: Basis): string[] =>
+  factsOf(basis).flatMap(([name, stamp]) => (stamp.startsWith(indirect) ? [] : name))
 
 /** A symbol, so that it is not among the fields of an error that its receiver sees. Bundles must agree on it. */
 const ofError = Symbol.for('loadline.basis')

@@ -1,11 +1,11 @@
 // The one view of the disk. Every look through it leaves a fact: a path, and a stamp of what was seen there. The facts
 // that an answer rests on are its basis, and `changed` is the one judge of whether they still hold.
 import fs from 'node:fs'
-import { dirname, isAbsolute, resolve, sep } from 'node:path'
+import { dirname, resolve, sep } from 'node:path'
 import { LoaderError } from '../protocol/errors.ts'
 import { limits } from '../protocol/limits.ts'
 import { digest } from '../system/hash.ts'
-import { attachBasis, type Basis, fact, factsOf } from './basis.ts'
+import { attachBasis, type Basis, fact, factsOf, indirect, restamped } from './basis.ts'
 import { child } from './paths.ts'
 
 export interface Entry {
@@ -113,7 +113,7 @@ export class Disk {
     try {
       file = readRegular(path)
     } catch (error) {
-      this.#note(this.#contentFact(path))
+      this.#note(fact(path, this.#stampOfContent(path)))
       throw error
     }
     const [bytes, stats] = file
@@ -124,7 +124,7 @@ export class Disk {
 
   /** The basis of files that a loader has read by itself, at any time since it was last told to forget them. */
   basisOf(paths: readonly string[]): Basis {
-    return paths.map((path) => this.#contentFact(path, this.#forgottenAt)).join('')
+    return paths.map((path) => fact(path, this.#stampOfContent(path, this.#forgottenAt))).join('')
   }
 
   /**
@@ -132,17 +132,22 @@ export class Disk {
    * new `Disk`.
    */
   changed(basis: Basis): string[] {
-    return factsOf(basis).flatMap(([name, stamp]) => (this.#holds(name, stamp) ? [] : name))
+    return factsOf(basis).flatMap(([name, stamp]) => (this.#holds(name, direct(stamp)) ? [] : name))
   }
 
   /** The same facts with digests, which hold through a `touch` or a checkout. `undefined` if any has changed. */
   byContent(basis: Basis): Basis | undefined {
-    const facts = factsOf(basis).map(([name, stamp]) => {
-      const stats = stamp[0] === contentMark && !stamp.includes(' ') ? statOf(name) : undefined
-      return fact(name, stats ? `${stamp} ${this.digestOf(name, stats)}` : stamp)
-    })
+    const isVersion = (stamp: string): boolean => direct(stamp)[0] === contentMark && !stamp.includes(' ')
+    const facts = restamped(basis, (name, stamp) => (isVersion(stamp) ? `${stamp} ${this.digestOf(name)}` : stamp))
     // After the digests, so that a write during a read shows.
-    return this.changed(basis).length === 0 ? facts.join('') : undefined
+    return this.changed(basis).length === 0 ? facts : undefined
+  }
+
+  /** Facts of the same kinds about the same paths, as they are now. */
+  renewed(basis: Basis): Basis {
+    return restamped(basis, (name, stamp) =>
+      direct(stamp)[0] === contentMark ? this.#stampOfContent(name) : direct(stamp) && this.#stampOfEntry(name),
+    )
   }
 
   /** Of a file's content or a folder's names. One that stays as it is is read once. */
@@ -169,10 +174,11 @@ export class Disk {
     return isOlder(stats, time) && isOlder(fs.lstatSync(path), time)
   }
 
-  /** Each path that decides where `path` leads: its folders, and every link on the way with the folders of its target. */
-  static wayTo(path: string): string[] {
+  /** Each path that decides where these lead: their folders, and every link on the way with the folders of its target. */
+  static waysTo(paths: readonly string[]): string[] {
+    const disk = new Disk()
     const way: string[] = []
-    new Disk().#locate(path, { followed: 0, way })
+    for (const path of paths) disk.#locate(path, { followed: 0, way })
     return way
   }
 
@@ -181,17 +187,23 @@ export class Disk {
   }
 
   #holds(name: string, stamp: string): boolean {
-    if (!isAbsolute(name)) return true
-    if (stamp[0] !== contentMark) return stamp === stampOfEntry(name, this.#locate(name, { followed: 0 }))
+    if (stamp === '') return true
+    if (stamp[0] !== contentMark) return stamp === this.#stampOfEntry(name)
     const stats = statOf(name)
     const [version, kept] = stamp.slice(1).split(' ')
     return stats !== undefined && (version === versionOf(stats) || (!!kept && kept === this.digestOf(name, stats)))
   }
 
-  #contentFact(path: string, readAfter = Date.now()): Basis {
+  #stampOfEntry(path: string): string {
+    return stampOfEntry(path, this.#locate(path, { followed: 0 }))
+  }
+
+  /** With `readAfter`, of the content as somebody else saw it, at some time since. */
+  #stampOfContent(path: string, readAfter?: number): string {
     const stats = statOf(path)
-    if (!stats) return fact(path, stampOfEntry(path, this.#locate(path, { followed: 0 })))
-    return fact(path, isOlder(stats, readAfter) ? contentMark + versionOf(stats) : unknown)
+    if (!stats) return this.#stampOfEntry(path)
+    if (isOlder(stats, readAfter ?? Date.now())) return contentMark + versionOf(stats)
+    return readAfter === undefined ? `${contentMark} ${this.digestOf(path, stats)}` : unknown
   }
 
   #locate(path: string, walk: Walk): Entry {
@@ -236,6 +248,8 @@ export class Disk {
     return this.#locate(resolve(dirname(link), fs.readlinkSync(link)), walk)
   }
 }
+
+const direct = (stamp: string): string => (stamp[0] === indirect ? stamp.slice(1) : stamp)
 
 interface Walk {
   followed: number

@@ -21,9 +21,8 @@ export {
 } from '../protocol/messages.ts'
 export * from '../protocol/options.ts'
 export type { Run } from '../protocol/plan.ts'
-export type { MapLayer } from '../protocol/source-map.ts'
+export { type MapLayer, staticImports } from '../protocol/source-text.ts'
 export { digest } from '../system/hash.ts'
-export { staticImports } from './static-imports.ts'
 export type * from './types.ts'
 
 /** Gives a loader's default export its types. It returns its argument. */

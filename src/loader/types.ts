@@ -4,7 +4,7 @@ import type { Packages } from '../files/packages.ts'
 import type { Tsconfigs } from '../files/tsconfig.ts'
 import type { Attributes, ModuleRequest, Platform, RequestKind } from '../protocol/messages.ts'
 import type { Run } from '../protocol/plan.ts'
-import type { MapLayer } from '../protocol/source-map.ts'
+import type { MapLayer } from '../protocol/source-text.ts'
 
 /** A request as a loader receives it, with the defaults filled in. */
 export interface LoaderRequest extends ModuleRequest {

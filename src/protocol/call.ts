@@ -1,4 +1,5 @@
-import { fingerprint } from '../system/hash.ts'
+// A checked request: its identity, and its form as a frame.
+import { fingerprint } from '../system/name-table.ts'
 import { decodeData, type EncodedData, encodeData } from './data.ts'
 import { invalid, LoaderError, quote } from './errors.ts'
 import { Flag, Kind, type ReadFrame, type ResolveFrame } from './frames.ts'
@@ -20,8 +21,6 @@ export interface Call {
   origin: number
   /** Which entry of which package a shared loader is serving as, or 0. Each has its own parent and bodies. */
   readonly route: number
-  /** See `Flag.Relayed`. */
-  readonly isRelayed?: boolean
 }
 
 export const noAttributes: Attributes = Object.freeze({})
@@ -43,7 +42,7 @@ export function toCall(request: ModuleRequest, serving?: Call): Call {
     kind,
     attributes: attributes === undefined || attributes === noAttributes ? noAttributes : toAttributes(attributes),
     platform,
-    data: encodeData(request.data),
+    data: request.data === undefined ? null : encodeData(request.data),
     origin: serving ? serving.origin : 0,
     route: serving ? serving.route : 0,
   }
@@ -71,70 +70,82 @@ function toAttributes(attributes: Attributes): Attributes {
 export function edgeOf({ specifier, kind, attributes, platform }: Call): string {
   const isPlain = kind === 'import' && platform === 'sandbox' && attributes === noAttributes
   if (isPlain && specifier.charCodeAt(0) !== 0) return specifier
-  return `\0${kind[0]}${platform[0]}${attributes === noAttributes ? '' : JSON.stringify(attributes)} ${specifier}`
-}
-
-let lastReferrer: string | null = null
-let lastReferrerHash = 0
-
-/** Tells the requests in flight apart, and is the same for a prefetch and the request that it anticipates. */
-export function originOf({ referrer, specifier, kind }: Call): number {
-  if (referrer !== lastReferrer) {
-    lastReferrer = referrer
-    lastReferrerHash = referrer === null ? 0 : fingerprint(referrer)
-  }
-  return fingerprint(specifier, kind === 'import' ? lastReferrerHash : ~lastReferrerHash)
+  return `\0${kind[0]}${platform[0]}${attributes === noAttributes ? '' : JSON.stringify(attributes)}\0${specifier}`
 }
 
 /** The request that `edgeOf` named, without its data. */
 export function callFromEdge(referrer: string | null, edge: string): Call {
-  const [, kind, platform, attributes, specifier = edge] =
-    /^\0(.)(.)(\{(?:"(?:\\.|[^"\\])*"|[:,])*\})? (.*)$/s.exec(edge) ?? []
+  if (edge[0] !== '\0') return toCall({ referrer, specifier: edge })
+  const end = edge.indexOf('\0', 1)
   return toCall({
     referrer,
-    specifier,
-    kind: kind === 'r' ? 'require' : 'import',
-    platform: platform === 'n' ? 'node' : 'sandbox',
-    attributes: attributes && JSON.parse(attributes),
+    specifier: edge.slice(end + 1),
+    kind: edge[1] === 'r' ? 'require' : 'import',
+    platform: edge[2] === 'n' ? 'node' : 'sandbox',
+    attributes: JSON.parse(edge.slice(3, end) || '{}'),
   })
+}
+
+/** The same for two requests exactly if they must have the same answer. */
+export const identityOf = (call: Call): string => `${call.referrer?.length} ${call.referrer}${edgeOf(call)}`
+
+let lastReferrer: string | null = null
+let lastReferrerHash = 0
+
+/** A request's identity in one word. It is the same for a prefetch and the request that it anticipates. */
+export function originOf(call: Call): number {
+  if (call.referrer !== lastReferrer) {
+    lastReferrer = call.referrer
+    lastReferrerHash = lastReferrer === null ? 0 : fingerprint(lastReferrer)
+  }
+  return fingerprint(edgeOf(call), lastReferrerHash)
 }
 
 /** A file's content, asked for as text or bytes, is kept apart from the module that is compiled from it. */
 export const formOf = (resultFlags: number): string | null => (resultFlags & Flag.Content ? 'content' : null)
 
-export function resolveFrame(id: number, call: Call, flags: number, consumed: number): ResolveFrame {
-  return [
-    Kind.Resolve,
-    id,
-    flags |
-      (call.kind === 'require' ? Flag.Require : 0) |
-      (call.platform === 'node' ? Flag.Node : 0) |
-      (call.route * Flag.Route),
-    call.referrer,
-    call.specifier,
-    call.attributes === noAttributes ? null : encodeData(call.attributes),
-    call.data,
-    call.origin,
-    consumed,
-  ]
+/** An earlier result, whose body or source maps are wanted. */
+export interface Known {
+  readonly key: string
+  readonly type: string
+  /** For source maps: of the body that they must fit. */
+  readonly digest?: string
 }
 
-export function readFrame(id: number, call: Call, flags: number, key: string, type: string): ReadFrame {
-  return [Kind.Read, ...resolveFrame(id, call, flags, 0).slice(1, -1), key, type] as ReadFrame
+/** A call, with what its asker wants done. */
+export interface Ask {
+  readonly id: number
+  readonly flags: number
+  readonly call: Call
+  readonly known: Known | undefined
 }
 
-export function callOf(frame: ResolveFrame | ReadFrame): Call {
+export function frameOf({ id, flags: wanted, call, known }: Ask, consumed = 0): ResolveFrame | ReadFrame {
+  const { referrer, specifier, data, origin } = call
+  const flags =
+    wanted |
+    (call.kind === 'require' ? Flag.Require : 0) |
+    (call.platform === 'node' ? Flag.Node : 0) |
+    (call.route * Flag.Route)
+  const attributes = call.attributes === noAttributes ? null : encodeData(call.attributes)
+  return known
+    ? [Kind.Read, id, flags, referrer, specifier, attributes, data, origin, known.key, known.type, known.digest ?? '']
+    : [Kind.Resolve, id, flags, referrer, specifier, attributes, data, origin, consumed]
+}
+
+export function askOf(frame: ResolveFrame | ReadFrame): Ask {
+  const flags = frame[2]
   const call: Call = {
     referrer: frame[3],
     specifier: frame[4],
-    kind: frame[2] & Flag.Require ? 'require' : 'import',
+    kind: flags & Flag.Require ? 'require' : 'import',
     attributes: frame[5] === null ? noAttributes : Object.freeze(decodeData(frame[5]) as Attributes),
-    platform: frame[2] & Flag.Node ? 'node' : 'sandbox',
+    platform: flags & Flag.Node ? 'node' : 'sandbox',
     data: frame[6],
     origin: frame[7],
-    route: (frame[2] / Flag.Route) | 0,
-    isRelayed: (frame[2] & Flag.Relayed) !== 0,
+    route: (flags / Flag.Route) | 0,
   }
   call.origin ||= originOf(call)
-  return call
+  const known = frame[0] === Kind.Read ? { key: frame[8], type: frame[9], digest: frame[10] } : undefined
+  return { id: frame[1], flags, call, known }
 }

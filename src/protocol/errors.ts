@@ -48,6 +48,16 @@ export const badArgument = (message: string): LoaderError => new LoaderError(mes
 export const invalid = (name: string, expected: string, value: unknown): LoaderError =>
   badArgument(`${name} must be ${expected}, not ${describeValue(value)}`)
 
+/** A failure that no loader had a part in. */
+export function refusal(
+  call: { specifier: string; referrer: string | null },
+  code: string,
+  reason: string,
+): LoaderError {
+  const { specifier, referrer } = call
+  return new LoaderError(`Cannot resolve ${describeRequest(call)}: ${reason}`, { code, specifier, referrer })
+}
+
 /** The instance that gave a key is gone, and its successor gives another. */
 export function changedKeyError(call: { specifier: string; referrer: string | null }, key: string): LoaderError {
   const message = `${describeRequest(call)} resolved to ${quote(key)}, but the loaders no longer have that module`

@@ -11,19 +11,14 @@ export enum Kind {
   Failure,
   Prefetched,
   Covered,
+  Compiled,
+  Invalidate,
   HostCall,
   HostReturn,
   Probe,
   Holding,
   Died,
   AddRoot,
-  Closable,
-  Invalidate,
-  Invalidated,
-  SideFiles,
-  HasProcess,
-  Compiled,
-  Close,
   Events,
 }
 
@@ -41,21 +36,27 @@ export enum Flag {
   Content = 16,
   /** The request's platform is `node`. */
   Node = 32,
-  /** The body came through a transform, so only the chain knows its source maps. */
+  /** The body came through a transform, so only the chain knows its source maps and side files. */
   Derived = 64,
   /** On a `Read`: send the body's source maps, as the result's `data`, and not the body. */
   Layers = 128,
   /** From a satellite: the body is the one that its parent gave it under the same key and type. */
   PassedOn = 256,
-  /** A server asks for another chain: the result is neither finished for an engine nor remembered. */
-  Relayed = 512,
-  /** To the first thread: send bytecode with the bodies of this request, and of those prefetched after it. */
+  /** Tell the host all that the answer rests on, and not only its side files. */
+  WithBasis = 512,
+  /** Send the body's compiled form too. */
   Compile = 1024,
   /** A request's route is counted in this unit. */
   Route = 2048,
 }
 
+/** A body as its maker gave it, so that one passed on unread is neither decoded nor encoded. */
+export type Content = string | Uint8Array
+
+export type Send = (frame: Frame, body?: Content) => void
+
 type CallFields = [
+  id: number,
   flags: number,
   referrer: string | null,
   specifier: string,
@@ -64,78 +65,74 @@ type CallFields = [
   origin: number,
 ]
 
+type ResultFields = [
+  flags: number,
+  key: string,
+  type: string,
+  data: EncodedData,
+  loader: string,
+  /** What the key and type rest on. */
+  basis: string,
+  /** What the body beside this frame rests on. */
+  bodyBasis: string,
+  /** To a host: how many times it had invalidated when the work began. */
+  generation: number,
+]
+
 /** `consumed` tells the first thread how much prefetched weight the host has used since it last asked. */
-export type ResolveFrame = [kind: Kind.Resolve, id: number, ...CallFields, consumed: number]
-/** Asks for the body of an earlier result. It repeats the request, as that result may have died with its thread. */
-export type ReadFrame = [kind: Kind.Read, id: number, ...CallFields, key: string, type: string]
-export type ResultFrame = [
-  kind: Kind.Result,
-  id: number,
-  flags: number,
-  key: string,
-  type: string,
-  data: EncodedData,
-  loader?: string,
-]
-type FailureFrame = [kind: Kind.Failure, id: number, error: EncodedData]
-export type PrefetchedFrame = [
-  kind: Kind.Prefetched,
-  weight: number,
-  flags: number,
-  key: string,
-  type: string,
-  data: EncodedData,
-  referrer: string,
-  edge: string,
-]
+export type ResolveFrame = [kind: Kind.Resolve, ...CallFields, consumed: number]
+/**
+ * Asks for the body of an earlier result. It repeats the request, as that result may have died with its thread.
+ * For source maps, `digest` is that of the body that they must fit.
+ */
+export type ReadFrame = [kind: Kind.Read, ...CallFields, key: string, type: string, digest: string]
+export type ResultFrame = [kind: Kind.Result, id: number, ...ResultFields]
+export type PrefetchedFrame = [kind: Kind.Prefetched, weight: number, ...ResultFields, referrer: string, edge: string]
+export type FailureFrame = [kind: Kind.Failure, id: number, error: EncodedData, basis: string]
 export type HostCallFrame = [kind: Kind.HostCall, id: number, name: string, args: EncodedData]
 export type HoldingFrame = [
   kind: Kind.Holding,
   id: number,
   loader: string | null,
-  certainty: number,
+  certainty: Certainty,
   otherPrefetches: number,
 ]
 /** A thread's last words. `origins` are the requests that it had open, or `null` if it never finished starting. */
 export type DiedFrame = [kind: Kind.Died, loader: string, how: string, cause: EncodedData, origins: EncodedData]
-
-/** Drops the bodies of some keys. The host says how many bodies it had received since it last sent one of these. */
+/** Drops the bodies of some keys, or with `null` all. A host says how many bodies it took in since its last one. */
 export type InvalidateFrame = [kind: Kind.Invalidate, filesChanged: 0 | 1, keys: EncodedData, bodiesReceived: number]
 
 export type Frame =
   | ResolveFrame
   | ReadFrame
   /** A body was read for a request that then failed, so the next try must read it again. */
-  | [kind: Kind.Forget, key: string, shelf: string, origin: number | null]
-  | InvalidateFrame
-  | [kind: Kind.Invalidated]
-  /** Goes just before a body: the other things that it was made from, joined by `joinNames`. */
-  | [kind: Kind.SideFiles, key: string, names: string]
-  /** Goes just before a body, with that body's bytecode beside it. Only the first thread's own code sends it. */
-  | [kind: Kind.Compiled, key: string]
-  /** This thread's loaders, and all above them, have started. */
-  | [kind: Kind.Ready]
+  | [kind: Kind.Forget, key: string, type: string, route: number, origin: number | null]
+  /** This realm's loaders, and all above them, have started. */
+  | [kind: Kind.Ready, hasCloseHook: number]
   | ResultFrame
   | FailureFrame
   | PrefetchedFrame
   /** The answer to this request went ahead as a `Prefetched` frame. */
   | [kind: Kind.Covered, id: number]
+  /** Goes just before a body, with that body's compiled form beside it. No loader can send it. */
+  | [kind: Kind.Compiled]
+  | InvalidateFrame
   | HostCallFrame
   | [kind: Kind.HostReturn, id: number, value: EncodedData]
   /** Which of this thread's loaders holds the request that began as `origin`? */
   | [kind: Kind.Probe, id: number, origin: number]
   | HoldingFrame
   | DiedFrame
-  /** A loader on this thread has a `close` hook. */
-  | [kind: Kind.Closable]
-  /** This thread has a child process, which it must be given time to collect. */
-  | [kind: Kind.HasProcess]
-  /** Asks a satellite to run its `close` hooks, and comes back when they are done. */
-  | [kind: Kind.Close]
+  | [kind: Kind.AddRoot, folder: string]
   /** Asks for the trace events so far, and comes back with them as JSON. */
   | [kind: Kind.Events, json: string]
-  | [kind: Kind.AddRoot, folder: string]
 
-/** Modules in a row mostly have the same side files, and text that is repeated costs nothing to send. */
-export const joinNames = (names: readonly string[]): string => (names.length === 0 ? '' : JSON.stringify(names))
-export const splitNames = (joined: string): string[] => (joined === '' ? [] : JSON.parse(joined))
+/** How sure a thread is that the loader it names holds a request. */
+export enum Certainty {
+  None,
+  /** The loader is making some body, which the request may be sharing with another. */
+  Possible,
+  Sure,
+  /** The loader runs outside the thread, holds the request, and does not respond. */
+  Stuck,
+}

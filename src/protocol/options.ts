@@ -59,7 +59,12 @@ export function checkOption(name: string, value: unknown, [expected, test]: Opti
 /** Throws `ERR_INVALID_ARG_VALUE` for an option that breaks its rule, or has none. */
 export function checkOptions(options: unknown, rules: Record<string, OptionRule>, name = 'options'): void {
   if (!isRecord(options)) throw invalid(name, 'an object', options)
-  const unknown = Object.keys(options).find((field) => !Object.hasOwn(rules, field))
-  if (unknown !== undefined) throw invalid(`A field of ${name}`, Object.keys(rules).join(' or '), unknown)
-  for (const [field, rule] of Object.entries(rules)) checkOption(`${name}.${field}`, options[field], rule)
+  // No arrays are made, since a request's own options come through here too.
+  for (const field in options) {
+    if (!Object.hasOwn(rules, field)) throw invalid(`A field of ${name}`, Object.keys(rules).join(' or '), field)
+  }
+  for (const field in rules) {
+    const [expected, test] = rules[field] as OptionRule
+    if (!test(options[field])) throw invalid(`${name}.${field}`, expected, options[field])
+  }
 }

@@ -59,7 +59,10 @@ export interface ChainSettings {
   hostFunctions: readonly string[]
   /** Whether the `loadline` field of package.json is obeyed. */
   packageLoaders: boolean
-  endsAtRemote?: boolean
+  /** The most prefetches in flight. */
+  prefetchWidth: number
+  /** Whether the host is a server, which stands for the chains of its clients and keeps no module map. */
+  isServed?: boolean
 }
 
 /** One end of a bus, with the doorbell of the thread at the other end. */
@@ -71,15 +74,40 @@ export interface BusEnd {
 
 /** The bodies that the host already has. */
 export interface Delivered {
+  /** How many times it has invalidated. */
+  generation: number
   forms: (string | null)[]
   keys: string[]
 }
+
+/** Words that a loader thread and its hosts share. They can be read when the thread is stuck or dead. */
+export enum Status {
+  /** Index, among the thread's loaders, of the user's loader that last had control. */
+  Loader,
+  /** The origin of the request whose hook or body function is on the stack, or 0. */
+  Running,
+  /** Prefetches in flight. */
+  Prefetching,
+  /** Set by the thread's first code. */
+  HasBooted,
+  HasCloseHook,
+  /** It has a child process, which it must be given time to collect. */
+  HasProcess,
+  /** Hosts other than the owner. */
+  Sharers,
+  /** Set by the first host that gives the chain's threads up. */
+  IsAbandoned,
+  Length,
+}
+
+export const newWords = (count: number): Int32Array =>
+  new Int32Array(new SharedArrayBuffer(count * Int32Array.BYTES_PER_ELEMENT))
 
 export interface ThreadPlan {
   loaders: LoaderPlan[]
   settings: ChainSettings
   bell: SharedArrayBuffer
-  status: SharedArrayBuffer
+  status: Int32Array
   /** Carries host calls and supervision. On the first thread it carries the requests too. */
   host: BusEnd
   /** To the thread that asks this one. The first thread has none. */
@@ -96,6 +124,8 @@ export interface ThreadControl {
   close(): Promise<void>
   /** Ends the thread's child processes, and then the thread. */
   retire(): Promise<void>
+  /** Lets in the hosts that apply on the BroadcastChannel of this name. */
+  openLobby(name: string): void
 }
 
 export const shippedPlan = (name: string): LoaderPlan => ({

@@ -1,28 +1,28 @@
-import { type Call, callOf, toCall } from '../protocol/call.ts'
+import { nodeConditions } from '../config/environment.ts'
+import { fact, sideFilesIn } from '../files/basis.ts'
+import { askOf, type Call, toCall } from '../protocol/call.ts'
 import { decodeData, encodeThrown } from '../protocol/data.ts'
 import { changedKeyError, LoaderError } from '../protocol/errors.ts'
-import { Flag, type Frame, joinNames, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
-import { nodeConditions } from '../service/options/environment.ts'
-import { configure } from '../service/options/options.ts'
+import { Flag, type Frame, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
+import { configure } from '../service/options.ts'
 import type { ServiceOptions } from '../service/types.ts'
-import type { Demand, Lane } from './lane.ts'
-import { Lanes } from './lanes.ts'
+import { type Lane, Lanes } from './lanes.ts'
 
 export type Question = ResolveFrame | ReadFrame
 export type Reply = (frame: Frame, body?: Uint8Array) => void
 
 /** Answers each frame from that frame alone. */
 export class Answerer {
-  readonly root: string
+  readonly #root: string
   readonly timeout: number
   readonly #options: ServiceOptions
   readonly #budget: number
   readonly #chains = new Map<string, Lanes>()
 
   constructor(options: ServiceOptions, budget: number) {
-    const { settings, timeout } = configure(options)
-    this.root = settings.base
-    this.timeout = timeout
+    const { settings } = configure(options)
+    this.#root = settings.base
+    this.timeout = settings.timeout
     this.#options = options
     this.#budget = budget
   }
@@ -33,16 +33,18 @@ export class Answerer {
   }
 
   /** Replies once, with a result or a failure. */
-  async answer(frame: Question, finish: boolean, demand: Demand, reply: Reply): Promise<void> {
+  async answer(frame: Question, finish: boolean, notBefore: number, reply: Reply): Promise<void> {
     try {
-      const { referrer, specifier, kind, attributes, platform, data } = callOf(frame)
+      const { referrer, specifier, kind, attributes, platform, data } = askOf(frame).call
       // Made anew, so that it is checked and has no route. The `node` platform would lift the confinement.
       const call = toCall({ referrer, specifier, kind, attributes, data: decodeData(data), platform: 'sandbox' })
-      await this.#chainFor(platform === 'node', finish).use(call, (lane) => answerIn(lane, frame, call, demand, reply))
+      await this.#chainFor(platform === 'node', finish).use(call, (lane) =>
+        answerIn(lane, frame, call, notBefore, reply),
+      )
     } catch (thrown) {
       const error =
         thrown instanceof LoaderError ? thrown : new LoaderError(String(thrown), { code: 'ERR_LOADER_FAILED' })
-      reply([Kind.Failure, frame[1], encodeThrown(error)])
+      reply([Kind.Failure, frame[1], encodeThrown(error), ''])
     }
   }
 
@@ -55,29 +57,37 @@ export class Answerer {
     let lanes = this.#chains.get(name)
     if (!lanes) {
       const { loaders = [], conditions = [] } = this.#options
-      const options = {
+      const configuration = configure({
         ...this.#options,
-        root: this.root,
-        timeout: this.timeout,
-        prefetch: false,
+        root: this.#root,
         loaders: finish ? ['loadline:typescript', ...loaders] : loaders,
         conditions: isNode ? [...nodeConditions(), ...conditions] : conditions,
-      }
-      lanes = new Lanes(options, this.#budget)
+      })
+      configuration.settings.isServed = true
+      lanes = new Lanes(configuration, this.#budget)
       this.#chains.set(name, lanes)
     }
     return lanes
   }
 }
 
-async function answerIn(lane: Lane, frame: Question, call: Call, demand: Demand, reply: Reply): Promise<void> {
-  const [, id, flags] = frame
-  const answer = await lane.resolve(call, frame[0] === Kind.Read, demand)
-  const { key, type, data, hasBody, body } = answer
-  if (frame[0] === Kind.Resolve) return reply([Kind.Result, id, hasBody ? Flag.HasBody : 0, key, type, data])
-  if (key !== frame[8] || type !== frame[9] || !body) throw changedKeyError(call, frame[8])
-  if (flags & Flag.Layers) return reply([Kind.Result, id, Flag.Layers, key, type, await lane.layers(call, answer)])
-  const sideFiles = joinNames(lane.sideFilesOf(key))
-  if (sideFiles) reply([Kind.SideFiles, key, sideFiles])
-  reply([Kind.Result, id, Flag.HasBody, key, type, null], body)
+/** A body too is asked for through the whole chain, so that no client reads what only another could resolve. */
+async function answerIn(lane: Lane, question: Question, call: Call, notBefore: number, reply: Reply): Promise<void> {
+  const { id, flags: wanted, known } = askOf(question)
+  const [frame, body] = await lane.ask(call, known ? Flag.WithBody : 0, notBefore)
+  const [, , flags, key, type, data, , , bodyBasis] = frame
+  // A server does not name its loaders, and of its disk it tells only the names of side files.
+  const send = (sentFlags: number, sentData: typeof data, sideFiles = '', sentBody?: Uint8Array): void =>
+    reply([Kind.Result, id, sentFlags, key, type, sentData, 'remote', '', sideFiles, 0], sentBody)
+  if (!known) return send(flags & Flag.HasBody, data)
+  if (key !== known.key || type !== known.type || !body) throw changedKeyError(call, known.key)
+  if (wanted & Flag.Layers) return send(Flag.Layers, (await lane.ask(call, Flag.Layers, notBefore, known))[0][5])
+  send(
+    Flag.HasBody,
+    null,
+    sideFilesIn(bodyBasis)
+      .map((name) => fact(name))
+      .join(''),
+    body,
+  )
 }

@@ -1,8 +1,14 @@
 // One HTTP request and its response.
 import type { IncomingMessage, ServerResponse } from 'node:http'
+import {
+  checkFrame,
+  heartbeat,
+  MessageReader,
+  MessageWriter,
+  messageLimits,
+  messageType,
+} from '../bridge/http-message.ts'
 import { Kind } from '../protocol/frames.ts'
-import { heartbeat, MessageReader, MessageWriter, messageLimits, messageType } from '../protocol/http-message.ts'
-import { checkFrame } from '../protocol/untrusted-frames.ts'
 import type { Question, Reply } from './answerer.ts'
 import { type Refusal, tooLarge } from './gate.ts'
 

@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
 import { isIP } from 'node:net'
-import { messageLimits, messageType } from '../protocol/http-message.ts'
+import { messageLimits, messageType } from '../bridge/http-message.ts'
 
 export type Refusal = readonly [status: number, reason: string]
 
@@ -23,7 +23,7 @@ export class Gate {
   readonly #credential: Buffer | undefined
   readonly #hosts: ReadonlySet<string | undefined>
 
-  constructor(token: string | undefined, hosts: readonly string[]) {
+  constructor(token: string | undefined, hosts: readonly (string | undefined)[]) {
     this.#credential = token === undefined ? undefined : digestOf(`Bearer ${token}`)
     this.#hosts = new Set(['localhost', ...hosts])
   }

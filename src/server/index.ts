@@ -1,18 +1,27 @@
 import { once } from 'node:events'
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { checkToken } from '../config/token.ts'
+import { headers } from '../bridge/http-message.ts'
+import { checkToken } from '../config/environment.ts'
 import { findRoot } from '../files/packages.ts'
-import { badArgument, invalid } from '../protocol/errors.ts'
-import { headers } from '../protocol/http-message.ts'
+import { badArgument } from '../protocol/errors.ts'
+import {
+  allOptional,
+  anyRule,
+  checkOptions,
+  type OptionRules,
+  stringRule,
+  stringsRule,
+  wholeNumberRule,
+} from '../protocol/options.ts'
+import { serviceRules } from '../service/options.ts'
 import type { ServiceOptions } from '../service/types.ts'
-import { within } from '../system/clock.ts'
+import { now, within } from '../system/clock.ts'
 import { Answerer } from './answerer.ts'
 import { readQuestions, sendText, streamReplies } from './conversation.ts'
-import { Freshness } from './freshness.ts'
 import { Gate, hostnameOf, isLoopback } from './gate.ts'
 
-export interface ServerOptions extends Omit<ServiceOptions, 'prefetch'> {
+export interface ServerOptions extends Omit<ServiceOptions, 'prefetch' | 'shared'> {
   /** Default 0, which picks a free one. */
   port?: number
   /** The address to listen on. Default 127.0.0.1. Any but a loopback address needs a `token`. */
@@ -32,6 +41,22 @@ export interface LoaderServer extends AsyncDisposable {
   close(): Promise<void>
 }
 
+const { prefetch: _, shared: __, ...chainRules } = serviceRules
+const serverRules: OptionRules<ServerOptions> = {
+  ...chainRules,
+  ...allOptional({
+    port: wholeNumberRule(0, 65_535),
+    address: stringRule,
+    // Its own check does not quote it.
+    token: anyRule,
+    allowHosts: [
+      'an array of names such as modules.example.com',
+      (hosts) => stringsRule[1](hosts) && (hosts as string[]).every(hostnameOf),
+    ],
+    renewAfter: ['a number of bytes', (bytes) => typeof bytes === 'number' && bytes > 0],
+  }),
+}
+
 /** With more frames than this in flight, clients are sent to another replica. */
 const maxOpenFrames = 8192
 /** For a request to arrive, and for a client to take some of its response. */
@@ -41,9 +66,9 @@ const idleMilliseconds = 75_000
 
 /** Serves a chain over HTTP, to clients that name it as `{ remote }`. Settles once it listens. */
 export async function serve(options: ServerOptions = {}): Promise<LoaderServer> {
+  checkOptions(options, serverRules)
   const { port = 0, address = '127.0.0.1', token, allowHosts = [], renewAfter = 2 ** 27, ...chain } = options
-  const gate = new Gate(checkToken('token', token), checkHosts(allowHosts))
-  if (!(renewAfter > 0)) throw invalid('renewAfter', 'a number of bytes', renewAfter)
+  const gate = new Gate(checkToken('token', token), allowHosts.map(hostnameOf))
   if (token === undefined && address !== 'localhost' && !isLoopback(address)) {
     const advice = 'Set LOADLINE_TOKEN for the command, or pass `token` to serve()'
     const message = `Other machines could reach ${JSON.stringify(address)}, so it needs a token. ${advice}`
@@ -63,18 +88,13 @@ export async function serve(options: ServerOptions = {}): Promise<LoaderServer> 
     if ('refusal' in read) return sendText(response, read.refusal)
     if (openFrames >= maxOpenFrames) return sendText(response, [503, 'This server is too busy.'])
 
-    const arrivedAt = Date.now()
     const maxAge = Number(request.headers[headers.maxAge])
-    const demand = {
-      arrivedAt,
-      notBefore: maxAge >= 0 ? arrivedAt - maxAge : 0,
-      freshness: new Freshness(answerer.root),
-    }
+    const notBefore = maxAge >= 0 ? now() - maxAge : 0
     const finish = headers.finish in request.headers
     openFrames += read.questions.length
     await streamReplies(response, (reply) =>
       Promise.all(
-        read.questions.map((frame) => answerer.answer(frame, finish, demand, reply).then(() => openFrames--)),
+        read.questions.map((frame) => answerer.answer(frame, finish, notBefore, reply).then(() => openFrames--)),
       ),
     )
   }
@@ -97,15 +117,6 @@ export async function serve(options: ServerOptions = {}): Promise<LoaderServer> 
     return closing
   }
   return { url: urlOf(server.address() as AddressInfo), close, [Symbol.asyncDispose]: close }
-}
-
-function checkHosts(hosts: readonly string[]): string[] {
-  if (!Array.isArray(hosts)) throw invalid('allowHosts', 'an array of names', hosts)
-  return hosts.map((host) => {
-    const name = hostnameOf(host)
-    if (name === undefined) throw invalid('An allowed host', 'a name such as modules.example.com', host)
-    return name
-  })
 }
 
 /** A server that listens everywhere is reached from this machine on loopback. */

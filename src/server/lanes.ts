@@ -1,10 +1,85 @@
-import { createHash } from 'node:crypto'
+// The instances of a served chain. A server keeps no module map: it asks its threads as another thread would.
 import { serialize } from 'node:v8'
-import type { Call } from '../protocol/call.ts'
-import { refusal } from '../service/supervision/faults.ts'
-import type { ServiceOptions } from '../service/types.ts'
+import type { Call, Known } from '../protocol/call.ts'
+import { refusal } from '../protocol/errors.ts'
+import { Kind, type ResultFrame } from '../protocol/frames.ts'
+import type { Configuration } from '../service/options.ts'
+import { Pending, type Recipient, Requests } from '../service/requests.ts'
+import { supervise } from '../service/supervisor.ts'
+import { ownThreads } from '../service/threads.ts'
 import { now, within } from '../system/clock.ts'
-import { Lane } from './lane.ts'
+import { digest } from '../system/hash.ts'
+
+type Reply = [frame: ResultFrame, body: Uint8Array | undefined]
+
+/** What a request may leave behind in the loaders beside its text, roughly. */
+const requestWeight = 512
+/** Forgetting sets back every request in flight, so clients cannot have it done more often than this. */
+const forgetMilliseconds = 50
+
+const passingOn: Recipient<Reply> = {
+  delivered: () => ({ generation: 0, forms: [], keys: [] }),
+  takeConsumed: () => 0,
+  take: (frame, body) => [frame as ResultFrame, body],
+  invalidate: () => [Kind.Invalidate, 1, null, 0],
+}
+
+/** A chain whose bodies some requests share. Its threads see to it that no file has changed under them. */
+export class Lane {
+  /** Requests in flight. */
+  users = 0
+  /** Names the `data` of the requests that it is for. */
+  owner = ''
+  /** Bytes that it may have come to hold. */
+  weight = 0
+  readonly #requests: Requests<Reply>
+  readonly #timeout: number
+  /** The keys whose bodies count in its weight. */
+  readonly #weighed = new Set<string>()
+  /** All that it knows is from this time or later. */
+  #since = now()
+  #forgetting: Promise<void> | undefined
+  #serial = 0
+
+  constructor(configuration: Configuration) {
+    this.#requests = new Requests(configuration.host, passingOn, ownThreads(configuration), supervise)
+    this.#timeout = configuration.settings.timeout
+  }
+
+  /** Nothing that was made before `notBefore` will do. */
+  async ask(call: Call, flags: number, notBefore: number, known?: Known): Promise<Reply> {
+    this.weight += requestWeight + 2 * (call.specifier.length + (call.referrer?.length ?? 0))
+    if (this.#since < notBefore) await this.#forgetSoon()
+    this.#requests.pump()
+    const pending = this.#requests.submit(new Pending(call, flags, this.#timeout, known))
+    const [frame, body] = (await this.#requests.await(pending, undefined, String(this.#serial++))) as Reply
+    if (body && !this.#weighed.has(frame[3])) {
+      this.#weighed.add(frame[3])
+      this.weight += body.length
+    }
+    return [frame, body]
+  }
+
+  /** Drops every body, and all that the loaders know of the disk. */
+  forget(): void {
+    this.#since = now()
+    this.#requests.invalidate(new Set(), true)
+    this.#weighed.clear()
+  }
+
+  close(): Promise<void> {
+    return this.#requests.close()
+  }
+
+  #forgetSoon(): Promise<void> {
+    const pause = Math.max(this.#since + forgetMilliseconds - now(), 1)
+    this.#forgetting ??= new Promise((resolve) => setTimeout(resolve, pause)).then(() => {
+      this.#forgetting = undefined
+      this.forget()
+    })
+    return this.#forgetting
+  }
+}
 
 /** Values of `data` that are served at the same time. */
 const privateLanes = 4
@@ -14,15 +89,15 @@ const privateLanes = 4
  * requests share a lane only if their `data` is the same. A lane that may have grown past its budget is replaced.
  */
 export class Lanes {
-  readonly #options: ServiceOptions & { timeout: number }
+  readonly #configuration: Configuration
   readonly #budget: number
   readonly #current = new Set<Lane>()
   readonly #retiring = new Set<Lane>()
   readonly #waiting = new Set<() => void>()
   #isClosed = false
 
-  constructor(options: ServiceOptions & { timeout: number }, budget: number) {
-    this.#options = options
+  constructor(configuration: Configuration, budget: number) {
+    this.#configuration = configuration
     this.#budget = budget
   }
 
@@ -33,8 +108,8 @@ export class Lanes {
 
   async use<T>(call: Call, work: (lane: Lane) => Promise<T>): Promise<T> {
     const data = call.data && serialize(call.data)
-    const owner = data ? createHash('sha256').update(data).digest('base64') : ''
-    const deadline = now() + this.#options.timeout
+    const owner = data ? digest(data) : ''
+    const deadline = now() + this.#configuration.settings.timeout
     let lane = this.#find(owner)
     for (; !lane; lane = this.#find(owner)) {
       if (now() >= deadline || this.#isClosed) throw refusal(call, 'ERR_LOADER_TIMEOUT', 'the server is too busy')
@@ -62,7 +137,7 @@ export class Lanes {
     const others = owner ? lanes.filter((lane) => lane.owner) : []
     let lane = others.find(({ users }) => users === 0)
     if (lane) lane.forget()
-    else if (others.length < privateLanes) lane = new Lane(this.#options)
+    else if (others.length < privateLanes) lane = new Lane(this.#configuration)
     else return undefined
     lane.owner = owner
     this.#current.add(lane)

@@ -1,7 +1,7 @@
 import { decodeData, encodeData, encodeThrown } from '../protocol/data.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { type Frame, type HostCallFrame, Kind } from '../protocol/frames.ts'
-import type { Configuration } from './options/options.ts'
+import type { Configuration } from './options.ts'
 
 interface OpenCall {
   readonly name: string
@@ -19,9 +19,13 @@ export class HostFunctions {
     this.#functions = functions
   }
 
+  get isAwaited(): boolean {
+    return this.#open.size > 0
+  }
+
   /** The name of a function whose promise a loader is waiting for. */
   get awaited(): string | undefined {
-    return this.#open.size === 0 ? undefined : this.#open.values().next().value?.name
+    return this.#open.values().next().value?.name
   }
 
   /** Whether a request made now may be one that a loader is waiting for. */
@@ -31,7 +35,7 @@ export class HostFunctions {
 
   call([, id, name, args]: HostCallFrame, reply: (frame: Frame) => void): void {
     const succeed = (value: unknown): void => reply([Kind.HostReturn, id, encodeData(value, `host.${name}()`)])
-    const fail = (error: unknown): void => reply([Kind.Failure, id, encodeThrown(error)])
+    const fail = (error: unknown): void => reply([Kind.Failure, id, encodeThrown(error), ''])
     this.#running++
     try {
       const value: unknown = this.#functions[name]?.(...(decodeData(args) as never[]))

@@ -1,9 +1,21 @@
-import { formOf } from '../protocol/call.ts'
-import { decodeData, type EncodedData } from '../protocol/data.ts'
-import { Flag, type PrefetchedFrame, type ResultFrame, splitNames } from '../protocol/frames.ts'
+import { isAbsolute } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { type Basis, namesIn, sideFilesIn } from '../files/basis.ts'
+import { pathOfKey } from '../files/paths.ts'
+import { edgeOf, formOf } from '../protocol/call.ts'
+import { decodeData, type EncodedData, encodeData } from '../protocol/data.ts'
+import {
+  Flag,
+  type Frame,
+  type InvalidateFrame,
+  Kind,
+  type PrefetchedFrame,
+  type ResultFrame,
+} from '../protocol/frames.ts'
 import type { ResolvedModule } from '../protocol/messages.ts'
 import type { Delivered } from '../protocol/plan.ts'
 import { NameTable } from '../system/name-table.ts'
+import type { Pending, Recipient } from './requests.ts'
 
 /** The chain's answer to one request. */
 export interface Edge {
@@ -12,14 +24,14 @@ export interface Edge {
   readonly type: string
   readonly data: EncodedData
   /** The request that it answers. */
-  referrer: string | null
-  name: string
+  readonly referrer: string | null
+  readonly name: string
   /** The answer that brought the key's body, which may be this one. */
   module: Edge | undefined
-  /** Only on the answer that brought it. */
+  /** Only on the answer that brought it, like the next three. */
   body: Uint8Array | undefined
-  /** The bytecode of that body, if it came with any. */
   compiled: Uint8Array | undefined
+  readonly bodyBasis: Basis
   /** Whether its body has been handed out. */
   isUsed: boolean
   /** Above 0 while it is a prefetched answer that nobody has asked for. */
@@ -29,83 +41,38 @@ export interface Edge {
 /** A restarted chain is told of this many bodies. For any others it may run a body function again, in vain. */
 const recentBodies = 50_000
 
-/** Every answer so far. The first body of a key stands, until it is dropped. */
-export class ModuleMap {
+export const toKey = (name: string): string => (isAbsolute(name) ? pathToFileURL(name).href : name)
+
+/** Every answer so far. The first answer to a request stands, and so does the first body of a key, until dropped. */
+export class ModuleMap implements Recipient<Edge> {
+  /** Flags for every request. */
+  readonly wants: number = 0
   size = 0
+  /** Prefetched weight that nobody has asked for. */
+  unconsumed = 0
   /** By form and key, the answer that brought the body. */
   #modules = new NameTable<Edge | undefined>()
   #edges = new NameTable<Edge | undefined>()
-  readonly #sideFiles = new Map<string, string>()
-  #next: { key: string; compiled: Uint8Array } | undefined
+  /** Counts invalidations. What the chain began in an earlier generation may be stale, and is ignored. */
+  #generation = 0
+  /** In this generation, and from these threads. */
+  #bodiesReceived = 0
+  /** Prefetched weight that has been asked for since the chain was last told. */
+  #consumed = 0
+  /** The compiled form of the body that comes next. */
+  #nextCompiled: Uint8Array | undefined
 
   get edgeCount(): number {
     return this.#edges.size
-  }
-
-  get delivered(): Delivered {
-    const recent = this.#modules.values.slice(-recentBodies).filter((module) => module !== undefined)
-    return { forms: recent.map(({ flags }) => formOf(flags)), keys: recent.map(({ key }) => key) }
   }
 
   edge(referrer: string | null, name: string): Edge | undefined {
     return this.#edges.get(referrer, name)
   }
 
-  edges(): Edge[] {
-    return this.#edges.values.filter((edge) => edge !== undefined)
-  }
-
   /** The answer that brought the body of a module. */
   module(key: string): Edge | undefined {
     return this.#modules.get(null, key)
-  }
-
-  modules(): Edge[] {
-    return this.#modules.values.filter((module) => module !== undefined)
-  }
-
-  /** Paths and keys of the other things that a key's body was made from. */
-  sideFilesOf(key: string): string[] {
-    return splitNames(this.#sideFiles.get(key) ?? '')
-  }
-
-  setSideFiles(key: string, joined: string): void {
-    this.#sideFiles.set(key, joined)
-  }
-
-  /** Keeps bytecode for the body that comes next. */
-  expectCompiled(key: string, compiled: Uint8Array | undefined): void {
-    this.#next = compiled && { key, compiled }
-  }
-
-  /** Takes in a result and its body. The chain sends a body only once, so even a late one is kept. */
-  accept(frame: ResultFrame | PrefetchedFrame, body: Uint8Array | undefined): Edge {
-    const edge: Edge = {
-      flags: frame[2],
-      key: frame[3],
-      type: frame[4],
-      data: frame[5],
-      referrer: null,
-      name: '',
-      module: undefined,
-      body: undefined,
-      compiled: undefined,
-      isUsed: false,
-      weight: 0,
-    }
-    if (body && !this.#moduleOf(edge)) {
-      edge.module = edge
-      edge.body = body
-      if (this.#next?.key === edge.key) edge.compiled = this.#next.compiled
-      this.#modules.set(formOf(edge.flags), edge.key, edge)
-      this.size++
-    }
-    this.#next = undefined
-    return edge
-  }
-
-  remember(edge: Edge): void {
-    this.#edges.set(edge.referrer, edge.name, edge)
   }
 
   lacksBody(edge: Edge): boolean {
@@ -118,41 +85,145 @@ export class ModuleMap {
     const body = withBody ? module?.body : undefined
     const { key } = edge
     const { type } = module ?? edge
-    const data = decodeData(edge.data)
+    const data = edge.data ? decodeData(edge.data) : undefined
     // No spread: on Node 20, one that adds a property makes a new hidden class each time.
     return body && module?.compiled ? { key, type, body, data, compiled: module.compiled } : { key, type, body, data }
   }
 
-  /**
-   * Drops these modules with every answer from or to them, and all that was prefetched and never asked for.
-   * Returns the keys whose bodies are gone.
-   */
-  drop(keys: ReadonlySet<string>): string[] {
-    this.#next = undefined
+  /** Makes a prefetched answer a real one, and gives its share of the prefetch budget back. */
+  consume(edge: Edge): void {
+    this.#consumed += edge.weight
+    this.unconsumed -= edge.weight
+    edge.weight = 0
+  }
+
+  takeConsumed(): number {
+    const consumed = this.#consumed
+    this.#consumed = 0
+    return consumed
+  }
+
+  delivered(): Delivered {
+    this.#consumed = this.#bodiesReceived = 0
+    this.#nextCompiled = undefined
+    const recent = this.#modules.values.slice(-recentBodies).filter((module) => module !== undefined)
+    const forms = recent.map(({ flags }) => formOf(flags))
+    return { generation: this.#generation, forms, keys: recent.map(({ key }) => key) }
+  }
+
+  take(frame: Frame, body: Uint8Array | undefined, pending: Pending | undefined): Edge | undefined {
+    const compiled = this.#nextCompiled
+    this.#nextCompiled = frame[0] === Kind.Compiled ? body : undefined
+    if (frame[0] === Kind.Covered) return pending && this.edge(pending.call.referrer, edgeOf(pending.call))
+    if ((frame[0] !== Kind.Result && frame[0] !== Kind.Prefetched) || frame[9] !== this.#generation) return undefined
+    const edge = newEdge(frame, pending)
+    // The chain sends a body only once, so even a late one is kept.
+    if (body) this.#addBody(edge, body, compiled)
+    if (frame[0] === Kind.Prefetched) this.unconsumed += edge.weight
+    else if (!pending || pending.flags & Flag.Layers) return edge
+    const standing = this.edge(edge.referrer, edge.name)
+    // An answer that was only prefetched gives way to one that was asked for.
+    const loser = standing && (standing.weight === 0 || edge.weight > 0) ? edge : standing
+    if (loser) this.consume(loser)
+    if (loser === edge) return standing
+    this.#edges.set(edge.referrer, edge.name, edge)
+    return edge
+  }
+
+  /** The keys of the modules, and of their side files. */
+  sources(): string[] {
+    return [...new Set(this.#allModules().flatMap(({ key, bodyBasis }) => [key, ...sideFilesIn(bodyBasis).map(toKey)]))]
+  }
+
+  /** The keys that are made from these, with a query or as a side file, and all that import those. */
+  dependentsOf(changed: readonly string[]): Set<string> {
+    const names = new Set(changed)
+    const paths = new Set(changed.map(pathOfKey))
+    const isChanged = (key: string): boolean => names.has(key) || names.has(key.replace(/[?#].*/s, ''))
+    const restsOnChanged = ({ bodyBasis }: Edge): boolean =>
+      namesIn(bodyBasis).some((name) => paths.has(name) || isChanged(name))
+    // A module outlives the edges to it, which go when its importers are dropped.
+    const modules = this.#allModules()
+    const importers = new Map<string, string[]>(modules.map(({ key }) => [key, []]))
+    for (const { key, referrer } of this.#allEdges()) {
+      if (!importers.has(key)) importers.set(key, [])
+      if (referrer !== null) importers.get(key)?.push(referrer)
+    }
+    const derived = new Set(modules.filter(restsOnChanged).map(({ key }) => key))
+    const keys = new Set([...importers.keys()].filter((key) => isChanged(key) || derived.has(key)))
+    // A set's iterator visits what is added meanwhile.
+    for (const key of keys) for (const importer of importers.get(key) ?? []) keys.add(importer)
+    return keys
+  }
+
+  /** Drops these modules with every answer from or to them, and all that was prefetched and never asked for. */
+  invalidate(keys: ReadonlySet<string>, filesChanged: boolean): InvalidateFrame {
     const dropped = new Set(keys)
-    for (const module of this.modules()) {
+    for (const module of this.#allModules()) {
       if (module.isUsed && !keys.has(module.key)) continue
       dropped.add(module.key)
       this.#modules.set(formOf(module.flags), module.key, undefined)
       module.body = module.compiled = undefined
       this.size--
     }
-    for (const key of keys) this.#sideFiles.delete(key)
-    for (const { referrer, name, key, weight } of this.edges()) {
+    for (const { referrer, name, key, weight } of this.#allEdges()) {
       if (weight > 0 || keys.has(key) || keys.has(referrer as string)) this.#edges.set(referrer, name, undefined)
     }
-    return [...dropped]
+    const frame: InvalidateFrame = [
+      Kind.Invalidate,
+      filesChanged ? 1 : 0,
+      encodeData([...dropped]),
+      this.#bodiesReceived,
+    ]
+    this.#generation++
+    this.#consumed = this.unconsumed = this.#bodiesReceived = 0
+    return frame
   }
 
   clear(): void {
     this.#modules = new NameTable()
     this.#edges = new NameTable()
-    this.#sideFiles.clear()
     this.size = 0
+  }
+
+  #addBody(edge: Edge, body: Uint8Array, compiled: Uint8Array | undefined): void {
+    this.#bodiesReceived++
+    if (this.#moduleOf(edge)) return
+    edge.module = edge
+    edge.body = body
+    edge.compiled = compiled
+    this.#modules.set(formOf(edge.flags), edge.key, edge)
+    this.size++
   }
 
   #moduleOf(edge: Edge): Edge | undefined {
     if (!edge.module?.body) edge.module = this.#modules.get(formOf(edge.flags), edge.key)
     return edge.module
+  }
+
+  #allEdges(): Edge[] {
+    return this.#edges.values.filter((edge) => edge !== undefined)
+  }
+
+  #allModules(): Edge[] {
+    return this.#modules.values.filter((module) => module !== undefined)
+  }
+}
+
+function newEdge(frame: ResultFrame | PrefetchedFrame, pending: Pending | undefined): Edge {
+  const isPrefetched = frame[0] === Kind.Prefetched
+  return {
+    flags: frame[2],
+    key: frame[3],
+    type: frame[4],
+    data: frame[5],
+    referrer: isPrefetched ? frame[10] : (pending?.call.referrer ?? null),
+    name: isPrefetched ? frame[11] : pending ? edgeOf(pending.call) : '',
+    module: undefined,
+    body: undefined,
+    compiled: undefined,
+    bodyBasis: frame[8],
+    isUsed: false,
+    weight: isPrefetched ? frame[1] : 0,
   }
 }

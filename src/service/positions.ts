@@ -1,15 +1,16 @@
-import type { SourceMap, SourceMapPayload, SourceMapping } from 'node:module'
+import type { SourceMapInput, TraceMap } from '@jridgewell/trace-mapping'
 import { callFromEdge } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
-import { type MapLayer, sourceMapUrl } from '../protocol/source-map.ts'
+import { type MapLayer, sourceMapUrl } from '../protocol/source-text.ts'
 import type { Edge, ModuleMap } from './module-map.ts'
 import type { LoaderService, Position } from './types.ts'
 
+const library = () => require('@jridgewell/trace-mapping') as typeof import('@jridgewell/trace-mapping')
+
 interface Step {
-  readonly map: SourceMap
-  /** What the map's sources are relative to. */
-  readonly base: string
-  readonly sources: ReadonlySet<string>
+  readonly map: TraceMap
+  /** The key of each of the map's sources. */
+  readonly keys: readonly string[]
 }
 
 /** Follows a position back through every transform of a module. No map is read until a position in it is wanted. */
@@ -17,7 +18,7 @@ export class Positions {
   readonly #map: ModuleMap
   readonly #resolveSync: LoaderService['resolveSync']
   readonly #askForLayers: (module: Edge) => MapLayer[]
-  readonly #steps = new Map<string, Step[]>()
+  readonly #steps = new WeakMap<Edge, Step[]>()
 
   constructor(map: ModuleMap, resolveSync: LoaderService['resolveSync'], askForLayers: (module: Edge) => MapLayer[]) {
     this.#map = map
@@ -25,24 +26,18 @@ export class Positions {
     this.#askForLayers = askForLayers
   }
 
-  forget(keys: Iterable<string>): void {
-    for (const key of keys) this.#steps.delete(key)
-  }
-
   original(position: Position): Position | undefined {
     const module = this.#map.module(position.key)
-    if (!module) return undefined
     let current: Position | undefined
-    for (const { map, base, sources } of this.#stepsOf(module)) {
+    for (const { map, keys } of module ? this.#stepsOf(module) : []) {
       // A tool that read its input's map has already led all the way back.
-      if (current && current.key !== position.key && sources.has(current.key)) break
+      if (current && current.key !== position.key && keys.includes(current.key)) break
       const { line, column } = current ?? position
-      const entry = map.findEntry(line - 1, column - 1)
-      // The search runs on into earlier lines, which say nothing of this one.
-      const found = 'originalLine' in entry && entry.generatedLine === line - 1 ? entry : firstOnLine(map, line - 1)
-      if (!found) return current
-      const key = sourceKey(found.originalSource, base, position.key)
-      current = { key, line: found.originalLine + 1, column: found.originalColumn + 1 }
+      const { decodedMappings, traceSegment } = library()
+      // A position in the indentation belongs to the line's first code.
+      const found = line > 0 && (traceSegment(map, line - 1, column - 1) ?? decodedMappings(map)[line - 1]?.[0])
+      if (!found || found.length === 1) return current
+      current = { key: keys[found[1]] ?? position.key, line: found[2] + 1, column: found[3] + 1 }
     }
     return current
   }
@@ -68,11 +63,11 @@ export class Positions {
 
   #stepsOf(module: Edge): Step[] {
     const { key } = module
-    let steps = this.#steps.get(key)
+    let steps = this.#steps.get(module)
     if (steps) return steps
     steps = []
     // Set first: an error made while a map is read may ask for a position in this very module.
-    this.#steps.set(key, steps)
+    this.#steps.set(module, steps)
     try {
       for (const layer of this.#layersOf(module)) {
         const { key: base, json } = 'url' in layer ? this.#fetch(layer.url, module) : { key, json: layer.json }
@@ -86,26 +81,14 @@ export class Positions {
 }
 
 function toStep(json: string, mapUrl: string, key: string): Step {
-  const payload = JSON.parse(json) as SourceMapPayload
-  const root = payload.sourceRoot ? payload.sourceRoot.replace(/\/?$/, '/') : ''
-  const base = root && URL.canParse(root, mapUrl) ? new URL(root, mapUrl).href : mapUrl
-  const sources = new Set(payload.sources?.map((source) => sourceKey(source, base, key)))
-  return { map: new (process.getBuiltinModule('node:module').SourceMap)(payload), base, sources }
-}
-
-/** A position in the indentation belongs to the line's first code. */
-function firstOnLine(map: SourceMap, line: number): SourceMapping | undefined {
-  let first: SourceMapping | undefined
-  for (let column = Number.MAX_SAFE_INTEGER; column >= 0; column = first.generatedColumn - 1) {
-    const entry = map.findEntry(line, column)
-    if (!('originalLine' in entry) || entry.generatedLine !== line) break
-    first = entry
-  }
-  return first
-}
-
-/** Transforms often leave the source unnamed, and then it is the module itself. */
-function sourceKey(source: string | null | undefined, base: string, key: string): string {
-  if (!source || /^(unknown|<stdin>)$/.test(source)) return key
-  return URL.canParse(source, base) ? new URL(source, base).href : source
+  const { AnyMap, decodedMappings } = library()
+  // Given no URL, it only puts each source after its `sourceRoot`.
+  const map = new AnyMap(json as SourceMapInput)
+  decodedMappings(map)
+  const keys = map.resolvedSources.map((source, index) => {
+    // Transforms often leave the source unnamed, and then it is the module itself.
+    if (/^(unknown|<stdin>|)$/.test(map.sources[index] ?? '')) return key
+    return URL.canParse(source, mapUrl) ? new URL(source, mapUrl).href : source
+  })
+  return { map, keys }
 }

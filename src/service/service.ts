@@ -1,69 +1,84 @@
+// The service: it answers from the module map, and asks the chain for what that lacks.
 import { type Call, callFromEdge, edgeOf, toCall } from '../protocol/call.ts'
 import { decodeData } from '../protocol/data.ts'
-import { invalid, LoaderError } from '../protocol/errors.ts'
+import { LoaderError, refusal } from '../protocol/errors.ts'
 import { Flag, Kind } from '../protocol/frames.ts'
 import { limits } from '../protocol/limits.ts'
-import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
-import type { MapLayer } from '../protocol/source-map.ts'
+import { type ModuleRequest, type ResolvedModule, wantsContent } from '../protocol/messages.ts'
+import { checkOption } from '../protocol/options.ts'
+import type { MapLayer } from '../protocol/source-text.ts'
 import { now } from '../system/clock.ts'
-import { dependentsOf, toKey } from './dependents.ts'
-import { type Edge, ModuleMap } from './module-map.ts'
-import { EntryRoots } from './options/entry-roots.ts'
-import { checkTimeout, configure } from './options/options.ts'
-import { Pending } from './pending.ts'
+import { digest } from '../system/hash.ts'
+import { EntryRoots } from './entry-roots.ts'
+import { type Edge, ModuleMap, toKey } from './module-map.ts'
+import { type Configuration, checkResolveOptions, configure } from './options.ts'
 import { Positions } from './positions.ts'
-import { Relay, relay } from './relay.ts'
-import type { Offer } from './sharing/handle.ts'
-import { closedError, refusal } from './supervision/faults.ts'
-import { Supervisor } from './supervision/supervisor.ts'
+import { closedError, Pending, Requests } from './requests.ts'
+import { supervise } from './supervisor.ts'
+import { type Connect, ownThreads } from './threads.ts'
 import { recording } from './tracing.ts'
 import type { LoaderService, ResolveOptions, ServiceOptions, SharedChain } from './types.ts'
-import { Waiting } from './waiting.ts'
 
-const sharing = () => require('./sharing/handle.ts') as typeof import('./sharing/handle.ts')
+const sharing = () => require('../sharing/hosts.ts') as typeof import('../sharing/hosts.ts')
 
 /** Starts the loader threads and returns at once. An idle service uses no CPU and does not keep the process alive. */
-export function createLoaderService(given: ServiceOptions = {}): LoaderService {
-  const joined = given?.shared === undefined ? undefined : sharing().join(given)
-  const options = joined?.options ?? given
-  const configuration = joined?.configuration ?? configure(options)
-  const map = new ModuleMap()
-  const supervisor = new Supervisor(configuration, map, joined?.address)
-  const waiting = new Waiting(supervisor)
+export function createLoaderService(options: ServiceOptions = {}): LoaderService {
+  if (options?.shared !== undefined) return openService(sharing().join(options))
+  const configuration = configure(options)
+  return openService({ options, configuration, connect: ownThreads(configuration) })
+}
+
+export interface ServiceSetup {
+  readonly options: ServiceOptions
+  readonly configuration: Configuration
+  readonly connect: Connect
+  /** The module map, or a wrapper of it. */
+  readonly map?: ModuleMap
+}
+
+export function openService({ options, configuration, connect, map = new ModuleMap() }: ServiceSetup): LoaderService {
+  const requests = new Requests<Edge>(configuration.host, map, connect, supervise)
   const positions = new Positions(map, resolveSync, askForLayers)
   const entryRoots = options.root === undefined ? new EntryRoots(configuration.settings) : undefined
   const counts = { requests: 0, prefetched: 0 }
-  let offer: Offer | undefined
+  let offer: { handle(): SharedChain; withdraw(): void } | undefined
   let closing: Promise<void> | undefined
 
   function resolveSync(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
-    const call = begin(request)
-    const name = edgeOf(call)
-    const wants = options?.body === false ? 0 : Flag.WithBody
-    const giveUpAt = giveUpTime(options)
-    let edge = lookUp(call, name)
-    while (!edge || (wants && map.lacksBody(edge))) {
-      waiting.checkNesting(call, name)
-      edge = waiting.block(waiting.shared(call, name) ?? ask(call, name, wants, edge, options), giveUpAt)
+    const call = begin(request, options)
+    const withBody = options?.body !== false
+    const giveUpAt = options?.maxWait && now() + options.maxWait
+    let edge = lookUp(call)
+    try {
+      while (!edge || (withBody && map.lacksBody(edge))) {
+        requests.checkNesting(call)
+        edge = requests.block(requests.awaitedLike(call) ?? ask(call, edge, options), giveUpAt)
+      }
+    } catch (error) {
+      throw failed(error, call, withBody)
     }
-    return finish(edge, wants)
+    return finish(edge, withBody)
   }
 
   async function resolve(request: ModuleRequest, options?: ResolveOptions): Promise<ResolvedModule> {
-    const call = begin(request)
-    const name = edgeOf(call)
-    const wants = options?.body === false ? 0 : Flag.WithBody
-    const giveUpAt = giveUpTime(options)
-    let edge = lookUp(call, name)
-    while (!edge || (wants && map.lacksBody(edge))) {
-      edge = await waiting.await(waiting.shared(call, name) ?? ask(call, name, wants, edge, options), giveUpAt)
+    const call = begin(request, options)
+    const withBody = options?.body !== false
+    const giveUpAt = options?.maxWait && now() + options.maxWait
+    let edge = lookUp(call)
+    try {
+      while (!edge || (withBody && map.lacksBody(edge))) {
+        edge = await requests.await(requests.awaitedLike(call) ?? ask(call, edge, options), giveUpAt)
+      }
+    } catch (error) {
+      throw failed(error, call, withBody)
     }
-    return finish(edge, wants)
+    return finish(edge, withBody)
   }
 
-  function begin(request: ModuleRequest): Call {
+  function begin(request: ModuleRequest, options: ResolveOptions | undefined): Call {
     counts.requests++
     try {
+      if (options !== undefined) checkResolveOptions(options)
       return toCall(request)
     } catch (error) {
       if (!(error instanceof LoaderError)) throw error
@@ -71,66 +86,77 @@ export function createLoaderService(given: ServiceOptions = {}): LoaderService {
     }
   }
 
-  function lookUp(call: Call, name: string): Edge | undefined {
+  function lookUp(call: Call): Edge | undefined {
     if (closing) throw closedError(call)
     // Prefetched answers wait on the bus, and so does word of a death that this request must not be blamed for.
-    supervisor.pump()
-    const edge = map.edge(call.referrer, name)
-    if (!edge || edge.weight === 0) return edge
+    requests.pump()
+    const edge = map.edge(call.referrer, edgeOf(call))
     // Prefetch asks without `data`, so its answer is not the answer to a request that has some.
-    return call.data === null ? edge : undefined
+    return edge?.weight && call.data !== null ? undefined : edge
   }
 
-  function finish(edge: Edge, wants: number): ResolvedModule {
-    if (edge.weight > 0) {
-      counts.prefetched++
-      supervisor.exchange.consume(edge)
-    }
-    return map.toResult(edge, wants !== 0)
-  }
-
-  function ask(call: Call, name: string, wants: number, known: Edge | undefined, options?: ResolveOptions): Pending {
+  function ask(call: Call, known: Edge | undefined, options: ResolveOptions | undefined): Pending<Edge> {
     if (closing) throw closedError(call)
     if (map.edgeCount >= limits.serviceAnswers) {
       throw refusal(call, 'ERR_LIMIT_EXCEEDED', `the service holds ${map.edgeCount} answers, which is its limit`)
     }
-    const timeout = options?.timeout === undefined ? configuration.timeout : checkTimeout('timeout', options.timeout)
     const root = entryRoots?.admit(call)
-    if (root) supervisor.broadcast([Kind.AddRoot, root])
-    const pending = new Pending(call, name, wants, timeout, known)
-    pending.wantsBytecode = options?.compile === true
-    supervisor.submit(pending)
-    return pending
+    if (root) requests.threads?.send([Kind.AddRoot, root])
+    const flags =
+      map.wants |
+      (options?.body === false ? 0 : Flag.WithBody) |
+      (options?.compile ? Flag.Compile : 0) |
+      // A host that sends `data` will send it for the imports too, and prefetch cannot know what.
+      (configuration.prefetch && call.data === null ? Flag.Prefetch : 0)
+    return requests.submit(new Pending(call, flags, options?.timeout ?? configuration.settings.timeout, known))
   }
 
-  function askForLayers(module: Edge): MapLayer[] {
-    const pending = ask(callFromEdge(module.referrer, module.name), module.name, Flag.Layers, module)
-    return decodeData(waiting.block(pending, undefined).data) as MapLayer[]
+  function finish(edge: Edge, withBody: boolean): ResolvedModule {
+    if (edge.weight > 0) {
+      counts.prefetched++
+      map.consume(edge)
+    }
+    return map.toResult(edge, withBody)
+  }
+
+  /** The engine will not get to what was prefetched, and by its next try those files may have been edited too. */
+  function failed(error: unknown, call: Call, withBody: boolean): unknown {
+    const isLoad = withBody && !wantsContent(call.attributes) && requests.size === 0 && !closing
+    if (isLoad && (map.unconsumed > 0 || requests.threads?.isPrefetching)) requests.invalidate(new Set(), false)
+    return error
+  }
+
+  function askForLayers({ referrer, name, key, type, body = new Uint8Array() }: Edge): MapLayer[] {
+    const { timeout } = configuration.settings
+    const pending = new Pending<Edge>(callFromEdge(referrer, name), Flag.Layers, timeout, {
+      key,
+      type,
+      digest: digest(body),
+    })
+    return closing ? [] : (decodeData(requests.block(requests.submit(pending))?.data ?? null) as MapLayer[])
   }
 
   function invalidate(...names: (string | URL)[]): string[] {
-    for (const name of names) {
-      if (typeof name !== 'string' && !(name instanceof URL)) throw invalid('A key', 'a string or a URL', name)
-    }
+    for (const name of names)
+      checkOption('A key', name, ['a string or a URL', (one) => typeof one === 'string' || one instanceof URL])
     if (closing) return []
     const changed = names.map((name) => toKey(String(name)))
-    supervisor.pump()
-    const dependents = dependentsOf(changed, map)
-    positions.forget(dependents)
+    requests.pump()
+    const dependents = map.dependentsOf(changed)
     // Loaders may hold a changed file that never reached the map.
-    supervisor.invalidate(new Set([...dependents, ...changed]), true)
+    requests.invalidate(new Set([...dependents, ...changed]), true)
     return [...dependents]
   }
 
   function share(): SharedChain {
     if (closing) throw new LoaderError('Cannot share a loader service that is closed', { code: 'ERR_SERVICE_CLOSED' })
-    offer ??= new (sharing().Offer)(options, configuration, joined?.portable)
-    return offer.handleFor(supervisor.share())
+    offer ??= sharing().offer(options, configuration, requests)
+    return offer.handle()
   }
 
   function close(): Promise<void> {
     if (!closing) {
-      closing = supervisor.close()
+      closing = requests.close()
       offer?.withdraw()
       map.clear()
     }
@@ -143,23 +169,18 @@ export function createLoaderService(given: ServiceOptions = {}): LoaderService {
     resolveSync,
     resolve,
     invalidate,
-    sources: () => [...new Set(map.modules().flatMap(({ key }) => [key, ...map.sideFilesOf(key).map(toKey)]))],
+    sources: () => map.sources(),
     originalPosition: (position) => positions.original(position),
     statistics: () => ({
       ...counts,
-      blockingWaits: waiting.blockingWaits,
+      blockingWaits: requests.blockingWaits,
       modules: map.size,
-      restarts: supervisor.restarts,
+      restarts: requests.restarts,
     }),
     takeEvents: () => [],
     share,
     close,
     [Symbol.asyncDispose]: close,
-    ...{ [relay]: new Relay(map, supervisor, waiting, configuration.timeout) },
   }
-  return configuration.settings.trace ? recording(service, map, supervisor) : service
-}
-
-function giveUpTime(options: ResolveOptions | undefined): number | undefined {
-  return options?.maxWait === undefined ? undefined : now() + checkTimeout('maxWait', options.maxWait)
+  return configuration.settings.trace ? recording(service, map, requests) : service
 }

@@ -1,18 +1,18 @@
-import { type Call, edgeOf, originOf, toCall } from '../protocol/call.ts'
+import { type Call, edgeOf, identityOf, originOf, toCall } from '../protocol/call.ts'
 import { errorOf, maxEvents, type RequestEvent, sharedClock, type TraceEvent } from '../protocol/events.ts'
 import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
 import type { ModuleMap } from './module-map.ts'
-import type { Supervisor } from './supervision/supervisor.ts'
+import type { Requests } from './requests.ts'
 import type { LoaderService } from './types.ts'
 
 type Outcome = { result: ResolvedModule } | { error: unknown }
 type Ending = (outcome: Outcome) => void
 
 /** The service, recording its requests. It is a wrapper so that a service that does not trace pays nothing. */
-export function recording(service: LoaderService, map: ModuleMap, supervisor: Supervisor): LoaderService {
+export function recording(service: LoaderService, map: ModuleMap, requests: Requests): LoaderService {
   const now = sharedClock()
   const events: TraceEvent[] = []
-  /** Requests whose promises have not settled, by referrer and edge. */
+  /** Requests whose promises have not settled, by identity. */
   const awaited = new Map<string, Ending>()
 
   /** Returns the function that ends the event. */
@@ -25,12 +25,12 @@ export function recording(service: LoaderService, map: ModuleMap, supervisor: Su
       return undefined
     }
     const start = now()
-    supervisor.pump()
+    requests.pump()
     const edge = map.edge(call.referrer, edgeOf(call))
     const isPrefetched = Boolean(edge?.weight)
     const waits = service.statistics().blockingWaits
     const { referrer, specifier, kind, attributes } = call
-    const name = `${referrer}\n${edgeOf(call)}`
+    const name = identityOf(call)
     let hasEnded = false
     const ending: Ending = (outcome) => {
       if (hasEnded) return
@@ -75,6 +75,6 @@ export function recording(service: LoaderService, map: ModuleMap, supervisor: Su
       )
       return answer
     },
-    takeEvents: () => [...events.splice(0), ...supervisor.collectEvents()].sort((a, b) => a.start - b.start),
+    takeEvents: () => [...events.splice(0), ...requests.collectEvents()].sort((a, b) => a.start - b.start),
   }
 }

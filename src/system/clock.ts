@@ -1,14 +1,11 @@
-// The global is a getter, which costs more to read than the clock does.
-const clock = performance
+/** Milliseconds on a clock that never goes back. The global is a getter, which costs more to read than the clock. */
+export const now: () => number = performance.now.bind(performance)
 
-/** Milliseconds on a clock that never goes back. */
-export const now = (): number => clock.now()
-
-/** Waits for a promise, but not for ever. */
-export async function within(milliseconds: number, promise: Promise<unknown>): Promise<void> {
+/** Waits for a promise, but not for ever: then it gives `undefined`. */
+export function within<T>(milliseconds: number, promise: Promise<T>): Promise<T | undefined> {
   let timer: NodeJS.Timeout | undefined
-  const deadline = new Promise((resolve) => {
-    timer = setTimeout(resolve, Math.min(milliseconds, 2 ** 31 - 1))
+  const deadline = new Promise<undefined>((resolve) => {
+    timer = setTimeout(() => resolve(undefined), Math.min(milliseconds, 2 ** 31 - 1))
   })
-  await Promise.race([promise, deadline]).finally(() => clearTimeout(timer))
+  return Promise.race([promise, deadline]).finally(() => clearTimeout(timer))
 }

@@ -1,82 +1,93 @@
-import { fingerprint } from './hash.ts'
-
-/** A slot is a hash, 0 if the slot is free, and the position of its entry. */
-const slotWords = 2
+/** A quick 32-bit hash of a name. Never 0. */
+export function fingerprint(name: string, seed = 0): number {
+  let hash = seed
+  for (let i = 0; i < name.length; i++) {
+    hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1)
+    hash ^= hash >>> 15
+  }
+  return hash || 1
+}
 
 /**
  * A map from a name within a scope, such as a specifier within a referrer. It only grows.
- * Adding to a large Map chases pointers through cold memory, and costs as much as a message to another thread.
- * Here the hashes lie side by side, so a new name touches one cache line.
+ * Looking for a new name in a large Map chases pointers through cold memory, and costs as much as a message to another
+ * thread. Here it reads one byte, in an array that is small enough to stay in the processor's cache.
  */
 export class NameTable<T> {
   /** In the order that their names were first set. */
   readonly values: T[] = []
   readonly #scopes: (string | null)[] = []
   readonly #names: string[] = []
-  #slots = new Int32Array(1024 * slotWords)
+  readonly #hashes: number[] = []
+  /** For each slot, some bits of its hash or 0 if it is free, and the position of its entry. */
+  #tags = new Uint8Array(1024)
+  #entries = new Int32Array(1024)
   /** Random, so that nobody can prepare names that collide. */
-  readonly #seed = (Math.random() * 2 ** 32) | 0
+  readonly #seed = (Math.random() * 2 ** 30) | 0
   // Scopes come in runs, and a name is mostly set right after it was missed.
   #scope: string | null = null
   #scopeHash = this.#seed
-  #name: string | undefined
-  #hash = 0
+  #name = ''
+  #hash = fingerprint('', this.#seed)
 
   get size(): number {
     return this.#names.length
   }
 
   get(scope: string | null, name: string): T | undefined {
-    const at = this.#find(scope, name)
-    return this.#slots[at] === 0 ? undefined : this.values[this.#slots[at + 1] as number]
+    const slot = this.#find(scope, name)
+    return this.#tags[slot] === 0 ? undefined : this.values[this.#entries[slot] as number]
   }
 
   set(scope: string | null, name: string, value: T): void {
-    const at = this.#find(scope, name)
-    if (this.#slots[at] !== 0) {
-      this.values[this.#slots[at + 1] as number] = value
+    const slot = this.#find(scope, name)
+    if (this.#tags[slot] !== 0) {
+      this.values[this.#entries[slot] as number] = value
       return
     }
-    this.#slots[at] = this.#hash
-    this.#slots[at + 1] = this.size
+    this.#tags[slot] = tagOf(this.#hash)
+    this.#entries[slot] = this.size
+    this.#hashes.push(this.#hash)
     this.#scopes.push(scope)
     this.#names.push(name)
     this.values.push(value)
-    if (2 * slotWords * this.size > this.#slots.length) this.#grow()
+    if (2 * this.size > this.#tags.length) this.#grow()
   }
 
   /** The slot that holds this name, or else the free one where it belongs. */
   #find(scope: string | null, name: string): number {
-    if (scope !== this.#scope) {
+    const isNewScope = scope !== this.#scope
+    if (isNewScope) {
       this.#scope = scope
       this.#scopeHash = scope === null ? this.#seed : fingerprint(scope, this.#seed)
-      this.#name = undefined
     }
-    if (name !== this.#name) {
+    if (isNewScope || name !== this.#name) {
       this.#name = name
       this.#hash = fingerprint(name, this.#scopeHash)
     }
-    const slots = this.#slots
-    const mask = slots.length - slotWords
-    for (let at = this.#hash & mask; ; at = (at + slotWords) & mask) {
-      if (slots[at] === 0) return at
-      const entry = slots[at + 1] as number
-      if (slots[at] === this.#hash && this.#names[entry] === name && this.#scopes[entry] === scope) return at
+    const tags = this.#tags
+    const tag = tagOf(this.#hash)
+    const mask = tags.length - 1
+    for (let slot = this.#hash & mask; ; slot = (slot + 1) & mask) {
+      if (tags[slot] === 0) return slot
+      if (tags[slot] !== tag) continue
+      const entry = this.#entries[slot] as number
+      if (this.#names[entry] === name && this.#scopes[entry] === scope) return slot
     }
   }
 
   #grow(): void {
-    const old = this.#slots
-    const slots = new Int32Array(2 * old.length)
-    const mask = slots.length - slotWords
-    for (let from = 0; from < old.length; from += slotWords) {
-      const hash = old[from] as number
-      if (hash === 0) continue
-      let at = hash & mask
-      while (slots[at] !== 0) at = (at + slotWords) & mask
-      slots[at] = hash
-      slots[at + 1] = old[from + 1] as number
+    const tags = new Uint8Array(2 * this.#tags.length)
+    const mask = tags.length - 1
+    this.#tags = tags
+    this.#entries = new Int32Array(tags.length)
+    for (const [entry, hash] of this.#hashes.entries()) {
+      let slot = hash & mask
+      while (tags[slot] !== 0) slot = (slot + 1) & mask
+      tags[slot] = tagOf(hash)
+      this.#entries[slot] = entry
     }
-    this.#slots = slots
   }
 }
+
+const tagOf = (hash: number): number => hash >>> 24 || 1

@@ -1,9 +1,13 @@
 import { openDiskStore } from '../../files/store.ts'
+import type { Content } from '../../protocol/frames.ts'
 import { types } from '../../protocol/messages.ts'
-import type { ChainSettings } from '../../protocol/plan.ts'
-import { type Content, textOf } from '../source.ts'
-import { BytecodeCompiler, type Compiled } from './compiler.ts'
-import { Packs } from './packs.ts'
+import { Binding, type CodeKind, isException } from '../../wasi/binding.ts'
+import { commonjsScript, packCompiled } from '../../wasi/compiled.ts'
+import { engineBytes } from '../../wasi/instance.ts'
+import { textOf } from '../body.ts'
+import type { Precompiled } from '../host-session.ts'
+import type { Realm } from '../realm.ts'
+import { type Compiled, Packs } from './packs.ts'
 
 /** No request is answered while a module is compiled, so a larger one is left to the engine. */
 const largestBody = 16 * 1024 * 1024
@@ -16,28 +20,71 @@ const longestKey = 2048
 export class Bytecode {
   readonly #packs: Packs | undefined
   readonly #compiler: BytecodeCompiler
-  #needsClosing = false
 
-  /** `askToBeClosed` is called once, when `close` first has something to save. */
-  constructor(settings: ChainSettings, askToBeClosed: () => void) {
-    const store = openDiskStore(settings)
-    this.#packs =
-      store &&
-      new Packs(store, () => {
-        if (!this.#needsClosing) askToBeClosed()
-        this.#needsClosing = true
-      })
-    this.#compiler = new BytecodeCompiler(settings.timeout * shareOfTimeout)
+  constructor(realm: Realm) {
+    const store = openDiskStore(realm.settings)
+    let isClosable = false
+    const askToBeClosed = (): void => {
+      if (!isClosable) realm.adopt({ close: () => this.#packs?.close() })
+      isClosable = true
+    }
+    this.#packs = store && new Packs(store, askToBeClosed)
+    this.#compiler = new BytecodeCompiler(realm.settings.timeout * shareOfTimeout)
   }
 
-  of(key: string, type: string, body: Content): Compiled | undefined {
+  of(key: string, type: string, body: Content): Precompiled | undefined {
     const kind = type === types.javascript ? 'module' : type === types.commonjs ? 'script' : undefined
     if (!kind || body.length > largestBody || key.length > longestKey) return undefined
     const compile = () => this.#compiler.compile(kind, key, textOf(body))
-    return this.#packs ? this.#packs.through(kind, key, body, compile) : compile()
+    const compiled = this.#packs ? this.#packs.through(kind, key, body, compile) : compile()
+    const imports = compiled?.imports.map(([specifier, attributes]) => ({ specifier, attributes }))
+    return compiled && imports && { bytes: compiled.bytes, imports }
+  }
+}
+
+const MiB = 1024 * 1024
+/** An instance keeps every module that it has compiled, so past this size the next one gets a new instance. */
+const retiringSize = 40 * MiB
+
+/** Turns source into bytecode. It runs none of it. */
+class BytecodeCompiler {
+  readonly #patience: number
+  #module: WebAssembly.Module | undefined
+  #binding: Binding | undefined
+  #giveUpAt = 0
+
+  /** `patience` is the milliseconds that one module may take. */
+  constructor(patience: number) {
+    this.#patience = patience
   }
 
-  close(): void {
-    this.#packs?.close()
+  /** Nothing, whatever goes wrong: the engine then compiles the source, and fails in its own words if it has to. */
+  compile(kind: CodeKind, name: string, source: string): Compiled | undefined {
+    try {
+      const binding = this.#binding ?? this.#start()
+      // An exception that comes out of WebAssembly ruins the instance.
+      this.#binding = undefined
+      this.#giveUpAt = Date.now() + this.#patience
+      const { code, outline } = binding.compile(kind, name, kind === 'module' ? source : commonjsScript(source))
+      const bytes = isException(code) ? undefined : binding.write(code, (bytecode) => packCompiled(outline, bytecode))
+      if (binding.memorySize < retiringSize) this.#binding = binding
+      return bytes && { bytes, imports: outline.imports }
+    } catch {
+      return undefined
+    }
+  }
+
+  #start(): Binding {
+    this.#module ??= new WebAssembly.Module(engineBytes())
+    this.#giveUpAt = Infinity
+    const giveUp = (): never => {
+      throw new Error('Left to the engine')
+    }
+    return new Binding(this.#module, {
+      memoryLimit: 256 * MiB,
+      stackSize: 256 * 1024,
+      outOfMemory: giveUp,
+      allocating: () => Date.now() > this.#giveUpAt && giveUp(),
+    })
   }
 }

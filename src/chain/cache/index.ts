@@ -5,12 +5,14 @@ import { Disk } from '../../files/disk.ts'
 import { pathOfKey } from '../../files/paths.ts'
 import { type DiskStore, openDiskStore } from '../../files/store.ts'
 import type { LoaderContext, SourceMapValue } from '../../loader/types.ts'
+import type { Content } from '../../protocol/frames.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { digest } from '../../system/hash.ts'
 import { splitJsonHead, withJsonHead } from '../../system/json-head.ts'
 import { orNothing } from '../../system/or-nothing.ts'
-import { type Content, textOf } from '../source.ts'
-import type { BodyCache, BodyIdentity, Made } from '../stage/made.ts'
+import { textOf } from '../body.ts'
+import type { Made } from '../result.ts'
+import type { Visit } from '../stage.ts'
 import { loaderFiles, loadlineFiles } from './loader-code.ts'
 
 export interface CachedLoader {
@@ -25,7 +27,6 @@ export interface CachedLoader {
 /** What stands before the content in an entry. */
 interface Head {
   readonly basis: Basis
-  readonly files: Made['files']
   /** The map's JSON, or `true` for one that a function makes. */
   readonly map: string | true | undefined
 }
@@ -37,12 +38,36 @@ interface Maker {
   readonly code: readonly string[]
 }
 
-export function openBodyCache(loader: CachedLoader): BodyCache | undefined {
-  const store = openDiskStore(loader.context)
-  return store && new DiskBodyCache(store, loader)
+/** A body that is about to be made, and the parent's bodies that it is made from. */
+interface BodyIdentity {
+  readonly key: string
+  readonly type: string
+  readonly platform: string
+  /** Null unless the key alone does not say whose module it is. */
+  readonly referrer: string | null
+  readonly inputs: readonly { readonly key: string; readonly content: Content }[]
 }
 
-class DiskBodyCache implements BodyCache {
+/** Visits whose body functions run only if the disk cache lacks their result. */
+export function cached(Base: typeof Visit, loader: CachedLoader): typeof Visit {
+  const cache = new BodyCache(openDiskStore(loader.context) as DiskStore, loader)
+  return class CachedVisit extends Base {
+    override async callBody(origin: number): Promise<Made> {
+      const { key, type, call } = this
+      const inputs: BodyIdentity['inputs'][number][] = []
+      for (const input of this.inputs) inputs.push({ key: input.key, content: await this.read(input.body) })
+      // A body function that asks the parent for more has inputs that its identity does not cover.
+      const requests = this.parentRequests
+      const mayKeep = (): boolean => this.parentRequests === requests && this.inputs.length === inputs.length
+      // A package's virtual key is unique only within that package.
+      const referrer = call.route !== 0 && !key.startsWith('file:') ? call.referrer : null
+      const identity = { key, type, platform: call.platform, referrer, inputs }
+      return cache.through(identity, () => super.callBody(origin), mayKeep)
+    }
+  }
+}
+
+class BodyCache {
   readonly #store: DiskStore
   readonly #loader: CachedLoader
   /** Not the loaders' own view, which may remember an older disk. */
@@ -54,20 +79,21 @@ class DiskBodyCache implements BodyCache {
     this.#loader = loader
   }
 
+  /** The kept body, or else what `make` gives, which is kept if `mayKeep()` is still true by then. */
   async through(identity: BodyIdentity, make: () => Promise<Made>, mayKeep: () => boolean): Promise<Made> {
     // A file that cannot be read, or a map that is not JSON, only means that the body is not cached.
     this.#maker ??= orNothing(() => this.#identifyMaker())
     const maker = this.#maker
-    if (!maker) return make()
+    if (!maker) return { ...(await make()), cache: 'miss' }
     const { key, type, platform, referrer } = identity
     const inputs = identity.inputs.map((input) => [input.key, digest(input.content)])
     const name = JSON.stringify(['body', maker.digest, key, type, platform, referrer, inputs])
     const kept = orNothing(() => this.#find(name, make))
-    if (kept) return kept
+    if (kept) return { ...kept, cache: 'hit' }
     const made = await make()
     // The write comes first. It is brief, and a program may exit as soon as it has its last module.
     if (mayKeep()) orNothing(() => this.#keep(name, identity, made, maker))
-    return made
+    return { ...made, cache: 'miss' }
   }
 
   #identifyMaker(): Maker {
@@ -89,12 +115,12 @@ class DiskBodyCache implements BodyCache {
   #find(name: string, make: () => Promise<Made>): Made | undefined {
     const entry = this.#store.get(name)
     if (!entry) return undefined
-    const [{ basis, files, map }, bytes] = splitJsonHead<Head>(entry)
+    const [{ basis, map }, bytes] = splitJsonHead<Head>(entry)
     this.#disk.doubt()
     if (this.#disk.changed(basis).length > 0) return undefined
     // A copy, so that the body holds on to nothing else.
     const content = new Uint8Array(bytes)
-    return { content, basis, files, map: map === true ? () => this.#lateMap(name, content, make) : map }
+    return { content, basis, map: map === true ? () => this.#lateMap(name, content, make) : map }
   }
 
   /** A map that is made only for a stack is kept too, since some libraries read a stack whenever they load. */
@@ -115,7 +141,7 @@ class DiskBodyCache implements BodyCache {
     const lasting = disk.byContent(basis + disk.basisOf(readByLoader))
     // The loader may have seen something else than is there now.
     if (lasting === undefined || ![...readByLoader, ...maker.code].every((path) => this.#isAsAtStart(path))) return
-    const head: Head = { basis: lasting, files, map: typeof map === 'function' || jsonOf(map) }
+    const head: Head = { basis: lasting, map: typeof map === 'function' || jsonOf(map) }
     this.#store.set(name, ...withJsonHead(head, typeof content === 'string' ? Buffer.from(content) : content))
   }
 

@@ -7,13 +7,10 @@ import { hasScheme } from '../../files/paths.ts'
 import type { Loader, LoaderContext, LoaderRequest, LoaderResult, Parent } from '../../loader/types.ts'
 import { describeValue } from '../../protocol/errors.ts'
 import { types } from '../../protocol/messages.ts'
-import { InvalidResult } from '../stage/result.ts'
-import { Conditions } from './conditions.ts'
-import { formatOf } from './formats.ts'
-import { type Outcome, runLoad } from './load.ts'
-import { bodyOfType, Loads } from './loads.ts'
-import { isUnknownScheme, loadOnly, NextHooks } from './next-hooks.ts'
-import type { HookModule, Resolution } from './types.ts'
+import { InvalidResult } from '../result.ts'
+import { bodyOfType, Loads, type Outcome, runLoad } from './load.ts'
+import { Conditions, isUnknownScheme, loadOnly, NextHooks } from './next-hooks.ts'
+import { formatOf, type HookModule, type Resolution } from './types.ts'
 
 const hookNames = ['initialize', 'resolve', 'load'] as const
 

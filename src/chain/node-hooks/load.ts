@@ -1,10 +1,9 @@
 import type { Code, LoaderResult } from '../../loader/types.ts'
 import { describeValue } from '../../protocol/errors.ts'
 import { wantsContent } from '../../protocol/messages.ts'
-import { contentOf, InvalidResult } from '../stage/result.ts'
-import { typeOf } from './formats.ts'
+import { contentOf, InvalidResult } from '../result.ts'
 import type { NextHooks } from './next-hooks.ts'
-import type { HookModule, LoadContext, Loaded } from './types.ts'
+import { type HookModule, type LoadContext, type Loaded, typeOf } from './types.ts'
 
 /** A module as `load` left it. The body is the parent's own if the hook did not touch it. */
 export interface Outcome extends Pick<LoaderResult, 'type' | 'data'> {
@@ -56,4 +55,41 @@ export async function runLoad(
 async function passOn(url: string, context: LoadContext, next: NextHooks): Promise<Outcome> {
   const { result, format } = await next.find(url, context.format, context.importAttributes)
   return format && result.body ? { ...result, type: typeOf(format) } : result
+}
+
+/** Runs `load` once for each module. Its format is needed with the key, before anyone asks for the body. */
+export class Loads {
+  readonly #outcomes = new Map<string, Promise<Outcome>>()
+
+  /** Loads now, unless that has been done. A failure is not kept. */
+  async now(id: string, load: () => Promise<Outcome>): Promise<Omit<LoaderResult, 'key'>> {
+    const loading = this.#outcomes.get(id) ?? load()
+    this.#outcomes.set(id, loading)
+    const outcome = await loading.catch((error) => {
+      this.#outcomes.delete(id)
+      throw error
+    })
+    const { type, data, isOwn } = outcome
+    if (!isOwn || type === undefined) return outcome
+    // The chain keeps a body once it has it, and asks again only when it suspects that the file has changed.
+    const body = (): Code | Promise<Code> => {
+      const held = outcome.body
+      outcome.body = undefined
+      if (held !== undefined) return held
+      this.#outcomes.delete(id)
+      return bodyOfType(type, load)
+    }
+    return { type, data, body }
+  }
+
+  invalidate(): void {
+    this.#outcomes.clear()
+  }
+}
+
+/** Loads a module whose type the chain has been told already. */
+export async function bodyOfType(type: string, load: () => Promise<Outcome>): Promise<Code> {
+  const outcome = await load()
+  if (outcome.type === type && outcome.body !== undefined) return outcome.body
+  throw new InvalidResult(`it was resolved as ${type}, but load gave ${outcome.body ? outcome.type : 'a builtin'}`)
 }

@@ -1,11 +1,10 @@
 import { readFileSync } from 'node:fs'
+import defaultResolver from '../../../loaders/default/index.ts'
 import { hasScheme } from '../../files/paths.ts'
-import type { LoaderRequest, Parent, ParentResult } from '../../loader/types.ts'
+import type { Loader, LoaderContext, LoaderRequest, Parent, ParentResult } from '../../loader/types.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
 import type { Attributes } from '../../protocol/messages.ts'
-import type { Conditions } from './conditions.ts'
-import { formatOf } from './formats.ts'
-import type { Format, LoadContext, Loaded, Resolution, ResolveContext } from './types.ts'
+import { type Format, formatOf, type LoadContext, type Loaded, type Resolution, type ResolveContext } from './types.ts'
 
 /**
  * The attribute of a request that stands for `nextLoad`, with the format as its value. A later hook module skips its
@@ -105,5 +104,51 @@ export class NextHooks {
   #ask(request: LoaderRequest): Promise<ParentResult> {
     const isUrl = request.specifier !== this.#request.specifier && hasScheme(request.specifier)
     return this.#parent.resolve(isUrl || loadOnly in request.attributes ? { ...request, kind: 'import' } : request)
+  }
+}
+
+/** Export conditions. A hook may pass its own to `nextResolve`, and a request has no field for them. */
+export class Conditions {
+  readonly #context: LoaderContext
+  readonly #resolvers = new Map<string, Loader>()
+
+  constructor(context: LoaderContext) {
+    this.#context = context
+  }
+
+  of({ platform, kind }: LoaderRequest): string[] {
+    const { nodeConditions, conditions } = this.#context
+    return [...(platform === 'node' ? nodeConditions : []), kind, ...conditions]
+  }
+
+  /** The key that `conditions` lead to, if the request's own would lead elsewhere. */
+  async redirect(request: LoaderRequest, conditions: readonly string[]): Promise<string | undefined> {
+    const usual = this.of(request)
+    if (String(usual) === String(conditions)) return undefined
+    const key = await this.#find(request, conditions)
+    return key === (await this.#find(request, usual)) ? undefined : key
+  }
+
+  /** Whether the default resolver would answer with a JSON file. */
+  async leadToJson(request: LoaderRequest): Promise<boolean> {
+    return (await this.#find(request, this.of(request)))?.endsWith('.json') === true
+  }
+
+  invalidate(): void {
+    this.#resolvers.clear()
+  }
+
+  async #find(request: LoaderRequest, conditions: readonly string[]): Promise<string | undefined> {
+    const id = String(conditions)
+    const resolver =
+      this.#resolvers.get(id) ?? defaultResolver({}, {}, { ...this.#context, conditions, nodeConditions: [] })
+    this.#resolvers.set(id, resolver)
+    const kind = conditions.includes('require') ? 'require' : 'import'
+    try {
+      return (await resolver.resolve({ ...request, kind }, undefined as never)).key
+    } catch {
+      // A later loader may know the specifier. If none does, the parent says why.
+      return undefined
+    }
   }
 }

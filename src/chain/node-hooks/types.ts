@@ -1,5 +1,6 @@
-// Node's asynchronous module hooks, as far as a hook module sees them.
-import type { Attributes } from '../../protocol/messages.ts'
+// Node's asynchronous module hooks, as far as a hook module sees them, and its formats as MIME types.
+import type { ParentResult } from '../../loader/types.ts'
+import { type Attributes, types } from '../../protocol/messages.ts'
 
 export type Format = string | null | undefined
 
@@ -37,4 +38,33 @@ export interface HookModule {
   initialize?: (data: unknown) => unknown
   resolve?: Hook<ResolveContext, Resolution>
   load?: Hook<LoadContext, Loaded>
+}
+
+const typeByFormat = new Map<string, string>([
+  ['module', types.javascript],
+  ['commonjs', types.commonjs],
+  ['json', types.json],
+  ['wasm', types.wasm],
+  ['addon', types.addon],
+  ['module-typescript', types.typescript],
+  ['commonjs-typescript', types.typescript],
+  ['typescript', types.typescript],
+])
+
+const customPrefix = 'application/x-node-format.'
+
+export function typeOf(format: string): string {
+  // A MIME type has no capitals and few signs, and a custom format has to come back as it was.
+  const escaped = (sign: string): string => `_${sign.charCodeAt(0).toString(16)}_`
+  return typeByFormat.get(format) ?? customPrefix + format.replace(/[^a-z\d-]/g, escaped)
+}
+
+/** `undefined` for a type that Node has no name for. */
+export function formatOf({ key, type, body }: ParentResult): string | undefined {
+  if (!body) return 'builtin'
+  if (type === types.typescript) return /\.cts(?:[?#]|$)/.test(key) ? 'commonjs-typescript' : 'module-typescript'
+  for (const [format, known] of typeByFormat) if (known === type) return format
+  if (!type.startsWith(customPrefix)) return undefined
+  const unescaped = (_: string, hex: string): string => String.fromCharCode(Number.parseInt(hex, 16))
+  return type.slice(customPrefix.length).replace(/_([\da-f]+)_/g, unescaped)
 }

@@ -1,9 +1,19 @@
 import { pathToFileURL } from 'node:url'
-import { isCommonKey, isMarked, markKey, type Owners, type Package, unmarkKey } from '../../config/owners.ts'
+import {
+  foreignKey,
+  isCommonKey,
+  isMarked,
+  markKey,
+  type Owners,
+  type Package,
+  realKey,
+  unmarkKey,
+} from '../../config/owners.ts'
+import { fact } from '../../files/basis.ts'
 import type { Call } from '../../protocol/call.ts'
 import type { LoaderPlan } from '../../protocol/plan.ts'
-import { type Answer, join, type Resolver } from '../links/link.ts'
-import { asForeign, realKey } from './foreign.ts'
+import { type Answer, LazyBody } from '../body.ts'
+import { join, type Link } from '../link.ts'
 import type { Instances } from './instances.ts'
 
 export interface PackageChainSetup {
@@ -12,8 +22,7 @@ export interface PackageChainSetup {
   readonly entries: readonly LoaderPlan[][]
   readonly instances: Instances
   /** The default resolver. */
-  readonly plain: Resolver
-  onFailedStart(): void
+  readonly plain: Link
 }
 
 /** The loaders of one package, kept to that package's own modules. */
@@ -22,8 +31,8 @@ export class PackageChain {
   readonly #manifestKey: string
   /** Other packages' files that the default resolver has let this one have. */
   readonly #reached = new Set<string>()
-  #link: Resolver | undefined
-  #starting: Promise<Resolver> | undefined
+  #link: Link | undefined
+  #starting: Promise<Link> | undefined
 
   constructor(setup: PackageChainSetup) {
     this.#setup = setup
@@ -34,13 +43,13 @@ export class PackageChain {
   async resolve(call: Call): Promise<{ answer: Answer; isOwn: boolean }> {
     const { owner, owners } = this.#setup
     const link = this.#link ?? (await this.#start(call))
-    const answer = await link.resolve({ ...call, referrer: call.referrer && unmarkKey(call.referrer) })
+    const answer = await link({ ...call, referrer: call.referrer && unmarkKey(call.referrer) })
     const key = realKey(answer.key)
-    if (key.startsWith('file:')) return { answer: { ...answer, key }, isOwn: owners.of(key) === owner }
-    if (!answer.source) return { answer, isOwn: true }
+    if (key.startsWith('file:')) return { answer: { ...answer, key }, isOwn: owners.of(key)?.folder === owner.folder }
+    if (!answer.body) return { answer, isOwn: true }
     if (key.startsWith('data:')) return { answer, isOwn: false }
     // Another package may have a module of the same name.
-    const needsMark = owner !== owners.main || isCommonKey(key) || isMarked(key)
+    const needsMark = owner.folder !== owners.main?.folder || isCommonKey(key) || isMarked(key)
     return { answer: needsMark ? { ...answer, key: markKey(key, owner) } : answer, isOwn: true }
   }
 
@@ -56,19 +65,19 @@ export class PackageChain {
     return { referrer: this.#reached.has(key) ? key : this.#manifestKey }
   }
 
-  #start(call: Call): Promise<Resolver> {
+  #start(call: Call): Promise<Link> {
     this.#starting ??= this.#join()
     return this.#setup.instances.awaitFor(call, this.#setup.owner, this.#starting)
   }
 
-  async #join(): Promise<Resolver> {
-    const { owner, entries, instances, onFailedStart } = this.#setup
+  async #join(): Promise<Link> {
+    const { owner, entries, instances } = this.#setup
     try {
       const hops = await Promise.all(entries.map((plans, index) => instances.hopFor(plans, owner, index)))
-      this.#link = join(hops, { resolve: (call) => this.#askDefault(call), invalidate() {} })
+      this.#link = join(hops, (call) => this.#askDefault(call))
       return this.#link
     } catch (error) {
-      onFailedStart()
+      this.#starting = undefined
       throw error
     }
   }
@@ -78,15 +87,30 @@ export class PackageChain {
     const isKey = call.specifier.startsWith('file:')
     // Its virtual modules import as if they were files of its folder.
     const keepsReferrer = call.referrer === null ? !isKey : call.referrer.startsWith('file:')
-    const found = await plain.resolve({
+    const found = await plain({
       ...call,
       referrer: keepsReferrer ? call.referrer : this.#manifestKey,
       specifier: realKey(call.specifier),
       kind: isKey ? 'import' : call.kind,
       route: 0,
     })
-    if (!found.key.startsWith('file:') || owners.of(found.key) === owner) return found
+    if (!found.key.startsWith('file:') || owners.of(found.key)?.folder === owner.folder) return found
     this.#reached.add(found.key)
     return asForeign(found)
   }
+}
+
+function asForeign({ key, body, ...rest }: Answer): Answer {
+  const view =
+    body &&
+    new LazyBody({
+      isDerived: true,
+      get bodyBasis() {
+        return body.maker.bodyBasis && fact(key) + body.maker.bodyBasis
+      },
+      make: async (origin) => body.read(origin),
+      layers: (_content, origin) => body.layers(origin),
+      forget: (origin) => body.forget(origin),
+    })
+  return { ...rest, key: foreignKey(key), body: view }
 }

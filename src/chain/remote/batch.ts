@@ -1,10 +1,9 @@
+import { checkFrame, isText, MessageReader, MessageWriter, messageLimits } from '../../bridge/http-message.ts'
 import { checkLength } from '../../protocol/call.ts'
 import { decodeData } from '../../protocol/data.ts'
 import { LoaderError } from '../../protocol/errors.ts'
 import { Flag, type Frame, Kind, type ReadFrame, type ResolveFrame, type ResultFrame } from '../../protocol/frames.ts'
-import { MessageReader, MessageWriter, messageLimits } from '../../protocol/http-message.ts'
 import { limits } from '../../protocol/limits.ts'
-import { checkFrame, isText } from '../../protocol/untrusted-frames.ts'
 
 /** Why the server gave no answer. */
 export interface Trouble {
@@ -30,7 +29,6 @@ export class Batch {
   readonly message: Buffer
   readonly #open = new Map<number, Question>()
   readonly #reader = new MessageReader(limits.bodySize)
-  #sideFiles: [Kind.SideFiles, string, string] | undefined
 
   /** Takes as many as fit from the start of `waiting`. */
   constructor(waiting: Question[]) {
@@ -57,28 +55,25 @@ export class Batch {
   /** Throws if the response breaks the protocol. */
   receive(chunk: Buffer): void {
     for (const [fields, body] of this.#reader.read(chunk)) {
-      const reply = checkFrame(fields, Kind.Result, Kind.Failure, Kind.SideFiles)
-      if (reply[0] === Kind.SideFiles) {
-        expect(!this.#sideFiles && isListOf(JSON.parse(reply[2]), isText), 'the side files are malformed')
-        this.#sideFiles = reply
-        continue
-      }
+      const reply = checkFrame(fields, Kind.Result, Kind.Failure)
       const question = this.#open.get(reply[1])
       expect(question !== undefined, 'a reply matches no request')
       if (reply[0] === Kind.Result) checkResult(question.frame, reply, body)
-      else expect(isFailure(decodeData(reply[2])), 'a failure holds no error')
-      if (this.#sideFiles?.[1] === question.frame[8]) question.answer(this.#sideFiles as Frame, undefined)
-      this.#sideFiles = undefined
+      else expect(isFailure(decodeData(reply[2])) && reply[3] === '', 'a failure holds no error')
       this.#open.delete(reply[1])
       question.answer(reply, body)
     }
   }
 }
 
-function checkResult(asked: Question['frame'], [, , flags, key, type, data]: ResultFrame, body: unknown): void {
+function checkResult(
+  asked: Question['frame'],
+  [, , flags, key, type, data, , basis]: ResultFrame,
+  body: unknown,
+): void {
   checkLength('key', key)
   checkLength('type', type)
-  expect(key !== '' && (flags & ~(Flag.HasBody | Flag.Layers)) === 0, 'a result is malformed')
+  expect(key !== '' && basis === '' && (flags & ~(Flag.HasBody | Flag.Layers)) === 0, 'a result is malformed')
   const isRead = asked[0] === Kind.Read
   const wantsLayers = isRead && (asked[2] & Flag.Layers) !== 0
   expect(!isRead || (key === asked[8] && type === asked[9]), 'a body has the wrong key or type')

@@ -1,42 +1,140 @@
-import { callOf } from '../../protocol/call.ts'
-import { encodeThrown } from '../../protocol/data.ts'
+// The hop that stands for a chain that `loadline serve` runs.
+import type { Agent, IncomingMessage } from 'node:http'
+import { isAbsolute } from 'node:path'
+import { headers, messageType } from '../../bridge/http-message.ts'
+import { fact, namesIn } from '../../files/basis.ts'
+import { pathOfKey } from '../../files/paths.ts'
+import { askOf } from '../../protocol/call.ts'
 import { describeRequest, LoaderError, quote } from '../../protocol/errors.ts'
-import { Kind } from '../../protocol/frames.ts'
+import { Kind, type ResultFrame, type Send } from '../../protocol/frames.ts'
 import type { Remote } from '../../protocol/plan.ts'
-import type { Hop } from '../links/link.ts'
-import { LinkClient } from '../links/link-client.ts'
-import type { Activity } from '../realm/activity.ts'
-import { Transport } from './transport.ts'
+import { now } from '../../system/clock.ts'
+import { failureFrame, type Hop, LinkClient } from '../link.ts'
+import type { Realm } from '../realm.ts'
+import { Batch, type Question, type Trouble } from './batch.ts'
 
-/** The hop that stands for a chain that `loadline serve` runs. It ends the local chain, so it asks no parent. */
-export function connect(remote: Remote, index: number, activity: Activity): Hop {
+/** It ends the local chain, so it asks no parent. */
+export function connect({ activity, bodies, context, outside }: Realm, remote: Remote, index: number): Hop {
   const transport = new Transport(remote)
-  const client: LinkClient = new LinkClient(
-    (frame) => {
-      // These could reach only one replica. Each looks at the files for itself.
-      if (frame[0] !== Kind.Resolve && frame[0] !== Kind.Read) return
-      const task = activity.begin(index, frame[7], frame[0] === Kind.Read)
-      transport.ask({
-        frame,
-        answer(reply, body) {
-          if (reply[0] !== Kind.SideFiles) activity.end(task)
-          client.receive(reply, body)
-        },
-        fail({ code, problem, cause }) {
-          const message = `The server ${quote(remote.url)} ${problem} (asked for ${describeRequest(callOf(frame))})`
-          const error = new LoaderError(message, { code, cause, loader: remote.url })
-          this.answer([Kind.Failure, frame[1], encodeThrown(error)], undefined)
-        },
-      })
-    },
-    // Replies come through the event loop, so the thread must not count them among those that it may block for.
-    { awaitedCalls: 0 },
-  )
-  return {
-    resolve: (call) => client.resolve(call),
-    invalidate(keys, filesChanged) {
-      if (filesChanged) transport.noteChange()
-      client.invalidate(keys, filesChanged)
-    },
+  const send: Send = (frame) => {
+    // Any other could reach only one replica. Each looks at the files for itself.
+    if (frame[0] !== Kind.Resolve && frame[0] !== Kind.Read) return
+    const task = activity.begin(index, frame[7], frame[0] === Kind.Read)
+    transport.ask({
+      frame,
+      answer(reply, body) {
+        activity.end(task)
+        if (reply[0] === Kind.Result) reply[8] = body ? basisHere(reply) : ''
+        client.receive(reply, body)
+      },
+      fail({ code, problem, cause }) {
+        const message = `The server ${quote(remote.url)} ${problem} (asked for ${describeRequest(askOf(frame).call)})`
+        this.answer(failureFrame(frame[1], new LoaderError(message, { code, cause, loader: remote.url })), undefined)
+      },
+    })
   }
+  /** A server only names a body's side files. They are on this disk too if it runs on this machine. */
+  function basisHere([, , , key, , , , , sideFiles]: ResultFrame): string {
+    const names = [pathOfKey(key) ?? [], namesIn(sideFiles)].flat()
+    return names.map((name) => (isAbsolute(name) ? context.disk.basisOf([name]) : fact(name))).join('')
+  }
+  const client = new LinkClient(bodies, send)
+  outside.add({ tell: (frame) => frame[0] === Kind.Invalidate && frame[1] && transport.noteChange() })
+  return client.resolve
+}
+
+/** How long a request is tried again, from its first failure. */
+const retryMilliseconds = 5000
+const longestPause = 500
+/** A server that is at work says so every second. */
+const silenceMilliseconds = 10_000
+/** Below a server's own limit, so that it is the client that closes an idle connection. */
+const idleMilliseconds = 4000
+
+const unavailable = (problem: string, cause?: unknown): Trouble => ({ code: 'ERR_REMOTE_UNAVAILABLE', problem, cause })
+const unreadable = (why: string): Trouble => ({ code: 'ERR_REMOTE_PROTOCOL', problem: `cannot be understood: ${why}` })
+
+const refusals: Record<number, Trouble> = {
+  401: { code: 'ERR_REMOTE_REFUSED', problem: 'wants its token. Give the right one as `token` or in LOADLINE_TOKEN' },
+  403: { code: 'ERR_REMOTE_REFUSED', problem: 'does not answer to that name. Start it with --allow-host' },
+  413: { code: 'ERR_LIMIT_EXCEEDED', problem: 'refuses a request of this size' },
+  415: unreadable('it speaks another version of the protocol. Use the same loadline at both ends'),
+}
+
+/** Carries frames to a server. Those of one turn of the event loop share a POST, and no POST waits for another. */
+class Transport {
+  readonly #remote: Remote
+  readonly #http: Pick<typeof import('node:http'), 'request' | 'Agent'>
+  readonly #agent: Agent
+  readonly #waiting: Question[] = []
+  #changedAt: number | undefined
+
+  constructor(remote: Remote) {
+    this.#remote = remote
+    this.#http = process.getBuiltinModule(remote.url.startsWith('https:') ? 'node:https' : 'node:http')
+    this.#agent = new this.#http.Agent({ keepAlive: true, timeout: idleMilliseconds, maxSockets: 256 })
+  }
+
+  ask(question: Question): void {
+    if (this.#waiting.push(question) > 1) return
+    setImmediate(() => {
+      while (this.#waiting.length > 0) this.#post(new Batch(this.#waiting))
+    })
+  }
+
+  /** From now on, no replica may answer with what it made earlier. */
+  noteChange(): void {
+    this.#changedAt = now()
+  }
+
+  #post(batch: Batch): void {
+    const { url, token, isWholeChain } = this.#remote
+    const request = this.#http.request(url, {
+      method: 'POST',
+      agent: this.#agent,
+      timeout: silenceMilliseconds,
+      headers: {
+        'content-type': messageType,
+        ...(token && { authorization: `Bearer ${token}` }),
+        ...(isWholeChain && { [headers.finish]: '1' }),
+        ...(this.#changedAt !== undefined && { [headers.maxAge]: Math.floor(now() - this.#changedAt) }),
+      },
+    })
+    const abandon = (trouble: Trouble): void => {
+      for (const question of batch.takeUnanswered()) this.#retryOrFail(question, trouble)
+      request.destroy()
+    }
+    request.on('timeout', () => abandon(unavailable(`was silent for ${silenceMilliseconds} ms`)))
+    request.on('error', (error) => abandon(unavailable(`cannot be reached: ${error.message}`, error)))
+    request.on('response', (response) => {
+      const trouble = troubleWith(response)
+      if (trouble) return abandon(trouble)
+      response.on('data', (chunk: Buffer) => {
+        try {
+          batch.receive(chunk)
+        } catch (error) {
+          abandon(unreadable((error as Error).message))
+        }
+      })
+      response.on('close', () => {
+        for (const question of batch.takeUnanswered()) this.#retryOrFail(question, unavailable('broke off its answer'))
+      })
+    })
+    request.end(batch.message)
+  }
+
+  /** A frame says all that there is to know, so it can be put to another replica. */
+  #retryOrFail(question: Question, trouble: Trouble): void {
+    question.retries ??= { count: 0, since: now() }
+    const { retries } = question
+    if (trouble.code !== 'ERR_REMOTE_UNAVAILABLE' || now() - retries.since > retryMilliseconds) question.fail(trouble)
+    else setTimeout(() => this.ask(question), Math.min(5 * 2 ** retries.count++, longestPause))
+  }
+}
+
+/** Nothing that the server wrote is quoted, as it could repeat the token. Redirects are not followed, for the same sake. */
+function troubleWith({ statusCode: status = 0, headers }: IncomingMessage): Trouble | undefined {
+  if (status >= 502 && status <= 504) return unavailable(`is not available: status ${status}`)
+  if (status !== 200) return refusals[status] ?? unreadable(`it answered with status ${status}`)
+  return headers['content-type'] === messageType ? undefined : unreadable('it is not `loadline serve`')
 }

@@ -1,48 +1,55 @@
 // The entry of a satellite: run as a child process, started as a thread, or called by piscina.
 import { isMainThread, type MessagePort, Worker, workerData } from 'node:worker_threads'
-import { Kind } from '../../protocol/frames.ts'
-import { Status } from '../../protocol/status.ts'
-import type { Send } from '../links/link-client.ts'
-import { LinkServer } from '../links/link-server.ts'
-import { Activity } from '../realm/activity.ts'
-import { reportDeath } from '../realm/last-words.ts'
-import { writeOutputDirectly } from '../realm/stdio.ts'
-import { Segment } from '../segment.ts'
-import { compact, type Envelope, type SatellitePlan, Wire } from './wire.ts'
+import { Kind, type Send } from '../../protocol/frames.ts'
+import { newWords, Status } from '../../protocol/plan.ts'
+import { Activity } from '../activity.ts'
+import { join, LinkClient, LinkServer } from '../link.ts'
+import { reportDeath, writeOutputDirectly } from '../process.ts'
+import { Inbox, Realm } from '../realm.ts'
+import { compact, controlEndpoint, type Envelope, type SatellitePlan, Wire } from './satellite.ts'
 
 /** Runs on a thread of its own, so that it works while a loader loops. The owner never writes to this pipe. */
 const watchdog = `new (require('node:net').Socket)({ fd: 4 }).on('error', () => {}).resume()
   .on('close', () => process.kill(process.pid, 'SIGKILL'))`
 
-/** Returns the listener for the owner's messages. */
+/** Returns the listener for the owner's messages, of which the first is the plan. */
 function serve(post: (envelope: Envelope) => void): (message: unknown) => void {
-  const [toChild, toParent, toHost] = [Wire.Child, Wire.Parent, Wire.Host].map((wire): Send => {
-    return (frame, body) => post([wire, frame, compact(body)])
-  }) as [Send, Send, Send]
-  let segment: Segment | undefined
-
-  function start({ loaders, settings }: SatellitePlan): Segment {
-    const activity = new Activity(loaders, new SharedArrayBuffer(Status.Length * Int32Array.BYTES_PER_ELEMENT))
-    const started = new Segment({ settings, activity, toHost, toParent, die: reportDeath(activity, toHost) })
-    writeOutputDirectly()
-    started.fromParent([Kind.Ready], undefined)
-    void started.start(loaders, (chain) => {
-      toChild([Kind.Ready])
-      return new LinkServer(chain, toChild, started.parent)
-    })
-    return started
-  }
-
+  let receive: ((envelope: Envelope) => void) | undefined
   return (message) => {
-    if (!segment) {
-      segment = start(message as SatellitePlan)
-      return
+    if (receive) receive(message as Envelope)
+    else receive = start(message as SatellitePlan, post)
+  }
+}
+
+function start({ loaders, settings }: SatellitePlan, post: (envelope: Envelope) => void): (envelope: Envelope) => void {
+  const sender =
+    (wire: Wire): Send =>
+    (frame, body) =>
+      post([wire, frame, compact(body)])
+  const [toChild, toHost] = [sender(Wire.Child), sender(Wire.Host)]
+  const activity = new Activity(loaders, newWords(Status.Length))
+  const die = reportDeath(activity, toHost)
+  const realm = new Realm({ settings, activity, toHost, die, place: () => die('cannot be placed twice', undefined) })
+  const parent = new LinkClient(realm.bodies, sender(Wire.Parent))
+  const inbox = new Inbox()
+  let control: ReturnType<typeof controlEndpoint> | undefined
+  writeOutputDirectly()
+  void realm.startAll(loaders).then((hops) => {
+    toChild([Kind.Ready, activity.status[Status.HasCloseHook] as number])
+    inbox.open(new LinkServer(join(hops, parent.resolve), realm.bodies, toChild, () => parent))
+  })
+
+  return ([wire, frame, body]) => {
+    if (wire === Wire.Child) inbox.receive(frame)
+    else if (wire === Wire.Parent) parent.receive(frame, body)
+    else if (wire === Wire.Host) realm.receive(frame)
+    else {
+      if (!control) {
+        control = controlEndpoint(post)
+        ;(require('comlink') as typeof import('comlink')).expose(realm, control)
+      }
+      control.receive(frame)
     }
-    const [wire, frame, body] = message as Envelope
-    if (wire === Wire.Child) segment.fromChild(frame)
-    else if (wire === Wire.Parent) segment.fromParent(frame, body)
-    else if (frame[0] === Kind.Close) void segment.close().then(() => toHost([Kind.Close]))
-    else segment.fromHost(frame)
   }
 }
 

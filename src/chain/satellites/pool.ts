@@ -1,7 +1,7 @@
 import type { Call } from '../../protocol/call.ts'
 import { changedKeyError } from '../../protocol/errors.ts'
-import type { Answer, Hop, Resolver } from '../links/link.ts'
-import { type Recipe, type Source, SourceTable, shelfOf } from '../source.ts'
+import type { Answer, BodyMaker, LazyBody } from '../body.ts'
+import type { Hop, Link } from '../link.ts'
 import { Satellite, type SatelliteSetup } from './satellite.ts'
 
 /**
@@ -12,14 +12,12 @@ const maxLoad = 4
 const idleMilliseconds = 2000
 
 /** Several instances of a loader. A request goes to the one with the least to do. */
-export class Pool implements Hop {
+export class Pool {
   readonly #setup: SatelliteSetup
   readonly #min: number
   readonly #max: number
   #instances: Satellite[] = []
   readonly #waiting: ((instance: Satellite) => void)[] = []
-  /** Across instances, which is what makes a body once per key. */
-  readonly #sources = new SourceTable()
   #idleTimer: NodeJS.Timeout | undefined
 
   constructor(setup: SatelliteSetup, min: number, max: number) {
@@ -29,47 +27,47 @@ export class Pool implements Hop {
   }
 
   /** One instance starts even if `min` is 0, so that a broken loader fails here as it does in any layout. */
-  async start(): Promise<this> {
+  async start(): Promise<Hop> {
     await Promise.all(Array.from({ length: Math.max(1, this.#min) }, () => this.#grow()))
-    return this
+    return (call, parent) => this.#resolve(call, parent)
   }
 
-  async resolve(call: Call, parent: Resolver): Promise<Answer> {
+  async #resolve(call: Call, parent: Link): Promise<Answer> {
+    const { bodies } = this.#setup.owner
+    const { generation } = bodies
     const [instance, answer] = await this.#ask(call, parent)
-    const { key, type, source } = answer
-    const shelf = shelfOf(type, call.route)
-    if (!source || instance.passedOn(answer, shelf)) return answer
-    const shared = this.#sources.offer(key, shelf, this.#recipe(call, parent, key, instance, source))
-    if (!shared.isStarted && source.content !== undefined) shared.fill(source.content, call.origin)
-    return { ...answer, source: shared }
-  }
-
-  invalidate(keys: readonly string[], filesChanged: boolean): void {
-    this.#sources.invalidate(keys, filesChanged)
-    for (const instance of this.#instances) instance.invalidate(keys, filesChanged)
+    const { key, type, body } = answer
+    if (!body || instance.passedOn(answer, call.route)) return answer
+    // One across instances, which is what makes a body once per key.
+    const shelf = { keeper: this, key, type, route: call.route }
+    const shared = bodies.offer(shelf, this.#maker(call, parent, key, instance, body), generation)
+    if (!shared.isStarted && body.content !== undefined) shared.fill(body.content, call.origin)
+    return { ...answer, body: shared }
   }
 
   /** If the instance has been retired by the time that its body or map is wanted, another is asked. */
-  #recipe(call: Call, parent: Resolver, key: string, first: Satellite, firstSource: Source): Recipe {
-    let [instance, source] = [first, firstSource]
-    const current = async (): Promise<Source> => {
-      if (!instance.isEnded) return source
+  #maker(call: Call, parent: Link, key: string, first: Satellite, firstBody: LazyBody): BodyMaker {
+    let [instance, body] = [first, firstBody]
+    const current = async (): Promise<LazyBody> => {
+      if (!instance.isEnded) return body
       const [other, answer] = await this.#ask(call, parent)
-      if (answer.key !== key || !answer.source) throw changedKeyError(call, key)
+      if (answer.key !== key || !answer.body) throw changedKeyError(call, key)
       instance = other
-      source = answer.source
-      return source
+      body = answer.body
+      return body
     }
     return {
       isDerived: true,
+      get bodyBasis() {
+        return body.maker.bodyBasis
+      },
       make: async (origin) => (await current()).read(origin),
       layers: async (_content, origin) => (await current()).layers(origin),
-      sideFiles: () => source.recipe.sideFiles(),
-      forget: (origin) => source.forget(origin),
+      forget: (origin) => body.forget(origin),
     }
   }
 
-  #ask(call: Call, parent: Resolver): Promise<[Satellite, Answer]> {
+  #ask(call: Call, parent: Link): Promise<[Satellite, Answer]> {
     const { owner, index } = this.#setup
     const task = owner.activity.begin(index, call.origin, false)
     return new Promise((resolve, reject) => {

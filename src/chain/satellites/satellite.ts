@@ -1,38 +1,80 @@
+// A satellite is a realm outside the threads that the host knows: in a child process, a pool, or a thread started
+// later. The thread that owns it plays its child, its parent and its host, over one channel.
+import type { Endpoint, Remote } from 'comlink'
 import type { Call } from '../../protocol/call.ts'
 import { encodeData, encodeThrown } from '../../protocol/data.ts'
 import type { TraceEvent } from '../../protocol/events.ts'
-import { type DiedFrame, type Frame, type HostCallFrame, Kind } from '../../protocol/frames.ts'
-import type { LoaderPlan } from '../../protocol/plan.ts'
-import { Certainty } from '../../protocol/status.ts'
+import { Certainty, type Content, type DiedFrame, type Frame, Kind, type Send } from '../../protocol/frames.ts'
+import { type ChainSettings, type LoaderPlan, Status } from '../../protocol/plan.ts'
 import { within } from '../../system/clock.ts'
-import type { Answer, Hop, Resolver } from '../links/link.ts'
-import { LinkClient, type Send } from '../links/link-client.ts'
-import { LinkServer } from '../links/link-server.ts'
-import type { Task } from '../realm/activity.ts'
-import type { Segment } from '../segment.ts'
-import { type Channel, compact, type Envelope, type Launch, Wire } from './wire.ts'
+import type { Task } from '../activity.ts'
+import type { Answer } from '../body.ts'
+import { failureFrame, type Link, LinkClient, LinkServer } from '../link.ts'
+import type { Holder, Outside, Realm } from '../realm.ts'
+
+export enum Wire {
+  Child,
+  Parent,
+  Host,
+  /** comlink's messages, for a `SatelliteControl`. */
+  Control,
+}
+
+export type Envelope = [wire: Wire, frame: Frame, body?: Content | undefined]
+
+export type SatelliteControl = Pick<Realm, 'holderOf' | 'takeEvents' | 'close'>
+
+/** The first message to a satellite. */
+export interface SatellitePlan {
+  loaders: LoaderPlan[]
+  settings: ChainSettings
+}
+
+/** The owner's hold on a running satellite. */
+export interface Channel {
+  post(message: Envelope | SatellitePlan): void
+  /** Settles when it has ended. */
+  end(): Promise<void>
+}
+
+export interface ChannelEvents {
+  receive(envelope: Envelope): void
+  /** It has ended, and all that it sent has been received. `how` completes "Loader X ...". */
+  ended(how: string, cause?: unknown): void
+}
+
+export type Launch = (events: ChannelEvents) => Channel
+
+/** Cloning a view would copy the whole slab that it lies in. */
+export const compact = (body: Content | undefined): Content | undefined =>
+  typeof body === 'object' && body.length < body.buffer.byteLength ? new Uint8Array(body) : body
+
+/** One end of the control wire, as comlink wants it. */
+export function controlEndpoint(post: (envelope: Envelope) => void): Endpoint & { receive(data: unknown): void } {
+  const target = new EventTarget()
+  return Object.assign(target, {
+    postMessage: (message: Frame) => post([Wire.Control, message]),
+    receive: (data: unknown) => target.dispatchEvent(Object.assign(new Event('message'), { data })),
+  })
+}
 
 /** Shorter than the host's own patience, so that it hears which loader is stuck. */
 const patienceMilliseconds = 60
-
 const closeMilliseconds = 2000
-
-type Holder = [loader: string | null, certainty: Certainty]
 
 export interface SatelliteSetup {
   readonly loaders: LoaderPlan[]
   readonly launch: Launch
   /** Its number in the owner's activity. */
   readonly index: number
-  readonly owner: Segment
+  readonly owner: Realm
+  onDeath(lastWords: DiedFrame): void
   /** Called whenever a request or a read there has ended. */
   onRoom?(): void
-  /** Takes its death, in place of the host, which would restart the chain. */
-  onDeath?(lastWords: DiedFrame): void
 }
 
 /** The owner's end of a satellite. Links to and from it are the same as between threads. */
-export class Satellite implements Hop {
+export class Satellite implements Outside {
   /** Settles when its loaders have started. */
   readonly ready: Promise<void>
   isReady = false
@@ -42,94 +84,85 @@ export class Satellite implements Hop {
   readonly #client: LinkClient
   readonly #server: LinkServer
   /** Its parents, by `route`. */
-  readonly #parents = new Map<number, Resolver>()
+  readonly #parents = new Map<number, Link>()
   /** Its requests and reads, by id. */
   readonly #open = new Map<number, Task>()
-  readonly #listeners = new Map<Kind, (frame: Frame) => void>()
+  readonly #endpoint = controlEndpoint((envelope) => this.#channel.post(envelope))
+  #remote: Remote<SatelliteControl> | undefined
   #lastWords: DiedFrame | undefined
 
   constructor(setup: SatelliteSetup) {
     const { loaders, owner } = setup
+    const toParent: Link = (call) => (this.#parents.get(call.route) as Link)(call)
     this.#setup = setup
-    const chain = {
-      resolve: (call: Call) => (this.#parents.get(call.route) as Resolver).resolve(call),
-      invalidate() {},
-    }
-    this.#server = new LinkServer(chain, this.#sender(Wire.Parent))
-    this.#client = new LinkClient(this.#sender(Wire.Child), { awaitedCalls: 0 }, this.#server)
+    this.#server = new LinkServer(toParent, owner.bodies, this.#sender(Wire.Parent))
+    this.#client = new LinkClient(owner.bodies, this.#sender(Wire.Child), undefined, () => this.#server)
     this.#channel = setup.launch({
       receive: (envelope) => this.#receive(envelope),
       ended: (...end) => this.#ended(...end),
     })
     this.#channel.post({ loaders, settings: owner.settings })
-    this.ready = this.#client.ready.then(() => {
+    this.ready = this.#client.ready.then((hasCloseHook) => {
       this.isReady = true
+      if (hasCloseHook) owner.activity.status[Status.HasCloseHook] = 1
     })
-    owner.satellites.add(this)
+    owner.outside.add(this)
   }
 
   get load(): number {
     return this.#open.size
   }
 
-  resolve(call: Call, parent: Resolver): Promise<Answer> {
+  readonly resolve = (call: Call, parent: Link): Promise<Answer> => {
     this.#parents.set(call.route, parent)
     return this.#client.resolve(call)
   }
 
-  invalidate(keys: readonly string[], filesChanged: boolean): void {
-    this.#client.invalidate(keys, filesChanged)
-  }
-
   /** Sends a frame as its host. */
   tell(frame: Frame): void {
-    this.#channel.post([Wire.Host, frame, undefined])
+    this.#channel.post([Wire.Host, frame])
   }
 
-  async probe(origin: number): Promise<Holder> {
+  async holderOf(origin: number): Promise<Holder> {
     if (this.load === 0) return [null, Certainty.None]
     const holdsIt = [...this.#open.values()].some((task) => task.origin === origin)
     const name = this.#setup.owner.activity.nameOf(this.#setup.index)
-    let holder: Holder = holdsIt ? [name, Certainty.Stuck] : [null, Certainty.None]
-    const reply = this.#ask([Kind.Probe, 0, origin], Kind.Holding).then((frame) => {
-      if (frame[0] === Kind.Holding) holder = [frame[2], frame[3]]
-    })
-    await within(patienceMilliseconds, reply)
-    return holder
+    const holder = await within(patienceMilliseconds, this.#control().holderOf(origin))
+    return holder ?? (holdsIt ? [name, Certainty.Stuck] : [null, Certainty.None])
   }
 
   async takeEvents(): Promise<TraceEvent[]> {
-    const reply = this.isReady ? await this.#ask([Kind.Events, ''], Kind.Events) : undefined
-    return reply?.[0] === Kind.Events ? JSON.parse(reply[1]) : []
+    return this.isReady ? this.#control().takeEvents() : []
   }
 
-  async closeLoaders(): Promise<void> {
-    if (this.isReady) await this.#ask([Kind.Close], Kind.Close)
+  async close(): Promise<void> {
+    if (this.isReady) await this.#control().close()
   }
 
   /** Whether an answer's body is the parent's own, which then never made the trip. */
-  passedOn({ key, source }: Answer, shelf: string): boolean {
-    return this.#server.holds(key, shelf) === source
+  passedOn({ key, type, body }: Answer, route: number): boolean {
+    return this.#setup.owner.bodies.get({ keeper: this.#server, key, type, route }) === body
   }
 
   /** Ends an idle satellite, after its loaders have closed. */
   async retire(): Promise<void> {
     this.isEnded = true
-    const { tracer } = this.#setup.owner
+    const { tracer, bodies } = this.#setup.owner
     if (tracer) for (const event of await this.takeEvents()) tracer.add(event)
-    await within(closeMilliseconds, this.closeLoaders())
+    await within(closeMilliseconds, this.close())
     await this.end()
+    bodies.release(this.#server, this.#client)
   }
 
   end(): Promise<void> {
     this.isEnded = true
-    this.#setup.owner.satellites.delete(this)
+    this.#setup.owner.outside.delete(this)
     return this.#channel.end()
   }
 
-  #ask(frame: Frame, reply: Kind): Promise<Frame> {
-    this.tell(frame)
-    return new Promise((resolve) => this.#listeners.set(reply, resolve))
+  #control(): Remote<SatelliteControl> {
+    this.#remote ??= (require('comlink') as typeof import('comlink')).wrap<SatelliteControl>(this.#endpoint)
+    return this.#remote
   }
 
   #sender(wire: Wire): Send {
@@ -143,34 +176,30 @@ export class Satellite implements Hop {
   }
 
   #receive([wire, frame, body]: Envelope): void {
-    if (wire === Wire.Parent) this.#server.receive(frame)
+    const { owner, onRoom } = this.#setup
+    if (wire === Wire.Control) this.#endpoint.receive(frame)
+    else if (wire === Wire.Parent) this.#server.receive(frame)
     else if (wire === Wire.Child) {
       this.#client.receive(frame, body)
-      if (frame[0] === Kind.Result || frame[0] === Kind.Failure) this.#finish(frame[1])
-    } else if (frame[0] === Kind.HostCall) this.#callHost(frame)
-    else if (frame[0] === Kind.Died) this.#lastWords = frame
-    else if (frame[0] === Kind.Closable) this.#setup.owner.toHost(frame)
-    else this.#listeners.get(frame[0])?.(frame)
-  }
-
-  #finish(id: number): void {
-    this.#setup.owner.activity.end(this.#open.get(id) as Task)
-    this.#open.delete(id)
-    this.#setup.onRoom?.()
-  }
-
-  #callHost([, id, name, args]: HostCallFrame): void {
-    this.#setup.owner.callHost(name, args).then(
-      (value) => this.tell([Kind.HostReturn, id, value]),
-      (error) => this.tell([Kind.Failure, id, encodeThrown(error)]),
-    )
+      if (frame[0] !== Kind.Result && frame[0] !== Kind.Failure) return
+      owner.activity.end(this.#open.get(frame[1]) as Task)
+      this.#open.delete(frame[1])
+      onRoom?.()
+    } else if (frame[0] === Kind.Died) this.#lastWords = frame
+    else if (frame[0] === Kind.HostCall) {
+      const [, id, name, args] = frame
+      owner.callHost(name, args).then(
+        (value) => this.tell([Kind.HostReturn, id, value]),
+        (error) => this.tell(failureFrame(id, error)),
+      )
+    }
   }
 
   #ended(how: string, cause?: unknown): void {
     if (this.isEnded) return
-    const { owner, index, onDeath = owner.toHost } = this.#setup
+    const { owner, index, onDeath } = this.#setup
     this.isEnded = true
-    owner.satellites.delete(this)
+    owner.outside.delete(this)
     const origins = this.isReady ? [...new Set(Array.from(this.#open.values(), ({ origin }) => origin))] : undefined
     const encodedCause = cause === undefined ? null : encodeThrown(cause)
     onDeath(this.#lastWords ?? [Kind.Died, owner.activity.nameOf(index), how, encodedCause, encodeData(origins)])

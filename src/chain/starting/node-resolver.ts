@@ -1,6 +1,16 @@
 import defaultResolver from '../../../loaders/default/index.ts'
+import { Disk } from '../../files/disk.ts'
+import { Packages } from '../../files/packages.ts'
+import { Tsconfigs } from '../../files/tsconfig.ts'
 import type { LoaderContext, LoaderResult } from '../../loader/types.ts'
 import type { RequestKind } from '../../protocol/messages.ts'
+import type { ChainSettings } from '../../protocol/plan.ts'
+
+/** What a loader is told, but for its place, with a new view of the disk. */
+export function contextOf(settings: ChainSettings, disk = new Disk()): LoaderContext {
+  const packages = new Packages(disk)
+  return { ...settings, place: '', disk, packages, tsconfigs: new Tsconfigs(packages) }
+}
 
 export type NodeResolver = (specifier: string, referrer: string | null, kind?: RequestKind) => LoaderResult
 

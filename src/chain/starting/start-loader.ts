@@ -1,21 +1,22 @@
+import defaultResolver from '../../../loaders/default/index.ts'
 import type { HostFunctions, Loader, LoaderContext, LoaderFactory } from '../../loader/types.ts'
 import { decodeData } from '../../protocol/data.ts'
-import { describeValue } from '../../protocol/errors.ts'
+import { describeValue, LoaderError } from '../../protocol/errors.ts'
 import { isCompiledSource } from '../../protocol/messages.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { importModule } from '../../system/import-module.ts'
-import type { BodyCache } from '../stage/made.ts'
+import type { Visit } from '../stage.ts'
+import { loadApart } from './load-apart.ts'
 import { nodeResolver } from './node-resolver.ts'
-import { importShipped } from './shipped.ts'
 
 const shape = 'export default (options, host) => ({ async resolve(request, parent) { ... } })'
 
-/** Imports a loader and calls its factory. */
+/** Imports a loader and calls its factory. `cached` wraps its visits, if its bodies are kept on disk. */
 export async function startLoader(
   plan: LoaderPlan,
   host: HostFunctions,
   context: LoaderContext,
-): Promise<{ loader: Loader; cache: BodyCache | undefined }> {
+): Promise<{ loader: Loader; cached: ((base: typeof Visit) => typeof Visit) | undefined }> {
   const startedAt = Date.now()
   const url = isShipped(plan.use) ? plan.use : nodeResolver(context)(plan.use, null).key
   const namespace = await importLoader(url, context)
@@ -23,7 +24,7 @@ export async function startLoader(
   const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
   if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
   const caching = plan.cache && context.cacheFolder ? await import('../cache/index.ts') : undefined
-  return { loader, cache: caching?.openBodyCache({ plan, context, url, startedAt }) }
+  return { loader, cached: caching && ((base) => caching.cached(base, { plan, context, url, startedAt })) }
 }
 
 /** A module with no factory may have been written for Node's `module.register`. */
@@ -43,4 +44,28 @@ function misshapen(problem: string): TypeError {
 async function importLoader(use: string, context: LoaderContext): Promise<{ default?: unknown }> {
   if (isCompiledSource(use)) return (await import('./typescript-import.ts')).importTypeScript(use, context)
   return isShipped(use) ? importShipped(use) : importModule(use)
+}
+
+const names = [
+  'app',
+  'babel',
+  'default',
+  'http',
+  'import-map',
+  'log',
+  'mock',
+  'policy',
+  'record',
+  'replay',
+  'typescript',
+]
+
+/** The module of `loadline:<name>`, evaluated on first use. */
+async function importShipped(use: string): Promise<{ default?: unknown }> {
+  const name = use.slice('loadline:'.length)
+  if (name === 'default') return { default: defaultResolver }
+  if (name === 'typescript') return import('../../../loaders/typescript/index.ts')
+  if (names.includes(name)) return loadApart(name)
+  const message = `there is no such loader. Those shipped are ${names.map((known) => `loadline:${known}`).join(', ')}`
+  throw new LoaderError(message, { code: 'ERR_MODULE_NOT_FOUND' })
 }

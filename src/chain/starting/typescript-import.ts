@@ -11,7 +11,7 @@ import type { Tsconfigs } from '../../files/tsconfig.ts'
 import type { LoaderContext } from '../../loader/types.ts'
 import { types } from '../../protocol/messages.ts'
 import { importModule } from '../../system/import-module.ts'
-import { textOf } from '../source.ts'
+import { textOf } from '../body.ts'
 import { type NodeResolver, nodeResolver } from './node-resolver.ts'
 
 interface Instance {

@@ -61,7 +61,7 @@ async function runInNode({ key, folder }: Location, args: string[], flags: RunFl
   runMain(key, args, options, onEvents && ((events) => onEvents(events, String(options.root))))
 }
 
-export function runProgram(
+export async function runProgram(
   { key, folder }: Location,
   flags: RunFlags,
   options: RunOptions,
@@ -69,15 +69,18 @@ export function runProgram(
 ): Promise<void> {
   const { memoryLimit, stackSize, timeLimit } = flags
   const engine = flags.engine === 'node' ? undefined : flags.engine
+  const settings = { ...options, engine, memoryLimit, stackSize, timeLimit }
+  if (flags.watch)
+    return (await import('../../watch/index.ts')).watchProgram(
+      serviceOptions(flags, folder),
+      { key, options: settings },
+      applicationPath,
+    )
   return withService(flags, folder, async (service) => {
     // Loaded only now, while the loader thread boots.
     const { run } = await import('../../hosts/quickjs/index.ts')
-    const settings = { service: deferringOptimisation(service), ...options, engine, memoryLimit, stackSize, timeLimit }
-    const runOnce = async (signal?: AbortSignal): Promise<void> => {
-      process.exitCode = (await run(key, { ...settings, signal })).exitCode
-    }
     try {
-      await (flags.watch ? (await import('../watch.ts')).watchProgram(service, runOnce, applicationPath) : runOnce())
+      process.exitCode = (await run(key, { ...settings, service: deferringOptimisation(service) })).exitCode
     } finally {
       flags.onEvents?.(service.takeEvents(), String(service.options.root))
     }

@@ -22,12 +22,11 @@ async function listen(flags: ServeFlags, command: Command): Promise<void> {
   const { port, host: address, allowHost: allowHosts } = flags
   // Not an option, which every user of the machine could read.
   const token = process.env.LOADLINE_TOKEN || undefined
-  const server = await serve({ ...serviceOptions(flags, process.cwd()), port, address, allowHosts, token }).catch(
-    (error: NodeJS.ErrnoException) => {
-      if (error.code === 'ERR_INVALID_ARG_VALUE') command.error(`error: ${error.message}`)
-      throw error
-    },
-  )
+  const { prefetch: _, ...chain } = serviceOptions(flags, process.cwd())
+  const server = await serve({ ...chain, port, address, allowHosts, token }).catch((error: NodeJS.ErrnoException) => {
+    if (error.code === 'ERR_INVALID_ARG_VALUE') command.error(`error: ${error.message}`)
+    throw error
+  })
   // A second signal ends the process at once.
   const signals = ['SIGTERM', 'SIGINT']
   const drain = (): void => {

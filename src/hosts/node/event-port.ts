@@ -2,7 +2,7 @@
 
 import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
 import type { TraceEvent } from '../../protocol/events.ts'
-import { newWords } from '../../protocol/sharing.ts'
+import { newWords } from '../../protocol/plan.ts'
 
 /** More than a service waits for its own threads. */
 const patienceMilliseconds = 15_000

@@ -2,7 +2,7 @@
 // `import.meta.resolve` blocks the program's thread while it waits for them.
 import { readFileSync } from 'node:fs'
 import type { MessagePort } from 'node:worker_threads'
-import { fromPortable, type PortableOptions } from '../../service/sharing/portable.ts'
+import { fromPortable, type PortableOptions } from '../../sharing/portable.ts'
 import { Chain } from './chain.ts'
 import { serveEvents } from './event-port.ts'
 import { type ImportHooks, importHooks } from './imports.ts'

@@ -10,9 +10,9 @@ import {
   stringRule,
   stringsRule,
 } from '../../protocol/options.ts'
-import { serviceRules } from '../../service/options/options.ts'
-import { toPortable } from '../../service/sharing/portable.ts'
+import { serviceRules } from '../../service/options.ts'
 import type { LoaderService, ServiceOptions } from '../../service/types.ts'
+import { toPortable } from '../../sharing/portable.ts'
 import { importModule } from '../../system/import-module.ts'
 import { Chain, isCompiled, requestFor } from './chain.ts'
 import { filenameOf, urlOf } from './filenames.ts'

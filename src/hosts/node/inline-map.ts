@@ -1,8 +1,8 @@
 // Coverage tools and debuggers see only the code that runs, so for them it has to carry its map.
 
 import type { SourceMapSegment } from '@jridgewell/sourcemap-codec'
+import { nodeFlags } from '../../config/environment.ts'
 import { type ResolvedModule, types } from '../../protocol/messages.ts'
-import { nodeFlags } from '../../service/options/environment.ts'
 import { type Chain, textOf } from './chain.ts'
 
 const isWatched = Boolean(process.env.NODE_V8_COVERAGE) || /(?<![^\s"])--inspect/.test(nodeFlags())

@@ -1,7 +1,7 @@
 // `node --import loadline/register`
 import { isMainThread, parentPort } from 'node:worker_threads'
-import { environmentLoaders } from '../../service/options/environment-loaders.ts'
-import { fromPortable, toPortable } from '../../service/sharing/portable.ts'
+import { environmentLoaders } from '../../config/entries.ts'
+import { fromPortable, toPortable } from '../../sharing/portable.ts'
 import { Chain } from './chain.ts'
 import { install } from './install.ts'
 import { programFolder } from './program-folder.ts'

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { sourceMapUrl } from '../../protocol/source-map.ts'
+import { sourceMapUrl } from '../../protocol/source-text.ts'
 import type { Position } from '../../service/types.ts'
 import { type Chain, requestFor } from './chain.ts'
 import { facadeUrl } from './facades.ts'

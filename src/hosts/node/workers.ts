@@ -1,6 +1,6 @@
 // Gives the program's own worker threads the same loaders.
 import threads, { type WorkerOptions } from 'node:worker_threads'
-import type { PortableOptions } from '../../service/sharing/portable.ts'
+import type { PortableOptions } from '../../sharing/portable.ts'
 import type { Chain } from './chain.ts'
 import { Module, ownFolder, ownPath } from './internals.ts'
 

@@ -14,7 +14,7 @@ import {
   serviceRule,
   stringsRule,
 } from '../../protocol/options.ts'
-import { serviceRules } from '../../service/options/options.ts'
+import { serviceRules } from '../../service/options.ts'
 import type { LoaderService, ServiceOptions } from '../../service/types.ts'
 import type { HostModules } from './modules/catalog.ts'
 

@@ -33,5 +33,7 @@ export function readAsset(name: string): Buffer<ArrayBuffer> {
 /** A copy, since the caller may patch it. */
 export const engineBytes = (): Buffer<ArrayBuffer> => Buffer.from(readAsset(assets.engine))
 
+export const threadFile = undefined
+
 export const startThread = (options: WorkerOptions): Worker =>
   new Worker(readAsset(assets.start).toString(), { ...options, eval: true })

@@ -1,0 +1,176 @@
+// The part of a chain that runs in one thread or process, whatever carries its frames.
+import type { HostFunctions, Loader, LoaderContext } from '../loader/types.ts'
+import { decodeData, type EncodedData, encodeData } from '../protocol/data.ts'
+import type { TraceEvent } from '../protocol/events.ts'
+import { Certainty, type Frame, Kind, type Send } from '../protocol/frames.ts'
+import { type ChainSettings, type LoaderPlan, type Placement, Status } from '../protocol/plan.ts'
+import type { Activity } from './activity.ts'
+import { BodyTable } from './body.ts'
+import { type Hop, Replies, type Server } from './link.ts'
+import { Visit } from './stage.ts'
+import { contextOf } from './starting/node-resolver.ts'
+import { startLoader } from './starting/start-loader.ts'
+import { Tracer } from './tracer.ts'
+
+export type Holder = [loader: string | null, certainty: Certainty]
+
+/** Loaders that stand in a realm's part of the chain and run outside it. */
+export interface Outside {
+  /** Takes the frames that concern every realm: an invalidation, or a new root. */
+  tell(frame: Frame): void
+  holderOf?(origin: number): Promise<Holder>
+  takeEvents?(): Promise<TraceEvent[]>
+  close?(): Promise<void>
+  end?(): Promise<void>
+}
+
+export interface RealmSetup {
+  readonly settings: ChainSettings
+  readonly activity: Activity
+  readonly toHost: Send
+  /** Starts loaders that run somewhere else. If they die while they start, that ends the chain only if they are vital. */
+  place(placement: Placement, index: number, isVital: boolean): Promise<Hop>
+  die(how: string, cause: unknown): never
+}
+
+export class Realm {
+  readonly settings: ChainSettings
+  readonly activity: Activity
+  readonly toHost: Send
+  readonly bodies = new BodyTable()
+  readonly outside = new Set<Outside>()
+  readonly tracer: Tracer | undefined
+  /** What every loader here is told, but for its place. */
+  readonly context: LoaderContext
+  /** The other keys under which this realm's loaders may know some modules. */
+  aliasesOf = (_keys: readonly string[]): string[] => []
+  readonly #setup: RealmSetup
+  readonly #hostReplies: Replies<EncodedData>
+  readonly #host: HostFunctions
+  readonly #loaders: Pick<Loader, 'invalidate' | 'close'>[] = []
+
+  constructor(setup: RealmSetup) {
+    const { settings, activity } = setup
+    this.#setup = setup
+    this.settings = settings
+    this.activity = activity
+    this.toHost = setup.toHost
+    this.context = contextOf(settings)
+    this.tracer = settings.trace ? new Tracer(activity.loaders) : undefined
+    this.#hostReplies = new Replies(activity)
+    const call = async (name: string, args: unknown[]): Promise<unknown> =>
+      decodeData(await this.callHost(name, encodeData(args, `host.${name}: arguments`)))
+    const functions = settings.hostFunctions.map((name) => [name, (...args: unknown[]) => call(name, args)])
+    this.#host = Object.freeze(Object.fromEntries(functions))
+  }
+
+  /** Starts the loaders that this realm was made for, in order. */
+  async startAll(plans: readonly LoaderPlan[]): Promise<Hop[]> {
+    const hops: Hop[] = []
+    for (const [index, plan] of plans.entries()) hops.push(await this.startVital(plan, index))
+    return hops
+  }
+
+  /** `index` is the loader's number in `activity`. A loader that cannot start ends the realm. */
+  async startVital(plan: LoaderPlan, index = this.activity.register(plan.use)): Promise<Hop> {
+    const { activity } = this
+    const task = activity.begin(index, undefined, false)
+    try {
+      return await this.start(plan, index, true)
+    } catch (error) {
+      activity.resume(index, !plan.placement)
+      return this.#setup.die('failed to start', error)
+    } finally {
+      activity.end(task)
+    }
+  }
+
+  /** As `startVital`, but no other request waits for it, and a failure only rejects. */
+  async start(plan: LoaderPlan, index: number, isVital = false): Promise<Hop> {
+    if (plan.placement) return this.#setup.place(plan.placement, index, isVital)
+    const { activity, bodies, tracer } = this
+    const start = tracer?.now() ?? 0
+    const context = { ...this.context, base: plan.base ?? this.settings.base, place: plan.place ?? plan.use }
+    const { loader, cached } = await startLoader(plan, this.#host, context)
+    tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, start, end: tracer.now() })
+    this.adopt(loader)
+    const stage = { name: plan.use, index, loader, activity, bodies, disk: context.disk }
+    const Cached = cached?.(Visit) ?? Visit
+    const Wrapped = tracer?.wrap(Cached) ?? Cached
+    return (call, parent) => new Wrapped(stage, call, parent).answer()
+  }
+
+  /** Has these hooks called with those of the loaders. */
+  adopt(hooks: Pick<Loader, 'invalidate' | 'close'>): void {
+    this.#loaders.push(hooks)
+    if (hooks.close) this.activity.status[Status.HasCloseHook] = 1
+  }
+
+  callHost(name: string, args: EncodedData): Promise<EncodedData> {
+    return this.#hostReplies.expect((id) => this.toHost([Kind.HostCall, id, name, args]))
+  }
+
+  /** Drops the bodies of some keys, or of all, here and in the rest of the chain. */
+  invalidate(keys: readonly string[] | undefined, filesChanged: boolean): void {
+    const all = keys && [...keys, ...this.aliasesOf(keys)]
+    // First, so that the bodies there are gone by the time that they are told to forget their inputs.
+    for (const other of this.outside) other.tell([Kind.Invalidate, filesChanged ? 1 : 0, encodeData(all), 0])
+    this.bodies.invalidate(all, filesChanged)
+    if (!filesChanged) return
+    this.context.disk.forget()
+    for (const loader of this.#loaders) loader.invalidate?.()
+  }
+
+  /** Takes the frames that are for the realm itself, and returns false for any other. */
+  receive(frame: Frame): boolean {
+    if (frame[0] === Kind.HostReturn) this.#hostReplies.resolve(frame[1], frame[2])
+    else if (frame[0] === Kind.Failure) this.#hostReplies.reject(frame[1], frame[2], '')
+    else if (frame[0] === Kind.Invalidate) this.invalidate(decodeData(frame[2]) as string[] | undefined, frame[1] === 1)
+    else if (frame[0] === Kind.AddRoot) {
+      if (this.settings.roots.includes(frame[1])) return true
+      this.settings.roots.push(frame[1])
+      for (const other of this.outside) other.tell(frame)
+    } else return false
+    return true
+  }
+
+  /** The loader, here or outside, that holds the request that began as `origin`. */
+  async holderOf(origin: number): Promise<Holder> {
+    const reports = await this.#askOutside((other) => other.holderOf?.(origin))
+    const own = this.activity.holderOf(origin)
+    // A satellite knows which member of its group holds a request.
+    const exact = reports.find(([loader, certainty]) => certainty === Certainty.Sure && own[0]?.includes(`${loader}`))
+    return reports.find(([, certainty]) => certainty === Certainty.Stuck) ?? exact ?? own
+  }
+
+  async takeEvents(): Promise<TraceEvent[]> {
+    const others = await this.#askOutside((other) => other.takeEvents?.())
+    return [this.tracer?.take() ?? [], ...others].flat()
+  }
+
+  /** Runs the loaders' `close` hooks. */
+  async close(): Promise<void> {
+    for (const loader of this.#loaders) await loader.close?.()
+    await this.#askOutside((other) => other.close?.())
+  }
+
+  #askOutside<T>(ask: (other: Outside) => Promise<T> | undefined): Promise<T[]> {
+    return Promise.all([...this.outside].flatMap((other) => ask(other) ?? []))
+  }
+}
+
+/** Holds the frames for a server whose loaders have yet to start. */
+export class Inbox {
+  #server: Pick<Server, 'receive'> | undefined
+  readonly #early: Frame[] = []
+
+  readonly receive = (frame: Frame): void => {
+    if (this.#server) this.#server.receive(frame)
+    else this.#early.push(frame)
+  }
+
+  open(server: Pick<Server, 'receive'>): void {
+    this.#server = server
+    for (const frame of this.#early.splice(0)) server.receive(frame)
+  }
+}

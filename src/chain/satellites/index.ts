@@ -1,0 +1,140 @@
+// Starts loaders outside the realm that they stand in, in one of three ways.
+import { fileURLToPath } from 'node:url'
+import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from 'node:worker_threads'
+import type { Piscina } from 'piscina'
+import { decodeData } from '../../protocol/data.ts'
+import { LoaderError } from '../../protocol/errors.ts'
+import type { DiedFrame } from '../../protocol/frames.ts'
+import { type Placement, type Remote, Status } from '../../protocol/plan.ts'
+import type { Hop } from '../link.ts'
+import type { Realm } from '../realm.ts'
+import { Pool } from './pool.ts'
+import {
+  type Channel,
+  type ChannelEvents,
+  type Envelope,
+  type Launch,
+  Satellite,
+  type SatelliteSetup,
+} from './satellite.ts'
+
+type Local = Exclude<Placement, Remote>
+
+/** The hop that stands for the loaders. If they die while they start, that ends the chain only if they are vital. */
+export function place(owner: Realm, placement: Local, index: number, isVital: boolean): Promise<Hop> {
+  return new Promise((resolve, reject) => {
+    let endsChain = isVital
+    const onDeath = (lastWords: DiedFrame): void => (endsChain ? owner.toHost(lastWords) : reject(failure(lastWords)))
+    start(placement, { index, owner, onDeath, loaders: placement.loaders }).then((hop) => {
+      endsChain = true
+      resolve(hop)
+    }, reject)
+  })
+}
+
+function failure([, loader, how, encodedCause]: DiedFrame): LoaderError {
+  const cause = decodeData(encodedCause)
+  return new LoaderError(encodedCause ? `it ${how}: ${cause}` : `it ${how}`, {
+    code: 'ERR_LOADER_CRASHED',
+    loader,
+    cause,
+  })
+}
+
+async function start(placement: Local, setup: Omit<SatelliteSetup, 'launch'>): Promise<Hop> {
+  const { settings, activity } = setup.owner
+  const heap = settings.heapMegabytes
+  if (placement.kind === 'pool') {
+    return new Pool({ ...setup, launch: inPool(heap) }, placement.min, placement.max).start()
+  }
+  if (placement.kind === 'process') activity.status[Status.HasProcess] = 1
+  const satellite = new Satellite({ ...setup, launch: (placement.kind === 'process' ? inProcess : onThread)(heap) })
+  await satellite.ready
+  return satellite.resolve
+}
+
+const entry = fileURLToPath(new URL('./satellite.cjs', import.meta.url))
+
+const inProcess =
+  (heapMegabytes: number): Launch =>
+  (events) => {
+    const { fork } = require('node:child_process') as typeof import('node:child_process')
+    const child = fork(entry, {
+      execArgv: [`--max-old-space-size=${heapMegabytes}`],
+      serialization: 'advanced',
+      // The last pipe closes when this thread or process ends in any way, and the child's watchdog sees that.
+      stdio: ['ignore', 1, 2, 'ipc', 'pipe'],
+    })
+    const ended = new Promise<void>((resolve) => {
+      const end = (how: string, cause?: unknown): void => {
+        events.ended(how, cause)
+        resolve()
+      }
+      child.on('error', (error) => end('lost its process', error))
+      // Its last words may still be in the channel when it exits.
+      child.on('exit', (code, signal) => setImmediate(end, signal ? `was ended by ${signal}` : `exited with ${code}`))
+    })
+    child.on('message', events.receive)
+    return {
+      // A message to a child that has died goes nowhere, and `exit` tells why.
+      post: (message) => child.send(message, () => {}),
+      end() {
+        child.kill('SIGKILL')
+        return ended
+      },
+    }
+  }
+
+const onThread =
+  (heapMegabytes: number): Launch =>
+  (events) =>
+    overPort(events, (satellitePort, signal) => {
+      const worker = new Worker(entry, {
+        workerData: { satellitePort },
+        transferList: [satellitePort],
+        resourceLimits: { maxOldGenerationSizeMb: heapMegabytes },
+        stdout: true,
+        stderr: true,
+      })
+      signal.addEventListener('abort', () => void worker.terminate())
+      return new Promise((resolve, reject) => worker.on('exit', resolve).on('error', reject))
+    })
+
+/** piscina starts a thread for each task, and ends the thread when its task is aborted. */
+function inPool(heapMegabytes: number): Launch {
+  const pool: Piscina = new (require('piscina') as typeof import('piscina')).Piscina({
+    filename: entry,
+    minThreads: 0,
+    // The pool keeps to its own size. A task queued behind threads that are ending would never be given one.
+    maxThreads: Number.MAX_SAFE_INTEGER,
+    // Waiting in Atomics would freeze the loader's timers and its port.
+    atomics: 'disabled',
+    recordTiming: false,
+    resourceLimits: { maxOldGenerationSizeMb: heapMegabytes },
+  })
+  // A thread's error also rejects its task.
+  pool.on('error', () => {})
+  return (events) => overPort(events, (port, signal) => pool.run(port, { transferList: [port], signal }))
+}
+
+function overPort(events: ChannelEvents, run: (port: MessagePort, signal: AbortSignal) => Promise<unknown>): Channel {
+  const { port1, port2 } = new MessageChannel()
+  const stop = new AbortController()
+  port1.on('message', events.receive)
+  const end = (cause: unknown): void => {
+    for (let last = receiveMessageOnPort(port1); last; last = receiveMessageOnPort(port1)) {
+      events.receive(last.message as Envelope)
+    }
+    port1.close()
+    const isMemory = Reflect.get(Object(cause), 'code') === 'ERR_WORKER_OUT_OF_MEMORY'
+    events.ended(isMemory ? 'ran out of memory' : 'lost its thread', cause)
+  }
+  const ended = run(port2, stop.signal).then(() => end(undefined), end)
+  return {
+    post: (message) => port1.postMessage(message),
+    end() {
+      stop.abort()
+      return ended
+    },
+  }
+}

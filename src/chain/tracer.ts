@@ -1,0 +1,121 @@
+// Records what the loaders of one realm do. A service that does not trace has none of this.
+import { isMainThread, threadId } from 'node:worker_threads'
+import type { ParentResult } from '../loader/types.ts'
+import { errorOf, type HookEvent, maxEvents, sharedClock, type TraceEvent } from '../protocol/events.ts'
+import type { Content } from '../protocol/frames.ts'
+import type { ModuleRequest } from '../protocol/messages.ts'
+import type { Answer, LazyBody } from './body.ts'
+import type { Made } from './result.ts'
+import type { Visit } from './stage.ts'
+
+export class Tracer {
+  readonly now = sharedClock()
+  readonly thread: string
+  #events: TraceEvent[] = []
+
+  constructor(loaders: readonly string[]) {
+    this.thread = `${loaders.join(', ')} (${isMainThread ? `process ${process.pid}` : `thread ${threadId}`})`
+  }
+
+  add(event: TraceEvent): void {
+    if (this.#events.length < maxEvents) this.#events.push(event)
+  }
+
+  take(): TraceEvent[] {
+    return this.#events.splice(0)
+  }
+
+  /** Visits that record their hook and their body function. */
+  wrap(Base: typeof Visit): typeof Visit {
+    const tracer = this
+    return class TracedVisit extends Base {
+      /** Of the hook, and later of the body function. */
+      #span = new Span(tracer, this.stage.name, this.origin)
+      #cache: Made['cache']
+
+      override async answer(): Promise<Answer> {
+        const span = this.#span
+        const end = (outcome: Partial<HookEvent>): void => {
+          const { referrer, specifier, kind, attributes } = this.call
+          const asked = { referrer, specifier, kind, attributes, asked: this.parentRequests }
+          tracer.add({ event: 'hook', ...span.times(), ...asked, ...outcome })
+        }
+        try {
+          const answer = await super.answer()
+          end({
+            key: this.key,
+            type: this.type,
+            body: this.ownBody !== undefined ? 'own' : answer.body ? 'passed' : 'none',
+          })
+          return answer
+        } catch (error) {
+          end({ error: errorOf(error) })
+          throw error
+        }
+      }
+
+      override async make(origin: number): Promise<Content> {
+        const span = new Span(tracer, this.stage.name, origin)
+        const end = (outcome: object): void =>
+          tracer.add({ event: 'body', ...span.times(), key: this.key, type: this.type, cache: this.#cache, ...outcome })
+        this.#span = span
+        try {
+          const content = await super.make(origin)
+          end({ bytes: Buffer.byteLength(content) })
+          return content
+        } catch (error) {
+          end({ error: errorOf(error) })
+          throw error
+        }
+      }
+
+      override async callBody(origin: number): Promise<Made> {
+        const made = await super.callBody(origin)
+        this.#cache = made.cache
+        return made
+      }
+
+      override askParent(request: ModuleRequest): Promise<ParentResult> {
+        return this.#span.wait(() => super.askParent(request))
+      }
+
+      override read(body: LazyBody): Promise<Content> {
+        return this.#span.wait(() => super.read(body))
+      }
+    }
+  }
+}
+
+/** Times one hook or body function, and the part of it that is spent waiting for the parent. */
+class Span {
+  readonly #tracer: Tracer
+  readonly #loader: string
+  readonly #origin: number
+  readonly #start: number
+  #waiting = 0
+  #openWaits = 0
+  #waitingSince = 0
+
+  constructor(tracer: Tracer, loader: string, origin: number) {
+    this.#tracer = tracer
+    this.#loader = loader
+    this.#origin = origin
+    this.#start = tracer.now()
+  }
+
+  /** Waits that overlap count once. */
+  async wait<T>(forParent: () => T | Promise<T>): Promise<T> {
+    if (this.#openWaits++ === 0) this.#waitingSince = this.#tracer.now()
+    try {
+      return await forParent()
+    } finally {
+      if (--this.#openWaits === 0) this.#waiting += this.#tracer.now() - this.#waitingSince
+    }
+  }
+
+  times(): Pick<HookEvent, 'thread' | 'loader' | 'origin' | 'start' | 'end' | 'waiting'> {
+    const end = this.#tracer.now()
+    const waiting = this.#waiting + (this.#openWaits > 0 ? end - this.#waitingSince : 0)
+    return { thread: this.#tracer.thread, loader: this.#loader, origin: this.#origin, start: this.#start, end, waiting }
+  }
+}

@@ -1,0 +1,32 @@
+// What a service takes from the process that it runs in.
+
+import { join, resolve } from 'node:path'
+import { badArgument } from '../protocol/errors.ts'
+
+export const nodeFlags = (): string => `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`
+
+/** The export conditions that Node itself uses here, beside `import`, `require` and `default`. */
+export function nodeConditions(): string[] {
+  const flags = nodeFlags().replaceAll('"', '')
+  const given = Array.from(flags.matchAll(/\s?(?:--conditions[= ]|(?<!\S)-C )\s*(\S+)/g), ([, name]) => name as string)
+  const addons = /--no-addons\b/.test(flags) ? [] : ['node-addons']
+  return ['node', ...addons, ...(Reflect.get(process.features, 'require_module') ? ['module-sync'] : []), ...given]
+}
+
+/** The `cache` option as a path. The default is in the user's own cache folder, never in a shared one. */
+export function cacheFolder(option: string | boolean = true): string | undefined {
+  if (typeof option === 'string') return resolve(option)
+  const { XDG_CACHE_HOME, LOCALAPPDATA, HOME } = process.env
+  const underHome = HOME && join(HOME, process.platform === 'darwin' ? 'Library/Caches' : '.cache')
+  const parent = XDG_CACHE_HOME || (process.platform === 'win32' ? LOCALAPPDATA : underHome)
+  return option && parent ? resolve(parent, 'loadline') : undefined
+}
+
+/** The secret that a server and its clients share. The error never shows it. */
+export function checkToken(name: string, token: unknown): string | undefined {
+  if (token === undefined || (typeof token === 'string' && /^[!-~]+$/.test(token))) return token
+  throw badArgument(`${name} must be a string of visible ASCII characters`)
+}
+
+export const environmentToken = (): string | undefined =>
+  checkToken('LOADLINE_TOKEN', process.env.LOADLINE_TOKEN || undefined)

@@ -1,0 +1,38 @@
+// What is learned from a module's text before any engine sees it.
+import type { ModuleRequest } from './messages.ts'
+
+let lexer: typeof import('es-module-lexer') | undefined
+
+/** Spares a program with no imports the start of the lexer. */
+const mayImport = /\b(?:import|from)\s*["'{*/]|\bimport\s/
+
+/** The static imports of an ES module, in source order. */
+export function staticImports(referrer: string, source: string): ModuleRequest[] {
+  if (!mayImport.test(source)) return []
+  lexer ??= require('es-module-lexer') as typeof import('es-module-lexer')
+  const requests: ModuleRequest[] = []
+  for (const found of lexer.parse(source)[0]) {
+    if (found.type !== 'static' && found.type !== 'reexport-star') continue
+    const attributes = found.attributes ? Object.fromEntries(found.attributes) : undefined
+    requests.push({ referrer, specifier: found.specifier, attributes })
+  }
+  return requests
+}
+
+/** One step back from a body towards its original: a source map as JSON, or the URL that a comment gives for one. */
+export type MapLayer = { json: string } | { url: string }
+
+const mapMarker = 'sourceMappingURL='
+const mapComment = /^\/[/*][#@] sourceMappingURL=([^\s*'"`]+)[ \t]*(?:\*\/)?/
+const lineOfComment = /^\s*(?:\/\/[^'"`]*|\/\*[^'"`*]*\*\/\s*)?$/
+
+/**
+ * The URL of a module's source map, by ECMA-426's rule for tools that do not parse: only comments may follow its
+ * comment, and none of them may hold a quote, which could end a string that the comment is a part of.
+ */
+export function sourceMapUrl(source: string): string | undefined {
+  const at = source.lastIndexOf(mapMarker) - '//# '.length
+  const [comment, url] = (at >= 0 && mapComment.exec(source.slice(at))) || []
+  const rest = comment ? source.slice(at + comment.length).split('\n') : []
+  return rest.every((line) => lineOfComment.test(line)) ? url : undefined
+}

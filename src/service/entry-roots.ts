@@ -1,0 +1,42 @@
+import { existsSync, realpathSync } from 'node:fs'
+import { dirname, resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { findRoot } from '../files/packages.ts'
+import type { Call } from '../protocol/call.ts'
+import type { ChainSettings } from '../protocol/plan.ts'
+
+/** Finds the roots of a service that was given none. Only the host asks for entry points, so a guest adds none. */
+export class EntryRoots {
+  readonly #settings: ChainSettings
+
+  constructor(settings: ChainSettings) {
+    this.#settings = settings
+  }
+
+  /** Adds the root that this request brings, if any, to the settings, and returns it. */
+  admit({ referrer, specifier, platform }: Call): string | undefined {
+    const { roots, base } = this.#settings
+    if (referrer !== null && roots.length > 0) return undefined
+    // Node asks for any file that it found by itself as if it were an entry point, a dependency's too.
+    const file = platform === 'node' ? undefined : this.#fileOf(referrer ?? specifier)
+    if (!file && roots.length > 0) return undefined
+    const root = findRoot(file ? dirname(file) : base)
+    if (roots.includes(root)) return undefined
+    roots.push(root)
+    return root
+  }
+
+  #fileOf(name: string): string | undefined {
+    const isUrl = name.startsWith('file:')
+    if (!isUrl && /^[\w+.-]{2,}:|^[^./\\]*$/.test(name)) return undefined
+    try {
+      const path = isUrl ? fileURLToPath(name) : resolve(this.#settings.base, name)
+      // A missing entry gets its folder too, so that it is reported as missing and not as forbidden.
+      if (existsSync(path)) return realpathSync.native(path)
+      return isUrl || /^[./\\]/.test(name) ? path : undefined
+    } catch {
+      // The resolver says what is wrong with the name.
+      return undefined
+    }
+  }
+}

@@ -1,0 +1,152 @@
+// What went wrong with a chain, and which requests are to blame.
+import { originOf } from '../protocol/call.ts'
+import { decodeData } from '../protocol/data.ts'
+import { describeRequest, describeValue, LoaderError, quote } from '../protocol/errors.ts'
+import type { DiedFrame } from '../protocol/frames.ts'
+import { Status } from '../protocol/plan.ts'
+import type { Pending } from './requests.ts'
+import { type ChainThreads, type Ending, type LoaderThread, loaderOn } from './threads.ts'
+
+export interface Fault {
+  readonly code: 'ERR_LOADER_CRASHED' | 'ERR_LOADER_TIMEOUT'
+  readonly loader: string
+  /** Completes "Loader X ...". */
+  readonly how: string
+  /** Completes the message. */
+  readonly detail: string
+  readonly cause?: unknown
+  /** Those of the requests in flight that surely caused it, or that cannot succeed while it lasts. */
+  culprits(inFlight: Pending[]): Pending[]
+  /** Whether the next request is bound to meet it, so that it need not be reported now. */
+  readonly recurs?: boolean
+}
+
+export function faultError({ code, loader, how, detail, cause }: Fault, pending?: Pending): LoaderError {
+  const during = pending ? ` while resolving ${describeRequest(pending.call)}` : ''
+  return new LoaderError(`Loader ${quote(loader)} ${how}${during}${detail}`, { code, loader, cause })
+}
+
+export function reportedDeath([, loader, how, encodedCause, encodedOrigins]: DiedFrame): Fault {
+  const cause = decodeData(encodedCause)
+  const origins = decodeData(encodedOrigins) as number[] | undefined
+  const said = cause instanceof Error ? String(cause) : describeValue(cause)
+  return {
+    code: 'ERR_LOADER_CRASHED',
+    loader,
+    how,
+    detail: encodedCause ? `: ${said}` : '',
+    cause,
+    recurs: !origins,
+    culprits(inFlight: Pending[]): Pending[] {
+      if (!origins) return inFlight
+      return origins.length === 1 ? ifSingle(inFlight.filter(({ call }) => originOf(call) === origins[0])) : []
+    },
+  }
+}
+
+export function silentDeath(threads: ChainThreads, thread: LoaderThread, ending: Ending): Fault {
+  // A thread that never ran is no request's fault, and every request is bound to meet the same.
+  const recurs = Atomics.load(thread.status, Status.HasBooted) === 0
+  return {
+    code: 'ERR_LOADER_CRASHED',
+    loader: loaderOn(thread),
+    ...ending,
+    recurs,
+    culprits: (inFlight) => (recurs ? inFlight : runningOn(threads, thread, inFlight)),
+  }
+}
+
+/** Shared threads are gone for a reason that this host cannot know. A request that caused it will do so again. */
+export const lostChain = ({ first }: ChainThreads): Fault => ({
+  code: 'ERR_LOADER_CRASHED',
+  loader: loaderOn(first),
+  how: 'lost its thread',
+  detail: '',
+  recurs: true,
+  culprits: () => [],
+})
+
+export function timeout(loader: string, pending: Pending, why: string, culprits: Pending[] = []): Fault {
+  return {
+    code: 'ERR_LOADER_TIMEOUT',
+    loader,
+    how: `timed out after ${Math.round(pending.timeout)} ms`,
+    detail: `: ${why}. If it is only slow, raise the timeout`,
+    culprits: () => culprits,
+  }
+}
+
+/** The request that a stuck or dead thread was working on, where that can be told without asking it. */
+export function runningOn(threads: ChainThreads, thread: LoaderThread, inFlight: Pending[]): Pending[] {
+  const running = Atomics.load(thread.status, Status.Running)
+  if (running !== 0) return ifSingle(inFlight.filter(({ call }) => originOf(call) === running))
+  return threads.isPrefetching || threads.use !== 'alone' ? [] : ifSingle(inFlight)
+}
+
+const ifSingle = (suspects: Pending[]): Pending[] => (suspects.length === 1 ? suspects : [])
+
+const firstPauseMilliseconds = 500
+const longestPauseMilliseconds = 5000
+
+/** Crashes in a row. Past the allowance, each one doubles a pause in which nothing is tried. */
+class Streak {
+  fault: Fault | undefined
+  #count = 0
+  #pausedUntil = 0
+  readonly #allowance: number
+
+  constructor(allowance: number) {
+    this.#allowance = allowance
+  }
+
+  add(fault: Fault): void {
+    this.fault = fault
+    const excess = ++this.#count - this.#allowance
+    const pause = excess < 0 ? 0 : Math.min(firstPauseMilliseconds * 2 ** excess, longestPauseMilliseconds)
+    this.#pausedUntil = performance.now() + pause
+  }
+
+  reset(): void {
+    this.fault = undefined
+    this.#count = 0
+  }
+
+  /** The last fault, told as the reason for not trying. */
+  refusal(): Fault | undefined {
+    const left = this.fault ? Math.ceil(this.#pausedUntil - performance.now()) : 0
+    if (!this.fault || left <= 0) return undefined
+    const detail = `${this.fault.detail} (${this.#count} crashes in a row, so it is not tried again for ${left} ms)`
+    return { ...this.fault, detail }
+  }
+}
+
+/** Fails requests at once where loaders keep dying, so that there is no storm of restarts. */
+export class Breaker {
+  /** One bad request is paused first, before it can take every other request down with it. */
+  readonly #ofRequest = new Streak(3)
+  readonly #ofChain = new Streak(5)
+  #origin: number | undefined
+
+  recordCrash(fault: Fault, pending: Pending): void {
+    if (!this.#isLastCulprit(pending)) this.#ofRequest.reset()
+    else if (!fault.recurs) this.#ofChain.reset()
+    this.#origin = originOf(pending.call)
+    this.#ofRequest.add(fault)
+    this.#ofChain.add(fault)
+  }
+
+  recordAnswer(pending: Pending): void {
+    this.#ofChain.reset()
+    if (this.#isLastCulprit(pending)) this.#ofRequest.reset()
+  }
+
+  refusal(pending: Pending): LoaderError | undefined {
+    const isSame = this.#isLastCulprit(pending)
+    const fault = this.#ofChain.refusal() ?? (isSame ? this.#ofRequest.refusal() : undefined)
+    return fault && faultError(fault, pending)
+  }
+
+  #isLastCulprit({ call }: Pending): boolean {
+    return this.#origin !== undefined && originOf(call) === this.#origin
+  }
+}

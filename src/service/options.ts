@@ -1,0 +1,113 @@
+import { realpathSync, statSync } from 'node:fs'
+import { resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { endAtRemote, toPlans } from '../config/entries.ts'
+import { cacheFolder, nodeConditions } from '../config/environment.ts'
+import { badArgument } from '../protocol/errors.ts'
+import {
+  allOptional,
+  anyRule,
+  arrayRule,
+  booleanRule,
+  checkOption,
+  checkOptions,
+  functionRule,
+  isName,
+  millisecondsRule,
+  type OptionRules,
+  objectRule,
+  pathRule,
+  stringsRule,
+  wholeNumberRule,
+} from '../protocol/options.ts'
+import { type ChainSettings, isUsers, type LoaderPlan, programId, shippedPlan } from '../protocol/plan.ts'
+import type { ResolveOptions, ServiceOptions } from './types.ts'
+
+/** The options, checked and complete. */
+export interface Configuration {
+  /** The loaders of each thread, first thread first. */
+  readonly threads: readonly LoaderPlan[][]
+  readonly settings: ChainSettings
+  readonly prefetch: boolean
+  readonly busSize: number
+  readonly host: NonNullable<ServiceOptions['host']>
+}
+
+const megabyte = 1024 * 1024
+
+export const serviceRules: OptionRules<ServiceOptions> = allOptional({
+  shared: anyRule,
+  root: pathRule,
+  loaders: arrayRule,
+  packageLoaders: booleanRule,
+  rootPackage: pathRule,
+  conditions: stringsRule,
+  timeout: millisecondsRule,
+  prefetch: booleanRule,
+  cache: ['a folder or false', (value) => isName(value) || typeof value === 'boolean'],
+  cacheSize: wholeNumberRule(1, 2 ** 40, 'bytes'),
+  busSize: wholeNumberRule(1, 512 * megabyte, 'bytes'),
+  loaderMemoryLimit: wholeNumberRule(16 * megabyte, 2 ** 40, 'bytes'),
+  trace: booleanRule,
+  host: objectRule,
+})
+
+export function configure(options: ServiceOptions): Configuration {
+  checkOptions(options, serviceRules)
+  const { loaders = [], conditions = [], prefetch = true, packageLoaders = false, trace = false, host = {} } = options
+  const { timeout = 30_000, loaderMemoryLimit: heap = 1024 * megabyte } = options
+  for (const [name, value] of Object.entries(host)) checkOption(`host.${name}`, value, functionRule)
+  const root = options.root === undefined ? undefined : checkFolder('root', options.root)
+  return {
+    threads: assignThreads([
+      ...endAtRemote(loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`))),
+      [shippedPlan('default')],
+    ]),
+    settings: {
+      run: { id: Math.random().toString(36).slice(2), program: programId() },
+      base: root ?? process.cwd(),
+      roots: root ? [root] : [],
+      rootPackage: options.rootPackage === undefined ? undefined : checkFolder('rootPackage', options.rootPackage),
+      conditions,
+      nodeConditions: nodeConditions(),
+      cacheFolder: cacheFolder(options.cache),
+      cacheSize: options.cacheSize ?? 512 * megabyte,
+      timeout,
+      heapMegabytes: Math.ceil(heap / megabyte),
+      trace,
+      hostFunctions: Object.keys(host),
+      packageLoaders,
+      // For a remote chain, each lot costs a round trip over the network.
+      prefetchWidth: 'remote' in Object(loaders.at(-1)) ? 512 : 128,
+    },
+    prefetch,
+    busSize: options.busSize ?? megabyte,
+    host,
+  }
+}
+
+const resolveRules: OptionRules<ResolveOptions> = allOptional({
+  body: booleanRule,
+  compile: booleanRule,
+  timeout: millisecondsRule,
+  maxWait: millisecondsRule,
+})
+
+export const checkResolveOptions = (options: ResolveOptions): void => checkOptions(options, resolveRules)
+
+function checkFolder(name: string, root: string | URL): string {
+  const path = String(root).startsWith('file:') ? fileURLToPath(root) : resolve(String(root))
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(path)
+  throw badArgument(`${name} must be a folder, and ${path} is not one`)
+}
+
+/** Each entry with a user's code has a thread of its own. Ours ride on a neighbour's. */
+function assignThreads(entries: LoaderPlan[][]): LoaderPlan[][] {
+  const threads: LoaderPlan[][] = [[]]
+  for (const loaders of entries) {
+    const last = threads.at(-1) as LoaderPlan[]
+    if (loaders.some(isUsers) && last.some(isUsers)) threads.push(loaders)
+    else last.push(...loaders)
+  }
+  return threads
+}

@@ -1,0 +1,126 @@
+// `loadline run --watch`. Each run has a thread of its own, so that even a busy one can be ended, and all share one
+// warm chain, which gives each the files as they are then.
+import { fstatSync, readdirSync, statSync } from 'node:fs'
+import { basename, dirname, join, relative } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { Worker } from 'node:worker_threads'
+import { loaderFiles } from '../chain/cache/loader-code.ts'
+import { contextOf, nodeResolver } from '../chain/starting/node-resolver.ts'
+import { printable } from '../cli/terminal.ts'
+import { type Basis, basisOfError, namesIn } from '../files/basis.ts'
+import { Disk } from '../files/disk.ts'
+import { contains, installedPackageOf } from '../files/paths.ts'
+import type { LoaderContext } from '../loader/types.ts'
+import { isShipped } from '../protocol/plan.ts'
+import { describeChain } from '../service/describe-chain.ts'
+import { configure } from '../service/options.ts'
+import { createLoaderService } from '../service/service.ts'
+import type { ServiceOptions } from '../service/types.ts'
+import { orNothing } from '../system/or-nothing.ts'
+import type { Program, RunMessage } from './run.ts'
+import { Watcher } from './watcher.ts'
+
+const namesShown = 5
+
+/** `application` is the folder or archive that the program comes from, if it is one. */
+export async function watchProgram(options: ServiceOptions, program: Program, application?: string): Promise<never> {
+  const root = String(options.root)
+  const watcher = new Watcher()
+  for (;;) {
+    const code = new ChainCode(options, watcher)
+    code.addLoadersOf(root)
+    if (application) code.addTree(application)
+    const service = createLoaderService(options)
+    let changed: string[]
+    do {
+      const folders = new Set([root])
+      const worker = new Worker(new URL('./watched-run.cjs', import.meta.url), {
+        workerData: { shared: service.share(), ...program },
+      })
+      worker.on('message', (message: RunMessage) => {
+        if (typeof message === 'string') {
+          watcher.add(message)
+          for (const path of namesIn(message)) {
+            if (basename(path) === 'package.json') code.addLoadersOf(dirname(path))
+            if (contains(root, dirname(path)) && !installedPackageOf(path)) folders.add(dirname(path))
+          }
+          return
+        }
+        // It is unknown what such a loader looked at, and so what would mend it. These are near the cause.
+        if (message.isLoadersFault) watcher.add(basisOfContents([...folders].flatMap(withEntries)), false)
+        console.error(`loadline: ${message.outcome}. Waiting for changes`)
+      })
+      worker.on('error', (error) => console.error(printable(`loadline: failed: ${error}. Waiting for changes`)))
+      changed = await watcher.changes()
+      await worker.terminate()
+      watcher.renew()
+      service.invalidate(...changed)
+      const names = changed.slice(0, namesShown).map((path) => printable(relative(root, path) || '.'))
+      console.error(`loadline: ${names.join(', ')}${changed.length > namesShown ? ' and more' : ''} changed`)
+    } while (!changed.some((path) => code.paths.has(path)))
+    await service.close()
+  }
+}
+
+/** What a chain cannot take in while it runs: its loaders' own code, and an application, whose keys name no files. */
+class ChainCode {
+  readonly paths = new Set<string>()
+  readonly #options: ServiceOptions
+  readonly #watcher: Watcher
+  readonly #context: LoaderContext
+  readonly #seen = new Set<string>()
+
+  constructor(options: ServiceOptions, watcher: Watcher) {
+    this.#options = options
+    this.#watcher = watcher
+    this.#context = contextOf(configure(options).settings)
+  }
+
+  addLoadersOf(folder: string): void {
+    if (!this.#isNew(folder)) return
+    const { disk } = this.#context
+    // What is wrong with a declaration or a loader is for the run to report.
+    for (const { use, from, realm } of orNothing(() => describeChain(this.#options, folder)) ?? []) {
+      const referrer = typeof from === 'string' ? pathToFileURL(from).href : null
+      if (isShipped(use) || realm?.kind === 'remote' || !this.#isNew(`${use} ${referrer}`)) continue
+      try {
+        const [files, way] = disk.track(() =>
+          loaderFiles(nodeResolver(this.#context)(use, referrer).key, this.#context),
+        )
+        this.#add(way + disk.basisOf(files))
+      } catch (error) {
+        this.#add(basisOfError(error))
+      }
+    }
+  }
+
+  addTree(path: string): void {
+    const inside = orNothing(() => readdirSync(path, { recursive: true, encoding: 'utf8' })) ?? []
+    this.#add(basisOfContents([path, ...inside.map((name) => join(path, name))]))
+  }
+
+  #add(basis: Basis): void {
+    this.#watcher.add(basis)
+    for (const path of namesIn(basis)) this.paths.add(path)
+  }
+
+  #isNew(name: string): boolean {
+    return this.#seen.size < this.#seen.add(name).size
+  }
+}
+
+const withEntries = (folder: string): string[] => [
+  folder,
+  ...(orNothing(() => readdirSync(folder)) ?? []).map((name) => join(folder, name)),
+]
+
+/** As they are now. Output that is redirected into the project would have each run start the next. */
+function basisOfContents(paths: string[]): Basis {
+  const outputs = [1, 2].map((descriptor) => fstatSync(descriptor))
+  const isOutput = (path: string): boolean => {
+    const file = orNothing(() => statSync(path))
+    return outputs.some(({ dev, ino }) => dev === file?.dev && ino === file.ino)
+  }
+  const disk = new Disk()
+  return disk.renewed(disk.basisOf(paths.filter((path) => !isOutput(path))))
+}

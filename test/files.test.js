@@ -1,0 +1,72 @@
+import assert from 'node:assert/strict'
+import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, statSync, symlinkSync, utimesSync } from 'node:fs'
+import { test } from 'node:test'
+import { setTimeout as delay } from 'node:timers/promises'
+import fc from 'fast-check'
+import { Disk } from '../.build/internals.js'
+import { project } from './support/project.js'
+
+const name = fc.constantFrom('a', 'b', 'd', 'd/a', 'd/b', 'd/é f')
+const edit = fc.record({
+  kind: fc.constantFrom('file', 'folder', 'link', 'nothing'),
+  name,
+  other: name,
+  digit: fc.nat(9),
+})
+
+function apply(app, { kind, name, other, digit }) {
+  const path = app.path(name)
+  try {
+    // A file is written in place, with the same size and the same time.
+    if (kind !== 'file') rmSync(path, { recursive: true, force: true })
+    if (kind === 'folder') mkdirSync(path)
+    if (kind === 'link') symlinkSync(app.path(other), path)
+    if (kind !== 'file') return
+    app.write(name, String(digit))
+    utimesSync(path, 1, 1)
+  } catch {
+    // Something else is in the way, and the disk stays as it is.
+  }
+}
+
+const truth = (path) =>
+  existsSync(path) ? [realpathSync(path), statSync(path).isFile() && readFileSync(path, 'utf8')] : null
+
+test('a basis stops holding whenever what was seen has changed, however soon and however slightly', () => {
+  let changes = 0
+  const property = fc.property(
+    fc.array(edit, { maxLength: 8 }),
+    fc.array(edit, { maxLength: 3 }),
+    name,
+    (before, after, name) => {
+      const app = project()
+      const path = app.path(name)
+      for (const one of before) apply(app, one)
+      const disk = new Disk()
+      const [, basis] = disk.track(() => disk.locate(path).kind === 'file' && disk.read(path))
+      const seen = JSON.stringify(truth(path))
+      assert.deepEqual(new Disk().changed(basis), [])
+      for (const one of after) apply(app, one)
+      if (JSON.stringify(truth(path)) === seen) return
+      changes++
+      assert.ok(new Disk().changed(basis).includes(path))
+    },
+  )
+  fc.assert(property, { seed: 20270102, numRuns: 700 })
+  assert.ok(changes > 40, `only ${changes} runs changed anything`)
+})
+
+test('a file that has settled is judged by its version, or by its content for the disk cache', async () => {
+  const app = project({ a: 'one' })
+  await delay(40)
+  const disk = new Disk()
+  const [, basis] = disk.track(() => disk.read(app.path('a')))
+  const lasting = disk.byContent(basis)
+  app.write('a', 'one')
+  assert.deepEqual(
+    [basis, lasting].map((one) => disk.changed(one)),
+    [[app.path('a')], []],
+  )
+  app.write('a', 'two')
+  assert.deepEqual(disk.changed(lasting), [app.path('a')])
+})

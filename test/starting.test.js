@@ -1,0 +1,106 @@
+// What can go wrong before any loader runs.
+import assert from 'node:assert/strict'
+import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { buildSync } from 'esbuild'
+import { createLoaderService, describeChain } from 'loadline'
+import { serve } from 'loadline/server'
+import { cli, node, project, repository } from './support/project.js'
+import { host, loader } from './support/service.js'
+
+/** A project with a copy of the package in `own`, which a test may damage. */
+function withCopy(files) {
+  const app = project(files)
+  cpSync(join(repository, 'dist'), app.path('own/dist'), {
+    recursive: true,
+    filter: (path) => !path.includes('.code-cache'),
+  })
+  cpSync(join(repository, 'package.json'), app.path('own/package.json'))
+  symlinkSync(join(repository, 'node_modules'), app.path('own/node_modules'))
+  return app
+}
+
+test('a misspelt option is refused, by every entry point of the service', async (t) => {
+  const refused = (name) => ({ code: 'ERR_INVALID_ARG_VALUE', message: new RegExp(`'${name}'`) })
+  assert.throws(() => createLoaderService({ loader: ['./policy.js'] }), refused('loader'))
+  assert.throws(() => createLoaderService({ loaders: [{ use: './a.js', option: {} }] }), refused('option'))
+  assert.throws(() => describeChain({ Root: '.' }, '.'), refused('Root'))
+  await assert.rejects(serve({ tokn: 'secret' }), refused('tokn'))
+  const service = createLoaderService()
+  t.after(() => service.close())
+  assert.throws(() => service.resolveSync({ specifier: 'node:fs' }, { maxwait: 5 }), refused('maxwait'))
+  await assert.rejects(service.resolve({ specifier: 'node:fs' }, { body: 0 }), /options\.body must be true or false/)
+})
+
+for (const way of ['resolveSync', 'resolve']) {
+  test(`a program that has bundled loadline is told so, by ${way}`, async () => {
+    const app = project({
+      'app.js': `import { createLoaderService } from ${JSON.stringify(join(repository, 'dist/index.js'))}
+        try { await createLoaderService().${way}({ specifier: './app.js' }) } catch (error) { console.log(error.message) }`,
+    })
+    buildSync({
+      entryPoints: [app.path('app.js')],
+      bundle: true,
+      platform: 'node',
+      format: 'esm',
+      outfile: app.path('out/app.js'),
+      logLevel: 'error',
+    })
+    const { stdout } = await node([app.path('out/app.js')])
+    assert.match(stdout, /got no thread.*thread\.cjs does not exist\. A bundler must leave/)
+  })
+}
+
+test('a thread that cannot load its code does not blame memory', async () => {
+  const app = withCopy({ 'app.js': '', 'own/dist/x': '' })
+  writeFileSync(app.path('own/dist/thread.bundle.cjs'), 'throw new Error("damaged")')
+  const { stderr } = await node([app.path('own/dist/cli.cjs'), 'run', 'app.js'], { cwd: app.root })
+  assert.match(stderr, /got no thread.*(damaged|ended before it had loaded)/)
+})
+
+test('a thread that ends without a word is not said to have run out of memory', async () => {
+  const { stdout } = await host(
+    { 'a.mjs': loader("process.removeAllListeners('exit'); process.exit()") },
+    `try { createLoaderService({ loaders: ['./a.mjs'] }).resolveSync({ specifier: 'x' }) } catch (error) { console.log(error.message) }`,
+  )
+  assert.match(stdout, /"\.\/a\.mjs" lost its thread.*with no word of why/)
+})
+
+test('too few file descriptors are named, and never taken for a timeout', {
+  skip: process.platform === 'win32',
+}, async () => {
+  const app = project({ 'app.js': "console.log('hello')" })
+  const outputs = []
+  for (let limit = 20; limit <= 30; limit++) {
+    const command = [`ulimit -n ${limit}; exec "$@"`, 'sh', process.execPath, cli, 'run', 'app.js', '--no-cache']
+    const { stdout, stderr } = await node(['-c', ...command], { executable: 'sh', cwd: app.root })
+    outputs.push(stdout + stderr)
+  }
+  assert.doesNotMatch(outputs.join(), /ERR_LOADER_TIMEOUT|out of memory/)
+  assert.match(outputs.join(), /got no thread.*too many open files/)
+})
+
+test('a damaged start-up cache is a miss, and is written again', async () => {
+  const app = withCopy({ 'app.js': "console.log('hello')" })
+  const run = async () =>
+    (
+      await node([app.path('own/dist/cli.cjs'), 'run', 'app.js'], {
+        cwd: app.root,
+        env: { NODE_DISABLE_COMPILE_CACHE: '' },
+      })
+    ).stdout
+  await run()
+  const files = readdirSync(app.path('own/dist/.code-cache')).map((name) => app.path(`own/dist/.code-cache/${name}`))
+  assert.equal(files.length, 2)
+  for (const damage of [
+    (bytes) => bytes.fill(0, 8192, 16_384),
+    (bytes) => bytes.subarray(0, 5000),
+    (bytes) => bytes.fill(0),
+  ]) {
+    const damaged = files.map((file) => damage(readFileSync(file)))
+    for (const [index, file] of files.entries()) writeFileSync(file, damaged[index])
+    assert.equal(await run(), 'hello\n')
+    for (const [index, file] of files.entries()) assert.ok(!readFileSync(file).equals(damaged[index]))
+  }
+})
