@@ -1,4 +1,5 @@
 // A running copy of quickjs-wasi: its file, its memory and the limits on that, and the ways in and out.
+import { relyOnBuild } from '../system/reliance.ts'
 import { type Signature, toWasmFunction } from '../system/wasm-function.ts'
 
 /** A JSValue: a tag in the high half, and a pointer or an integer in the low one. */
@@ -46,7 +47,12 @@ export interface Limits {
 const packageFile = (name: string): string => require.resolve(`quickjs-wasi/${name}`)
 const read = (name: string) => process.getBuiltinModule('node:fs').readFileSync(packageFile(name))
 
-export const engineBytes = (): Buffer<ArrayBuffer> => read('quickjs.wasm')
+export function engineBytes(): Buffer<ArrayBuffer> {
+  const binary = read('quickjs.wasm')
+  const known = 'its C API, the tags of JSValue and the fields of JSModuleDef, JSString and JSMallocFunctions'
+  relyOnBuild('quickjs-wasi', binary, 676_730, known)
+  return binary
+}
 
 /** Bytecode is good for one build only. */
 export const engineVersion = (): string => JSON.parse(read('package.json').toString()).version

@@ -2,6 +2,7 @@ import { isMainThread, MessageChannel } from 'node:worker_threads'
 import { nodeFlags } from '../../config/environment.ts'
 import { programId } from '../../protocol/plan.ts'
 import type { PortableOptions } from '../../sharing/portable.ts'
+import { relyOnMembers } from '../../system/reliance.ts'
 import { type Chain, isCompiled } from './chain.ts'
 import type { HooksThreadData } from './hooks-thread.ts'
 import { importHooks } from './imports.ts'
@@ -12,6 +13,8 @@ import { passToWorkers } from './workers.ts'
 
 /** Hooks this thread's Node to a chain. `portable` describes the same chain to other threads. */
 export function install(chain: Chain, portable: PortableOptions, isPreloaded: boolean): void {
+  relyOnMembers("Node's Module", Module, ['_extensions', '_load', '_nodeModulePaths', '_resolveFilename', 'runMain'])
+  relyOnMembers("Node's Module.prototype", Module.prototype, ['_compile', 'load', 'require'])
   let prefersNode = hasOwnRules(isPreloaded)
   // The loaders of child processes belong to this run.
   if (chain.isCustomFor(null)) process.env.LOADLINE_RUN = programId()

@@ -1,9 +1,11 @@
 // Shows original positions in `error.stack`. Nothing is read until a stack is.
+
 import { readFileSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { sourceMapUrl } from '../../protocol/source-text.ts'
 import type { Position } from '../../service/types.ts'
+import { brokenReliance } from '../../system/reliance.ts'
 import { type Chain, requestFor } from './chain.ts'
 import { facadeUrl } from './facades.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
@@ -14,6 +16,9 @@ type Site = NodeJS.CallSite
 
 export function mapStacks(chain: Chain): void {
   const nodeFormat = Error.prepareStackTrace
+  if (!('prepareStackTrace' in Error)) {
+    process.emitWarning(brokenReliance('Stacks are not mapped: Node no longer sets Error.prepareStackTrace'))
+  }
   // Any other is the program's own, which expects the call sites as they are.
   if (nodeFormat?.name !== 'ErrorPrepareStackTrace') return
   const format = (error: Error, sites: Site[]): string => nodeFormat(error, sites)

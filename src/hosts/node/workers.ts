@@ -1,6 +1,8 @@
 // Gives the program's own worker threads the same loaders.
+
 import threads, { type WorkerOptions } from 'node:worker_threads'
 import type { PortableOptions } from '../../sharing/portable.ts'
+import { brokenReliance } from '../../system/reliance.ts'
 import type { Chain } from './chain.ts'
 import { Module, ownFolder, ownPath } from './internals.ts'
 
@@ -44,8 +46,10 @@ function workerFlags(): string[] {
   try {
     new NodeWorker('', { eval: true, execArgv: [unknown, ...flags] }).terminate()
   } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_WORKER_INVALID_EXEC_ARGV') throw error
     refused = (error as Error).message.split(/[:,] /)
   }
+  if (!refused.includes(unknown)) throw brokenReliance("Node's Worker no longer lists the execArgv that it refuses")
   // A value that stands apart from its option goes with it.
   const isRefused = (index: number): boolean => refused.includes(flags[index] as string)
   return flags.filter((flag, index) => !isRefused(flag.startsWith('-') ? index : index - 1))

@@ -1,3 +1,5 @@
+import { brokenReliance } from '../../system/reliance.ts'
+
 const flag = '--wasm-tiering-budget'
 const patientBudget = 300_000_000
 const cheapTurnBudget = 400
@@ -31,9 +33,13 @@ function withBudget<T>(wanted: number, action: () => T): T {
   try {
     return action()
   } finally {
-    for (const budget of defaultBudgets) {
+    const isRestored = defaultBudgets.some((budget) => {
       setFlagsFromString(`${flag}=${budget}`)
-      if (cachedDataVersionTag() === tag) break
+      return cachedDataVersionTag() === tag
+    })
+    // Workers that start together see each other's changes to the flag.
+    if (!isRestored && process.getBuiltinModule('node:worker_threads').isMainThread) {
+      process.emitWarning(brokenReliance(`V8's ${flag} is no longer ${defaultBudgets.join(' or ')} by default`))
     }
   }
 }

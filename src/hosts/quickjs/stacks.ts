@@ -1,5 +1,7 @@
 // What the host reads from a guest's stack traces.
+
 import { describeRequest, LoaderError } from '../../protocol/errors.ts'
+import { brokenReliance } from '../../system/reliance.ts'
 import { hostFunctionName, runtimeName } from './contract.ts'
 import type { Engine, Linker } from './engine.ts'
 import { type Resolver, textOf } from './modules/catalog.ts'
@@ -44,6 +46,9 @@ export function refuseRequireCycle(
   target: GuestModule,
   running: { stack: string; commonjs: number[] },
 ): void {
+  if (!linker.isEvaluating && !running.stack.includes(`at requireModule (${runtimeName}:`)) {
+    throw brokenReliance("QuickJS's stack traces no longer have frames of the form `at name (file:line)`")
+  }
   const busy = new Set(running.commonjs.map((id) => graph.modules[id]))
   const frames = running.stack
     .split('\n')

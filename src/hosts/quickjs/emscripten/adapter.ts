@@ -1,4 +1,5 @@
 import type { QuickJSContext, QuickJSHandle, VmCallResult } from 'quickjs-emscripten-core'
+import { relyOnMembers } from '../../../system/reliance.ts'
 import { type Code, type GuestRuntime, type HostResult, hostFunctionName, internalPrefix } from '../contract.ts'
 import { Engine, type EngineHooks, type Linker } from '../engine.ts'
 import type { ModuleGraph } from '../modules/graph.ts'
@@ -29,6 +30,7 @@ export class ContextEngine extends Engine {
   constructor(context: QuickJSContext) {
     super()
     this.context = context
+    relyOnMembers("quickjs-emscripten's runtime", context.runtime, ['contextMap'])
     // If memory grows during a job, the library reads the job's context as undefined and leaks a new one.
     this.#contextsByPointer().set(undefined, context)
   }

@@ -1,5 +1,6 @@
 // QuickJS has a hook for unhandled rejections, which the library does not expose. This sets it from outside, and so
 // relies on the exact build that package.json names.
+
 import type {
   JSContextPointer,
   JSRuntimePointer,
@@ -7,6 +8,7 @@ import type {
   QuickJSEmscriptenModule,
   QuickJSFFI,
 } from 'quickjs-emscripten-core'
+import { relyOnBuild } from '../../../system/reliance.ts'
 import { toWasmFunction } from '../../../system/wasm-function.ts'
 import { Rejections } from '../engine.ts'
 
@@ -15,6 +17,8 @@ export const tableExport = 'B'
 
 /** Patches the binary in place, so that `tableExport` is its table of functions. */
 export function exportingTable(binary: Buffer<ArrayBuffer>): Buffer<ArrayBuffer> {
+  const known = "the export that becomes its table, its import that grows memory and JSRuntime's rejection hook"
+  relyOnBuild('@jitl/quickjs-wasmfile-release-sync', binary, 503_134, known)
   // An export is a name, a kind (0 for a function, 1 for a table) and an index of one or two bytes.
   const kind = binary.indexOf(`\x01${tableExport}\0`) + 2
   binary.set((binary[kind + 1] as number) < 128 ? [1, 0] : [1, 128, 0], kind)

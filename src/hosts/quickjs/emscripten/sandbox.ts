@@ -8,6 +8,7 @@ import type {
   QuickJSHandle,
   VmCallResult,
 } from 'quickjs-emscripten-core'
+import { relyOnMembers } from '../../../system/reliance.ts'
 import { compileEngine } from '../compile.ts'
 import type { Code } from '../contract.ts'
 import { type EngineLimits, promiseStates, type Sandbox } from '../engine.ts'
@@ -75,6 +76,7 @@ class SandboxEngine extends ContextEngine implements Sandbox {
   constructor(context: ContextEngine['context'], build: Build, limits: EngineLimits) {
     super(context)
     const { wasm, memory } = build
+    relyOnMembers("quickjs-emscripten's context", context, ['ctx', 'ffi', 'getFunction', 'memory', 'rt'])
     this.#internals = context as unknown as ContextInternals
     const { rt, ctx } = this.#internals
     this.#rejections = new RejectionTracker(build, rt.value, ctx.value)
@@ -101,6 +103,8 @@ class SandboxEngine extends ContextEngine implements Sandbox {
 
     // Its callbacks run in generators, and catch everything.
     const { callbacks } = wasm
+    const replaced = ['callFunction', 'normalizeModule', 'loadModuleSource', 'shouldInterrupt']
+    relyOnMembers("quickjs-emscripten's table of callbacks", callbacks, replaced)
     callbacks.callFunction = (_asyncify, _context, _self, count, values, id) =>
       this.enter(() => this.#callHost(id, count, values))
     callbacks.normalizeModule = (_asyncify, _runtime, _context, base, name) => copyIn(this.normalize(base, name))
