@@ -3,18 +3,17 @@ import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
 import { Owners, type Package } from '../../config/owners.ts'
 import type { LoaderError } from '../../protocol/errors.ts'
 import type { TraceEvent } from '../../protocol/events.ts'
-import { type ModuleRequest, type RequestKind, type ResolvedModule, types } from '../../protocol/messages.ts'
+import { type ModuleRequest, type RequestKind, types } from '../../protocol/messages.ts'
+import { newWords } from '../../protocol/plan.ts'
 import type { LoaderService, ServiceOptions, SharedChain } from '../../service/types.ts'
-import { fetchEvents } from './event-port.ts'
 import { keyOfUrl } from './filenames.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
-const decoder = new TextDecoder()
+/** Milliseconds, and more than a service waits for its own threads. */
+const eventsPatience = 15_000
 
 /** Whether a key names a file that the chain compiles even with no user loaders. */
 export const isCompiled = (key: string | null | undefined): boolean => compiledKey.test(key ?? '')
-
-export const textOf = ({ body }: ResolvedModule): string => decoder.decode(body)
 
 /** A module that the chain resolved, and the request that will bring its body. */
 export interface Found {
@@ -148,4 +147,12 @@ export class Chain {
 /** A request for a module whose key Node found by itself. */
 export function requestFor(key: string, kind?: RequestKind): ModuleRequest {
   return { referrer: null, specifier: key, kind, platform: 'node' }
+}
+
+/** The hooks thread's trace events. They are wanted as the process exits, when the event loop no longer turns. */
+function fetchEvents(port: MessagePort): TraceEvent[] {
+  const isAnswered = newWords(1)
+  port.postMessage(isAnswered)
+  Atomics.wait(isAnswered, 0, 0, eventsPatience)
+  return receiveMessageOnPort(port)?.message ?? []
 }

@@ -4,8 +4,8 @@ import { readFileSync } from 'node:fs'
 import type { MessagePort } from 'node:worker_threads'
 import { fromPortable, type PortableOptions } from '../../sharing/portable.ts'
 import { Chain } from './chain.ts'
-import { serveEvents } from './event-port.ts'
-import { type ImportHooks, importHooks } from './imports.ts'
+import { importHooks } from './imports.ts'
+import type { ImportHooks } from './internals.ts'
 
 export interface HooksThreadData {
   portable: PortableOptions
@@ -25,7 +25,12 @@ export function initialize({ portable, prefersNode, isFirst, loaded, events }: H
   const chain = new Chain(fromPortable(portable), undefined, portable.shared)
   chain.remember = (key, request) => loaded.postMessage([key, request])
   if (chain.isCustomFor(null)) chain.start()
-  if (events) serveEvents(events, () => chain.takeEvents())
+  events?.on('message', (isAnswered: Int32Array) => {
+    events.postMessage(chain.takeEvents())
+    Atomics.store(isAnswered, 0, 1)
+    Atomics.notify(isAnswered, 0)
+  })
+  events?.unref()
   hooks = importHooks(chain, () => prefersNode)
 }
 

@@ -1,32 +1,59 @@
 // `import`, `import()` and `import.meta.resolve`, as hooks that both `registerHooks` and `register` take.
-import { type Attributes, type ModuleRequest, types, wantsContent } from '../../protocol/messages.ts'
+import { type ModuleRequest, types, wantsContent } from '../../protocol/messages.ts'
 import { type Chain, type Found, isCompiled, requestFor } from './chain.ts'
-import { facadeOf } from './facades.ts'
 import { keyOfUrl, urlOf } from './filenames.ts'
-import { sourceOf } from './inline-map.ts'
-import { Module, ownFolder } from './internals.ts'
-import { Pace } from './pace.ts'
-import { SiblingAnswers } from './sibling-answers.ts'
-
-interface Context {
-  parentURL?: string | undefined
-  /** An array, or on some versions a set. */
-  conditions?: Iterable<string>
-  importAttributes?: Attributes
-}
-
-type Next = (name: string, context: Context) => unknown
-
-export interface ImportHooks {
-  resolve(specifier: string, context: Context, next: Next): unknown
-  load(url: string, context: Context, next: Next): unknown
-}
+import { type Context, type ImportHooks, Module, ownFolder } from './internals.ts'
+import { facadeOf, sourceOf } from './sources.ts'
 
 const formats: Record<string, string> = { [types.javascript]: 'module', [types.json]: 'json', [types.wasm]: 'wasm' }
 
 function isRequire({ conditions = [] }: Context): boolean {
   for (const condition of conditions) if (condition === 'require') return true
   return false
+}
+
+/** Most imports take Node a tenth of this. In a package with a large package.json they take several times as long. */
+const slowSeconds = 0.0004
+/** In a row, which a garbage collection or a busy machine does not explain. */
+const slowImports = 8
+
+/** Watches Node resolve. While it is quick, a loader thread would cost more time than prefetch saves. */
+class Pace {
+  #slowInARow = 0
+
+  get isSlow(): boolean {
+    return this.#slowInARow >= slowImports
+  }
+
+  time<Result>(byNode: () => Result): Result {
+    const start = process.uptime()
+    const result = byNode()
+    this.#slowInARow = process.uptime() - start > slowSeconds ? this.#slowInARow + 1 : 0
+    return result
+  }
+}
+
+/**
+ * Node resolves a relative specifier anew for each module of a folder, which is most of its work on a large graph.
+ * This shares the answer between them, until the event loop turns and files may have changed.
+ */
+class SiblingAnswers {
+  readonly #answers = new Map<string, object>()
+
+  resolve(request: ModuleRequest, byNode: () => unknown): unknown {
+    const { referrer, specifier, attributes } = request
+    if (specifier[0] !== '.' || !referrer || attributes?.type || /[?#]/.test(referrer)) return byNode()
+    const name = `${referrer.slice(0, referrer.lastIndexOf('/'))} ${specifier}`
+    return this.#answers.get(name) ?? this.#keep(name, byNode())
+  }
+
+  #keep(name: string, result: unknown): unknown {
+    if (result instanceof Promise) return result.then((answer) => this.#keep(name, answer))
+    if (this.#answers.size === 0) setImmediate(() => this.#answers.clear()).unref()
+    const { url, format } = result as { url: string; format: unknown }
+    this.#answers.set(name, { url, format, shortCircuit: true })
+    return result
+  }
 }
 
 /** While `prefersNode()`, a chain with no user loaders is asked about TypeScript and JSX only. */

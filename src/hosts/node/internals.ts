@@ -1,6 +1,20 @@
 // The parts of node:module that its published types lack, on some versions or on all.
 import { fileURLToPath } from 'node:url'
-import type { ImportHooks } from './imports.ts'
+import type { Attributes } from '../../protocol/messages.ts'
+
+export interface Context {
+  parentURL?: string | undefined
+  /** An array, or on some versions a set. */
+  conditions?: Iterable<string>
+  importAttributes?: Attributes
+}
+
+type Next = (name: string, context: Context) => unknown
+
+export interface ImportHooks {
+  resolve(specifier: string, context: Context, next: Next): unknown
+  load(url: string, context: Context, next: Next): unknown
+}
 
 export interface CommonJsModule {
   id: string

@@ -2,10 +2,9 @@
 import { dirname, extname, isAbsolute } from 'node:path'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
 import { type Chain, type Found, requestFor } from './chain.ts'
-import { parseJson } from './facades.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
-import { sourceOf } from './inline-map.ts'
 import { type CommonJsModule, Module, ownPath } from './internals.ts'
+import { parseJson, sourceOf } from './sources.ts'
 
 const compiledFile = /\.(?:[cm]?ts|[jt]sx)$/
 

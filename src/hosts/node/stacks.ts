@@ -1,16 +1,17 @@
-// Shows original positions in `error.stack`. Nothing is read until a stack is.
+// Shows original positions in `error.stack` and in the report of a fatal error. Nothing is read until a stack is.
 
-import { readFileSync } from 'node:fs'
+import { readFileSync, writeSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { inspect } from 'node:util'
+import { isMainThread } from 'node:worker_threads'
 import { sourceMapUrl } from '../../protocol/source-text.ts'
 import type { Position } from '../../service/types.ts'
 import { brokenReliance } from '../../system/reliance.ts'
 import { type Chain, requestFor } from './chain.ts'
-import { facadeUrl } from './facades.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
 import { ownFolder, ownPath } from './internals.ts'
-import { reportUncaught } from './uncaught.ts'
+import { facadeUrl } from './sources.ts'
 
 type Site = NodeJS.CallSite
 
@@ -78,4 +79,34 @@ function frameAt(site: Site, { key, line, column }: Position): string {
   const name = site.getScriptNameOrSourceURL() ?? ''
   const place = `${isAbsolute(name) ? filenameOf(key) : key}:${line}:${column}`
   return String(site).replace(`${name}:${site.getLineNumber()}:${site.getColumnNumber()}`, () => place)
+}
+
+/**
+ * Above the stack of a fatal error Node quotes the code that ran, and offers no hook to quote the original. So this
+ * prints the error in Node's stead, if `origins` has the original position of its first frame.
+ */
+function reportUncaught(origins: WeakMap<object, Position>): void {
+  if (!isMainThread) return
+  process.on('uncaughtExceptionMonitor', (error) => {
+    const isHandled = process.listenerCount('uncaughtException') > 0 || process.hasUncaughtExceptionCaptureCallback()
+    // Reading the stack is what formats it, and so finds the origin.
+    const origin = !isHandled && error?.stack && origins.get(error)
+    if (!origin) return
+    process.once('uncaughtException', () => {
+      const colors = process.stderr.isTTY && process.stderr.hasColors()
+      writeSync(2, `${quoteSource(origin)}${inspect(error, { colors, depth: 5 })}\n\nNode.js ${process.version}\n`)
+      process.exit(1)
+    })
+  })
+}
+
+function quoteSource({ key, line, column }: Position): string {
+  try {
+    const text = readFileSync(fileURLToPath(key), 'utf8').split(/\r?\n/)[line - 1]
+    if (text === undefined || text.length > 1000) return ''
+    return `${key}:${line}\n${text}\n${text.slice(0, column - 1).replace(/[^\t]/g, ' ')}^\n\n`
+  } catch {
+    // A map may name a source that is not on this machine.
+    return ''
+  }
 }

@@ -8,7 +8,7 @@ import { lex } from '../modules/catalog.ts'
 /** Imported by rewritten code, for its own `import.meta` and `import()`. */
 export const selfSpecifier = 'loadline:self'
 
-export interface StaticRequest {
+interface StaticRequest {
   specifier: string
   attributes?: Attributes
 }

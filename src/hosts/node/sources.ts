@@ -1,10 +1,36 @@
-// ES modules that stand for modules of other types.
+// The source that Node is given for a body: the body itself, or a facade, an ES module that stands for another type.
+import type { SourceMapSegment } from '@jridgewell/sourcemap-codec'
+import { nodeFlags } from '../../config/environment.ts'
 import { type ModuleRequest, type ResolvedModule, types } from '../../protocol/messages.ts'
 import { commonJsExports, defaultExport, namedExports } from '../commonjs-exports.ts'
-import { type Chain, textOf } from './chain.ts'
+import type { Chain } from './chain.ts'
 import { filenameOf } from './filenames.ts'
 
 const literal = JSON.stringify
+const decoder = new TextDecoder()
+const textOf = ({ body }: ResolvedModule): string => decoder.decode(body)
+
+const isWatched = Boolean(process.env.NODE_V8_COVERAGE) || /(?<![^\s"])--inspect/.test(nodeFlags())
+const token = /[\w$]+|\S/g
+
+/** Coverage tools and debuggers see only the code that runs, so for them it has to carry its map. */
+export function sourceOf(chain: Chain, module: ResolvedModule): string {
+  const text = textOf(module)
+  if (!isWatched || (module.type !== types.javascript && module.type !== types.commonjs)) return text
+  const sources: string[] = []
+  const lines = text.split(/\r\n|[\n\r\u2028\u2029]/).map((code, line) =>
+    Array.from(code.matchAll(token)).flatMap(({ index }): SourceMapSegment[] => {
+      const original = chain.service.originalPosition({ key: module.key, line: line + 1, column: index + 1 })
+      if (!original) return []
+      if (!sources.includes(original.key)) sources.push(original.key)
+      return [[index, sources.indexOf(original.key), original.line - 1, original.column - 1]]
+    }),
+  )
+  if (sources.length === 0) return text
+  const { encode } = require('@jridgewell/sourcemap-codec') as typeof import('@jridgewell/sourcemap-codec')
+  const map = JSON.stringify({ version: 3, sources, names: [], mappings: encode(lines) })
+  return `${text}\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(map).toString('base64')}`
+}
 
 /** What a facade is called in stack frames, to tell it from the module whose URL it has. */
 export const facadeUrl = 'loadline:facade'
