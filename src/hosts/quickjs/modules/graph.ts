@@ -107,7 +107,21 @@ export class ModuleGraph {
     const id = this.modules.length
     if (id >= limits.guestModules) throw tooMany(request, `a guest may have ${limits.guestModules} modules`)
     if (found.format === 'json') checkJson(found, request)
-    const module = { ...found, id, name: '', isCompiled: false, importer, imports: new Map(), depth: 0 }
+    // Not spread, since V8 reads such objects several times more slowly.
+    const { key, format, body, compiled, exports } = found
+    const module = {
+      key,
+      format,
+      body,
+      compiled,
+      exports,
+      id,
+      name: '',
+      isCompiled: false,
+      importer,
+      imports: new Map(),
+      depth: 0,
+    }
     this.rename(module)
     this.modules.push(module)
     this.#byIdentity.set(identity, module)
