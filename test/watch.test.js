@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
-import { renameSync, rmSync, symlinkSync } from 'node:fs'
+import { renameSync, rmSync, symlinkSync, utimesSync } from 'node:fs'
 import { test } from 'node:test'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { loadline, project } from './support/project.js'
 import { host, loader, until } from './support/service.js'
 
@@ -12,6 +13,8 @@ function watching(t, files, ...args) {
   let output = ''
   for (const stream of [running.child.stdout, running.child.stderr]) stream.on('data', (text) => (output += text))
   const after = async (edit, expected) => {
+    // An edit that follows a run at once is found by the watcher's first look, and needs no listener.
+    if (output) await sleep(200)
     const seen = output.length
     edit()
     await until(() => expected.test(output.slice(seen)))
@@ -178,4 +181,41 @@ test('a leaf that is edited 500 times reloads with its importers, and memory sta
   assert.deepEqual([modules, restarts], [3, 0])
   // The 400 bodies alone are 8 MB.
   assert.ok(growth < 2 * 2 ** 20, `${growth} bytes`)
+})
+
+test('a link on the way to a module may be moved, however far from the name that was imported', async (t) => {
+  const files = { 'main.js': "import './lib/a.js'", 'one/a.js': "console.log('one')", 'two/a.js': "console.log('two')" }
+  const { after, write, path } = watching(t, { ...files, 'links/other': '' }, 'main.js')
+  const link = (target, name) => {
+    symlinkSync(target, path('draft'))
+    renameSync(path('draft'), path(name))
+  }
+  await after(() => {}, /ERR_MODULE_NOT_FOUND.*Waiting/s)
+  await after(() => link('links/current', 'lib'), /changed.*Waiting/s)
+  await after(() => link('../one', 'links/current'), /one\n.*Waiting/s)
+  await after(() => link('../two', 'links/current'), /two\n.*Waiting/s)
+  await after(() => write('two/a.js', "console.log('three')"), /three/)
+})
+
+test('a folder may be a side file, and a file may have the name of a backup', async (t) => {
+  const listing = loader(
+    `if (specifier !== 'list') return parent.resolve(request)
+    return js(specifier, () => ({ code: 'console.log("' + readdirSync('pages') + '")', files: ['pages'] }))`,
+    "import { readdirSync } from 'node:fs'",
+  )
+  const files = { 'a.mjs': listing, 'main.js': "import 'list'", 'pages/first': '' }
+  const { after, write } = watching(t, files, 'main.js', '--loader', './a.mjs')
+  await after(() => {}, /first.*Waiting/s)
+  await after(() => write('pages/second~', ''), /first,second~/)
+})
+
+test('an edit that keeps the size and time of a file is noticed', async (t) => {
+  const { after, write, path } = watching(t, { 'main.js': '' }, 'main.js')
+  const print = (word) => {
+    write('main.js', `console.log('${word}')`)
+    utimesSync(path('main.js'), 1, 1)
+  }
+  await after(() => {}, /Waiting/)
+  await after(() => print('one'), /one.*Waiting/s)
+  await after(() => print('two'), /two/)
 })
