@@ -10,7 +10,6 @@ import {
   objectRule,
   wholeNumberRule,
 } from '../loader/index.ts'
-// biome-ignore lint/style/noRestrictedImports: the service's options are among ours, and so are its rules.
 import { serviceRules } from '../service/options.ts'
 import { type Split, splitTime } from './own-times.ts'
 import { distinct, type MeasuredRequest, playRound, type Round, type Workload } from './round.ts'

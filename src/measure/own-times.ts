@@ -8,7 +8,6 @@ import {
   type TraceEvent,
 } from '../index.ts'
 import { checkOptions } from '../loader/index.ts'
-// biome-ignore lint/style/noRestrictedImports: the service's options are among ours, and so are its rules.
 import { serviceRules } from '../service/options.ts'
 import { type Summary, sum, summarise } from './statistics.ts'
 
