@@ -1,7 +1,7 @@
 // The HTTP GET of loadline:http and loadline:app. It is on node:http, which is loaded only when something must be
 // fetched: `fetch` and the client libraries add 40 ms or more to a run.
 import type { Agent, AgentOptions, IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from 'node:http'
-import { LoaderError, types } from '../src/loader/index.ts'
+import { getOrInsert, LoaderError, types, wholeNumberRule } from '../src/loader/index.ts'
 
 export interface Reply {
   status: number
@@ -26,24 +26,21 @@ interface Failures {
   unreachable(reason: string, cause: unknown): Error
 }
 
+export const timeoutRule = wholeNumberRule(1, 2 ** 31 - 1, 'milliseconds')
+/** Under a request's own, so that the error can name the server. */
+export const usualTimeout = 25_000
 const connectionsPerHost = 32
 
 /** GET requests over kept connections, within limits of size and time. It follows no redirect. */
-export class HttpClient {
-  readonly #settings: ClientSettings
+export function createClient({ timeout, maxSize, isDirect }: ClientSettings) {
   /** By protocol. */
-  readonly #agents = new Map<string, Agent>()
+  const agents = new Map<string, Agent>()
 
-  constructor(settings: ClientSettings) {
-    this.#settings = settings
-  }
-
-  async get(url: URL, headers: OutgoingHttpHeaders, failures: Failures): Promise<Reply> {
-    const { timeout, maxSize } = this.#settings
+  async function get(url: URL, headers: OutgoingHttpHeaders, failures: Failures): Promise<Reply> {
     const signal = AbortSignal.timeout(timeout)
     let response: IncomingMessage | undefined
     try {
-      response = await this.#send(url, headers, signal)
+      response = await send(url, headers, signal)
       if (Number(response.headers['content-length']) > maxSize) throw failures.tooLarge()
       const chunks: Buffer[] = []
       let size = 0
@@ -65,21 +62,12 @@ export class HttpClient {
     }
   }
 
-  close(): void {
-    for (const agent of this.#agents.values()) agent.destroy()
-  }
-
-  #send(url: URL, headers: OutgoingHttpHeaders, signal: AbortSignal): Promise<IncomingMessage> {
+  function send(url: URL, headers: OutgoingHttpHeaders, signal: AbortSignal): Promise<IncomingMessage> {
     const client = process.getBuiltinModule(url.protocol === 'https:' ? 'node:https' : 'node:http')
     // The global agent has Node's proxy settings, and lets idle connections go.
     const { options } = client.globalAgent as Agent & { options: AgentOptions }
-    const own = {
-      keepAlive: true,
-      maxSockets: connectionsPerHost,
-      ...(this.#settings.isDirect && { proxyEnv: undefined }),
-    }
-    const agent = this.#agents.get(url.protocol) ?? new client.Agent({ ...options, ...own })
-    this.#agents.set(url.protocol, agent)
+    const own = { keepAlive: true, maxSockets: connectionsPerHost, ...(isDirect && { proxyEnv: undefined }) }
+    const agent = getOrInsert(agents, url.protocol, () => new client.Agent({ ...options, ...own }))
     return new Promise((resolve, reject) => {
       let isAnswered = false
       const request = client.get(url, { headers, signal, agent }, (response) => {
@@ -91,11 +79,17 @@ export class HttpClient {
       request.on('error', (error: NodeJS.ErrnoException) => {
         // The server may close a kept connection just as it is used again.
         const wasStale = !isAnswered && request.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(error.code ?? '')
-        if (wasStale) resolve(this.#send(url, headers, signal))
+        if (wasStale) resolve(send(url, headers, signal))
         else reject(error)
       })
     })
   }
+
+  function close(): void {
+    for (const agent of agents.values()) agent.destroy()
+  }
+
+  return { get, close }
 }
 
 function decompress({ headers, body }: Reply, maxOutputLength: number): Buffer {

@@ -42,6 +42,14 @@ for (const [layout, entry] of Object.entries({ thread: {}, pool: { pool: { max: 
   })
 }
 
+test('generated code in node_modules is left alone, though it is in no package', async () => {
+  const app = babelProject({
+    'main.js': "import './node_modules/.generated/client.mjs'",
+    'node_modules/.generated/client.mjs': "console.log('WORD')",
+  })
+  assert.equal(await output(app), 'WORD\n')
+})
+
 test('a cached body follows a changed plugin and a new .babelrc', async () => {
   const app = babelProject({ 'main.js': "console.log('WORD')" })
   assert.equal(await output(app, { cache: true }), 'compiled\n')

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict'
-import { rmSync, symlinkSync } from 'node:fs'
+import { copyFileSync, rmSync, symlinkSync } from 'node:fs'
 import { test } from 'node:test'
 import { createLoaderService } from 'loadline'
+import { packed } from './support/app-sources.js'
 import { loadline, project, text } from './support/project.js'
 import { balancer, client, replica, served } from './support/remote.js'
 import { loader } from './support/service.js'
@@ -85,6 +86,36 @@ test('an edit to a file, a side file or a package.json shows at once, as does a 
   assert.equal(await bodyOf(client(t, app.remote), './a.js'), '0')
   rmSync(app.path('a.js'))
   await assert.rejects(bodyOf(client(t, app.remote), './a.js'), { code: 'ERR_MODULE_NOT_FOUND' })
+})
+
+test("an edit to an application's folder, archive or page, or to an import map, shows at once", async (t) => {
+  const loaders = [
+    './a.mjs',
+    { use: 'loadline:import-map', options: { map: 'map.json' } },
+    { use: 'loadline:app', options: { folder: 'dist' } },
+    { use: 'loadline:app', options: { archive: 'app.zip', origin: 'loadline://packed/' } },
+  ]
+  // Its bodies are kept, and rest on the application's.
+  const copying = loader('const found = await parent.resolve(request); return { ...found, body: () => found.body }')
+  const app = await served(t, { 'a.mjs': copying, 'map.json': {}, 'dist/0.js': '0', 'dist/1.js': '1' }, { loaders })
+  const archives = [await packed({ 'a.js': '0' }), await packed({ 'a.js': '1' })]
+  const edits = {
+    'loadline://app/a.js': (n) => app.write('dist/a.js', `${n}`),
+    'loadline://app/': (n) => app.write('dist/index.html', `<script type="module">${n}</script>`),
+    'loadline://packed/a.js': (n) => copyFileSync(archives[n], app.path('app.zip')),
+    name: (n) => app.write('map.json', { imports: { name: `loadline://app/${n}.js` } }),
+  }
+  for (const [specifier, edit] of Object.entries(edits)) {
+    await assert.rejects(bodyOf(client(t, app.remote), specifier), specifier)
+    for (const n of [0, 1, 0]) {
+      edit(n)
+      assert.equal((await bodyOf(client(t, app.remote), specifier)).trim(), `${n}`, specifier)
+    }
+  }
+  app.write('map.json', '{')
+  await assert.rejects(bodyOf(client(t, app.remote), 'name'), { code: 'ERR_INVALID_IMPORT_MAP' })
+  edits.name(1)
+  assert.equal(await bodyOf(client(t, app.remote), 'name'), '1')
 })
 
 test('a link that is moved, and a file that comes to shadow another, show at once', async (t) => {

@@ -1,10 +1,18 @@
 import { extname } from 'node:path/posix'
-import { isCompiledSource, type LoaderResult, typeByExtension, types } from '../../src/loader/index.ts'
-import { failure } from '../errors.ts'
+import {
+  attachBasis,
+  type Basis,
+  isCompiledSource,
+  type LoaderResult,
+  type Transformed,
+  typeByExtension,
+  types,
+} from '../../src/loader/index.ts'
+import { failure, restingOn } from '../errors.ts'
 import { ImportMap } from '../import-maps.ts'
 import { type Address, encodePath, hasScheme, isPath, type Origin } from './origin.ts'
 import { type Page, readPage } from './page.ts'
-import { type AppFile, type AppSource, notFound } from './source.ts'
+import { type AppFile, type AppSource, type Found, notFound } from './source.ts'
 
 const pagePath = 'index.html'
 const inlineQuery = '?inline-script='
@@ -20,6 +28,7 @@ export class Application {
   readonly #source: AppSource
   /** index.html as it was last read. */
   #html: string | undefined
+  #basisOfPage: Basis | undefined
   #importMap: Promise<ImportMap | undefined> | undefined
 
   constructor(origin: Origin, source: AppSource) {
@@ -31,7 +40,14 @@ export class Application {
     const { key, path, file } = await this.#find(address)
     // A bundler's output needs no compiler and has no addons.
     const known = isCompiledSource(path) || path.endsWith('.node') ? undefined : typeByExtension.get(extname(path))
-    return { key, type: file.type ?? known ?? types.unknown, body: file.read }
+    const read = async (): Promise<Transformed> => ({ code: await file.read() })
+    return { key, type: file.type ?? known ?? types.unknown, body: () => restingOn(this.#basisOf(path), read()) }
+  }
+
+  /** Any answer may rest on the page, for its entries, its base or its import map. */
+  basisOfPage(): Basis {
+    this.#basisOfPage ??= this.#basisOf(pagePath)
+    return this.#basisOfPage
   }
 
   /** A file, or one of the page's inline scripts. */
@@ -79,27 +95,22 @@ export class Application {
   }
 
   forget(): void {
-    this.#html = this.#importMap = undefined
+    this.#html = this.#basisOfPage = this.#importMap = undefined
     this.#source.forget?.()
   }
 
   /** A build for `/shop/` names `/shop/main.js` in its page, and holds `main.js`. This says which origin it needs. */
   async #checkBase({ path, query }: Address): Promise<void> {
-    const exists = async (candidate: string): Promise<boolean> => {
-      try {
-        await this.#source.find(candidate, query)
-        return true
-      } catch (error) {
-        if ((error as NodeJS.ErrnoException).code === 'ERR_MODULE_NOT_FOUND') return false
-        throw error
-      }
-    }
+    const exists = (candidate: string): Promise<boolean> =>
+      this.#look(candidate, query).then(Boolean, (error) =>
+        error.code === 'ERR_MODULE_NOT_FOUND' ? false : Promise.reject(error),
+      )
     if (!path.includes('/') || (await exists(path))) return
     for (const { index } of path.matchAll(/\/(?!$)/g)) {
       if (!(await exists(path.slice(index + 1)))) continue
       const base = encodePath(path.slice(0, index + 1))
       const advice = `It seems to be built for the base /${base}: give it --origin ${this.#origin.root}${base}`
-      throw failure('ERR_MODULE_NOT_FOUND', `The application has no file '/${path}'. ${advice}`)
+      throw attachBasis(notFound(path, ` ${advice}`), this.#basisOf(path))
     }
   }
 
@@ -134,11 +145,23 @@ export class Application {
   async #find(first: Address): Promise<Address & { file: AppFile }> {
     let address = first
     for (let redirects = 0; redirects <= maxRedirects; redirects++) {
-      const found = await this.#source.find(address.path, address.query)
+      const found = await this.#look(address.path, address.query)
       if ('read' in found) return { ...address, file: found }
       address = this.#origin.locate(found.movedTo)
     }
     throw failure('ERR_APP_SERVER', `The server redirected '/${first.path}' more than ${maxRedirects} times.`)
+  }
+
+  async #look(path: string, query: string): Promise<Found> {
+    try {
+      return await this.#source.find(path, query)
+    } catch (error) {
+      throw attachBasis(error, this.#basisOf(path))
+    }
+  }
+
+  #basisOf(path: string): Basis {
+    return this.#source.basisOf?.(path) ?? ''
   }
 }
 

@@ -1,10 +1,11 @@
-import { lstatSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs'
-import { dirname, isAbsolute, join, relative, sep } from 'node:path'
+import { lstatSync, readFileSync, readlinkSync, statSync } from 'node:fs'
+import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path'
+import { type Disk, realPath } from '../../src/loader/index.ts'
 import { type AppSource, badOption, checkSize, followLinks, notFound, unreadable } from './source.ts'
 
-export function folderSource(folder: string): AppSource {
+export function folderSource(folder: string, disk: Disk): AppSource {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw badOption(`there is no folder ${folder}`)
-  const root = realpathSync.native(folder)
+  let root = realPath(folder)
 
   function targetOf(path: string): string | undefined {
     const link = join(root, path)
@@ -27,6 +28,10 @@ export function folderSource(folder: string): AppSource {
       explained(path, () => locate(path))
       // Located again, since a rebuild may come between finding and reading.
       return { read: () => explained(path, () => readFileSync(locate(path))) }
+    },
+    basisOf: (path) => disk.basisOf([resolve(folder, path)]),
+    forget() {
+      root = realPath(folder)
     },
   }
 }

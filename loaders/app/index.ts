@@ -3,65 +3,50 @@ import {
   type Body,
   checkOptions,
   defineLoader,
-  isName,
-  isRecord,
+  type LoaderContext,
   type LoaderError,
   type LoaderRequest,
   type LoaderResult,
-  type OptionRules,
+  nameRule,
   type Parent,
   pathFrom,
   pathRule,
+  type Transformed,
   types,
   wantsContent,
-  wholeNumberRule,
 } from '../../src/loader/index.ts'
-import { denied, failure } from '../errors.ts'
+import { denied, failure, restingOn } from '../errors.ts'
+import { timeoutRule } from '../http-client.ts'
 import { isHttp, isRemote, urlOf } from '../urls.ts'
 import { Application } from './application.ts'
 import { archiveSource, assetBytes, fileBytes } from './archive.ts'
 import { folderSource } from './folder.ts'
-import { type Files, memorySource } from './memory.ts'
+import { filesRule, memorySource } from './memory.ts'
 import { hasScheme, isPath, Origin, originRule } from './origin.ts'
 import { serverSource } from './server.ts'
-import { type AppFile, type AppSource, badOption, type Content } from './source.ts'
-
-/** It has exactly one of the first five. */
-export interface AppOptions {
-  folder?: string | URL
-  archive?: string | URL
-  files?: Files
-  server?: string | URL
-  /** The name of a single executable's asset that holds the archive. */
-  asset?: string
-  /** Milliseconds for one answer from `server`. */
-  timeout?: number
-  /** Default `loadline://app/`. */
-  origin?: string | URL
-}
+import { type AppSource, badOption, type Content } from './source.ts'
 
 const sourceRules = allOptional({
   folder: pathRule,
   archive: pathRule,
-  files: ['an object or a Map, from paths to strings or bytes', (value) => isRecord(value) || value instanceof Map],
+  files: filesRule,
   server: ['an http: or https: URL', (value) => /^https?:\/\//i.test(String(value)) && URL.canParse(String(value))],
-  asset: ['a name', isName],
+  /** Of a single executable, holding an archive. */
+  asset: nameRule,
 })
 
-const rules: OptionRules<AppOptions> = {
-  ...sourceRules,
-  ...allOptional({ timeout: wholeNumberRule(1, 2 ** 31 - 1, 'milliseconds'), origin: originRule }),
-}
+const checkAppOptions = (options: unknown) =>
+  checkOptions(options, { ...sourceRules, ...allOptional({ timeout: timeoutRule, origin: originRule }) })
 
 /**
  * Loads a bundler's output under an origin of its own. docs/applications.md has its rules.
  *
  *     { use: 'loadline:app', options: { archive: './app.zip' } }
  */
-export default defineLoader<AppOptions>((options, _host, context) => {
-  checkOptions(options, rules)
+export default defineLoader((given, _host, context) => {
+  const options = checkAppOptions(given)
   const origin = new Origin(String(options.origin ?? 'loadline://app/'))
-  const application = new Application(origin, openSource(options, context.base))
+  const application = new Application(origin, openSource(options, context))
   const isFromNetwork = (referrer: string | null) => referrer !== null && !origin.has(referrer) && isRemote(referrer)
 
   /** Applies the page's import map, to the application's modules and to the remote ones that they bring in. */
@@ -75,13 +60,13 @@ export default defineLoader<AppOptions>((options, _host, context) => {
     const specifier = (referrer === origin.root ? undefined : map.resolve(written, base)) ?? written
     const found = await find({ ...request, specifier }, parent)
     if (!map.hasIntegrity) return found
-    let checked: Content | undefined
+    let checked: Transformed | undefined
     await map.checkIntegrity([urlOf(specifier, base)?.href, found.key], async () => {
       checked ??= await read(found)
-      return checked
+      return checked?.code as Content | undefined
     })
     // A second read could give other bytes.
-    return checked === undefined ? found : { ...found, body: checked }
+    return checked ? { ...found, body: checked.code, basis: checked.basis } : found
   }
 
   async function find(request: LoaderRequest, parent: Parent): Promise<LoaderResult> {
@@ -118,15 +103,17 @@ export default defineLoader<AppOptions>((options, _host, context) => {
   }
 
   return {
-    resolve: (request, parent) =>
-      request.kind === 'require' ? resolve(request, parent).catch(asRequireError) : resolve(request, parent),
+    resolve(request, parent) {
+      const found = restingOn(application.basisOfPage(), resolve(request, parent))
+      return request.kind === 'require' ? found.catch(asRequireError) : found
+    },
     invalidate: () => application.forget(),
     close: () => application.forget(),
   }
 })
 
-function openSource(options: AppOptions, base: string): AppSource {
-  const kinds = Object.keys(sourceRules) as (keyof AppOptions)[]
+function openSource(options: ReturnType<typeof checkAppOptions>, { base, disk }: LoaderContext): AppSource {
+  const kinds = Object.keys(sourceRules) as (keyof typeof options)[]
   const given = kinds.filter((kind) => options[kind] !== undefined)
   if (given.length !== 1) {
     throw badOption(`the options must have exactly one of ${kinds.join(', ')}, and have ${given.join(', ') || 'none'}`)
@@ -134,14 +121,17 @@ function openSource(options: AppOptions, base: string): AppSource {
   const { folder, archive, files, server, asset, timeout } = options
   if (files) return memorySource(files)
   if (server) return serverSource(String(server), timeout)
-  if (folder) return folderSource(pathFrom(base, folder))
-  return archiveSource(() => (archive ? fileBytes(pathFrom(base, archive)) : assetBytes(String(asset))))
+  if (folder) return folderSource(pathFrom(base, folder), disk)
+  if (!archive) return archiveSource(() => assetBytes(String(asset)))
+  const path = pathFrom(base, archive)
+  return { ...archiveSource(() => fileBytes(path)), basisOf: () => disk.basisOf([path]) }
 }
 
 /** The body of a file, of an inline script or of the parent's result. */
-async function read({ body }: LoaderResult): Promise<Content | undefined> {
-  const own = body as AppFile['read'] | Body | string | undefined
-  return typeof own === 'function' ? own() : typeof own === 'object' ? own.bytes() : own
+async function read({ body }: LoaderResult): Promise<Transformed | undefined> {
+  const own = body as (() => Promise<Transformed>) | Body | string | undefined
+  if (typeof own === 'function') return own()
+  return own === undefined ? own : { code: typeof own === 'string' ? own : await own.bytes() }
 }
 
 /** CommonJS code tests for this code, around a `require` of something optional. */

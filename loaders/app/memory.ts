@@ -1,9 +1,14 @@
 import { posix } from 'node:path'
 import { types as is } from 'node:util'
+import { isRecord, type OptionRule } from '../../src/loader/index.ts'
 import { type AppSource, badOption, type Content, checkSize, notFound } from './source.ts'
 
-type FileContent = string | ArrayBuffer | ArrayBufferView
-export type Files = Readonly<Record<string, FileContent>> | ReadonlyMap<string, FileContent>
+type Files = Record<string, unknown> | Map<unknown, unknown>
+
+export const filesRule: OptionRule<Files> = [
+  'an object or a Map, from paths to strings or bytes',
+  (value) => isRecord(value) || value instanceof Map,
+]
 
 export function memorySource(files: Files): AppSource {
   const contents = new Map<string, Content>()
@@ -23,7 +28,7 @@ export function memorySource(files: Files): AppSource {
   }
 }
 
-function toContent(name: string, content: unknown): Content {
+function toContent(name: unknown, content: unknown): Content {
   if (typeof content === 'string') return content
   if (ArrayBuffer.isView(content)) return new Uint8Array(content.buffer, content.byteOffset, content.byteLength)
   if (is.isArrayBuffer(content)) return new Uint8Array(content)

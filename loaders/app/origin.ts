@@ -20,7 +20,7 @@ export const encodePath = (path: string): string => path.replace(/[^\w!$&'()*+,.
 
 const originForm = /^((?!file:|data:|node:|host:)[a-z][a-z\d+.-]+:\/\/[\w.-]+(?::\d+)?)((?:\/[\w@~-][\w@~.+-]*)*)\/?$/i
 
-export const originRule: OptionRule = [
+export const originRule: OptionRule<string | URL> = [
   'a URL such as loadline://app/ or loadline://app/shop/',
   (value) => originForm.test(String(value)) && URL.canParse(String(value)),
 ]

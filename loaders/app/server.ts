@@ -1,7 +1,14 @@
-import { limits, types } from '../../src/loader/index.ts'
+import { limits, remember, types } from '../../src/loader/index.ts'
 import { denied, failure } from '../errors.ts'
-import { contentTypeOf, HttpClient, isMissing, isSuccess, type Reply, redirectOf } from '../http-client.ts'
-import { remember } from '../remember.ts'
+import {
+  contentTypeOf,
+  createClient,
+  isMissing,
+  isSuccess,
+  type Reply,
+  redirectOf,
+  usualTimeout,
+} from '../http-client.ts'
 import { encodePath } from './origin.ts'
 import { type AppFile, type AppSource, type Found, notFound, tooLarge, unreadable } from './source.ts'
 
@@ -11,10 +18,9 @@ const editorCommand = /(^|\/)__open-in-editor/i
 const accept = 'text/*, application/*, image/*, font/*, audio/*, video/*, model/*'
 const moduleTypes = new Set<string>([types.javascript, types.json, types.commonjs, types.wasm])
 
-/** The default timeout is under a request's own, so that the error can name the server. */
-export function serverSource(server: string, timeout = 25_000): AppSource {
+export function serverSource(server: string, timeout = usualTimeout): AppSource {
   const root = new URL(new URL(server).pathname.replace(/\/+(index\.html)?$|$/, '/'), server)
-  const client = new HttpClient({ timeout, maxSize: limits.bodySize, isDirect: true })
+  const client = createClient({ timeout, maxSize: limits.bodySize, isDirect: true })
   /** The type is known only from an answer, and a module is asked for once however many others import it. */
   const modules = new Map<string, Promise<Found>>()
 

@@ -1,6 +1,6 @@
 // What the sources of an application's bytes have in common: their contract, their errors and their rule for links.
 // No message here names the source, so that an application fails in the same words wherever its bytes are.
-import { isSecret, type LoaderError, limits } from '../../src/loader/index.ts'
+import { type Basis, isSecret, type LoaderError, limits } from '../../src/loader/index.ts'
 import { denied, failure } from '../errors.ts'
 
 export type Content = string | Uint8Array
@@ -22,6 +22,8 @@ export type Found = AppFile | Redirect
 export interface AppSource {
   /** `path` and `query` are an `Address`'s, already checked. Throws `notFound` if there is no such file. */
   find(path: string, query: string): Found | Promise<Found>
+  /** What a path's content, or its absence, rests on, if the source is on the disk. */
+  basisOf?(path: string): Basis
   /** Lets go of whatever is remembered or held open. The source can still be used. */
   forget?(): void
 }
@@ -33,8 +35,8 @@ export function refuseSecret(path: string, shown = path): void {
   if (isSecret(path.normalize())) throw denied(`/${shown}`, '.env files, .git and private keys are never loaded.')
 }
 
-export const notFound = (path: string): LoaderError =>
-  failure('ERR_MODULE_NOT_FOUND', `The application has no file '/${path}'.`)
+export const notFound = (path: string, advice = ''): LoaderError =>
+  failure('ERR_MODULE_NOT_FOUND', `The application has no file '/${path}'.${advice}`)
 
 export const unreadable = (path: string): LoaderError =>
   failure('EACCES', `There is no permission to read the application's file '/${path}'.`)

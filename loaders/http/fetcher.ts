@@ -1,117 +1,160 @@
 import type CachePolicy from 'http-cache-semantics'
-import type { DiskStore } from '../../src/loader/index.ts'
-import { failure } from '../errors.ts'
-import { HttpClient, isMissing, isSuccess, type Reply, redirectOf, withoutFragment } from '../http-client.ts'
-import { remember } from '../remember.ts'
-import { hashOf, type LockFile } from './lock-file.ts'
+import {
+  allOptional,
+  booleanRule,
+  checkOptions,
+  type DiskStore,
+  type LoaderContext,
+  limits,
+  type OptionRule,
+  openDiskStore,
+  pathFrom,
+  pathRule,
+  realPath,
+  remember,
+  splitJsonHead,
+  wholeNumberRule,
+  withJsonHead,
+} from '../../src/loader/index.ts'
+import { denied, failure } from '../errors.ts'
+import {
+  createClient,
+  isMissing,
+  isSuccess,
+  type Reply,
+  redirectOf,
+  timeoutRule,
+  usualTimeout,
+  withoutFragment,
+} from '../http-client.ts'
+import { isHttp } from '../urls.ts'
+import { hashOf, openLockFile } from './lock-file.ts'
 
-interface FetcherSettings {
-  /** Throws unless the URL may be reached. */
-  checkAllowed(url: URL, redirectedFrom?: URL): void
-  store: DiskStore | undefined
-  lock: LockFile | undefined
-  offline: boolean
-  timeout: number
-  maxSize: number
+const hostAndPort = /^(\[[\da-f:.]+\]|[^\s/\\:@?#*,[\]]+)(?::(\d+))?$/i
+const allowRule: OptionRule<string[]> = [
+  "a list of hosts, each with an optional port, such as ['esm.sh', 'localhost:8080']",
+  (value) => Array.isArray(value) && value.every(isHostAndPort),
+]
+const sizeRule = wholeNumberRule(1, limits.bodySize, 'bytes')
+const rules = {
+  allow: allowRule,
+  ...allOptional({ offline: booleanRule, lock: pathRule, timeout: timeoutRule, maxSize: sizeRule }),
 }
 
 const maxRedirects = 10
 const requestHeaders = { accept: '*/*', 'accept-encoding': 'br, gzip', 'user-agent': 'loadline' }
 
 /** Follows a URL to its content, by way of the allow list, the cache, the network and the lock file. */
-export class Fetcher {
-  readonly #settings: FetcherSettings
-  readonly #client: HttpClient
+export function createFetcher(given: unknown, context: LoaderContext) {
+  const options = checkOptions(given, rules)
+  const { offline, timeout = usualTimeout, maxSize = 32 * 1024 * 1024 } = options
+  const checkAllowed = allowList(options.allow)
+  const store = openDiskStore(context)
+  const lock = options.lock ? openLockFile(realPath(pathFrom(context.base, options.lock)), context.disk) : undefined
+  const client = createClient({ timeout, maxSize })
   /** By URL, so that each is fetched once however many modules import it. A failure is not kept. */
-  readonly #replies = new Map<string, Promise<Reply>>()
-
-  constructor(settings: FetcherSettings) {
-    this.#settings = settings
-    this.#client = new HttpClient(settings)
-  }
+  const replies = new Map<string, Promise<Reply>>()
 
   /** The URL that it gives has no fragment. */
-  async fetch(first: URL): Promise<{ url: URL; reply: Reply }> {
+  async function fetch(first: URL): Promise<{ url: URL; reply: Reply }> {
     let url = withoutFragment(first)
-    this.#settings.checkAllowed(url)
+    checkAllowed(url)
     for (let count = 0; count <= maxRedirects; count++) {
-      const reply = await remember(this.#replies, url.href, () => this.#obtain(url))
-      const target = this.#targetOf(url, reply)
+      const reply = await remember(replies, url.href, () => obtain(url))
+      const target = targetOf(url, reply)
       if (!target) return { url, reply }
       url = target
     }
     throw failure('ERR_HTTP_FETCH', `${first} redirects more than ${maxRedirects} times.`)
   }
 
-  forget(): void {
-    this.#replies.clear()
-  }
-
-  close(): void {
-    this.#client.close()
-  }
-
-  async #obtain(url: URL): Promise<Reply> {
-    const { store, lock, offline, timeout } = this.#settings
+  async function obtain(url: URL): Promise<Reply> {
     let cached = store && readCached(store, url)
     // Someone else may have locked a newer version than this cache has.
-    if (cached && !offline && lock?.accepts(url, this.#pinOf(url, cached.reply)) === false) cached = undefined
+    if (cached && !offline && lock?.accepts(url, pinOf(url, cached.reply)) === false) cached = undefined
     // The library's `satisfiesWithoutRevalidation` turns down a fresh reply that has `must-revalidate`.
-    if (cached && (offline || !cached.policy.stale())) return this.#admit(url, cached.reply)
+    if (cached && (offline || !cached.policy.stale())) return admit(url, cached.reply)
     if (offline) throw failure('ERR_HTTP_OFFLINE', `${url} is not in the cache. Run once without the option offline.`)
-    const answer = await this.#client.get(url, cached?.policy.revalidationHeaders(requestFor(url)) ?? requestHeaders, {
-      tooLarge: () => this.#tooLarge(url),
+    const answer = await client.get(url, cached?.policy.revalidationHeaders(requestFor(url)) ?? requestHeaders, {
+      tooLarge: () => tooLarge(url),
       tooSlow: () => failure('ERR_LOADER_TIMEOUT', `${url} did not arrive within ${timeout} ms.`),
       unreachable: (reason, cause) => failure('ERR_HTTP_FETCH', `Cannot fetch ${url}: ${reason}`, cause),
     })
-    const reply = await this.#admit(url, cached && answer.status === 304 ? confirmed(cached.reply, answer) : answer)
+    const reply = await admit(url, cached && answer.status === 304 ? confirmed(cached.reply, answer) : answer)
     // Only now, so that content which fails the lock never replaces a good copy.
     if (store) writeCached(store, url, reply)
     return reply
   }
 
-  async #admit(url: URL, reply: Reply): Promise<Reply> {
-    if (!isSuccess(reply) && !this.#targetOf(url, reply)) {
+  async function admit(url: URL, reply: Reply): Promise<Reply> {
+    if (!isSuccess(reply) && !targetOf(url, reply)) {
       const code = isMissing(reply) ? 'ERR_MODULE_NOT_FOUND' : 'ERR_HTTP_FETCH'
       throw failure(code, `The server answered ${url} with status ${reply.status}.`)
     }
-    if (reply.body.length > this.#settings.maxSize) throw this.#tooLarge(url)
-    await this.#settings.lock?.enforce(url, this.#pinOf(url, reply))
+    if (reply.body.length > maxSize) throw tooLarge(url)
+    await lock?.enforce(url, pinOf(url, reply))
     return reply
   }
 
-  #pinOf(url: URL, reply: Reply): string {
-    return this.#targetOf(url, reply)?.href ?? hashOf(reply.body)
+  function pinOf(url: URL, reply: Reply): string {
+    return targetOf(url, reply)?.href ?? hashOf(reply.body)
   }
 
   /** Where a reply redirects to, if it does and that is allowed. */
-  #targetOf(url: URL, reply: Reply): URL | undefined {
+  function targetOf(url: URL, reply: Reply): URL | undefined {
     const target = redirectOf(reply, url)
-    if (target) this.#settings.checkAllowed(target, url)
+    if (target) checkAllowed(target, url)
     return target
   }
 
-  #tooLarge(url: URL): Error {
-    const limit = `${this.#settings.maxSize} bytes. The option maxSize sets it.`
-    return failure('ERR_LIMIT_EXCEEDED', `${url} is over the limit of ${limit}`)
+  const tooLarge = (url: URL): Error =>
+    failure('ERR_LIMIT_EXCEEDED', `${url} is over the limit of ${maxSize} bytes. The option maxSize sets it.`)
+
+  return { fetch, forget: () => replies.clear(), close: client.close }
+}
+
+const isHostAndPort = (entry: unknown): boolean =>
+  typeof entry === 'string' && hostAndPort.test(entry) && URL.canParse(`http://${entry}`)
+
+/** Gives a check that throws unless a URL may be reached. Both sides are compared as `URL` spells them. */
+function allowList(entries: readonly string[]): (url: URL, redirectedFrom?: URL) => void {
+  // A host alone stands for all its ports.
+  const hosts = new Set<string>()
+  for (const entry of entries) {
+    const [, host, port] = hostAndPort.exec(entry) ?? []
+    hosts.add(new URL(`http://${host}`).hostname + (port ? `:${Number(port)}` : ''))
+  }
+
+  function problemWith(url: URL, from: URL | undefined): string | undefined {
+    if (!isHttp(url.href)) return 'it is not an http: or https: URL.'
+    if (url.username || url.password) return "a module's URL may hold no user name or password."
+    if (from?.protocol === 'https:' && url.protocol === 'http:') return 'it is not encrypted.'
+    const withPort = `${url.hostname}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`
+    return hosts.has(url.hostname) || hosts.has(withPort) ? undefined : `${withPort} is not in allow.`
+  }
+
+  return (url, from) => {
+    const problem = problemWith(url, from)
+    if (!problem) return
+    const shown = Object.assign(new URL(url), { username: '', password: '' })
+    throw denied(shown.href, from ? `${from} redirects to it, and ${problem}` : problem)
   }
 }
 
-/** A cache entry is this as one line of JSON, and then the body. */
+/** What stands before the body in a cache entry. */
 interface Head extends Omit<Reply, 'body'> {
   policy: CachePolicy.CachePolicyObject
 }
 
 const library = () => require('http-cache-semantics') as typeof CachePolicy
-const nameOf = (url: URL): string => `http 1 ${url}`
+const nameOf = (url: URL): string => `http 2 ${url}`
 const requestFor = (url: URL): CachePolicy.Request => ({ url: url.href, method: 'GET', headers: requestHeaders })
 
 function readCached(store: DiskStore, url: URL): { reply: Reply; policy: CachePolicy } | undefined {
   const entry = store.get(nameOf(url))
   if (!entry?.length) return undefined
-  const end = entry.indexOf('\n')
-  const { policy, ...head } = JSON.parse(entry.toString('utf8', 0, end)) as Head
-  return { reply: { ...head, body: entry.subarray(end + 1) }, policy: library().fromObject(policy) }
+  const [{ policy, ...head }, body] = splitJsonHead<Head>(entry)
+  return { reply: { ...head, body }, policy: library().fromObject(policy) }
 }
 
 function writeCached(store: DiskStore, url: URL, { status, headers: all, body }: Reply): void {
@@ -120,7 +163,7 @@ function writeCached(store: DiskStore, url: URL, { status, headers: all, body }:
   headers['cache-control'] &&= headers['cache-control'].toLowerCase()
   const policy = new (library())(requestFor(url), { status, headers }, { shared: false })
   const head: Head = { status, headers, policy: policy.toObject() }
-  if (policy.storable()) store.set(nameOf(url), Buffer.from(`${JSON.stringify(head)}\n`), body)
+  if (policy.storable()) store.set(nameOf(url), ...withJsonHead(head, body))
   else if (readCached(store, url)) store.set(nameOf(url))
 }
 

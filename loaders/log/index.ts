@@ -1,26 +1,20 @@
 import { appendFileSync, mkdirSync } from 'node:fs'
 import { dirname } from 'node:path'
 import {
+  allOptional,
   checkOptions,
   defineLoader,
   describeRequest,
-  isName,
   type LoaderError,
   type LoaderRequest,
+  nameRule,
   oneOfRule,
-  optional,
   pathFrom,
   pathRule,
   quote,
 } from '../../src/loader/index.ts'
 
-export interface LogOptions {
-  format?: 'text' | 'json'
-  /** Lines are added to it. Without, they go to standard error. */
-  file?: string | URL
-  /** Starts each line. Defaults to the loader's place in the chain. */
-  label?: string
-}
+const rules = allOptional({ format: oneOfRule('text', 'json'), file: pathRule, label: nameRule })
 
 type Event =
   | { event: 'request' }
@@ -34,14 +28,11 @@ type Line = Event & Omit<LoaderRequest, 'data'> & { label: string; id: number }
  *
  *     { use: 'loadline:log', options: { format: 'json', file: 'requests.jsonl' } }
  */
-export default defineLoader<LogOptions>((options, _host, { base, place }) => {
-  checkOptions(options, {
-    format: optional(oneOfRule('text', 'json')),
-    file: optional(pathRule),
-    label: optional(['a string', isName]),
-  })
-  const { format = 'text', file, label = place } = options
-  const write = file ? appender(pathFrom(base, file)) : (text: string) => process.stderr.write(text)
+export default defineLoader((options, _host, { base, place }) => {
+  const { format, file, label = place } = checkOptions(options, rules)
+  const path = file && pathFrom(base, file)
+  if (path) mkdirSync(dirname(path), { recursive: true })
+  const write = (text: string) => (path ? appendFileSync(path, text) : process.stderr.write(text))
   const toText = format === 'json' ? JSON.stringify : readable
   let requests = 0
 
@@ -64,11 +55,6 @@ export default defineLoader<LogOptions>((options, _host, { base, place }) => {
     },
   }
 })
-
-function appender(path: string): (text: string) => void {
-  mkdirSync(dirname(path), { recursive: true })
-  return (text) => appendFileSync(path, text)
-}
 
 function readable(line: Line): string {
   const start = `${line.label} #${line.id}`

@@ -6,20 +6,18 @@ import {
   isName,
   isRecord,
   type LoaderRequest,
+  nameRule,
   optional,
   type Parent,
+  remember,
   stringRule,
   types,
 } from '../../src/loader/index.ts'
-import { remember } from '../remember.ts'
 
 /** A specifier from the root, or a module's source. */
-type Replacement = string | { source: string; type?: string }
+type Replacement = string | { source: string; type: string | undefined }
 
-export interface MockOptions {
-  /** By the original's key, or by a specifier that leads to it from the root. */
-  modules: Record<string, Replacement>
-}
+const sourceRules = { source: stringRule, type: optional(nameRule) }
 
 const isPath = (name: string): boolean => /^\.\.?\//.test(name) || isAbsolute(name)
 
@@ -28,17 +26,12 @@ const isPath = (name: string): boolean => /^\.\.?\//.test(name) || isAbsolute(na
  *
  *     { use: 'loadline:mock', options: { modules: { './clock.js': './fake-clock.js' } } }
  */
-export default defineLoader<MockOptions>((options, _host, { base }) => {
-  checkOptions(options, { modules: ['an object of replacements', isRecord] })
-  const mocks = Object.entries(options.modules)
-  for (const [name, replacement] of mocks) {
-    if (isName(replacement)) continue
-    checkOptions(
-      replacement,
-      { source: stringRule, type: optional(['a MIME type', isName]) },
-      `options.modules['${name}']`,
-    )
-  }
+export default defineLoader((options, _host, { base }) => {
+  const { modules } = checkOptions(options, { modules: ['an object of replacements', isRecord] })
+  const mocks = Object.entries(modules as object).map(([name, mock]): [string, Replacement] => [
+    name,
+    isName(mock) ? mock : checkOptions(mock, sourceRules, `options.modules['${name}']`),
+  ])
   const referrer = pathToFileURL(join(base, '/')).href
   /** The mocks by key. A package's key depends on the request's kind and platform. */
   const tables = new Map<string, Promise<Map<string, Replacement>>>()

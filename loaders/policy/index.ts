@@ -2,6 +2,7 @@ import {
   arrayRule,
   checkOptions,
   defineLoader,
+  getOrInsert,
   isName,
   type LoaderRequest,
   type OptionRule,
@@ -9,46 +10,29 @@ import {
   quote,
 } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
+import { isHttp, parseUrl } from '../urls.ts'
 import { compileList, type Subject, subjectOf } from './patterns.ts'
 
-interface Lists {
-  deny?: string[]
-  allow?: string[]
-}
-
-export interface PolicyOptions extends Lists {
-  /** For the importers that `from` covers. They come before `deny` and `allow`. */
-  rules?: (Lists & { from: string | string[] })[]
-}
-
 const isList = (value: unknown): boolean => Array.isArray(value) && value.every(isName)
-const list = optional(['an array of patterns', isList])
-const importers: OptionRule = ['a pattern or an array of them', (value) => isName(value) || isList(value)]
+const list = optional<string[]>(['an array of patterns', isList])
+const importers: OptionRule<string | string[]> = ['a pattern or an array of them', (from) => isList([from].flat())]
 
 /**
  * Refuses imports by the key that they resolve to, and grants exceptions to chosen importers.
  *
  *     { use: 'loadline:policy', options: { deny: ['node:fs'], rules: [{ from: './store.js', allow: ['node:fs'] }] } }
  */
-export default defineLoader<PolicyOptions>((options, _host, { base }) => {
-  checkOptions(options, { deny: list, allow: list, rules: optional(arrayRule) })
-  const compile = ({ deny = [], allow = [] }: Lists) => ({
-    deny: compileList(deny, base),
-    allow: compileList(allow, base),
-  })
-  const general = compile(options)
+export default defineLoader((given, _host, { base }) => {
+  const options = checkOptions(given, { deny: list, allow: list, rules: optional(arrayRule) })
+  const compile = (patterns: string | string[] = []) => compileList([patterns].flat(), base)
+  const general = { deny: compile(options.deny), allow: compile(options.allow) }
   const rules = (options.rules ?? []).map((rule, index) => {
     const name = `rules[${index}]`
-    checkOptions(rule, { from: importers, deny: list, allow: list }, `options.${name}`)
-    return { name, from: compileList([rule.from].flat(), base), ...compile(rule) }
+    const { from, deny, allow } = checkOptions(rule, { from: importers, deny: list, allow: list }, `options.${name}`)
+    return { name, from: compile(from), deny: compile(deny), allow: compile(allow) }
   })
   const subjects = new Map<string, Subject>()
-
-  function subject(key: string): Subject {
-    const found = subjects.get(key) ?? subjectOf(key)
-    subjects.set(key, found)
-    return found
-  }
+  const subject = (key: string): Subject => getOrInsert(subjects, key, subjectOf)
 
   /** The rule that refuses the import, if one does. */
   function objection(referrer: string | null, wanted: Subject): string | undefined {
@@ -87,6 +71,6 @@ export default defineLoader<PolicyOptions>((options, _host, { base }) => {
 /** The URL that the parent would have to fetch in order to learn the key. */
 function remoteUrl({ referrer, specifier }: LoaderRequest): string | undefined {
   const base = (/^\.{0,2}[/\\]/.test(specifier) && referrer) || undefined
-  const url = URL.canParse(specifier, base) ? new URL(specifier, base).href : ''
-  return /^https?:/.test(url) ? url : undefined
+  const url = parseUrl(specifier, base)?.href ?? ''
+  return isHttp(url) ? url : undefined
 }

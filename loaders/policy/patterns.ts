@@ -1,7 +1,16 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { basename, dirname, isAbsolute, join, posix, sep } from 'node:path'
-import { ancestors, hasScheme, type LoaderError, pathFrom, pathOfKey, quote, realPath } from '../../src/loader/index.ts'
+import {
+  ancestors,
+  hasScheme,
+  installedPackageOf,
+  type LoaderError,
+  pathFrom,
+  pathOfKey,
+  quote,
+  realPath,
+} from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
 
 /** A key in the one spelling that patterns are tested against. */
@@ -10,7 +19,7 @@ export interface Subject {
   url?: string
   /** The real path of a file. */
   path?: string
-  /** What follows the last `node_modules/`. */
+  /** From the name of its installed package on. */
   inPackages?: string | undefined
 }
 
@@ -21,7 +30,11 @@ type Test = (subject: Subject) => boolean
 
 const packageName = /^(?:@[\w.~-]+\/[\w.~*-]+|\w[\w.~*-]*)(?=\/|$)/
 const slashed = (path: string): string => path.replaceAll(sep, '/')
-const afterPackages = (path: string): string | undefined => /^.*\/node_modules\/(.*)/s.exec(path)?.[1]
+
+function afterPackages(path: string): string | undefined {
+  const installed = installedPackageOf(path)
+  return installed && installed.name + path.slice(installed.folder.length)
+}
 
 export function subjectOf(key: string): Subject {
   const file = pathOfKey(key)

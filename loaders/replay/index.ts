@@ -26,18 +26,13 @@ import {
   requestQuestion,
 } from '../recording.ts'
 
-export interface ReplayOptions {
-  file: string | URL
-}
-
 /**
  * Answers every request from a recording, and never asks its parent.
  *
  *     { use: 'loadline:replay', options: { file: 'run.jsonl' } }
  */
-export default defineLoader<ReplayOptions>((options, _host, { base }) => {
-  checkOptions(options, { file: pathRule })
-  const path = pathFrom(base, options.file)
+export default defineLoader((options, _host, { base }) => {
+  const path = pathFrom(base, checkOptions(options, { file: pathRule }).file)
   const { histories, damaged } = openRecording(path)
   const bodyOf = (key: string, type: string): History | undefined => histories.get(nameOf({ body: { key, type } }))
 

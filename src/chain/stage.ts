@@ -175,17 +175,17 @@ export class Visit implements BodyMaker {
     }
     this.key = key
     this.type = type
-    return { key, type, data: checkData(result), body: this.#bodyOf(result.body, generation), loader, basis }
+    return { key, type, data: checkData(result), body: this.#bodyOf(result, generation), loader, basis }
   }
 
-  #bodyOf(returned: unknown, generation: number): LazyBody | undefined {
+  #bodyOf({ body: returned, basis = '' }: LoaderResult, generation: number): LazyBody | undefined {
     if (returned === undefined) return undefined
     const passedOn = ParentBody.passedOn(returned)
     if (passedOn) return passedOn
     const content = contentOf(returned)
     this.ownBody = content ?? returned
     if (content !== undefined) {
-      this.bodyBasis = this.#basisOfBody()
+      this.bodyBasis = this.#basisOfBody() + basis
       return new LazyBody(this).fill(content, this.origin)
     }
     checkReadable(returned)

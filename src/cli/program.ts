@@ -20,8 +20,6 @@ interface Application {
   root: string
   /** Goes after the user's loaders. */
   loader: LoaderEntry
-  /** Its folder or archive. */
-  path?: string
 }
 
 type ProgramFlags = ApplicationFlags & Pick<SharedFlags, 'loader' | 'root'>
@@ -92,8 +90,7 @@ export function findApplication(place: string, flags: ProgramFlags, command: Com
   const source = sourceAt(place)
   if (source) {
     const loader = { use: 'loadline:app', options: { ...source, origin } }
-    const path = 'server' in source ? undefined : Object.values(source)[0]
-    return { key: entryKey(source, root, entry), root, loader, path }
+    return { key: entryKey(source, root, entry), root, loader }
   }
   if (entry ?? origin) {
     command.error(

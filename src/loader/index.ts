@@ -1,8 +1,10 @@
+import { identityOf, toCall } from '../protocol/call.ts'
+import type { ModuleRequest } from '../protocol/messages.ts'
 import type { HostFunctions, LoaderFactory } from './types.ts'
 
 export { attachBasis, type Basis, basisOfError } from '../files/basis.ts'
 export { type Disk, type Entry, type Memo, meansAbsent, notRegular } from '../files/disk.ts'
-export type { Manifest, Packages } from '../files/packages.ts'
+export { type Manifest, Packages } from '../files/packages.ts'
 export * from '../files/paths.ts'
 export { type DiskStore, openDiskStore } from '../files/store.ts'
 export type { CompilerOptions, Project, Tsconfigs } from '../files/tsconfig.ts'
@@ -23,7 +25,13 @@ export * from '../protocol/options.ts'
 export type { Run } from '../protocol/plan.ts'
 export { type MapLayer, staticImports } from '../protocol/source-text.ts'
 export { digest } from '../system/hash.ts'
+export { splitJsonHead, withJsonHead } from '../system/json-head.ts'
+export { getOrInsert, remember } from '../system/maps.ts'
+export { orNothing } from '../system/or-nothing.ts'
 export type * from './types.ts'
+
+/** The same for two requests exactly if a service gives them one answer. `data` plays no part. */
+export const requestId = (request: ModuleRequest): string => identityOf(toCall({ ...request, data: undefined }))
 
 /** Gives a loader's default export its types. It returns its argument. */
 export function defineLoader<Options = Record<string, unknown>, Host = HostFunctions>(

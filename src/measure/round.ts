@@ -1,4 +1,5 @@
 import { createLoaderService, type ModuleRequest, type ServiceOptions, type TraceEvent } from '../index.ts'
+import { requestId } from '../loader/index.ts'
 import { sum } from './statistics.ts'
 
 export interface MeasuredRequest extends ModuleRequest {
@@ -31,8 +32,7 @@ const warmUpShare = 0.3
 export function distinct(requests: readonly MeasuredRequest[]): MeasuredRequest[] {
   const byIdentity = new Map<string, MeasuredRequest>()
   for (const request of requests) {
-    const { referrer = null, specifier, kind = 'import', attributes = {}, platform = 'sandbox' } = request
-    const identity = JSON.stringify([referrer, specifier, kind, platform, Object.entries(attributes).sort()])
+    const identity = requestId(request)
     const first = byIdentity.get(identity)
     byIdentity.set(identity, { ...(first ?? request), body: first?.body || request.body !== false })
   }

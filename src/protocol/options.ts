@@ -2,8 +2,11 @@
 // refused like a wrong value, since a typo would otherwise remove a policy or a limit without a word.
 import { invalid } from './errors.ts'
 
-/** What an option must be, in words and as a test. The test gets `undefined` for one that was left out. */
-export type OptionRule = readonly [expected: string, test: (value: unknown) => boolean]
+/**
+ * What an option must be, in words and as a test. The test gets `undefined` for one that was left out. The third
+ * element is never there: it tells the compiler the type of what passes.
+ */
+export type OptionRule<Value = unknown> = readonly [expected: string, test: (value: unknown) => boolean, _?: [Value]]
 
 /** A rule for each option, so that the compiler finds one that has none. */
 export type OptionRules<Options> = Record<keyof Options, OptionRule>
@@ -13,21 +16,29 @@ export const isRecord = (value: unknown): value is Record<string, unknown> =>
 
 export const isName = (value: unknown): value is string => typeof value === 'string' && value !== ''
 
-export const optional = ([expected, test]: OptionRule): OptionRule => [
+/** The rule for each field of `Values`. */
+type RulesFor<Values> = { [Name in keyof Values]: OptionRule<Values[Name]> }
+
+export const optional = <Value>([expected, test]: OptionRule<Value>): OptionRule<Value | undefined> => [
   expected,
   (value) => value === undefined || test(value),
 ]
 
-export const allOptional = <Name extends string>(rules: Record<Name, OptionRule>): Record<Name, OptionRule> =>
-  Object.fromEntries(Object.entries<OptionRule>(rules).map(([name, rule]) => [name, optional(rule)])) as typeof rules
+export function allOptional<Values>(rules: RulesFor<Values>): RulesFor<{ [N in keyof Values]: Values[N] | undefined }> {
+  return Object.fromEntries(Object.entries<OptionRule>(rules).map(([name, rule]) => [name, optional(rule)])) as never
+}
 
-export const pathRule: OptionRule = ['a path or a file: URL', (value) => isName(value) || value instanceof URL]
-export const booleanRule: OptionRule = ['true or false', (value) => typeof value === 'boolean']
-export const stringRule: OptionRule = ['a string', (value) => typeof value === 'string']
+export const pathRule: OptionRule<string | URL> = [
+  'a path or a file: URL',
+  (path) => isName(path) || path instanceof URL,
+]
+export const booleanRule: OptionRule<boolean> = ['true or false', (value) => typeof value === 'boolean']
+export const stringRule: OptionRule<string> = ['a string', (value) => typeof value === 'string']
+export const nameRule: OptionRule<string> = ['a string that is not empty', isName]
 export const functionRule: OptionRule = ['a function', (value) => typeof value === 'function']
 export const objectRule: OptionRule = ['an object', (value) => typeof value === 'object' && value !== null]
-export const arrayRule: OptionRule = ['an array', Array.isArray]
-export const stringsRule: OptionRule = [
+export const arrayRule: OptionRule<unknown[]> = ['an array', Array.isArray]
+export const stringsRule: OptionRule<string[]> = [
   'an array of strings',
   (value) => Array.isArray(value) && value.every(stringRule[1]),
 ]
@@ -42,7 +53,7 @@ export const serviceRule: OptionRule = [
 /** For an option that is checked where it is used. */
 export const anyRule: OptionRule = ['anything', () => true]
 
-export const wholeNumberRule = (least: number, most: number, unit = ''): OptionRule => [
+export const wholeNumberRule = (least: number, most: number, unit = ''): OptionRule<number> => [
   `a whole number${unit && ` of ${unit}`} from ${least} to ${most}`,
   (value) => Number.isInteger(value) && Number(value) >= least && Number(value) <= most,
 ]
@@ -56,8 +67,8 @@ export function checkOption(name: string, value: unknown, [expected, test]: Opti
   if (!test(value)) throw invalid(name, expected, value)
 }
 
-/** Throws `ERR_INVALID_ARG_VALUE` for an option that breaks its rule, or has none. */
-export function checkOptions(options: unknown, rules: Record<string, OptionRule>, name = 'options'): void {
+/** Throws `ERR_INVALID_ARG_VALUE` for an option that breaks its rule, or has none. It returns `options`. */
+export function checkOptions<Values>(options: unknown, rules: RulesFor<Values>, name = 'options'): Values {
   if (!isRecord(options)) throw invalid(name, 'an object', options)
   // No arrays are made, since a request's own options come through here too.
   for (const field in options) {
@@ -67,4 +78,5 @@ export function checkOptions(options: unknown, rules: Record<string, OptionRule>
     const [expected, test] = rules[field] as OptionRule
     if (!test(options[field])) throw invalid(`${name}.${field}`, expected, options[field])
   }
+  return options as Values
 }

@@ -93,7 +93,7 @@ const resolveRules: OptionRules<ResolveOptions> = allOptional({
   maxWait: millisecondsRule,
 })
 
-export const checkResolveOptions = (options: ResolveOptions): void => checkOptions(options, resolveRules)
+export const checkResolveOptions = (options: ResolveOptions): unknown => checkOptions(options, resolveRules)
 
 function checkFolder(name: string, root: string | URL): string {
   const path = String(root).startsWith('file:') ? fileURLToPath(root) : resolve(String(root))

@@ -10,8 +10,8 @@ export function withJsonHead(head: object, bytes: Uint8Array): Uint8Array[] {
 }
 
 /** The bytes are a view of `whole`. */
-export function splitJsonHead<Head>(whole: Uint8Array): [head: Head, bytes: Uint8Array] {
+export function splitJsonHead<Head>(whole: Uint8Array): [head: Head, bytes: Buffer] {
   const buffer = Buffer.from(whole.buffer, whole.byteOffset, whole.length)
   const end = lengthSize + buffer.readUInt32LE()
-  return [JSON.parse(buffer.toString('utf8', lengthSize, end)), whole.subarray(end)]
+  return [JSON.parse(buffer.toString('utf8', lengthSize, end)), buffer.subarray(end)]
 }

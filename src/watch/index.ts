@@ -22,14 +22,12 @@ import { Watcher } from './watcher.ts'
 
 const namesShown = 5
 
-/** `application` is the folder or archive that the program comes from, if it is one. */
-export async function watchProgram(options: ServiceOptions, program: Program, application?: string): Promise<never> {
+export async function watchProgram(options: ServiceOptions, program: Program): Promise<never> {
   const root = String(options.root)
   const watcher = new Watcher()
   for (;;) {
-    const code = new ChainCode(options, watcher)
+    const code = watchLoaders(options, watcher)
     code.addLoadersOf(root)
-    if (application) code.addTree(application)
     const service = createLoaderService(options)
     let changed: string[]
     do {
@@ -62,50 +60,34 @@ export async function watchProgram(options: ServiceOptions, program: Program, ap
   }
 }
 
-/** What a chain cannot take in while it runs: its loaders' own code, and an application, whose keys name no files. */
-class ChainCode {
-  readonly paths = new Set<string>()
-  readonly #options: ServiceOptions
-  readonly #watcher: Watcher
-  readonly #context: LoaderContext
-  readonly #seen = new Set<string>()
+/** Watches the loaders' own code, which a chain cannot take in while it runs. */
+function watchLoaders(options: ServiceOptions, watcher: Watcher) {
+  const context = contextOf(configure(options).settings)
+  const paths = new Set<string>()
+  const seen = new Set<string>()
+  const isNew = (name: string): boolean => seen.size < seen.add(name).size
 
-  constructor(options: ServiceOptions, watcher: Watcher) {
-    this.#options = options
-    this.#watcher = watcher
-    this.#context = contextOf(configure(options).settings)
-  }
-
-  addLoadersOf(folder: string): void {
-    if (!this.#isNew(folder)) return
-    const { disk } = this.#context
+  function addLoadersOf(folder: string): void {
+    if (!isNew(folder)) return
     // What is wrong with a declaration or a loader is for the run to report.
-    for (const { use, from, realm } of orNothing(() => describeChain(this.#options, folder)) ?? []) {
+    for (const { use, from, realm } of orNothing(() => describeChain(options, folder)) ?? []) {
       const referrer = typeof from === 'string' ? pathToFileURL(from).href : null
-      if (isShipped(use) || realm?.kind === 'remote' || !this.#isNew(`${use} ${referrer}`)) continue
-      try {
-        const [files, way] = disk.track(() =>
-          loaderFiles(nodeResolver(this.#context)(use, referrer).key, this.#context),
-        )
-        this.#add(way + disk.basisOf(files))
-      } catch (error) {
-        this.#add(basisOfError(error))
-      }
+      if (isShipped(use) || realm?.kind === 'remote' || !isNew(`${use} ${referrer}`)) continue
+      const basis = basisOfLoader(use, referrer, context)
+      watcher.add(basis)
+      for (const path of namesIn(basis)) paths.add(path)
     }
   }
 
-  addTree(path: string): void {
-    const inside = orNothing(() => readdirSync(path, { recursive: true, encoding: 'utf8' })) ?? []
-    this.#add(basisOfContents([path, ...inside.map((name) => join(path, name))]))
-  }
+  return { paths, addLoadersOf }
+}
 
-  #add(basis: Basis): void {
-    this.#watcher.add(basis)
-    for (const path of namesIn(basis)) this.paths.add(path)
-  }
-
-  #isNew(name: string): boolean {
-    return this.#seen.size < this.#seen.add(name).size
+function basisOfLoader(use: string, referrer: string | null, context: LoaderContext): Basis {
+  try {
+    const [files, way] = context.disk.track(() => loaderFiles(nodeResolver(context)(use, referrer).key, context))
+    return way + context.disk.basisOf(files)
+  } catch (error) {
+    return basisOfError(error)
   }
 }
 

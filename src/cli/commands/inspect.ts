@@ -1,7 +1,6 @@
-// The commands that tell what a chain is and does: resolve, chain, bench and trace.
-import { sep } from 'node:path'
 import type { Command } from 'commander'
 import { type ChainMember, describeChain, environmentLoaders } from '../../index.ts'
+import { installedPackageOf } from '../../loader/index.ts'
 import { exitStatus } from '../failure.ts'
 import {
   addApplicationOptions,
@@ -61,7 +60,7 @@ export function addChainCommand(program: Command): void {
 function printChain(file: string | undefined, flags: SharedFlags & { json?: boolean }): void {
   const { folder } = locate(file ?? '.')
   // A dependency's file is shown as the project in the working folder would load it.
-  const options = serviceOptions(flags, folder.split(sep).includes('node_modules') ? process.cwd() : folder)
+  const options = serviceOptions(flags, installedPackageOf(folder) ? process.cwd() : folder)
   const members = describeChain(options, folder).map((member) => ({ ...member, from: sourceOf(member) }))
   if (flags.json) return void console.log(JSON.stringify(members))
   const rows = [['LOADER', 'FROM', 'RUNS ON'], ...members.map((member) => [member.use, member.from, placeOf(member)])]

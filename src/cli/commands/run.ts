@@ -41,12 +41,7 @@ export function addProgramOptions(command: Command): Command {
 export function startProgram(entry: string, args: string[], given: RunFlags, command: Command): Promise<void> {
   const { application, preloads, location, flags } = planProgram(entry, given, command)
   if (flags.engine === 'node') return runInNode(location, args, flags, command)
-  return runProgram(
-    location,
-    flags,
-    { args, preload: preloads.keys, application: application?.root },
-    application?.path,
-  )
+  return runProgram(location, flags, { args, preload: preloads.keys, application: application?.root })
 }
 
 async function runInNode({ key, folder }: Location, args: string[], flags: RunFlags, command: Command): Promise<void> {
@@ -61,21 +56,14 @@ async function runInNode({ key, folder }: Location, args: string[], flags: RunFl
   runMain(key, args, options, onEvents && ((events) => onEvents(events, String(options.root))))
 }
 
-export async function runProgram(
-  { key, folder }: Location,
-  flags: RunFlags,
-  options: RunOptions,
-  applicationPath?: string,
-): Promise<void> {
+export async function runProgram({ key, folder }: Location, flags: RunFlags, options: RunOptions): Promise<void> {
   const { memoryLimit, stackSize, timeLimit } = flags
   const engine = flags.engine === 'node' ? undefined : flags.engine
   const settings = { ...options, engine, memoryLimit, stackSize, timeLimit }
-  if (flags.watch)
-    return (await import('../../watch/index.ts')).watchProgram(
-      serviceOptions(flags, folder),
-      { key, options: settings },
-      applicationPath,
-    )
+  if (flags.watch) {
+    const { watchProgram } = await import('../../watch/index.ts')
+    return watchProgram(serviceOptions(flags, folder), { key, options: settings })
+  }
   return withService(flags, folder, async (service) => {
     // Loaded only now, while the loader thread boots.
     const { run } = await import('../../hosts/quickjs/index.ts')

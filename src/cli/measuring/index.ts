@@ -1,11 +1,13 @@
 // The work of `bench`, in a bundle that only it and `resolve --explain` load.
 import { spawnSync } from 'node:child_process'
-import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import type { Command } from 'commander'
+import { type PathConditions, resolveExports } from 'resolve-pkg-maps'
 import { environmentLoaders, findRoot, type LoaderEntry, type ServiceOptions } from '../../index.ts'
+import { orNothing, Packages } from '../../loader/index.ts'
 import { type MeasuredRequest, measure } from '../../measure/index.ts'
 import type { Testimony } from '../../measure/instruments/witness.ts'
 import { exitStatus } from '../failure.ts'
@@ -65,26 +67,12 @@ export async function bench(
 /** The path of the module that the project's package.json gives an importer, if it names one. */
 function packageEntry(flags: SharedFlags): string | undefined {
   const { root = findRoot(process.cwd()), conditions = [], engine } = flags
-  const manifest = join(root, 'package.json')
-  if (!existsSync(manifest)) return undefined
-  const { exports, main } = require(manifest) as { exports?: unknown; main?: unknown }
-  const exported = targetOf(exports, ['.', 'import', 'default', ...conditions, ...(engine === 'node' ? ['node'] : [])])
+  const { exports, main } = new Packages().manifestIn(root)
+  const names = ['import', ...conditions, ...(engine === 'node' ? ['node'] : [])]
+  const exported = orNothing(() => resolveExports(exports as PathConditions, '', names)[0])
   if (exported) return join(root, exported)
-  if (typeof main !== 'string' || main === '') return undefined
-  try {
-    // `main` may leave out an extension or `/index.js`.
-    return require.resolve(join(root, main))
-  } catch {
-    // A loader may supply it.
-    return join(root, main)
-  }
-}
-
-function targetOf(exports: unknown, names: string[]): string | undefined {
-  if (typeof exports === 'string') return exports
-  if (typeof exports !== 'object' || exports === null) return undefined
-  const choices = Object.entries(exports).filter(([name]) => Array.isArray(exports) || names.includes(name))
-  return choices.map(([, target]) => targetOf(target, names)).find(Boolean)
+  // `main` may leave out an extension or `/index.js`, and a loader may supply it.
+  return main && (orNothing(() => require.resolve(join(root, main))) ?? join(root, main))
 }
 
 interface Observation {
