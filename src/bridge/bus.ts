@@ -32,6 +32,7 @@ const firstRecord = 2 * cacheLine
 const headSize = 16
 const noBody = -1
 const leastCapacity = 8 * cacheLine
+const maxCleared = 2048
 const maxBytesPerCharacter = 3
 
 // Read once: a global costs a lookup on every use.
@@ -50,26 +51,34 @@ class Ring extends FrameBuffer {
   /** Bytes that this end has passed, and those that the reader is known to have given back. */
   count = 0
   released = 0
-  readonly capacity = this.bytes.length - firstRecord
+  /** The writer's count up to which each line starts with 0. */
+  cleared = 0
+  readonly end = this.bytes.length
+  readonly capacity = this.end - firstRecord
+
+  /** Bytes that the writer knows to be free. */
+  get free(): number {
+    return this.capacity - ((this.count - this.released) | 0)
+  }
 
   advance(size: number): void {
     this.count = (this.count + size) | 0
-    this.position = this.position + size === this.bytes.length ? firstRecord : this.position + size
+    this.position = this.position + size === this.end ? firstRecord : this.position + size
   }
 
   /** Whether `size` bytes can be written at `position`. It goes to the start of the ring if that helps. */
   makeRoom(size: number): boolean {
-    const tail = this.bytes.length - this.position
+    const tail = this.end - this.position
     if (size > tail && this.isFree(tail)) this.commit(Form.Wrap, tail, 0, 0)
-    return size <= this.bytes.length - this.position && this.isFree(size)
+    return size <= this.end - this.position && this.isFree(size)
   }
 
   /** One more line is needed, for the form of the next record. */
   isFree(size: number): boolean {
     const needed = inLines(size) + cacheLine
-    if (this.capacity - ((this.count - this.released) | 0) >= needed) return true
+    if (this.free >= needed) return true
     this.released = load(this.words, readWord)
-    return this.capacity - ((this.count - this.released) | 0) >= needed
+    return this.free >= needed
   }
 
   commit(form: Form, size: number, frameSize: number, bodySize: number): void {
@@ -79,8 +88,22 @@ class Ring extends FrameBuffer {
     words[head + 2] = frameSize
     words[head + 3] = bodySize
     this.advance(inLines(size))
-    words[this.position >> 2] = 0
+    if (((this.cleared - this.count) | 0) <= 0) {
+      words[this.position >> 2] = 0
+      this.cleared = (this.count + cacheLine) | 0
+    }
     store(words, head, form)
+  }
+
+  /**
+   * Clears the lines that the next record is likely to take, and one more. The writer's core then has them to itself
+   * before it needs them, which is a third of the time that a message takes to send.
+   */
+  clearAhead(size: number): void {
+    const end = Math.min(size + 2 * cacheLine, maxCleared, this.free, this.end - this.position)
+    let ahead = (this.cleared - this.count) | 0
+    for (; ahead < end; ahead += cacheLine) this.words[(this.position + ahead) >> 2] = 0
+    this.cleared = (this.count + ahead) | 0
   }
 
   /**
@@ -152,6 +175,7 @@ export class Bus {
     for (let word = 0; word < frameSize >> 2; word++) ring.words[at + word] = packed.words[word] as number
     ring.commit(Form.Whole, bodyStart + bodySize, frameSize, body === undefined ? noBody : bodySize)
     this.#peer.ring()
+    ring.clearAhead(bodyStart + bodySize)
   }
 
   /** Sends what it can of the backlog and hands over every whole message. `receive` may call `send` and `pump`. */
@@ -245,7 +269,8 @@ export function prepareForBody(): void {
 
 /** A caller who transferred one body's buffer would empty bodies in the module map. */
 function newUntransferable(size: number): ArrayBuffer {
-  const buffer = new ArrayBuffer(size)
+  // Filling it with zeros would take all its page faults within one request.
+  const buffer = Buffer.allocUnsafeSlow(size).buffer as ArrayBuffer
   markAsUntransferable(buffer)
   return buffer
 }

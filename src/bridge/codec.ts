@@ -19,6 +19,8 @@ const wordSize = 4
 /** Up to this length a loop beats a native call. */
 const shortText = 32
 const usualSize = 8192
+/** A list for the code units of each short length. */
+const shortCodes = Array.from({ length: shortText + 1 }, (_, length) => Array.from({ length }, () => 0))
 
 let packr: Packr | undefined
 
@@ -42,6 +44,15 @@ export class FrameBuffer {
     this.bytes = Buffer.from(memory, offset, wordsFor(size) * wordSize)
     this.words = new Int32Array(memory, offset, wordsFor(size))
     this.units = new Uint16Array(memory, offset, 2 * wordsFor(size))
+  }
+
+  /** `length` code units from byte `start`. */
+  text(start: number, length: number): string {
+    const codes = shortCodes[length]
+    if (!codes) return this.bytes.toString('utf16le', start, start + 2 * length)
+    const { units } = this
+    for (let unit = 0; unit < length; unit++) codes[unit] = units[(start >> 1) + unit] as number
+    return String.fromCharCode.apply(null, codes)
   }
 
   /** Cheaper than `subarray`. */
@@ -90,7 +101,8 @@ export class FrameCodec {
   }
 
   /** Unpacks the bytes from `from`, a multiple of 4, to `end`. The frame shares no memory with them. */
-  unpack({ words, bytes }: FrameBuffer, from: number, end: number): Frame {
+  unpack(buffer: FrameBuffer, from: number, end: number): Frame {
+    const { words, bytes } = buffer
     const fields: unknown[] = []
     for (let at = from / wordSize; at * wordSize < end; ) {
       const head = words[at++] as number
@@ -102,7 +114,7 @@ export class FrameCodec {
       else {
         const start = at * wordSize
         const length = (head >>> formBits) * (form === Form.Text ? 2 : 1)
-        if (form === Form.Text) this.#received[i] = bytes.toString('utf16le', start, start + length)
+        if (form === Form.Text) this.#received[i] = buffer.text(start, length >> 1)
         fields.push(
           form === Form.Text ? this.#received[i] : trees().unpack(Buffer.from(bytes.subarray(start, start + length))),
         )

@@ -29,6 +29,8 @@ export interface SessionSetup {
   invalidate(keys: readonly string[], filesChanged: boolean): void
   /** Wakes the thread, which has prefetches to start. */
   wake(): void
+  /** Called when the session has answered all that it was working on. */
+  afterAnswer(): void
 }
 
 /** What an edge costs the host in memory beside its body, roughly. */
@@ -44,6 +46,7 @@ export class HostSession implements Server {
   #generation: number
   /** Keys of the bodies sent in this generation, in order. The host says how many of them arrived in time. */
   #sent: string[] = []
+  #open = 0
 
   constructor(setup: SessionSetup, send: Send, { generation, forms, keys }: Delivered) {
     this.#setup = setup
@@ -74,6 +77,7 @@ export class HostSession implements Server {
   async #answer(ask: Ask): Promise<unknown> {
     const generation = this.#generation
     const tableGeneration = this.#setup.bodies.generation
+    this.#open++
     try {
       const loaded = await this.load(ask)
       if (ask.flags & Flag.Layers) this.#send(await layersFrame(ask, loaded, generation))
@@ -84,6 +88,8 @@ export class HostSession implements Server {
     } catch (error) {
       if (ask.id !== prefetchId) this.#send(failureFrame(ask.id, error))
       return error
+    } finally {
+      if (--this.#open === 0 && ask.id !== prefetchId) this.#setup.afterAnswer()
     }
   }
 

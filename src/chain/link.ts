@@ -39,6 +39,22 @@ export interface Server {
   receive(frame: Frame): void
 }
 
+/** Holds the frames for a server whose loaders have yet to start. */
+export class Inbox {
+  #server: Pick<Server, 'receive'> | undefined
+  readonly #early: Frame[] = []
+
+  readonly receive = (frame: Frame): void => {
+    if (this.#server) this.#server.receive(frame)
+    else this.#early.push(frame)
+  }
+
+  open(server: Pick<Server, 'receive'>): void {
+    this.#server = server
+    for (const frame of this.#early.splice(0)) server.receive(frame)
+  }
+}
+
 /** The answer for a request. For a `Read` it is the kept one, unless that died with its thread or has been dropped. */
 export function find({ call, known }: Ask, chain: Link, bodies: BodyTable, keeper: object): Promise<Answer> {
   if (!known) return chain(call)

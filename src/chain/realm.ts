@@ -6,8 +6,8 @@ import { Certainty, type Frame, Kind, type Send } from '../protocol/frames.ts'
 import { type ChainSettings, type LoaderPlan, type Placement, Status } from '../protocol/plan.ts'
 import type { Activity } from './activity.ts'
 import { BodyTable } from './body.ts'
-import { type Hop, Replies, type Server } from './link.ts'
-import { Visit } from './stage.ts'
+import { type Hop, Replies } from './link.ts'
+import { hopOf, Visit } from './stage.ts'
 import { contextOf } from './starting/node-resolver.ts'
 import { startLoader } from './starting/start-loader.ts'
 import { Tracer } from './tracer.ts'
@@ -96,8 +96,7 @@ export class Realm {
     this.adopt(loader)
     const stage = { name: plan.use, index, loader, activity, bodies, disk: context.disk }
     const Cached = cached?.(Visit) ?? Visit
-    const Wrapped = tracer?.wrap(Cached) ?? Cached
-    return (call, parent) => new Wrapped(stage, call, parent).answer()
+    return hopOf(stage, tracer?.wrap(Cached) ?? Cached)
   }
 
   /** Has these hooks called with those of the loaders. */
@@ -156,21 +155,5 @@ export class Realm {
 
   #askOutside<T>(ask: (other: Outside) => Promise<T> | undefined): Promise<T[]> {
     return Promise.all([...this.outside].flatMap((other) => ask(other) ?? []))
-  }
-}
-
-/** Holds the frames for a server whose loaders have yet to start. */
-export class Inbox {
-  #server: Pick<Server, 'receive'> | undefined
-  readonly #early: Frame[] = []
-
-  readonly receive = (frame: Frame): void => {
-    if (this.#server) this.#server.receive(frame)
-    else this.#early.push(frame)
-  }
-
-  open(server: Pick<Server, 'receive'>): void {
-    this.#server = server
-    for (const frame of this.#early.splice(0)) server.receive(frame)
   }
 }

@@ -10,7 +10,7 @@ import type { ModuleRequest } from '../protocol/messages.ts'
 import { type MapLayer, sourceMapUrl } from '../protocol/source-text.ts'
 import type { Activity } from './activity.ts'
 import { type Answer, type BodyMaker, type BodyTable, LazyBody, textOf } from './body.ts'
-import type { Link } from './link.ts'
+import type { Hop, Link } from './link.ts'
 import {
   checkBasis,
   checkData,
@@ -33,6 +33,11 @@ export interface Stage {
   readonly bodies: BodyTable
   readonly disk: Disk
 }
+
+export const hopOf =
+  (stage: Stage, Visiting: typeof Visit): Hop =>
+  (call, parent) =>
+    new Visiting(stage, call, parent).answer()
 
 export type Input = Answer & { body: LazyBody }
 

@@ -158,7 +158,7 @@ export class Requests<Answer = unknown> {
     try {
       while (!pending.isSettled) {
         // With other requests about, a promise may belong to one of those, and may settle after this one is done.
-        if (this.hostFunctions.isAwaited && this.#awaited.size <= (pending.awaited ? 1 : 0)) this.#breakDeadlock()
+        if (this.hostFunctions.open.size > 0 && this.#awaited.size <= (pending.awaited ? 1 : 0)) this.#breakDeadlock()
         this.threads?.wait(checkMilliseconds)
         this.pump()
         if (pending.isSettled) break

@@ -8,6 +8,7 @@ import { Doorbell, newBellMemory } from '../bridge/doorbell.ts'
 import type { Frame } from '../protocol/frames.ts'
 import { type BusEnd, type Delivered, newWords, Status, type ThreadControl, type ThreadPlan } from '../protocol/plan.ts'
 import { now, within } from '../system/clock.ts'
+import { brokenReliance } from '../system/reliance.ts'
 import type { Configuration } from './options.ts'
 import { startThread, threadFile } from './start-thread.ts'
 
@@ -262,8 +263,7 @@ function checkProbe(): void {
   const { port1 } = new MessageChannel()
   isProbeChecked = (port1.postMessage(null) as unknown) === true
   port1.close()
-  if (!isProbeChecked)
-    throw new Error(`loadline cannot watch its threads on Node ${process.version}: postMessage has changed`)
+  if (!isProbeChecked) throw brokenReliance('`postMessage` no longer returns whether its port is open')
 }
 
 /** What keeps any thread of ours from starting, as far as this one can see. */

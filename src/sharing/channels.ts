@@ -1,6 +1,7 @@
 // How a host and a loader thread find and watch each other, when neither started the other.
 import { BroadcastChannel, type MessagePort, receiveMessageOnPort, threadId } from 'node:worker_threads'
 import type { BusEnd, Delivered } from '../protocol/plan.ts'
+import { brokenReliance } from '../system/reliance.ts'
 
 export interface ThreadAddress {
   /** The BroadcastChannel on which the thread takes `Application`s. */
@@ -40,9 +41,7 @@ export class Lifeline {
     const fields = Object.getOwnPropertySymbols(this.#channel).map((symbol) => Reflect.get(this.#channel, symbol))
     this.#port = fields.find((field) => typeof field?.postMessage === 'function')
     if (typeof (this.#port?.postMessage(null) as unknown) !== 'boolean') {
-      throw new Error(
-        `loadline cannot share a chain on Node ${process.version}: a BroadcastChannel has no port to probe`,
-      )
+      throw brokenReliance('A BroadcastChannel no longer has a port that tells whether it has listeners')
     }
   }
 

@@ -3,9 +3,9 @@ import { isMainThread, type MessagePort, Worker, workerData } from 'node:worker_
 import { Kind, type Send } from '../../protocol/frames.ts'
 import { newWords, Status } from '../../protocol/plan.ts'
 import { Activity } from '../activity.ts'
-import { join, LinkClient, LinkServer } from '../link.ts'
+import { Inbox, join, LinkClient, LinkServer } from '../link.ts'
 import { reportDeath, writeOutputDirectly } from '../process.ts'
-import { Inbox, Realm } from '../realm.ts'
+import { Realm } from '../realm.ts'
 import { compact, controlEndpoint, type Envelope, type SatellitePlan, Wire } from './satellite.ts'
 
 /** Runs on a thread of its own, so that it works while a loader loops. The owner never writes to this pipe. */
