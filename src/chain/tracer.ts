@@ -1,9 +1,10 @@
 // Records what the loaders of one realm do. A service that does not trace has none of this.
 import { isMainThread, threadId } from 'node:worker_threads'
 import type { ParentResult } from '../loader/types.ts'
-import { errorOf, type HookEvent, maxEvents, sharedClock, type TraceEvent } from '../protocol/events.ts'
+import { errorOf, type HookEvent, maxEvents, type TraceEvent } from '../protocol/events.ts'
 import type { Content } from '../protocol/frames.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
+import { sharedClock } from '../system/clock.ts'
 import type { Answer, LazyBody } from './body.ts'
 import type { Made } from './result.ts'
 import type { Visit } from './stage.ts'

@@ -99,26 +99,19 @@ function toBytes(text: string): number {
   return Math.floor(Number(amount) * bytesPerUnit[unit as keyof typeof bytesPerUnit])
 }
 
-export function sizeParser(least: string, most: string): (text: string) => number {
-  return (text) => {
-    const bytes = toBytes(text)
-    if (bytes >= toBytes(least) && bytes <= toBytes(most)) return bytes
-    throw new InvalidArgumentError(`Expected a size from ${least} to ${most}.`)
+function rangeParser(what: string, read: (text: string) => number, least: string | number, most: string | number) {
+  return (text: string): number => {
+    const value = read(text)
+    if (value >= read(`${least}`) && value <= read(`${most}`)) return value
+    throw new InvalidArgumentError(`Expected ${what} from ${least} to ${most}.`)
   }
 }
 
-export function wholeNumberParser(least: number, most: number): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text)
-    throw new InvalidArgumentError(`Expected a whole number from ${least} to ${most}.`)
-  }
-}
+const toWhole = (text: string): number => (/^\d+$/.test(text) ? Number(text) : Number.NaN)
 
-export function parseMilliseconds(text: string): number {
-  const milliseconds = Number(text)
-  if (milliseconds >= 1 && milliseconds <= longestTimer) return milliseconds
-  throw new InvalidArgumentError(`Expected a number of milliseconds from 1 to ${longestTimer}.`)
-}
+export const sizeParser = (least: string, most: string) => rangeParser('a size', toBytes, least, most)
+export const wholeNumberParser = (least: number, most: number) => rangeParser('a whole number', toWhole, least, most)
+export const parseMilliseconds = rangeParser('a number of milliseconds', Number, 1, longestTimer)
 
 export function parseFolder(text: string): string {
   if (statOf(text)?.isDirectory()) return realpathSync(text)

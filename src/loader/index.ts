@@ -26,7 +26,7 @@ export type { Run } from '../protocol/plan.ts'
 export { type MapLayer, staticImports } from '../protocol/source-text.ts'
 export { digest } from '../system/hash.ts'
 export { splitJsonHead, withJsonHead } from '../system/json-head.ts'
-export { getOrInsert, remember } from '../system/maps.ts'
+export { getOrInsert, groupBy, remember } from '../system/maps.ts'
 export { orNothing } from '../system/or-nothing.ts'
 export type * from './types.ts'
 

@@ -7,7 +7,7 @@ import {
   type ServiceOptions,
   type TraceEvent,
 } from '../index.ts'
-import { checkOptions } from '../loader/index.ts'
+import { checkOptions, groupBy } from '../loader/index.ts'
 import { serviceRules } from '../service/options.ts'
 import { type Summary, sum, summarise } from './statistics.ts'
 
@@ -40,7 +40,7 @@ const instanceOf = ({ loader, thread }: HookEvent | BodyEvent): string => `${loa
 
 /** Divides the time of requests that were made one at a time. The events are in order of their start. */
 export function splitTime(events: readonly TraceEvent[]): Split {
-  const byInstance = new Map<string, (HookEvent | BodyEvent)[]>()
+  const calls = events.filter((event) => event.event === 'hook' || event.event === 'body')
   const remainders: number[] = []
   let total = 0
   for (const event of events) {
@@ -48,15 +48,12 @@ export function splitTime(events: readonly TraceEvent[]): Split {
       total += event.end - event.start
       remainders.push(event.end - event.start)
     } else if (event.event !== 'start') {
-      const own = byInstance.get(instanceOf(event)) ?? []
-      byInstance.set(instanceOf(event), own)
-      own.push(event)
       // Loaders that work side by side can spend more than the request took.
       remainders.push(Math.max(0, (remainders.pop() ?? 0) - ownTime(event)))
     }
   }
   return {
-    loaders: Array.from(byInstance.values(), (own) => timesOf(own, total)),
+    loaders: Array.from(groupBy(calls, instanceOf).values(), (own) => timesOf(own, total)),
     transport: { ...summarise(remainders), share: sum(remainders) / total },
   }
 }

@@ -68,16 +68,6 @@ export type TraceEvent = RequestEvent | HookEvent | BodyEvent | StartEvent
 /** A thread keeps this many until they are taken, and then no more. */
 export const maxEvents = 1_000_000
 
-/** A clock for `start` and `end`. */
-export function sharedClock(): () => number {
-  const clock = performance
-  // The first reading of each is slow.
-  clock.now()
-  process.hrtime.bigint()
-  const offset = Number(process.hrtime.bigint()) / 1e6 - clock.now()
-  return () => offset + clock.now()
-}
-
 export function errorOf(thrown: unknown): { code: string; message: string } {
   const { code, message } = Object(thrown)
   return { code: String(code), message: String(message) }

@@ -1,6 +1,7 @@
 import { type Call, edgeOf, identityOf, originOf, toCall } from '../protocol/call.ts'
-import { errorOf, maxEvents, type RequestEvent, sharedClock, type TraceEvent } from '../protocol/events.ts'
+import { errorOf, maxEvents, type RequestEvent, type TraceEvent } from '../protocol/events.ts'
 import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
+import { sharedClock } from '../system/clock.ts'
 import type { ModuleMap } from './module-map.ts'
 import type { Requests } from './requests.ts'
 import type { LoaderService } from './types.ts'

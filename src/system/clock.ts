@@ -1,6 +1,15 @@
 /** Milliseconds on a clock that never goes back. The global is a getter, which costs more to read than the clock. */
 export const now: () => number = performance.now.bind(performance)
 
+/** Makes a clock in milliseconds that all threads and processes of a machine share. */
+export function sharedClock(): () => number {
+  // The first reading of each is slow.
+  now()
+  process.hrtime.bigint()
+  const offset = Number(process.hrtime.bigint()) / 1e6 - now()
+  return () => offset + now()
+}
+
 /** Waits for a promise, but not for ever: then it gives `undefined`. */
 export function within<T>(milliseconds: number, promise: Promise<T>): Promise<T | undefined> {
   let timer: NodeJS.Timeout | undefined

@@ -4,6 +4,13 @@ export function getOrInsert<Key, Value>(map: Map<Key, Value>, key: Key, make: (k
   return map.get(key) as Value
 }
 
+/** As `Map.groupBy`, which Node 20 lacks. No group is empty. */
+export function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, [Item, ...Item[]]> {
+  const groups = new Map<Key, Item[]>()
+  for (const item of items) getOrInsert(groups, keyOf(item), () => []).push(item)
+  return groups as Map<Key, [Item, ...Item[]]>
+}
+
 /** Gives the promise that `make` gave for this name before. One that fails, or that `keeps` turns down, is dropped. */
 export function remember<Value>(
   promises: Map<string, Promise<Value>>,

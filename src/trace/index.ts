@@ -3,8 +3,9 @@ import pageModule from 'guest:./page/main.ts'
 import { createHash } from 'node:crypto'
 import { accessSync, constants, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { dirname, extname, join, resolve, sep } from 'node:path'
-import { sharedClock, type TraceEvent } from '../protocol/events.ts'
-import { pack, type Span, summarise, type Trace } from './model.ts'
+import type { TraceEvent } from '../protocol/events.ts'
+import { sharedClock } from '../system/clock.ts'
+import { lanesOf, modulesOf, pack, type Span, type Trace, timeBlocked } from './model.ts'
 import body from './page/body.html'
 import style from './page/style.css'
 import { type Program, toTrace } from './to-trace.ts'
@@ -43,8 +44,8 @@ export function startTrace(name: string): (events: readonly TraceEvent[], progra
     } finally {
       rmSync(draft, { force: true })
     }
-    const { modules, blocked } = summarise(trace.spans)
-    return `Wrote ${name}: ${count(modules.length, 'module')} in ${duration(trace.total)}, engine blocked for ${duration(blocked)}`
+    const loaded = `${count(modulesOf(trace.spans).length, 'module')} in ${duration(trace.total)}`
+    return `Wrote ${name}: ${loaded}, engine blocked for ${duration(timeBlocked(trace.spans))}`
   }
 }
 
@@ -77,31 +78,25 @@ ${body}
 /** The format's viewers expect the events of one thread to nest, so each lane is a thread here. */
 function toChromeTrace({ entry, engine, spans }: Trace): string {
   const pid = 1
-  const threads = [...new Set(['engine', ...spans.map((span) => span.thread)])]
-  const laneCounts = new Map<string, number>()
-  for (const { thread, lane } of spans) laneCounts.set(thread, Math.max(laneCounts.get(thread) ?? 0, lane + 1))
-
   const events: object[] = [{ ph: 'M', pid, name: 'process_name', args: { name: `loadline ${entry} (${engine})` } }]
-  const firstIds = new Map<string, number>()
   // A thread whose id is the process's would be shown as its main thread, which the engine's is.
   let tid = pid
-  for (const thread of threads) {
-    firstIds.set(thread, tid)
-    for (let lane = 0; lane < (laneCounts.get(thread) ?? 0); lane++, tid++) {
+  for (const [thread, lanes] of lanesOf(spans)) {
+    for (const [lane, inLane] of lanes.entries()) {
       const name = lane === 0 ? thread : `${thread}, lane ${lane + 1}`
       events.push({ ph: 'M', pid, tid, name: 'thread_name', args: { name } })
       events.push({ ph: 'M', pid, tid, name: 'thread_sort_index', args: { sort_index: tid } })
+      for (const span of inLane) events.push({ ph: 'X', pid, tid, ...toChromeEvent(span) })
+      tid++
     }
-  }
-  for (const span of spans) {
-    const place = { pid, tid: (firstIds.get(span.thread) as number) + span.lane, ts: span.start, dur: span.duration }
-    const name = [span.loader, span.event === 'hook' ? 'resolve' : span.event, span.module].filter(Boolean).join(' ')
-    events.push({ ph: 'X', ...place, cat: span.event, name, args: detailsOf(span) })
   }
   return JSON.stringify({ displayTimeUnit: 'ms', traceEvents: events })
 }
 
-function detailsOf({ loader, referrer, specifier, key, type, bytes, outcome, prefetch, error, own }: Span): object {
+function toChromeEvent(span: Span): object {
+  const { event, loader, module, referrer, specifier, key, type, bytes, outcome, prefetch, error, own } = span
+  const name = [loader, event === 'hook' ? 'resolve' : event, module].filter(Boolean).join(' ')
   const details = { loader, referrer, specifier, key, type, bytes, outcome, prefetch, error, ownMicroseconds: own }
-  return Object.fromEntries(Object.entries(details).filter(([, value]) => value !== '' && value !== -1))
+  const args = Object.fromEntries(Object.entries(details).filter(([, value]) => value !== '' && value !== -1))
+  return { ts: span.start, dur: span.duration, cat: event, name, args }
 }

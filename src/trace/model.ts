@@ -1,23 +1,13 @@
 // What both formats are made from, its compact form inside the page, and its sums. Times are whole microseconds.
+import type { BodyEvent, HookEvent, RequestEvent, TraceEvent } from '../protocol/events.ts'
+import { getOrInsert, groupBy } from '../system/maps.ts'
 
-export type Outcome =
-  // Of a request.
-  | 'blocked'
-  | 'chain'
-  | 'prefetch'
-  | 'map'
-  // Of a hook: what it did about the body.
-  | 'passed'
-  | 'own'
-  | 'none'
-  // Of a body function with a disk cache.
-  | 'hit'
-  | 'miss'
-  | ''
+/** Of a request, a hook or a cached body function. */
+export type Outcome = 'blocked' | RequestEvent['answeredBy'] | NonNullable<HookEvent['body'] | BodyEvent['cache']> | ''
 
 /** One event. Text that does not apply is empty. */
 export interface Span {
-  event: 'request' | 'hook' | 'body' | 'start'
+  event: TraceEvent['event']
   thread: string
   /** Spans in one lane of a thread either nest or follow each other. */
   lane: number
@@ -53,110 +43,54 @@ export interface Trace {
   spans: Span[]
 }
 
-type Field = keyof Span
-
-/** A column for each field, and each text once. */
-export interface PackedTrace extends Omit<Trace, 'spans'> {
-  length: number
-  columns: { field: Field; values: number[]; table?: unknown[] }[]
-}
+/** Each field's name and each value once, and for each span the places of its values. */
+type PackedTrace = Omit<Trace, 'spans'> & { fields: string[]; values: unknown[]; rows: number[][] }
 
 export function pack({ spans, ...run }: Trace): PackedTrace {
-  const columns = Object.entries(spans[0] ?? {}).map(([name, sample]) => {
-    const field = name as Field
-    if (typeof sample === 'number') return { field, values: spans.map((span) => span[field] as number) }
-    const table = [...new Set(spans.map((span) => span[field]))]
-    const places = new Map(table.map((value, place) => [value, place]))
-    return { field, table, values: spans.map((span) => places.get(span[field]) as number) }
-  })
-  return { ...run, length: spans.length, columns }
+  const places = new Map<unknown, number>()
+  const rows = spans.map((span) => Object.values(span).map((value) => getOrInsert(places, value, () => places.size)))
+  return { ...run, fields: Object.keys(spans[0] ?? {}), values: [...places.keys()], rows }
 }
 
-export function unpack({ length, columns, ...run }: PackedTrace): Trace {
-  const spans = Array.from({ length }, (_, row) => {
-    const span: Partial<Record<Field, unknown>> = {}
-    for (const { field, values, table } of columns) span[field] = table ? table[values[row] as number] : values[row]
-    return span as Span
-  })
+export function unpack({ fields, values, rows, ...run }: PackedTrace): Trace {
+  const spans = rows.map((row) => Object.fromEntries(row.map((place, column) => [fields[column], values[place]])))
   return { ...run, spans }
 }
 
 export const endOf = (span: Span): number => span.start + span.duration
 
-export interface ModuleSummary {
-  name: string
-  spans: Span[]
-  /** The sum of the loaders' shares of time. */
-  own: number
-  blocked: number
-  /** -1 without a body. */
-  bytes: number
-  start: number
-  end: number
-  hasFailed: boolean
+export const total = (spans: readonly Span[], field: 'duration' | 'share'): number =>
+  spans.reduce((sum, span) => sum + span[field], 0)
+
+export const timeBlocked = (spans: readonly Span[]): number =>
+  total(
+    spans.filter(({ outcome }) => outcome === 'blocked'),
+    'duration',
+  )
+
+/** Each thread's spans, lane by lane. The engine's thread is the first. */
+export function lanesOf(spans: readonly Span[]): [thread: string, lanes: Span[][]][] {
+  const threads = new Map<string, Span[]>([['engine', []], ...groupBy(spans, (span) => span.thread)])
+  return Array.from(threads, ([thread, own]) => [thread, [...groupBy(own, (span) => span.lane).values()]])
 }
 
-interface LoaderSummary {
-  name: string
-  hooks: number
-  /** Shares of time: in all, and for each kind of event. */
-  own: number
-  times: Record<Span['event'], number>
-}
+export type ModuleSummary = ReturnType<typeof modulesOf>[number]
 
-export interface Summary {
-  /** In the order in which work on them began. */
-  modules: ModuleSummary[]
-  /** The slowest first. */
-  loaders: LoaderSummary[]
-  blocked: number
-  /** How many spans had each outcome. */
-  outcomes: Partial<Record<Span['outcome'], number>>
-}
-
-export function summarise(spans: readonly Span[]): Summary {
-  const modules = new Map<string, ModuleSummary>()
-  const loaders = new Map<string, LoaderSummary>()
-  const outcomes: Summary['outcomes'] = {}
-  let blocked = 0
-  for (const span of spans) {
-    outcomes[span.outcome] = (outcomes[span.outcome] ?? 0) + 1
-    if (span.outcome === 'blocked') blocked += span.duration
-    if (span.event !== 'start') modules.set(span.module, addToModule(span, modules.get(span.module)))
-    if (span.event !== 'request') loaders.set(span.loader, addToLoader(span, loaders.get(span.loader)))
-  }
-  return {
-    modules: [...modules.values()],
-    loaders: [...loaders.values()].sort((a, b) => b.own - a.own),
-    blocked,
-    outcomes,
-  }
-}
-
-function addToModule(span: Span, known: ModuleSummary | undefined): ModuleSummary {
-  const module = known ?? {
-    name: span.module,
-    spans: [],
-    own: 0,
-    blocked: 0,
-    bytes: -1,
-    start: span.start,
-    end: 0,
-    hasFailed: false,
-  }
-  module.spans.push(span)
-  module.end = Math.max(module.end, endOf(span))
-  if (span.isImport && span.error) module.hasFailed = true
-  if (span.outcome === 'blocked') module.blocked += span.duration
-  if (span.event === 'request') module.bytes = Math.max(module.bytes, span.bytes)
-  else module.own += span.share
-  return module
-}
-
-function addToLoader(span: Span, known: LoaderSummary | undefined): LoaderSummary {
-  const loader = known ?? { name: span.loader, hooks: 0, own: 0, times: { request: 0, hook: 0, body: 0, start: 0 } }
-  if (span.event === 'hook') loader.hooks++
-  loader.own += span.share
-  loader.times[span.event] += span.share
-  return loader
+/** In the order in which work on them began. */
+export function modulesOf(all: readonly Span[]) {
+  const imports = all.filter(({ event }) => event !== 'start')
+  return Array.from(
+    groupBy(imports, (span) => span.module),
+    ([name, spans]) => ({
+      name,
+      spans,
+      own: total(spans, 'share'),
+      blocked: timeBlocked(spans),
+      /** -1 without a body. */
+      bytes: spans.reduce((most, { event, bytes }) => (event === 'request' ? Math.max(most, bytes) : most), -1),
+      start: spans[0].start,
+      end: spans.reduce((end, span) => Math.max(end, endOf(span)), 0),
+      hasFailed: spans.some((span) => span.isImport && span.error),
+    }),
+  )
 }

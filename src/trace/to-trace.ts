@@ -2,7 +2,8 @@ import { join, sep } from 'node:path'
 import { unescape as decodePercents } from 'node:querystring'
 import { pathToFileURL } from 'node:url'
 import type { HookEvent, RequestEvent, TraceEvent } from '../protocol/events.ts'
-import { endOf, type Outcome, type Span, type Trace } from './model.ts'
+import { getOrInsert, groupBy } from '../system/maps.ts'
+import { endOf, type Outcome, type Span, type Trace, total } from './model.ts'
 
 export interface Program {
   entry: string
@@ -11,38 +12,33 @@ export interface Program {
   root: string
 }
 
-/** The first request and the first hook for one origin. */
-interface Import {
-  request?: RequestEvent
-  hook?: HookEvent
-}
+/** Names an import. A loader's start belongs to none. */
+type Origin = number | undefined
 
-export function toTrace(
-  given: readonly TraceEvent[],
-  { entry, engine, root }: Program,
-  zero: number,
-  end: number,
-): Trace {
+export function toTrace(given: readonly TraceEvent[], program: Program, zero: number, end: number): Trace {
+  const { entry, engine, root } = program
   const events = given.toSorted((a, b) => a.start - b.start || b.end - a.end)
-  const imports = importsOf(events)
+  const requests = firstByOrigin(events.filter((event) => event.event === 'request'))
+  const hooks = firstByOrigin(events.filter((event) => event.event === 'hook'))
   const shorten = shortener(root)
   const microseconds = (time: number): number => Math.round((time - zero) * 1000)
   const lanes = new Map<string, Lane[]>()
 
   function toSpan(event: TraceEvent): Span {
     const origin = event.event === 'start' ? undefined : event.origin
-    const { request, hook } = imports.get(origin) ?? {}
+    const request = requests.get(origin)
+    const hook = hooks.get(origin)
     const fields: Partial<Omit<HookEvent, 'event'> & Pick<RequestEvent, 'bytes'>> = event
     const start = microseconds(event.start)
     const duration = microseconds(event.end) - start
     const thread = shorten(event.thread)
-    if (!lanes.has(thread)) lanes.set(thread, [])
+    const ownLanes = getOrInsert(lanes, thread, () => [])
     const ownKey = event.event === 'request' ? event.key : undefined
     const isOfLoader = event.event === 'hook' || event.event === 'body'
     return {
       event: event.event,
       thread,
-      ...placeInLane(lanes.get(thread) as Lane[], origin, start, start + duration),
+      ...placeInLane(ownLanes, origin, start, start + duration),
       start,
       duration,
       own: Math.max(0, duration - Math.round((fields.waiting ?? 0) * 1000)),
@@ -62,21 +58,13 @@ export function toTrace(
   }
 
   const spans = events.map(toSpan)
-  shareTime(spans)
+  const ofLoaders = spans.filter(({ event }) => event !== 'request')
+  for (const onThread of groupBy(ofLoaders, (span) => span.thread).values()) shareTime(onThread)
   return { entry: shorten(entry), engine, total: microseconds(end), spans }
 }
 
-function importsOf(events: readonly TraceEvent[]): Map<number | undefined, Import> {
-  const imports = new Map<number | undefined, Import>()
-  for (const event of events) {
-    if (event.event === 'start') continue
-    const found = imports.get(event.origin) ?? {}
-    if (event.event === 'request') found.request ??= event
-    if (event.event === 'hook') found.hook ??= event
-    imports.set(event.origin, found)
-  }
-  return imports
-}
+const firstByOrigin = <Event extends { origin: number }>(events: Event[]): Map<Origin, Event> =>
+  new Map(events.toReversed().map((event) => [event.origin, event]))
 
 function outcomeOf(event: TraceEvent): Outcome {
   if (event.event === 'request') return event.blocked ? 'blocked' : event.answeredBy
@@ -100,18 +88,13 @@ function shortener(root: string): (text: string | null | undefined) => string {
 }
 
 /** The stack of spans that are open. */
-type Lane = { origin: number | undefined; end: number }[]
+type Lane = { origin: Origin; end: number }[]
 
 /**
  * Spreads the overlapping spans of a thread over its lanes, so that a span lies only inside one of the same import.
  * It takes spans by start, and a span before those inside it.
  */
-function placeInLane(
-  lanes: Lane[],
-  origin: number | undefined,
-  start: number,
-  end: number,
-): Pick<Span, 'lane' | 'depth'> {
+function placeInLane(lanes: Lane[], origin: Origin, start: number, end: number): Pick<Span, 'lane' | 'depth'> {
   for (const stack of lanes) {
     while ((stack.at(-1)?.end ?? Number.POSITIVE_INFINITY) <= start) stack.pop()
   }
@@ -121,35 +104,23 @@ function placeInLane(
   return { lane, depth: (lanes[lane] as Lane).push({ origin, end }) - 1 }
 }
 
-interface Burst {
-  start: number
-  end: number
-  spans: Span[]
-}
-
 /**
- * Sets each loader span's `share`. A hundred hooks that take turns on one thread each last as long as all of them, so
+ * Sets the `share` of one thread's spans. A hundred hooks that take turns there each last as long as all of them, so
  * their own times add up to far more than has passed. Spans that overlap divide the time that they cover together.
  */
 function shareTime(spans: readonly Span[]): void {
-  const latest = new Map<string, Burst>()
+  const bursts: { start: number; end: number; spans: Span[] }[] = []
   for (const span of spans) {
-    if (span.event === 'request') continue
-    const burst = latest.get(span.thread)
+    const burst = bursts.at(-1)
     if (burst && span.start < burst.end) {
       burst.spans.push(span)
       burst.end = Math.max(burst.end, endOf(span))
-    } else {
-      if (burst) divide(burst)
-      latest.set(span.thread, { start: span.start, end: endOf(span), spans: [span] })
-    }
+    } else bursts.push({ start: span.start, end: endOf(span), spans: [span] })
   }
-  latest.forEach(divide)
-}
-
-function divide({ start, end, spans }: Burst): void {
-  // Waits for the parent take their part too, so that no loader is charged for time in which all were waiting.
-  const claimed = spans.reduce((sum, span) => sum + (span.depth === 0 ? span.duration : 0), 0)
-  const factor = claimed > end - start ? (end - start) / claimed : 1
-  for (const span of spans) span.share = Math.floor(span.own * factor)
+  for (const { start, end, spans } of bursts) {
+    // Waits for the parent take their part too, so that no loader is charged for time in which all were waiting.
+    const outermost = spans.filter(({ depth }) => depth === 0)
+    const factor = Math.min(1, (end - start) / (total(outermost, 'duration') || 1))
+    for (const span of spans) span.share = Math.floor(span.own * factor)
+  }
 }

@@ -1,7 +1,7 @@
+/** To three digits. */
 export function duration(microseconds: number): string {
-  if (microseconds < 1000) return `${Math.round(microseconds)} µs`
-  if (microseconds < 1e6) return `${(microseconds / 1000).toFixed(microseconds < 1e5 ? 1 : 0)} ms`
-  return `${(microseconds / 1e6).toFixed(2)} s`
+  if (microseconds < 999.5) return `${Number(microseconds.toPrecision(3))} µs`
+  return microseconds < 999_500 ? `${(microseconds / 1e3).toPrecision(3)} ms` : `${(microseconds / 1e6).toFixed(2)} s`
 }
 
 export function size(bytes: number): string {

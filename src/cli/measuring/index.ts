@@ -41,13 +41,9 @@ export async function bench(
     serviceOptions(planProgram(entry, { ...flags, loader }, command).flags, folder)
   showProgress('running the program…')
   try {
-    const { requests, wasCutShort, failure } = observeProgram(entry, args, flags)
-    if (failure) {
-      showProgress('')
-      process.stderr.write(printableLines(failure.stderr))
-      process.exitCode = failure.status
-      return
-    }
+    const observed = observeProgram(entry, args, flags)
+    if (!observed) return
+    const { requests, wasCutShort } = observed
     const report = await measure(requests, {
       ...optionsFor(flags.loader),
       compare: flags.compare && optionsFor(flags.compare),
@@ -58,7 +54,7 @@ export async function bench(
       onProgress: (step) => showProgress(`${step}…`),
     })
     showProgress('')
-    console.log(flags.json ? toJson({ ...report, wasCutShort }) : formatReport(report, wasCutShort))
+    console.log((flags.json ? toJson : formatReport)({ ...report, wasCutShort }))
   } finally {
     showProgress('')
   }
@@ -75,17 +71,13 @@ function packageEntry(flags: SharedFlags): string | undefined {
   return main && (orNothing(() => require.resolve(join(root, main))) ?? join(root, main))
 }
 
-interface Observation {
-  requests: MeasuredRequest[]
-  /** Whether the program was still running after `--run-for`. */
-  wasCutShort: boolean
-  failure?: { status: number; stderr: string }
-}
-
 const besideBundle = (name: string): string => fileURLToPath(new URL(name, import.meta.url))
 
-/** Finds a program's requests by running it. A process of its own lets it print, exit or hang, on any engine. */
-function observeProgram(entry: string, args: string[], flags: BenchFlags): Observation {
+/**
+ * Finds a program's requests by running it, or reports its failure. A process of its own lets it print, exit or hang,
+ * on any engine.
+ */
+function observeProgram(entry: string, args: string[], flags: BenchFlags) {
   const folder = mkdtempSync(join(tmpdir(), 'loadline-bench-'))
   const file = join(folder, 'requests')
   // Not a pipe, which the program's own children could hold open.
@@ -105,8 +97,10 @@ function observeProgram(entry: string, args: string[], flags: BenchFlags): Obser
     const requests = requestsIn(readFileSync(file, 'utf8'))
     if (status !== 0 && !wasCutShort) {
       const ending = `Nothing was measured: the program ended with ${signal ?? `status ${status}`}.\n`
-      const said = readFileSync(join(folder, 'stderr'), 'utf8')
-      return { requests, wasCutShort, failure: { status: status ?? exitStatus.failed, stderr: said + ending } }
+      showProgress('')
+      process.stderr.write(printableLines(readFileSync(join(folder, 'stderr'), 'utf8') + ending))
+      process.exitCode = status ?? exitStatus.failed
+      return undefined
     }
     if (requests.length === 0) throw new Error(`No request was answered in ${flags.runFor} ms. Try a longer --run-for`)
     return { requests, wasCutShort }

@@ -5,27 +5,25 @@ import {
   type ChainReport,
   type Comparison,
   explain,
-  type LoaderTimes,
   type Report,
   type Step,
   type Summary,
 } from '../../measure/index.ts'
-import { count, whole } from '../../trace/units.ts'
+import { count, duration, whole } from '../../trace/units.ts'
 import { reportFailure } from '../failure.ts'
 import { printable, table } from '../terminal.ts'
 
 const percent = (share: number): string => `${(share * 100).toFixed(1)}%`
-const quantiles = ({ p50, p95, p99 }: Summary): string[] => [p50, p95, p99].map(duration)
+const time = (milliseconds: number): string => duration(milliseconds * 1000)
+const quantiles = ({ p50, p95, p99 }: Summary): string[] => [p50, p95, p99].map(time)
 const latencyRow = (name: string, times: Summary): string[] => [
   name,
   ...quantiles(times),
   whole(Math.round(times.perSecond)),
 ]
 
-export function formatReport(
-  { requests, failures, rounds, chains, bridge, comparison }: Report,
-  wasCutShort: boolean,
-): string {
+export function formatReport(report: Report & { wasCutShort: boolean }): string {
+  const { requests, failures, rounds, chains, bridge, comparison, wasCutShort } = report
   const failing = failures > 0 ? ` (${whole(failures)} failing)` : ''
   const titles = comparison ? ['First chain (--loader)', 'Second chain (--compare)'] : []
   return [
@@ -35,7 +33,7 @@ export function formatReport(
       titles[index],
       latencyTable(chain, bridge),
       ownTimeTable(chain),
-      cacheNote(chain.loaders),
+      cacheNote(chain),
     ]),
     comparison && verdictOf(comparison),
   ]
@@ -68,7 +66,7 @@ function ownTimeTable({ loaders, transport }: ChainReport): string {
   return table([['OWN TIME, WARM', 'p50', 'p95', 'p99', 'per request', 'share'], ...parts.map((part) => row(...part))])
 }
 
-function cacheNote(loaders: LoaderTimes[]): string {
+function cacheNote({ loaders }: ChainReport): string {
   const lines = loaders
     .filter(({ cacheHits, cacheMisses }) => cacheHits.count + cacheMisses > 0)
     .map(({ loader, cacheHits: { count: hits }, cacheMisses }) => {
@@ -114,15 +112,10 @@ function departure({ loader, key, type, body = 'none', error, own }: Step): stri
   // The time follows the message in the same sentence.
   const message = error?.message.replace(/\.$/, '')
   const outcome = error ? `throws [${error.code}] ${message}` : `returns ${key} (${type}, ${bodies[body]})`
-  return `← ${loaderName(loader)} ${outcome}, own time ${duration(own)}`
+  return `← ${loaderName(loader)} ${outcome}, own time ${time(own)}`
 }
 
 export const toJson = (value: object): string => printable(JSON.stringify(value))
-
-function duration(milliseconds: number): string {
-  if (milliseconds < 0.9995) return `${(milliseconds * 1000).toFixed(milliseconds < 0.01 ? 1 : 0)} µs`
-  return `${milliseconds.toFixed(milliseconds < 10 ? 2 : milliseconds < 100 ? 1 : 0)} ms`
-}
 
 /** The command makes a loader's path absolute, and the user knows it by the short one. */
 function loaderName(use: string): string {

@@ -1,60 +1,42 @@
 // One module: who imported it, and what each loader did to it.
-import type { ModuleSummary, Span } from '../model.ts'
+import { groupBy } from '../../system/maps.ts'
+import { type ModuleSummary, type Span, total } from '../model.ts'
 import { count, duration, size, whole } from '../units.ts'
-import type { ListActions } from './module-list.ts'
-import { actionOf, button, byId, element, type Palette, resultOf, spanColour, swatch } from './parts.ts'
+import { actionOf, resultOf, spanColour } from './data.ts'
+import { button, byId, element, swatch } from './elements.ts'
 
 /** A module may have thousands of importers. */
 const firstImporters = 3
 const itemsAtOnce = 50
 
-/** A loader's calls that did the same. */
-interface Step {
-  span: Span
-  calls: number
-  share: number
-}
+type Group = [Span, ...Span[]]
 
-export function showDetail(module: ModuleSummary, palette: Palette, actions: ListActions): void {
-  const imports = module.spans.filter((span) => span.isImport)
-  const importers = new Map<string, Span>()
-  for (const span of imports) {
-    // Node asks once for the key and again for the body. The one that took longer says more.
-    const known = importers.get(span.referrer)
-    if (!known || span.duration > known.duration) importers.set(span.referrer, span)
-  }
-  const steps = stepsOf(module.spans)
-  const facts = [
-    imports.find((span) => span.type)?.type,
-    size(module.bytes),
-    `${duration(module.own)} of the loaders' time`,
-  ]
+export function showDetail(
+  { name, spans, bytes, own }: ModuleSummary,
+  select: (key: string) => void,
+  zoom: () => void,
+): void {
+  const imports = spans.filter((span) => span.isImport)
+  const importers = groupBy(imports, (span) => span.referrer)
+  const calls = spans.filter(({ event }) => event !== 'request')
+  const steps = groupBy(calls, (span) => JSON.stringify([span.loader, actionOf(span), resultOf(span)]))
+  const facts = [imports.find((span) => span.type)?.type, size(bytes), `${duration(own)} of the loaders' time`]
   const error = imports.find((span) => span.error)?.error
 
-  const importerItem = (span: Span): HTMLElement =>
-    item(
-      span.referrer ? button('link', span.referrer, () => follow(span.referrer)) : 'The engine itself',
-      duration(span.duration),
-      span.specifier,
-      span,
-    )
-  const stepItem = ({ span, calls, share }: Step): HTMLElement => {
-    const action = calls > 1 ? `${actionOf(span)} ×${whole(calls)}` : actionOf(span)
-    return item(element('span', '', swatch(spanColour(palette, span)), span.loader), duration(share), action, span)
+  function importerItem(requests: Span[]): HTMLElement {
+    // Node asks once for the key and again for the body. The one that took longer says more.
+    const span = requests.reduce((longest, next) => (next.duration > longest.duration ? next : longest))
+    const title = span.referrer ? button('link', span.referrer, () => follow(span.referrer)) : 'The engine itself'
+    return item(title, span.duration, span.specifier, span)
   }
 
   function follow(referrer: string): void {
-    actions.select(referrer)
+    select(referrer)
     byId('detail').querySelector('button')?.focus()
   }
 
   byId('detail').replaceChildren(
-    element(
-      'div',
-      'bar',
-      element('h2', 'name', module.name),
-      button('', 'Zoom to', () => actions.reveal(module)),
-    ),
+    element('div', 'bar', element('h2', 'name', name), button('', 'Zoom to', zoom)),
     element(
       'div',
       'scroller',
@@ -63,40 +45,25 @@ export function showDetail(module: ModuleSummary, palette: Palette, actions: Lis
       element('h3', '', importers.has('') ? 'Imported by' : `Imported by ${count(importers.size, 'module')}`),
       growingList('importers', [...importers.values()], importerItem, firstImporters),
       element('h3', '', 'What the loaders did'),
-      growingList('steps', steps, stepItem, itemsAtOnce),
+      growingList('steps', [...steps.values()], stepItem, itemsAtOnce),
     ),
   )
 }
 
-function stepsOf(spans: readonly Span[]): Step[] {
-  const steps = new Map<string, Step>()
-  for (const span of spans) {
-    if (span.event === 'request') continue
-    const identity = JSON.stringify([span.loader, actionOf(span), resultOf(span)])
-    const step = steps.get(identity) ?? { span, calls: 0, share: 0 }
-    step.calls++
-    step.share += span.share
-    steps.set(identity, step)
-  }
-  return [...steps.values()]
+/** A loader's calls that did the same. */
+function stepItem(calls: Group): HTMLElement {
+  const [span] = calls
+  const action = calls.length > 1 ? `${actionOf(span)} ×${whole(calls.length)}` : actionOf(span)
+  return item(element('span', '', swatch(spanColour(span)), span.loader), total(calls, 'share'), action, span)
 }
 
-function item(title: Node | string, time: string, action: string, span: Span): HTMLElement {
+function item(title: Node | string, time: number, action: string, span: Span): HTMLElement {
   const outcome = element('span', span.error ? 'failed' : 'hint', resultOf(span))
-  return element(
-    'li',
-    '',
-    element('div', '', title, element('code', '', action), outcome),
-    element('span', 'time', time),
-  )
+  const words = element('div', '', title, element('code', '', action), outcome)
+  return element('li', '', words, element('span', 'time', duration(time)))
 }
 
-function growingList<Item>(
-  className: string,
-  items: readonly Item[],
-  toItem: (item: Item) => HTMLElement,
-  atFirst: number,
-): HTMLElement {
+function growingList(className: string, items: Group[], toItem: (item: Group) => Node, atFirst: number): HTMLElement {
   const list = element('ul', className)
   const more = button('more', '', () => grow(itemsAtOnce))
   function grow(by: number): void {

@@ -1,34 +1,25 @@
-import { endOf, type Summary, summarise, type Trace, unpack } from '../model.ts'
+import { type Span, timeBlocked, total } from '../model.ts'
 import { count, duration, percent, size, whole } from '../units.ts'
+import { loaderColour, loaders, modules, trace } from './data.ts'
 import { showDetail } from './detail.ts'
-import { type ListActions, ModuleList } from './module-list.ts'
-import { byId, element, loaderColour, meter, swatch } from './parts.ts'
-import { Waterfall } from './waterfall.ts'
+import { byId, element, meter, swatch } from './elements.ts'
+import { showList } from './module-list.ts'
+import { reveal, showWaterfall, update } from './waterfall.ts'
 
-const trace = unpack(JSON.parse(byId('trace').textContent))
-const summary = summarise(trace.spans)
-const modules = new Map(summary.modules.map((module) => [module.name, module]))
-const palette = summary.loaders.map(({ name }) => name)
-// A program may run on long after its last import.
-const loadingEnd = trace.spans.reduce((end, span) => Math.max(end, endOf(span)), 1000)
+const list = showList(select, reveal)
 
-const actions: ListActions = {
-  select(name) {
-    const module = modules.get(name)
-    if (!module) return
-    list.highlight(name)
-    waterfall.update({ selected: name })
-    showDetail(module, palette, actions)
-  },
-  reveal: ({ start, end }) => waterfall.reveal(start, end),
+function select(name: string): void {
+  const module = modules.find((module) => module.name === name)
+  if (!module) return
+  list.highlight(name)
+  update({ selected: name })
+  showDetail(module, select, () => reveal(module))
 }
-const waterfall = new Waterfall(trace.spans, palette, loadingEnd, actions.select)
-const list = new ModuleList(summary.modules, loadingEnd, actions)
 
 const search = byId<HTMLInputElement>('search')
 search.oninput = () => {
   const found = list.filter(search.value)
-  waterfall.update({ matches: search.value ? new Set(found.map(({ name }) => name)) : undefined })
+  update({ matches: search.value ? new Set(found.map(({ name }) => name)) : undefined })
 }
 search.onkeydown = (event) => {
   if (event.key !== 'Enter' && event.key !== 'ArrowDown') return
@@ -43,32 +34,31 @@ document.onkeydown = (event) => {
 
 document.title = `${trace.entry} · loadline trace`
 byId('entry').textContent = trace.entry
-showFigures(trace, summary)
-showLoaders(summary)
+showWaterfall(select)
+showFigures()
+showLoaders()
 const [first] = list.filter('')
-if (first) actions.select(first.name)
+if (first) select(first.name)
 
-function showLoaders(summary: Summary): void {
-  const legend = [
-    ['--blocked', 'engine blocked'],
-    ['--ready', 'not blocked'],
-    ...summary.loaders.map(({ name }) => [loaderColour(palette, name), name]),
-  ] as [string, string][]
-  byId('legend').append(...legend.map(([colour, label]) => element('li', '', swatch(colour), label)))
-
-  const slowest = summary.loaders[0]?.own || 1
-  const rows = summary.loaders.map(({ name, hooks, own, times }) => [
-    name,
-    meter(0, own / slowest, loaderColour(palette, name)),
-    whole(hooks),
-    ...[times.start, times.hook, times.body, own].map((time) => (time ? duration(time) : '–')),
-  ])
-  byId('loader-rows').append(...rows.map((cells) => element('tr', '', ...cells.map((cell) => element('td', '', cell)))))
+function showLoaders(): void {
+  const key = (colour: string, label: string) => element('li', '', swatch(colour), label)
+  byId('legend').append(key('--blocked', 'engine blocked'), key('--ready', 'not blocked'))
+  for (const { name, spans, own } of loaders) {
+    const of = (kind: Span['event']) => spans.filter(({ event }) => event === kind)
+    const times = [of('start'), of('hook'), of('body'), spans].map((some) => total(some, 'share'))
+    const bar = meter(0, own / (loaders[0]?.own || 1), loaderColour(name))
+    const cells = [name, bar, whole(of('hook').length), ...times.map((time) => (time ? duration(time) : '–'))]
+    byId('legend').append(key(loaderColour(name), name))
+    byId('loader-rows').append(element('tr', '', ...cells.map((cell) => element('td', '', cell))))
+  }
 }
 
-function showFigures({ total, engine }: Trace, { modules, blocked, outcomes }: Summary): void {
-  const { prefetch = 0, chain = 0, blocked: waits = 0, hit = 0, miss = 0 } = outcomes
-  const fresh = prefetch + chain + waits
+function showFigures(): void {
+  const { total, engine, spans } = trace
+  const blocked = timeBlocked(spans)
+  const having = (wanted: Span['outcome']): number => spans.filter(({ outcome }) => outcome === wanted).length
+  const [prefetch, waits, hit, miss] = [having('prefetch'), having('blocked'), having('hit'), having('miss')]
+  const fresh = prefetch + having('chain') + waits
   const bytes = modules.reduce((sum, module) => sum + Math.max(0, module.bytes), 0)
   const failures = modules.filter((module) => module.hasFailed).length
   const figures = [

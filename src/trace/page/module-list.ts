@@ -1,7 +1,8 @@
 // A sortable list that has elements only for the rows in view.
 import type { ModuleSummary } from '../model.ts'
 import { duration, size, whole } from '../units.ts'
-import { button, byId, element, meter } from './parts.ts'
+import { loadingEnd, modules } from './data.ts'
+import { button, byId, element, meter } from './elements.ts'
 
 /** As in style.css. */
 const rowHeight = 26
@@ -17,128 +18,97 @@ const orders: Record<string, Order> = {
   'In loaders': slowestFirst,
 }
 
-export interface ListActions {
-  select(module: string): void
-  reveal(module: ModuleSummary): void
-}
+export function showList(select: (key: string) => void, reveal: (module: ModuleSummary) => void) {
+  const list = byId('list')
+  const rows = list.appendChild(element('div', 'rows'))
+  let shown: ModuleSummary[] = []
+  let order = slowestFirst
+  let selected: string | undefined
+  const selectedIndex = (): number => shown.findIndex(({ name }) => name === selected)
 
-export class ModuleList {
-  readonly #list = byId('list')
-  readonly #rows = element('div', 'rows')
-  readonly #all: readonly ModuleSummary[]
-  readonly #end: number
-  readonly #actions: ListActions
-  #shown: ModuleSummary[] = []
-  #order = slowestFirst
-  #selected: string | undefined
-
-  constructor(modules: readonly ModuleSummary[], end: number, actions: ListActions) {
-    this.#all = modules
-    this.#end = end
-    this.#actions = actions
-    this.#list.append(this.#rows)
-    this.#list.onscroll = () => this.#render()
-    this.#list.onkeydown = (event) => this.#followKey(event)
-    new ResizeObserver(() => this.#render()).observe(this.#list)
-    byId('columns').append(
-      ...Object.entries(orders).map(([label, order]) => button('', label, () => this.#sort(order))),
-    )
-  }
+  list.onscroll = render
+  list.onkeydown = followKey
+  new ResizeObserver(render).observe(list)
+  byId('columns').append(...Object.entries(orders).map(([label, order]) => button('heading', label, () => sort(order))))
 
   /** Returns the modules whose keys hold every word of the query. */
-  filter(query: string): readonly ModuleSummary[] {
+  function filter(query: string): readonly ModuleSummary[] {
     const words = query.toLowerCase().split(/\s+/)
-    this.#shown = this.#all.filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)))
-    byId('matches').textContent = `${query ? `${whole(this.#shown.length)} of ` : ''}${whole(this.#all.length)}`
-    this.#sort(this.#order)
-    return this.#shown
+    shown = modules.filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)))
+    byId('matches').textContent = `${query ? `${whole(shown.length)} of ` : ''}${whole(modules.length)}`
+    sort(order)
+    return shown
   }
 
-  highlight(name: string): void {
-    this.#selected = name
-    const list = this.#list
-    const top = this.#selectedIndex() * rowHeight
+  function highlight(name: string): void {
+    selected = name
+    const top = selectedIndex() * rowHeight
     if (top >= 0) list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + rowHeight - list.clientHeight))
-    this.#render()
+    render()
   }
 
   /** Moves the focus here, onto the first row. */
-  enter(): void {
-    this.#list.focus()
-    if (this.#shown[0]) this.#actions.select(this.#shown[0].name)
+  function enter(): void {
+    list.focus()
+    if (shown[0]) select(shown[0].name)
   }
 
-  #selectedIndex(): number {
-    return this.#shown.findIndex(({ name }) => name === this.#selected)
-  }
-
-  #sort(order: Order): void {
-    this.#order = order
-    this.#shown.sort((a, b) => Number(b.hasFailed) - Number(a.hasFailed) || order(a, b))
+  function sort(chosen: Order): void {
+    order = chosen
+    shown.sort((a, b) => Number(b.hasFailed) - Number(a.hasFailed) || order(a, b))
     for (const heading of byId('columns').children) heading.ariaPressed = String(orders[heading.textContent] === order)
-    this.#list.scrollTop = 0
-    this.#render()
+    list.scrollTop = 0
+    render()
   }
 
-  #followKey(event: KeyboardEvent): void {
-    const index = this.#selectedIndex()
-    const page = Math.floor(this.#list.clientHeight / rowHeight)
-    const all = this.#shown.length
-    const steps: Record<string, number> = {
-      ArrowDown: 1,
-      ArrowUp: -1,
-      PageDown: page,
-      PageUp: -page,
-      End: all,
-      Home: -all,
-      Enter: 0,
-    }
-    const step = steps[event.key]
-    const module = step === undefined ? undefined : this.#shown[Math.max(0, Math.min(all - 1, index + step))]
+  function followKey(event: KeyboardEvent): void {
+    const index = selectedIndex()
+    const page = Math.floor(list.clientHeight / rowHeight)
+    const last = shown.length - 1
+    const moves = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: shown.length, Home: -last, Enter: 0 }
+    const step: number | undefined = moves[event.key as keyof typeof moves]
+    const module = step === undefined ? undefined : shown[Math.max(0, Math.min(last, index + step))]
     if (!module) return
     event.preventDefault()
-    this.#actions.select(module.name)
-    if (event.key === 'Enter') this.#actions.reveal(module)
+    select(module.name)
+    if (event.key === 'Enter') reveal(module)
   }
 
-  #render(): void {
-    const list = this.#list
+  function render(): void {
     const first = Math.floor(list.scrollTop / rowHeight)
-    const visible = this.#shown.slice(first, first + Math.ceil(list.clientHeight / rowHeight) + 1)
-    this.#rows.style.height = `${this.#shown.length * rowHeight}px`
-    this.#rows.style.paddingTop = `${first * rowHeight}px`
+    const visible = shown.slice(first, first + Math.ceil(list.clientHeight / rowHeight) + 1)
+    rows.style.height = `${shown.length * rowHeight}px`
+    rows.style.paddingTop = `${first * rowHeight}px`
     list.removeAttribute('aria-activedescendant')
-    this.#rows.replaceChildren(...visible.map((module, offset) => this.#rowFor(module, first + offset)))
+    rows.replaceChildren(...visible.map((module, offset) => rowFor(module, first + offset)))
   }
 
-  #rowFor(module: ModuleSummary, index: number): HTMLElement {
+  function rowFor(module: ModuleSummary, index: number): HTMLElement {
     const { name } = module
     const folderEnd = name.lastIndexOf('/', name.length - 2) + 1
+    const key = [element('span', 'hint', name.slice(0, folderEnd)), element('span', '', name.slice(folderEnd))]
     const row = element(
       'div',
       module.hasFailed ? 'row failed' : 'row',
-      element(
-        'span',
-        'key',
-        element('span', 'hint', name.slice(0, folderEnd)),
-        element('span', '', name.slice(folderEnd)),
-      ),
-      meter(module.start / this.#end, module.end / this.#end, module.hasFailed ? '--failed' : '--accent'),
+      element('span', 'key', ...key),
+      meter(module.start / loadingEnd, module.end / loadingEnd, module.hasFailed ? '--failed' : '--accent'),
       element('span', '', module.hasFailed ? 'failed' : size(module.bytes)),
       element('span', '', module.blocked ? duration(module.blocked) : '–'),
       element('span', '', duration(module.own)),
     )
-    const isSelected = name === this.#selected
+    const isSelected = name === selected
     Object.assign(row, {
       id: `module-${index}`,
       title: name,
       role: 'option',
       ariaSelected: isSelected,
       ariaPosInSet: index + 1,
-      ariaSetSize: this.#shown.length,
+      ariaSetSize: shown.length,
     })
-    row.onclick = () => this.#actions.select(name)
-    if (isSelected) this.#list.setAttribute('aria-activedescendant', row.id)
+    row.onclick = () => select(name)
+    if (isSelected) list.setAttribute('aria-activedescendant', row.id)
     return row
   }
+
+  return { filter, highlight, enter }
 }

@@ -1,6 +1,7 @@
 // Draws the waterfall: a band for each thread, and in it a row for each depth of each lane.
-import { endOf, type Span } from '../model.ts'
-import { type Palette, spanColour } from './parts.ts'
+import { getOrInsert, groupBy } from '../../system/maps.ts'
+import { endOf, lanesOf, type Span } from '../model.ts'
+import { spanColour, trace } from './data.ts'
 
 const rulerHeight = 24
 const titleHeight = 20
@@ -9,13 +10,6 @@ const tallestRow = 17
 /** Rows get thinner so that a band keeps to this. */
 const rowsHeight = 84
 
-interface Band {
-  thread: string
-  top: number
-  bottom: number
-  rows: Row[]
-}
-
 interface Row {
   top: number
   height: number
@@ -23,66 +17,47 @@ interface Row {
   spans: Span[]
 }
 
-export function layOut(spans: readonly Span[]): Band[] {
-  const threads = new Map<string, Span[][][]>([['engine', []]])
-  for (const span of spans) {
-    const lanes = threads.get(span.thread) ?? []
-    const depths = lanes[span.lane] ?? []
-    const row = depths[span.depth] ?? []
-    row.push(span)
-    depths[span.depth] = row
-    lanes[span.lane] = depths
-    threads.set(span.thread, lanes)
-  }
-  let bottom = rulerHeight
-  return Array.from(threads, ([thread, lanes]) => {
-    const top = bottom
-    const contents = lanes.flat()
-    const height = Math.min(tallestRow, rowsHeight / contents.length)
-    const rows = contents.map((spans, index) => ({ top: top + titleHeight + index * height, height, spans }))
-    bottom = Math.round(top + titleHeight + rows.length * height + bandPadding)
-    return { thread, top, bottom, rows }
-  })
-}
-
-/** The stretch of time that is shown. */
-interface View {
-  from: number
-  to: number
-}
+let bottom = rulerHeight
+export const bands = lanesOf(trace.spans).map(([thread, lanes]) => {
+  const top = bottom
+  const contents = lanes.flatMap((lane) => [...groupBy(lane, (span) => span.depth).values()])
+  const height = Math.min(tallestRow, rowsHeight / contents.length)
+  const rows = contents.map((spans, index): Row => ({ top: top + titleHeight + index * height, height, spans }))
+  bottom = Math.round(top + titleHeight + rows.length * height + bandPadding)
+  return { thread, top, bottom, rows }
+})
 
 export interface Scene {
-  bands: readonly Band[]
-  view: View
-  palette: Palette
-  selected: string | undefined
+  /** The stretch of time that is shown. */
+  from: number
+  length: number
+  selected?: string
   /** The modules that a search found. The rest fade. */
-  matches: ReadonlySet<string> | undefined
+  matches?: ReadonlySet<string> | undefined
 }
 
 const tickSpacing = 110
 const narrowestLabel = 36
 
-export function paint(canvas: HTMLCanvasElement, { bands, view, palette, selected, matches }: Scene): void {
+export function paint(canvas: HTMLCanvasElement, { from, length, selected, matches }: Scene): void {
   const { clientWidth: width, clientHeight: height } = canvas
   canvas.width = width * devicePixelRatio
   canvas.height = height * devicePixelRatio
   const context = canvas.getContext('2d') as CanvasRenderingContext2D
   const style = getComputedStyle(canvas)
   const colours = new Map<string, string>()
-  const scale = width / (view.to - view.from)
-  const xOf = (time: number): number => (time - view.from) * scale
+  const scale = width / length
+  const xOf = (time: number): number => (time - from) * scale
 
   function use(colour: string): void {
-    if (!colours.has(colour)) colours.set(colour, style.getPropertyValue(colour))
-    context.fillStyle = colours.get(colour) as string
+    context.fillStyle = getOrInsert(colours, colour, () => style.getPropertyValue(colour))
   }
 
   function paintRuler(): void {
     const least = tickSpacing / scale
     const power = 10 ** Math.floor(Math.log10(least))
     const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10)
-    for (let time = Math.ceil(view.from / step) * step; time < view.to; time += step) {
+    for (let time = Math.ceil(from / step) * step; time < from + length; time += step) {
       use('--line')
       context.fillRect(Math.round(xOf(time)), 0, 1, height)
       use('--muted')
@@ -95,8 +70,8 @@ export function paint(canvas: HTMLCanvasElement, { bands, view, palette, selecte
     const thickness = height > 3 ? height - 1 : Math.ceil(height)
     let paintedTo = -1
     for (const span of spans) {
-      if (span.start > view.to) break
-      if (endOf(span) < view.from) continue
+      if (span.start > from + length) break
+      if (endOf(span) < from) continue
       const left = Math.max(0, xOf(span.start))
       const right = Math.min(width, Math.max(xOf(endOf(span)), left + 1))
       const isFaded = matches !== undefined && !matches.has(span.module)
@@ -105,7 +80,7 @@ export function paint(canvas: HTMLCanvasElement, { bands, view, palette, selecte
       if (right - paintedTo < 0.5 && !isSingledOut) continue
       paintedTo = right
       context.globalAlpha = isFaded ? 0.15 : 1
-      use(spanColour(palette, span))
+      use(spanColour(span))
       // The engine was free while it awaited this answer.
       if (span.outcome === 'chain') {
         context.fillRect(left, top + thickness / 2 - 1, right - left, 2)
