@@ -9,6 +9,7 @@ import {
   installedPackageOf,
   isSecret,
   type LoaderContext,
+  orNothing,
 } from '../../src/loader/index.ts'
 import { denied } from '../errors.ts'
 
@@ -26,33 +27,26 @@ export interface Guard {
 export const unguarded = (folder: string): Guard => ({ lookupFolder: () => folder, refusal: () => undefined })
 
 /** Keeps a guest to the files under the roots, and to the installed packages that it imports by name. */
-export class Confinement {
-  readonly #context: LoaderContext
-  readonly #disk: Disk
-  readonly #packages: InstalledPackages
-  #realRoots: string[] = []
+export function confinement(context: LoaderContext): (folder: string) => Guard {
+  const { disk } = context
+  const base = resolve(context.base)
+  const installed = installedPackages(disk, base, currentRoots)
+  let realRoots: string[] = []
 
-  constructor(context: LoaderContext) {
-    const { disk } = context
-    this.#context = context
-    this.#disk = disk
-    this.#packages = new InstalledPackages(disk, resolve(context.base), () => this.#roots())
-  }
-
-  guardFor(folder: string): Guard {
-    const realFolder = this.#disk.locate(folder).path
+  function guardFor(folder: string): Guard {
+    const realFolder = disk.locate(folder).path
     return {
       lookupFolder: () => {
         // Anybody can claim a referrer. One that could not have been loaded sees only the project's packages.
-        const isPermitted = this.#rootOf(realFolder) ?? this.#packages.sharedBy(realFolder, realFolder)
-        return isPermitted ? realFolder : resolve(this.#context.base)
+        const isPermitted = rootOf(realFolder) ?? installed.sharedBy(realFolder, realFolder)
+        return isPermitted ? realFolder : base
       },
       refusal: (asked, real, installedAt) => {
-        const area = this.#rootOf(real) ?? this.#packageOf(real, installedAt) ?? this.#ownPackage(realFolder, real)
+        const area = rootOf(real) ?? packageOf(real, installedAt) ?? ownPackage(realFolder, real)
         if (area === undefined) {
           return denied(
             asked,
-            `it leads outside the root (${this.#roots().join(', ')}) and outside ` +
+            `it leads outside the root (${currentRoots().join(', ')}) and outside ` +
               'the package that was imported. Move the file, or set `root` (--root) to a folder that holds it.',
           )
         }
@@ -67,39 +61,35 @@ export class Confinement {
     }
   }
 
-  #roots(): readonly string[] {
-    const { roots } = this.#context
-    if (roots.length !== this.#realRoots.length) {
-      this.#realRoots = roots.map((root) => this.#disk.locate(resolve(root)).path)
+  function currentRoots(): readonly string[] {
+    if (context.roots.length !== realRoots.length) {
+      realRoots = context.roots.map((root) => disk.locate(resolve(root)).path)
     }
-    return this.#realRoots
+    return realRoots
   }
 
-  #rootOf(real: string): string | undefined {
-    for (const root of this.#roots()) if (contains(root, real)) return root
+  function rootOf(real: string): string | undefined {
+    for (const root of currentRoots()) if (contains(root, real)) return root
     return undefined
   }
 
-  #packageOf(real: string, installedAt: string | undefined): string | undefined {
-    const folder = installedAt && this.#packages.admit(installedAt)
+  function packageOf(real: string, installedAt: string | undefined): string | undefined {
+    const folder = installedAt && installed.admit(installedAt)
     return folder && contains(folder, real) ? folder : undefined
   }
 
-  #ownPackage(realFolder: string, real: string): string | undefined {
-    return this.#rootOf(realFolder) ? undefined : this.#packages.sharedBy(realFolder, real)
+  function ownPackage(realFolder: string, real: string): string | undefined {
+    return rootOf(realFolder) ? undefined : installed.sharedBy(realFolder, real)
   }
+
+  return guardFor
 }
 
 const enclosingPackage = (path: string): string | undefined => installedPackageOf(path)?.folder
 
-function list(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !name.startsWith('.'))
-  } catch {
-    // What cannot be listed adds no package, which errs on the side of refusing.
-    return []
-  }
-}
+/** What cannot be listed adds no package, which errs on the side of refusing. */
+const list = (folder: string): Dirent[] =>
+  orNothing(() => readdirSync(folder, { withFileTypes: true }))?.filter(({ name }) => !name.startsWith('.')) ?? []
 
 function packagesIn(modules: string): string[] {
   return list(modules).flatMap(({ name }) => {
@@ -112,58 +102,49 @@ function packagesIn(modules: string): string[] {
  * The packages that code under the roots can reach by name, directly or through other packages. That is a fact about
  * the disk: what earlier requests found only spares a search, so a restarted loader gives the same answers.
  */
-class InstalledPackages {
-  readonly #disk: Disk
-  readonly #base: string
-  readonly #roots: () => readonly string[]
-  readonly #known = new Set<string>()
+function installedPackages(disk: Disk, base: string, roots: () => readonly string[]) {
+  const known = new Set<string>()
   /** A search in vain has seen every package. Anybody can claim a referrer, so the next one has to wait its turn. */
-  #pause: { until: number; roots: readonly string[] } | undefined
-
-  constructor(disk: Disk, base: string, roots: () => readonly string[]) {
-    this.#base = base
-    this.#disk = disk
-    this.#roots = roots
-  }
+  let pause: { until: number; roots: readonly string[] } | undefined
 
   /** Takes a `node_modules/name` that permitted code can see, and returns its real folder if that is a package. */
-  admit(installedAt: string): string | undefined {
+  function admit(installedAt: string): string | undefined {
     if (enclosingPackage(installedAt) !== installedAt) return undefined
-    const { path, kind } = this.#disk.locate(installedAt)
+    const { path, kind } = disk.locate(installedAt)
     // A link to just any folder, such as /etc, is no package.
     const isLinked = enclosingPackage(path) !== path
-    if (isLinked && this.#disk.locate(child(path, 'package.json')).kind !== 'file') return undefined
-    if (kind === 'folder') this.#known.add(path)
+    if (isLinked && disk.locate(child(path, 'package.json')).kind !== 'file') return undefined
+    if (kind === 'folder') known.add(path)
     return path
   }
 
   /** A package that holds both the real folder `folder` and `path`. */
-  sharedBy(folder: string, path: string): string | undefined {
+  function sharedBy(folder: string, path: string): string | undefined {
     const outermost = enclosingPackage(folder)
     if (outermost && !contains(outermost, path)) return undefined
-    if (outermost && this.#known.has(outermost)) return outermost
+    if (outermost && known.has(outermost)) return outermost
     const candidates = ancestors(folder).filter((above) => contains(above, path) && contains(outermost ?? above, above))
-    const known = candidates.find((candidate) => this.#known.has(candidate))
-    if (known) return known
+    const found = candidates.find((candidate) => known.has(candidate))
+    if (found) return found
     const possible = candidates.filter(
-      (candidate) => candidate === outermost || this.#disk.locate(child(candidate, 'package.json')).kind === 'file',
+      (candidate) => candidate === outermost || disk.locate(child(candidate, 'package.json')).kind === 'file',
     )
-    return possible.length > 0 ? this.#search(possible) : undefined
+    return possible.length > 0 ? search(possible) : undefined
   }
 
-  #search(wanted: readonly string[]): string | undefined {
+  function search(wanted: readonly string[]): string | undefined {
     const startedAt = performance.now()
-    if (this.#pause?.roots === this.#roots() && startedAt < this.#pause.until) return undefined
+    if (pause?.roots === roots() && startedAt < pause.until) return undefined
     // A Set's iterator also visits what is added on the way.
-    const reached = new Set(this.#roots())
+    const reached = new Set(roots())
     const listed = new Set<string>()
     for (const folder of reached) {
       // Entry points name packages from the base, which need not be under a root.
-      for (const above of [...ancestors(folder), ...(listed.size === 0 ? ancestors(this.#base) : [])]) {
+      for (const above of [...ancestors(folder), ...(listed.size === 0 ? ancestors(base) : [])]) {
         if (listed.has(above)) continue
         listed.add(above)
         for (const installedAt of packagesIn(child(above, 'node_modules'))) {
-          const real = this.admit(installedAt)
+          const real = admit(installedAt)
           if (real === undefined) continue
           if (wanted.includes(real)) return real
           reached.add(real)
@@ -175,7 +156,9 @@ class InstalledPackages {
         if (entry.isDirectory() && entry.name !== 'node_modules') reached.add(child(folder, entry.name))
       }
     }
-    this.#pause = { until: startedAt + 20 * (performance.now() - startedAt), roots: this.#roots() }
+    pause = { until: startedAt + 20 * (performance.now() - startedAt), roots: roots() }
     return undefined
   }
+
+  return { admit, sharedBy }
 }

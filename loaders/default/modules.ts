@@ -3,12 +3,10 @@ import { extname, sep } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import {
   type Basis,
-  type Disk,
+  getOrInsert,
   type LoaderContext,
   type LoaderResult,
-  type Memo,
   meansAbsent,
-  type Packages,
   type Transformed,
   typeByExtension,
   types,
@@ -20,79 +18,66 @@ const sameInUrl = /^[\w.@+-]+$/
 /** Bodies that were read for their syntax may never be asked for, so only this many bytes of them are kept. */
 const maxHeldBytes = 16 * 1024 * 1024
 
-export class FileModules {
-  readonly #disk: Disk
-  readonly #packages: Packages
-  readonly #results: Memo<LoaderResult>
-  readonly #folderUrls = new Map<string, string>()
-  readonly #held = new Map<string, [bytes: Buffer, basis: Basis]>()
-  #heldBytes = 0
+const urlOf = (folder: string): string => pathToFileURL(folder + sep).href
 
-  constructor({ disk, packages }: LoaderContext) {
-    this.#disk = disk
-    this.#packages = packages
-    this.#results = disk.memo()
-  }
+export function fileModules({ disk, packages }: LoaderContext): (path: string) => LoaderResult {
+  const results = disk.memo<LoaderResult>()
+  const folderUrls = new Map<string, string>()
+  const held = new Map<string, [bytes: Buffer, basis: Basis]>()
+  let heldBytes = 0
 
   /** `path` is a real path. */
-  at(path: string): LoaderResult {
-    return this.#results(path, () => {
+  function at(path: string): LoaderResult {
+    return results(path, () => {
       const cut = path.lastIndexOf(sep)
       const folder = path.slice(0, cut) || sep
       const name = path.slice(cut + 1)
-      const key = sameInUrl.test(name) ? this.#urlOf(folder) + name : pathToFileURL(path).href
-      return { key, type: this.#typeOf(path, folder, name), body: () => this.#bodyOf(path) }
+      const key = sameInUrl.test(name) ? getOrInsert(folderUrls, folder, urlOf) + name : pathToFileURL(path).href
+      return { key, type: typeOf(path, folder, name), body: () => bodyOf(path) }
     })
   }
 
-  #urlOf(folder: string): string {
-    let url = this.#folderUrls.get(folder)
-    if (url === undefined) {
-      url = pathToFileURL(folder + sep).href
-      this.#folderUrls.set(folder, url)
-    }
-    return url
-  }
-
-  #typeOf(path: string, folder: string, name: string): string {
+  function typeOf(path: string, folder: string, name: string): string {
     const extension = name.endsWith('.js') ? '' : extname(name)
     if (extension !== '') return typeByExtension.get(extension) ?? types.unknown
-    const declared = this.#packages.scopeOf(folder)?.type
+    const declared = packages.scopeOf(folder)?.type
     if (declared === 'module') return types.javascript
     if (declared === 'commonjs') return types.commonjs
-    return hasModuleSyntax(this.#hold(path).toString()) ? types.javascript : types.commonjs
+    return hasModuleSyntax(hold(path).toString()) ? types.javascript : types.commonjs
   }
 
-  #hold(path: string): Buffer {
-    const read = this.#read(path)
-    if (this.#heldBytes > maxHeldBytes) {
-      this.#held.clear()
-      this.#heldBytes = 0
+  function hold(path: string): Buffer {
+    const file = read(path)
+    if (heldBytes > maxHeldBytes) {
+      held.clear()
+      heldBytes = 0
     }
-    this.#held.set(path, read)
-    this.#heldBytes += read[0].length
-    return read[0]
+    held.set(path, file)
+    heldBytes += file[0].length
+    return file[0]
   }
 
-  #bodyOf(path: string): Transformed {
-    const held = this.#held.get(path)
-    this.#held.delete(path)
-    this.#heldBytes -= held?.[0].length ?? 0
-    const [code, basis] = held && this.#disk.changed(held[1]).length === 0 ? held : this.#read(path)
+  function bodyOf(path: string): Transformed {
+    const kept = held.get(path)
+    held.delete(path)
+    heldBytes -= kept?.[0].length ?? 0
+    const [code, basis] = kept && disk.changed(kept[1]).length === 0 ? kept : read(path)
     return { code, basis }
   }
 
-  #read(path: string): [Buffer, Basis] {
-    return this.#disk.track(() => {
+  function read(path: string): [Buffer, Basis] {
+    return disk.track(() => {
       try {
-        return this.#disk.read(path)
+        return disk.read(path)
       } catch (error) {
         // It was remembered as a file.
-        this.#disk.doubt()
+        disk.doubt()
         throw meansAbsent(error) ? notFound('import', `Cannot find module '${path}': it has been removed.`) : error
       }
     })
   }
+
+  return at
 }
 
 const commonjsNames = ['exports', 'require', 'module', '__filename', '__dirname']

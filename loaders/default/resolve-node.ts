@@ -28,7 +28,7 @@ function library(): Library {
 const folderUrl = (folder: string) => pathToFileURL(child(folder, ''))
 
 /** Where `subpath`, which is empty or starts with a slash, points in the package that `manifest` describes. */
-function targetIn(manifest: Manifest, subpath: string, folder: string, conditions: ReadonlySet<string>): Target {
+function targetIn(manifest: Manifest, subpath: string, folder: string, { conditions }: FileSearch): Target {
   const at = pathToFileURL(manifest.pjsonPath)
   if (manifest.exports !== undefined) {
     return library().packageExportsResolve(at, `.${subpath}`, manifest, folderUrl(folder), conditions)
@@ -39,20 +39,20 @@ function targetIn(manifest: Manifest, subpath: string, folder: string, condition
 }
 
 /** Where a package name or a `#` specifier points. It may not exist. Tells `search` which package it is in. */
-function packageTarget(search: FileSearch, specifier: string, folder: string, conditions: ReadonlySet<string>): Target {
+function packageTarget(search: FileSearch, specifier: string, folder: string): Target {
   const { packages } = search
   // The library's own walk up the folders makes several URLs at each, so it is left the unusual cases.
   const name = plainName.exec(specifier)?.[0]
   if (name !== undefined && packages.scopeOf(folder)?.name !== name) {
     search.installedAt = packages.installedAt(name, folder)
     const manifest = search.installedAt && packages.manifestIn(search.installedAt)
-    if (manifest) return targetIn(manifest, specifier.slice(name.length), folder, conditions)
+    if (manifest) return targetIn(manifest, specifier.slice(name.length), folder, search)
   }
   library().hooks.read = (path, isNamedPackage) => {
     if (isNamedPackage) search.installedAt = dirname(path)
     return packages.manifestIn(dirname(path))
   }
-  return library().moduleResolve(specifier, folderUrl(folder), conditions)
+  return library().moduleResolve(specifier, folderUrl(folder), search.conditions)
 }
 
 /** A real path; a real path with the query and fragment that its key keeps; or a URL that is no file's. */
@@ -100,16 +100,10 @@ function followTarget(search: FileSearch, target: Target, kind: RequestKind): Fo
 }
 
 /** Resolves a package name or a `#` specifier by the rules of ES modules. */
-function followPackage(
-  search: FileSearch,
-  specifier: string,
-  folder: string,
-  conditions: ReadonlySet<string>,
-  kind: RequestKind,
-): Found {
+function followPackage(search: FileSearch, specifier: string, folder: string, kind: RequestKind): Found {
   let target: Target
   try {
-    target = packageTarget(search, specifier, folder, conditions)
+    target = packageTarget(search, specifier, folder)
   } catch (error) {
     if (codeOf(error) !== 'ERR_MODULE_NOT_FOUND') throw error
     throw notFound(kind, `${(error as Error).message}. Install it, or start the specifier with "./" if it is a file.`)
@@ -117,12 +111,7 @@ function followPackage(
   return followTarget(search, target, kind)
 }
 
-export function resolveImport(
-  search: FileSearch,
-  specifier: string,
-  folder: string,
-  conditions: ReadonlySet<string>,
-): Found {
+export function resolveImport(search: FileSearch, specifier: string, folder: string): Found {
   if (plainRelative.test(specifier) && !specifier.includes('//')) {
     const isSibling = specifier.lastIndexOf('/') === 1
     return exactFile(search, isSibling ? child(folder, specifier.slice(2)) : join(folder, specifier), 'import')
@@ -131,7 +120,7 @@ export function resolveImport(
     return followTarget(search, new URL(specifier, pathToFileURL(child(folder, ''))), 'import')
   }
   if (specifier.includes(':') && URL.canParse(specifier)) return followTarget(search, new URL(specifier), 'import')
-  return followPackage(search, specifier, search.guard.lookupFolder(), conditions, 'import')
+  return followPackage(search, specifier, search.guard.lookupFolder(), 'import')
 }
 
 const packageName = /^(?:@[^/]+\/)?[^/]*/
@@ -151,12 +140,12 @@ function loneFile(search: FileSearch, installedAt: string): string | undefined {
   return undefined
 }
 
-function inPackages(search: FileSearch, specifier: string, conditions: ReadonlySet<string>): Found | undefined {
+function inPackages(search: FileSearch, specifier: string): Found | undefined {
   const folder = search.guard.lookupFolder()
   const name = packageName.exec(specifier)?.[0] ?? specifier
   const scope = search.packages.scopeOf(folder)
   const isOwn = specifier.startsWith('#') ? scope?.imports : scope?.name === name && scope.exports !== undefined
-  if (isOwn) return followPackage(search, specifier, folder, conditions, 'require')
+  if (isOwn) return followPackage(search, specifier, folder, 'require')
 
   for (const above of ancestors(folder)) {
     const modules = child(above, 'node_modules')
@@ -166,7 +155,7 @@ function inPackages(search: FileSearch, specifier: string, conditions: ReadonlyS
     search.installedAt = installedAt
     const manifest = isInstalled && search.look(installedAt) ? search.packages.manifestIn(installedAt) : undefined
     if (manifest?.exports !== undefined) {
-      return followTarget(search, targetIn(manifest, specifier.slice(name.length), folder, conditions), 'require')
+      return followTarget(search, targetIn(manifest, specifier.slice(name.length), folder, search), 'require')
     }
     let found: string | undefined
     if (isInstalled) search.lead = { path: installedAt, suffix: '', isFolder: true }
@@ -181,16 +170,9 @@ function inPackages(search: FileSearch, specifier: string, conditions: ReadonlyS
 }
 
 /** CommonJS's rules: a specifier is a path, not a URL, and its extension or index file may be left out. */
-export function resolveRequire(
-  search: FileSearch,
-  specifier: string,
-  folder: string,
-  conditions: ReadonlySet<string>,
-): Found {
+export function resolveRequire(search: FileSearch, specifier: string, folder: string): Found {
   const isPath = pathLike.test(specifier) || isAbsolute(specifier)
-  const found = isPath
-    ? fileOrFolder(search, resolve(folder, specifier), specifier)
-    : inPackages(search, specifier, conditions)
+  const found = isPath ? fileOrFolder(search, resolve(folder, specifier), specifier) : inPackages(search, specifier)
   if (found) return found
   const advice = isPath ? 'Check the path.' : 'Install its package, or start the specifier with "./" if it is a file.'
   throw search.refusal ?? notFound('require', `Cannot find module '${specifier}' from ${folder}. ${advice}`)

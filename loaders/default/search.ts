@@ -30,11 +30,13 @@ export class FileSearch {
   readonly disk: Disk
   readonly packages: Packages
   readonly guard: Guard
+  readonly conditions: ReadonlySet<string>
 
-  constructor(packages: Packages, guard: Guard) {
+  constructor(packages: Packages, guard: Guard, conditions: ReadonlySet<string>) {
     this.disk = packages.disk
     this.packages = packages
     this.guard = guard
+    this.conditions = conditions
   }
 
   /** Undefined if the guard refuses `path`. */

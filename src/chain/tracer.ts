@@ -31,7 +31,7 @@ export class Tracer {
     const tracer = this
     return class TracedVisit extends Base {
       /** Of the hook, and later of the body function. */
-      #span = new Span(tracer, this.stage.name, this.origin)
+      #span = startSpan(tracer, this.stage.name, this.origin)
       #cache: Made['cache']
 
       override async answer(): Promise<Answer> {
@@ -56,7 +56,7 @@ export class Tracer {
       }
 
       override async make(origin: number): Promise<Content> {
-        const span = new Span(tracer, this.stage.name, origin)
+        const span = startSpan(tracer, this.stage.name, origin)
         const end = (outcome: object): void =>
           tracer.add({ event: 'body', ...span.times(), key: this.key, type: this.type, cache: this.#cache, ...outcome })
         this.#span = span
@@ -88,35 +88,26 @@ export class Tracer {
 }
 
 /** Times one hook or body function, and the part of it that is spent waiting for the parent. */
-class Span {
-  readonly #tracer: Tracer
-  readonly #loader: string
-  readonly #origin: number
-  readonly #start: number
-  #waiting = 0
-  #openWaits = 0
-  #waitingSince = 0
-
-  constructor(tracer: Tracer, loader: string, origin: number) {
-    this.#tracer = tracer
-    this.#loader = loader
-    this.#origin = origin
-    this.#start = tracer.now()
-  }
+function startSpan({ now, thread }: Tracer, loader: string, origin: number) {
+  const start = now()
+  let waiting = 0
+  let openWaits = 0
+  let waitingSince = 0
 
   /** Waits that overlap count once. */
-  async wait<T>(forParent: () => T | Promise<T>): Promise<T> {
-    if (this.#openWaits++ === 0) this.#waitingSince = this.#tracer.now()
+  async function wait<T>(forParent: () => T | Promise<T>): Promise<T> {
+    if (openWaits++ === 0) waitingSince = now()
     try {
       return await forParent()
     } finally {
-      if (--this.#openWaits === 0) this.#waiting += this.#tracer.now() - this.#waitingSince
+      if (--openWaits === 0) waiting += now() - waitingSince
     }
   }
 
-  times(): Pick<HookEvent, 'thread' | 'loader' | 'origin' | 'start' | 'end' | 'waiting'> {
-    const end = this.#tracer.now()
-    const waiting = this.#waiting + (this.#openWaits > 0 ? end - this.#waitingSince : 0)
-    return { thread: this.#tracer.thread, loader: this.#loader, origin: this.#origin, start: this.#start, end, waiting }
+  function times() {
+    const end = now()
+    return { thread, loader, origin, start, end, waiting: waiting + (openWaits > 0 ? end - waitingSince : 0) }
   }
+
+  return { wait, times }
 }

@@ -6,6 +6,7 @@ import {
   allOptional,
   anyRule,
   booleanRule,
+  checkOption,
   checkOptions,
   isRecord,
   type OptionRule,
@@ -46,8 +47,8 @@ const placementRules = allOptional({
   pool: ['true or { min, max }', (value) => typeof value === 'boolean' || isRecord(value)],
   process: booleanRule,
 })
-const singleRules: Record<string, OptionRule> = {
-  use: ['a path, URL or package name', pathRule[1]],
+const singleRules = {
+  use: ['a path, URL or package name', pathRule[1]] as OptionRule,
   options: anyRule,
   cache: optional(booleanRule),
 }
@@ -57,7 +58,7 @@ const groupRule: OptionRule = ['an array of loaders', (value) => Array.isArray(v
 export function toPlans(entry: unknown, name: string): LoaderPlan[] {
   if (!isRecord(entry)) return [toPlan(entry, name)]
   if ('remote' in entry) return [toRemote(entry, name)]
-  checkOptions(entry, { ...('group' in entry ? { group: groupRule } : singleRules), ...placementRules }, name)
+  checkOptions<object>(entry, { ...('group' in entry ? { group: groupRule } : singleRules), ...placementRules }, name)
   const { pool, process: inProcess, group, ...single } = entry as Placed & { group?: unknown[] }
   const members = group?.map((member, index) => toPlan(member, `${name}.group[${index}]`)) ?? [toPlan(single, name)]
   const loaders = members.flatMap(withCompiler)
@@ -92,21 +93,16 @@ function toRemote(entry: Record<string, unknown>, name: string): LoaderPlan {
   const { remote, token } = entry
   const url = pathRule[1](remote) && URL.canParse(String(remote)) ? new URL(String(remote)) : undefined
   if (!url || !/^https?:$/.test(url.protocol) || url.href !== url.origin + url.pathname) {
-    const message = `${name}.remote must be an http: or https: URL with no password, query or fragment`
-    throw badArgument(message)
+    throw badArgument(`${name}.remote must be an http: or https: URL with no password, query or fragment`)
   }
   const served = { url: url.href, token: checkToken(`${name}.token`, token) ?? environmentToken(), isWholeChain: false }
   return { use: url.href, options: null, cache: false, placement: { kind: 'remote', loaders: [], ...served } }
 }
 
 function toPlan(entry: unknown, name: string): LoaderPlan {
-  if (isRecord(entry)) checkOptions(entry, singleRules, name)
-  else if (!pathRule[1](entry)) throw invalid(name, 'a name or { use, options }', entry)
-  const {
-    use,
-    options,
-    cache = use === 'loadline:typescript',
-  } = (pathRule[1](entry) ? { use: entry } : entry) as Single
+  if (!isRecord(entry)) checkOption(name, entry, ['a name or { use, options }', pathRule[1]])
+  const single = checkOptions(isRecord(entry) ? entry : { use: entry }, singleRules, name)
+  const { use, options, cache = use === 'loadline:typescript' } = single
   return { use: String(use), options: encodeData(options, `${name}.options`), cache, place: name }
 }
 

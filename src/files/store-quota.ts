@@ -23,62 +23,58 @@ const sizeOf = (path: string): number | undefined => statSync(path, { throwIfNoE
 
 export const entryPath = (folder: string, id: string): string => `${folder}${sep}${shardOf(id)}${sep}${id}`
 
-export class DiskQuota {
-  readonly #folder: string
-  readonly #cap: number
+export function quotaOf(store: string, mostBytes: number): (id: string, bytes: number) => boolean {
+  const cap = Math.floor(mostBytes / blockSize)
+  const folderOf = (shard: number): string => `${store}${sep}${shard}`
+  const tallyOf = (shard: number): string => `${folderOf(shard)}${sep}tally`
   /** Blocks that may be written before the tallies are read again. */
-  #allowance = 0
-  #nextShard = Math.floor(Math.random() * shardCount)
-
-  constructor(folder: string, bytes: number) {
-    this.#folder = folder
-    this.#cap = Math.floor(bytes / blockSize)
-  }
+  let allowance = 0
+  let nextShard = Math.floor(Math.random() * shardCount)
 
   /** Makes room for an entry and counts it. This comes before the write, so the cap holds whenever the process ends. */
-  reserve(id: string, bytes: number): boolean {
+  function reserve(id: string, bytes: number): boolean {
     const blocks = blocksOf(bytes)
-    if (blocks > this.#cap) return false
-    if (blocks > this.#allowance && !this.#makeRoom(blocks)) return false
-    this.#allowance -= blocks
+    if (blocks > cap) return false
+    if (blocks > allowance && !makeRoom(blocks)) return false
+    allowance -= blocks
     const shard = shardOf(id)
-    if (sizeOf(this.#tally(shard)) === undefined) {
-      mkdirSync(this.#shard(shard), { recursive: true, mode: 0o700 })
-      this.#recount(shard)
+    if (sizeOf(tallyOf(shard)) === undefined) {
+      mkdirSync(folderOf(shard), { recursive: true, mode: 0o700 })
+      recount(shard)
     }
-    appendFileSync(this.#tally(shard), new Uint8Array(blocks), { mode: 0o600 })
+    appendFileSync(tallyOf(shard), new Uint8Array(blocks), { mode: 0o600 })
     return true
   }
 
-  #makeRoom(blocks: number): boolean {
+  function makeRoom(blocks: number): boolean {
     // The rounds are bounded, since other processes may fill the room as fast as this one makes it.
     for (let round = 0; round < 16 * shardCount; round++) {
-      const spare = this.#cap - this.#used() - blocks
+      const spare = cap - used() - blocks
       if (spare >= 0) {
         // Most of the spare room is left to the other writers.
-        this.#allowance = blocks + Math.floor(spare / 32)
+        allowance = blocks + Math.floor(spare / 32)
         return true
       }
-      this.#evict(blocks)
+      evict(blocks)
     }
     return false
   }
 
-  #used(): number {
+  function used(): number {
     let blocks = 0
     for (let shard = 0; shard < shardCount; shard++) {
-      blocks += sizeOf(this.#tally(shard)) ?? total(this.#recount(shard))
+      blocks += sizeOf(tallyOf(shard)) ?? total(recount(shard))
     }
     return blocks
   }
 
-  #evict(wanted: number): void {
+  function evict(wanted: number): void {
     let sample: Entry[] = []
     for (let seen = 0; seen < shardCount && sample.length < sampleSize; seen++) {
-      sample = sample.concat(this.#recount(this.#nextShard))
-      this.#nextShard = (this.#nextShard + 1) % shardCount
+      sample = sample.concat(recount(nextShard))
+      nextShard = (nextShard + 1) % shardCount
     }
-    const excess = this.#used() + wanted - this.#cap
+    const excess = used() + wanted - cap
     if (excess <= 0) return
     // Enough to pay for the listing, and not so much that recent entries go while other shards hold old ones.
     let goal = Math.min(Math.max(excess, total(sample) / 8), total(sample) / 2)
@@ -89,14 +85,14 @@ export class DiskQuota {
       rmSync(path, { force: true })
       thinned.add(shard)
     }
-    for (const shard of thinned) this.#recount(shard)
+    for (const shard of thinned) recount(shard)
   }
 
   /** Lists a shard's entries, and sets its tally by them. */
-  #recount(shard: number): Entry[] {
-    const folder = this.#shard(shard)
+  function recount(shard: number): Entry[] {
+    const folder = folderOf(shard)
     if (sizeOf(folder) === undefined) return []
-    const tally = this.#tally(shard)
+    const tally = tallyOf(shard)
     appendFileSync(tally, '', { mode: 0o600 })
     const before = sizeOf(tally) ?? 0
     const entries: Entry[] = []
@@ -110,13 +106,7 @@ export class DiskQuota {
     return entries
   }
 
-  #shard(shard: number): string {
-    return `${this.#folder}${sep}${shard}`
-  }
-
-  #tally(shard: number): string {
-    return `${this.#shard(shard)}${sep}tally`
-  }
+  return reserve
 }
 
 function total(entries: readonly Entry[]): number {

@@ -3,7 +3,7 @@
 import { mkdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { digest } from '../system/hash.ts'
-import { DiskQuota, entryPath } from './store-quota.ts'
+import { entryPath, quotaOf } from './store-quota.ts'
 
 /** Bytes by name, kept from one process to the next. A fault of the disk is a miss, never an error. */
 export interface DiskStore {
@@ -17,31 +17,24 @@ const headerSize = 8
 
 /** The service's store, or `undefined` if caches are off. All loaders share its names and its size cap. */
 export function openDiskStore(context: { cacheFolder: string | undefined; cacheSize: number }): DiskStore | undefined {
-  return context.cacheFolder === undefined ? undefined : new Store(context.cacheFolder, context.cacheSize)
-}
+  if (context.cacheFolder === undefined) return undefined
+  const { crc32 } = require('node:zlib') as typeof import('node:zlib')
+  const folder = join(context.cacheFolder, 'loadline-store')
+  const folders = [dirname(folder), folder]
+  const reserve = quotaOf(folder, context.cacheSize)
+  let isTrusted = false
 
-class Store implements DiskStore {
-  readonly #folder: string
-  readonly #quota: DiskQuota
-  readonly #crc32 = (require('node:zlib') as typeof import('node:zlib')).crc32
-  #isTrusted = false
-
-  constructor(cacheFolder: string, size: number) {
-    this.#folder = join(cacheFolder, 'loadline-store')
-    this.#quota = new DiskQuota(this.#folder, size)
-  }
-
-  get(name: string): Buffer | undefined {
+  function get(name: string): Buffer | undefined {
     let bytes: Buffer | undefined
     try {
-      if (!this.#trust()) return undefined
+      if (!trust()) return undefined
       const id = digest(name)
-      const path = entryPath(this.#folder, id)
+      const path = entryPath(folder, id)
       // A miss is common, and an exception costs more than this look.
       if (!statSync(path, { throwIfNoEntry: false })) return undefined
       const entry = readFileSync(path)
       const kept = entry.subarray(headerSize)
-      if (!this.#header(id, [kept]).equals(entry.subarray(0, headerSize))) return undefined
+      if (!headerOf(id, [kept]).equals(entry.subarray(0, headerSize))) return undefined
       bytes = kept
       const now = Date.now() / 1000
       utimesSync(path, now, now)
@@ -51,39 +44,41 @@ class Store implements DiskStore {
     return bytes
   }
 
-  set(name: string, ...parts: Uint8Array[]): void {
+  function set(name: string, ...parts: Uint8Array[]): void {
     try {
-      if (!this.#trust()) this.#create()
-      if (!this.#trust()) return
+      if (!trust()) create()
+      if (!trust()) return
       const id = digest(name)
-      const entry = Buffer.concat([this.#header(id, parts), ...parts])
-      if (this.#quota.reserve(id, entry.length)) writeFileSync(entryPath(this.#folder, id), entry, { mode: 0o600 })
+      const entry = Buffer.concat([headerOf(id, parts), ...parts])
+      if (reserve(id, entry.length)) writeFileSync(entryPath(folder, id), entry, { mode: 0o600 })
     } catch {
       // The folder may have been deleted. The next call looks again.
-      this.#isTrusted = false
+      isTrusted = false
     }
   }
 
-  #header(id: string, parts: readonly Uint8Array[]): Buffer {
+  function headerOf(id: string, parts: readonly Uint8Array[]): Buffer {
     const header = Buffer.alloc(headerSize)
     // zlib starts its sum afresh when it is given no memory.
-    const checksum = parts.reduce((sum, part) => (part.length > 0 ? this.#crc32(part, sum) : sum), this.#crc32(id))
+    const checksum = parts.reduce((sum, part) => (part.length > 0 ? crc32(part, sum) : sum), crc32(id))
     header.writeUInt32LE(formatVersion, 0)
     header.writeUInt32LE(checksum, 4)
     return header
   }
 
-  #create(): void {
-    for (const folder of [dirname(this.#folder), this.#folder]) {
-      mkdirSync(folder, { recursive: true, mode: 0o700 })
-      if (!isPrivate(folder)) return
+  function create(): void {
+    for (const one of folders) {
+      mkdirSync(one, { recursive: true, mode: 0o700 })
+      if (!isPrivate(one)) return
     }
   }
 
-  #trust(): boolean {
-    this.#isTrusted ||= isPrivate(dirname(this.#folder)) && isPrivate(this.#folder)
-    return this.#isTrusted
+  function trust(): boolean {
+    isTrusted ||= folders.every(isPrivate)
+    return isTrusted
   }
+
+  return { get, set }
 }
 
 /** Entries are run as code, so nobody else may be able to write them. Windows has no such owner and mode. */

@@ -1,11 +1,14 @@
+// Decides whether a request is answered: from its head, and then from its body.
 import { createHash, timingSafeEqual } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
 import { isIP } from 'node:net'
-import { messageLimits, messageType } from '../bridge/http-message.ts'
+import { checkFrame, MessageReader, messageLimits, messageType } from '../bridge/http-message.ts'
+import { Kind } from '../protocol/frames.ts'
+import type { Question } from './answerer.ts'
 
 export type Refusal = readonly [status: number, reason: string]
 
-export const tooLarge: Refusal = [413, `A request may have ${messageLimits.requestBytes} bytes.`]
+const tooLarge: Refusal = [413, `A request may have ${messageLimits.requestBytes} bytes.`]
 
 const digestOf = (text: string): Buffer => createHash('sha256').update(text).digest()
 
@@ -18,23 +21,20 @@ export function hostnameOf(host: string): string | undefined {
   return new URL(`http://${host}`).hostname.replace(/^\[|\]$/g, '')
 }
 
-/** Decides from its head whether a request is answered. */
-export class Gate {
-  readonly #credential: Buffer | undefined
-  readonly #hosts: ReadonlySet<string | undefined>
+type Admission = { questions: Question[] } | { refusal: Refusal }
 
-  constructor(token: string | undefined, hosts: readonly (string | undefined)[]) {
-    this.#credential = token === undefined ? undefined : digestOf(`Bearer ${token}`)
-    this.#hosts = new Set(['localhost', ...hosts])
-  }
+/** Gives a request's frames, or why it is refused. It never settles for a request that is broken off. */
+export function createGate(token: string | undefined, names: readonly string[]) {
+  const credential = token === undefined ? undefined : digestOf(`Bearer ${token}`)
+  const hosts = new Set(['localhost', ...names.map(hostnameOf)])
 
-  refusal(request: IncomingMessage): Refusal | undefined {
+  function refusalOfHead(request: IncomingMessage): Refusal | undefined {
     const { headers, method } = request
     if (headers.origin !== undefined || Object.keys(headers).some((name) => name.startsWith('sec-fetch-'))) {
       return [403, 'Requests from browsers are refused.']
     }
-    if (!this.#isOwnHost(request)) return [403, 'This server does not answer to that name. See --allow-host.']
-    if (this.#credential && !timingSafeEqual(this.#credential, digestOf(headers.authorization ?? ''))) {
+    if (!isOwnHost(request)) return [403, 'This server does not answer to that name. See --allow-host.']
+    if (credential && !timingSafeEqual(credential, digestOf(headers.authorization ?? ''))) {
       return [401, 'The token is missing or wrong.']
     }
     if (method !== 'POST') return [405, 'This server takes POST from loadline, and GET /health.']
@@ -43,9 +43,42 @@ export class Gate {
   }
 
   /** A page can point a name of its own at this machine, and then sends that name. */
-  #isOwnHost({ headers, socket }: IncomingMessage): boolean {
+  function isOwnHost({ headers, socket }: IncomingMessage): boolean {
     const name = hostnameOf(headers.host ?? '')
     if (name === undefined) return false
-    return this.#hosts.has(name) || isLoopback(name) || name === socket.localAddress?.replace(/^::ffff:/, '')
+    return hosts.has(name) || isLoopback(name) || name === socket.localAddress?.replace(/^::ffff:/, '')
   }
+
+  return async (request: IncomingMessage): Promise<Admission> => {
+    const refusal = refusalOfHead(request)
+    return refusal ? { refusal } : readQuestions(request)
+  }
+}
+
+function readQuestions(request: IncomingMessage): Promise<Admission> {
+  return new Promise((resolve) => {
+    const reader = new MessageReader(-1)
+    const questions: Question[] = []
+    let size = 0
+    const refuse = (refusal: Refusal): void => {
+      request.off('data', take)
+      resolve({ refusal })
+    }
+    const take = (chunk: Buffer): void => {
+      size += chunk.length
+      try {
+        if (size > messageLimits.requestBytes) refuse(tooLarge)
+        else
+          for (const [fields] of reader.read(chunk)) {
+            if (questions.length === messageLimits.batchLength) throw new RangeError('it has too many frames')
+            questions.push(checkFrame(fields, Kind.Resolve, Kind.Read))
+          }
+      } catch {
+        refuse([400, `A request is up to ${messageLimits.batchLength} well-formed frames.`])
+      }
+    }
+    request.on('data', take).on('end', () => {
+      resolve(reader.isMidRecord ? { refusal: [400, 'The last frame is cut short.'] } : { questions })
+    })
+  })
 }

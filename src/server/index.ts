@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { headers } from '../bridge/http-message.ts'
+import { headers, heartbeat, MessageWriter, messageType } from '../bridge/http-message.ts'
 import { checkToken } from '../config/environment.ts'
 import { findRoot } from '../files/packages.ts'
 import { badArgument } from '../protocol/errors.ts'
@@ -17,9 +17,8 @@ import {
 import { serviceRules } from '../service/options.ts'
 import type { ServiceOptions } from '../service/types.ts'
 import { now, within } from '../system/clock.ts'
-import { Answerer } from './answerer.ts'
-import { readQuestions, sendText, streamReplies } from './conversation.ts'
-import { Gate, hostnameOf, isLoopback } from './gate.ts'
+import { createAnswerer, type Reply } from './answerer.ts'
+import { createGate, hostnameOf, isLoopback, type Refusal } from './gate.ts'
 
 export interface ServerOptions extends Omit<ServiceOptions, 'prefetch' | 'shared'> {
   /** Default 0, which picks a free one. */
@@ -63,18 +62,20 @@ const maxOpenFrames = 8192
 const transferMilliseconds = 30_000
 /** Longer than load balancers keep an idle connection, so that none is closed as it is reused. */
 const idleMilliseconds = 75_000
+const heartbeatMilliseconds = 1000
+/** A body up to this size is copied, to be written together with its neighbours. */
+const smallBody = 64 * 1024
 
 /** Serves a chain over HTTP, to clients that name it as `{ remote }`. Settles once it listens. */
 export async function serve(options: ServerOptions = {}): Promise<LoaderServer> {
   checkOptions(options, serverRules)
   const { port = 0, address = '127.0.0.1', token, allowHosts = [], renewAfter = 2 ** 27, ...chain } = options
-  const gate = new Gate(checkToken('token', token), allowHosts.map(hostnameOf))
+  const admit = createGate(checkToken('token', token), allowHosts)
   if (token === undefined && address !== 'localhost' && !isLoopback(address)) {
     const advice = 'Set LOADLINE_TOKEN for the command, or pass `token` to serve()'
-    const message = `Other machines could reach ${JSON.stringify(address)}, so it needs a token. ${advice}`
-    throw badArgument(message)
+    throw badArgument(`Other machines could reach ${JSON.stringify(address)}, so it needs a token. ${advice}`)
   }
-  const answerer = new Answerer({ ...chain, root: chain.root ?? findRoot(process.cwd()) }, renewAfter)
+  const answerer = createAnswerer({ ...chain, root: chain.root ?? findRoot(process.cwd()) }, renewAfter)
   let openFrames = 0
   let closing: Promise<void> | undefined
 
@@ -83,8 +84,7 @@ export async function serve(options: ServerOptions = {}): Promise<LoaderServer> 
     // A load balancer's check has no token, and any name.
     const isCheck = request.url === '/health' && (request.method === 'GET' || request.method === 'HEAD')
     if (isCheck) return sendText(response, [200, 'ok'])
-    const refusal = gate.refusal(request)
-    const read = refusal ? { refusal } : await readQuestions(request)
+    const read = await admit(request)
     if ('refusal' in read) return sendText(response, read.refusal)
     if (openFrames >= maxOpenFrames) return sendText(response, [503, 'This server is too busy.'])
 
@@ -123,4 +123,31 @@ export async function serve(options: ServerOptions = {}): Promise<LoaderServer> 
 function urlOf({ address, family, port }: AddressInfo): string {
   if (address === '0.0.0.0' || address === '::') return `http://127.0.0.1:${port}`
   return `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`
+}
+
+function sendText(response: ServerResponse, [status, text]: Refusal): void {
+  response.writeHead(status, { 'content-type': 'text/plain', 'cache-control': 'no-store' }).end(`${text}\n`)
+}
+
+/** Sends each reply as soon as `work` has it, so that a slow one holds up no other. */
+async function streamReplies(response: ServerResponse, work: (reply: Reply) => Promise<unknown>): Promise<void> {
+  const writer = new MessageWriter()
+  const ready: Uint8Array[] = []
+  const flush = (): void => {
+    if (ready.length > 0) response.write(Buffer.concat(ready.splice(0)))
+  }
+  // The last one keeps nginx from collecting the response.
+  response.writeHead(200, { 'content-type': messageType, 'cache-control': 'no-store', 'x-accel-buffering': 'no' })
+  const pulse = setInterval(() => response.write(heartbeat()), heartbeatMilliseconds)
+  await work((frame, body) => {
+    if (ready.push(writer.record(frame, body)) === 1) setImmediate(flush)
+    if (!body) return
+    if (body.length <= smallBody) ready.push(body)
+    else {
+      flush()
+      response.write(body)
+    }
+  })
+  clearInterval(pulse)
+  response.end(Buffer.concat(ready.splice(0)))
 }

@@ -4,6 +4,7 @@ import { decodeData } from '../protocol/data.ts'
 import { describeRequest, describeValue, LoaderError, quote } from '../protocol/errors.ts'
 import type { DiedFrame } from '../protocol/frames.ts'
 import { Status } from '../protocol/plan.ts'
+import { now } from '../system/clock.ts'
 import type { Pending } from './requests.ts'
 import { type ChainThreads, type Ending, type LoaderThread, loaderOn } from './threads.ts'
 
@@ -88,65 +89,48 @@ const ifSingle = (suspects: Pending[]): Pending[] => (suspects.length === 1 ? su
 const firstPauseMilliseconds = 500
 const longestPauseMilliseconds = 5000
 
-/** Crashes in a row. Past the allowance, each one doubles a pause in which nothing is tried. */
-class Streak {
-  fault: Fault | undefined
-  #count = 0
-  #pausedUntil = 0
-  readonly #allowance: number
+/** Crashes in a row. Past an allowance, each one doubles a pause in which nothing is tried. */
+interface Streak {
+  readonly fault: Fault
+  readonly origin: number
+  readonly count: number
+  readonly pausedUntil: number
+}
 
-  constructor(allowance: number) {
-    this.#allowance = allowance
-  }
-
-  add(fault: Fault): void {
-    this.fault = fault
-    const excess = ++this.#count - this.#allowance
-    const pause = excess < 0 ? 0 : Math.min(firstPauseMilliseconds * 2 ** excess, longestPauseMilliseconds)
-    this.#pausedUntil = performance.now() + pause
-  }
-
-  reset(): void {
-    this.fault = undefined
-    this.#count = 0
-  }
-
-  /** The last fault, told as the reason for not trying. */
-  refusal(): Fault | undefined {
-    const left = this.fault ? Math.ceil(this.#pausedUntil - performance.now()) : 0
-    if (!this.fault || left <= 0) return undefined
-    const detail = `${this.fault.detail} (${this.#count} crashes in a row, so it is not tried again for ${left} ms)`
-    return { ...this.fault, detail }
-  }
+function extended(streak: Streak | undefined, fault: Fault, { call }: Pending, allowance: number): Streak {
+  const count = (streak?.count ?? 0) + 1
+  const pause = Math.min(firstPauseMilliseconds * 2 ** (count - allowance), longestPauseMilliseconds)
+  return { fault, origin: originOf(call), count, pausedUntil: count < allowance ? 0 : now() + pause }
 }
 
 /** Fails requests at once where loaders keep dying, so that there is no storm of restarts. */
 export class Breaker {
   /** One bad request is paused first, before it can take every other request down with it. */
-  readonly #ofRequest = new Streak(3)
-  readonly #ofChain = new Streak(5)
-  #origin: number | undefined
+  #ofRequest: Streak | undefined
+  #ofChain: Streak | undefined
 
   recordCrash(fault: Fault, pending: Pending): void {
-    if (!this.#isLastCulprit(pending)) this.#ofRequest.reset()
-    else if (!fault.recurs) this.#ofChain.reset()
-    this.#origin = originOf(pending.call)
-    this.#ofRequest.add(fault)
-    this.#ofChain.add(fault)
+    const own = this.#streakOf(pending)
+    this.#ofRequest = extended(own, fault, pending, 3)
+    this.#ofChain = extended(own && !fault.recurs ? undefined : this.#ofChain, fault, pending, 5)
   }
 
   recordAnswer(pending: Pending): void {
-    this.#ofChain.reset()
-    if (this.#isLastCulprit(pending)) this.#ofRequest.reset()
+    this.#ofChain = undefined
+    if (this.#streakOf(pending)) this.#ofRequest = undefined
   }
 
+  /** The last fault, told as the reason for not trying. */
   refusal(pending: Pending): LoaderError | undefined {
-    const isSame = this.#isLastCulprit(pending)
-    const fault = this.#ofChain.refusal() ?? (isSame ? this.#ofRequest.refusal() : undefined)
-    return fault && faultError(fault, pending)
+    const time = now()
+    const streak = [this.#ofChain, this.#streakOf(pending)].find((one) => one && one.pausedUntil > time)
+    if (!streak) return undefined
+    const { fault, count, pausedUntil } = streak
+    const why = `${count} crashes in a row, so it is not tried again for ${Math.ceil(pausedUntil - time)} ms`
+    return faultError({ ...fault, detail: `${fault.detail} (${why})` }, pending)
   }
 
-  #isLastCulprit({ call }: Pending): boolean {
-    return this.#origin !== undefined && originOf(call) === this.#origin
+  #streakOf({ call }: Pending): Streak | undefined {
+    return this.#ofRequest && this.#ofRequest.origin === originOf(call) ? this.#ofRequest : undefined
   }
 }

@@ -1,7 +1,8 @@
-import { type Call, edgeOf, identityOf, originOf, toCall } from '../protocol/call.ts'
+import { edgeOf, identityOf, originOf, toCall } from '../protocol/call.ts'
 import { errorOf, maxEvents, type RequestEvent, type TraceEvent } from '../protocol/events.ts'
 import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
 import { sharedClock } from '../system/clock.ts'
+import { orNothing } from '../system/or-nothing.ts'
 import type { ModuleMap } from './module-map.ts'
 import type { Requests } from './requests.ts'
 import type { LoaderService } from './types.ts'
@@ -18,13 +19,9 @@ export function recording(service: LoaderService, map: ModuleMap, requests: Requ
 
   /** Returns the function that ends the event. */
   function begin(request: ModuleRequest, isBlocking: boolean, wantsBody = true): Ending | undefined {
-    let call: Call
-    try {
-      call = toCall(request)
-    } catch {
-      // The service says what is wrong with it.
-      return undefined
-    }
+    // The service says what is wrong with a bad one.
+    const call = orNothing(() => toCall(request))
+    if (!call) return undefined
     const start = now()
     requests.pump()
     const edge = map.edge(call.referrer, edgeOf(call))

@@ -1,20 +1,10 @@
-// The handle that `share()` makes, and a host's hold on the threads that it leads to.
-import type { BroadcastChannel } from 'node:worker_threads'
 import { Bus } from '../bridge/bus.ts'
 import { newBellMemory } from '../bridge/doorbell.ts'
 import { invalid } from '../protocol/errors.ts'
 import { type BusEnd, type ChainSettings, newWords, Status } from '../protocol/plan.ts'
 import { type Configuration, configure } from '../service/options.ts'
 import type { Requests } from '../service/requests.ts'
-import {
-  abandon,
-  ChainThreads,
-  type Connect,
-  type Ending,
-  hostBus,
-  type LoaderThread,
-  ownThreads,
-} from '../service/threads.ts'
+import { abandon, ChainThreads, type Connect, hostBus, type LoaderThread, ownThreads } from '../service/threads.ts'
 import type { ServiceOptions, SharedChain } from '../service/types.ts'
 import { type Application, drain, Lifeline, newChannelName, openChannel, Seat, type ThreadAddress } from './channels.ts'
 import { fromPortable, type PortableOptions, toPortable, withdrawHost } from './portable.ts'
@@ -95,7 +85,7 @@ export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): 
     const seats = newWords(addresses.length)
     const borrowed = addresses.map((address, index) => {
       const [hostEnd, bus] = hostBus(hostBell, address.bell, index, configuration.busSize)
-      return new BorrowedThread(address, hostEnd, { bus, seats, index, delivered, lifeline: newChannelName() })
+      return borrow(address, hostEnd, { bus, seats, index, delivered, lifeline: newChannelName() })
     })
     const threads = new ChainThreads(borrowed, hostBell, listener)
     threads.use = 'borrowed'
@@ -108,45 +98,31 @@ export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): 
 /** About three seconds of waiting. A thread that has not let this host in by then is stuck, or ended with its owner. */
 const maxApplications = 150
 
-class BorrowedThread implements LoaderThread {
-  readonly bus: Bus
-  readonly bell: SharedArrayBuffer
-  readonly status: Int32Array
-  readonly loaders: readonly string[]
-  readonly #application: Application
-  readonly #lobby: BroadcastChannel
-  readonly #lifeline: Lifeline
-  #applications = 1
-
-  constructor({ lobby, bell, status, loaders }: ThreadAddress, hostEnd: BusEnd, application: Application) {
-    this.bus = new Bus(hostEnd)
-    this.bell = bell
-    this.status = status
-    this.loaders = loaders
-    this.#application = application
-    this.#lifeline = new Lifeline(application.lifeline)
-    this.#lobby = openChannel(lobby)
-    this.#lobby.postMessage(application)
-  }
-
-  ending(): Ending | undefined {
-    const { seats, index } = this.#application
-    const isSeated = Atomics.load(seats, index) === Seat.Taken
-    drain(this.#lobby)
-    // The thread may not have opened its lobby yet.
-    if (!isSeated) this.#lobby.postMessage(this.#application)
-    const lives = isSeated ? this.#lifeline.isHeld() : ++this.#applications < maxApplications
-    return lives ? undefined : { how: 'lost its thread', detail: '' }
-  }
-
-  async control(): Promise<void> {}
-
-  async end(isFaulty: boolean): Promise<void> {
-    const { seats, index } = this.#application
-    // A host that was never let in has learned nothing about the loaders.
-    if (isFaulty && seats.every((seat) => seat === Seat.Taken)) abandon(this.status)
-    Atomics.store(seats, index, Seat.Left)
-    this.#lobby.close()
-    this.#lifeline.close()
+function borrow({ lobby: name, ...thread }: ThreadAddress, hostEnd: BusEnd, application: Application): LoaderThread {
+  const { seats, index } = application
+  const bus = new Bus(hostEnd)
+  const lifeline = new Lifeline(application.lifeline)
+  const lobby = openChannel(name)
+  let applications = 1
+  lobby.postMessage(application)
+  return {
+    ...thread,
+    bus,
+    ending() {
+      const isSeated = Atomics.load(seats, index) === Seat.Taken
+      drain(lobby)
+      // The thread may not have opened its lobby yet.
+      if (!isSeated) lobby.postMessage(application)
+      const lives = isSeated ? lifeline.isHeld() : ++applications < maxApplications
+      return lives ? undefined : { how: 'lost its thread', detail: '' }
+    },
+    async control() {},
+    async end(isFaulty) {
+      // A host that was never let in has learned nothing about the loaders.
+      if (isFaulty && seats.every((seat) => seat === Seat.Taken)) abandon(thread.status)
+      Atomics.store(seats, index, Seat.Left)
+      lobby.close()
+      lifeline.close()
+    },
   }
 }

@@ -6,9 +6,12 @@ import { installedPackageOf } from '../../files/paths.ts'
 import type { DiskStore } from '../../files/store.ts'
 import type { Content } from '../../protocol/frames.ts'
 import { digest } from '../../system/hash.ts'
+import { splitJsonHead, withJsonHead } from '../../system/json-head.ts'
+import { getOrInsert } from '../../system/maps.ts'
 import type { CodeKind } from '../../wasi/binding.ts'
 import type { StaticImport } from '../../wasi/compiled.ts'
 import { engineVersion } from '../../wasi/instance.ts'
+import type { Realm } from '../realm.ts'
 
 export interface Compiled {
   /** What the engine's thread is sent. */
@@ -24,62 +27,46 @@ const largestSharingBody = 256 * 1024
 const restMilliseconds = 1000
 
 /** The bytecode cache. Packs are held while modules are being loaded, and saved and let go when that stops. */
-export class Packs {
-  readonly #store: DiskStore
-  readonly #onUnsaved: () => void
-  readonly #build = `bytecode ${formatVersion} ${engineVersion()}`
+export function openPacks(store: DiskStore, realm: Realm) {
+  const build = `bytecode ${formatVersion} ${engineVersion()}`
   /** By folder, and by package. */
-  readonly #open = new Map<string, Pack>()
-  #timer: NodeJS.Timeout | undefined
-  #isBusy = false
+  const open = new Map<string, Pack>()
+  const packAt = (place: string): Pack => getOrInsert(open, place, () => new Pack(store, `${build} ${place}`))
+  const packOfFolder = (folder: string): Pack => packAt(installedPackageOf(folder)?.folder ?? folder)
+  let timer: NodeJS.Timeout | undefined
+  let isBusy = false
+  /** A close hook slows the end of a run, so there is one only once something is unsaved. */
+  let willBeClosed = false
 
-  /** `onUnsaved` asks for a call of `close` before the thread ends. */
-  constructor(store: DiskStore, onUnsaved: () => void) {
-    this.#store = store
-    this.#onUnsaved = onUnsaved
-  }
-
-  through(kind: CodeKind, key: string, body: Content, compile: () => Compiled | undefined): Compiled | undefined {
-    const pack = body.length > largestSharingBody ? this.#packAt(`${key}\0`) : this.#packOfFolder(key)
+  function through(kind: CodeKind, key: string, body: Content, compile: () => Compiled | undefined) {
+    const folder = key.slice(0, key.lastIndexOf('/') + 1)
+    const pack = body.length > largestSharingBody ? packAt(`${key}\0`) : getOrInsert(open, folder, packOfFolder)
     const stamp = kind[0] + digest(body)
     // An edit replaces a file's bytecode. Any other key can mean different modules to different programs.
     const slot = key.startsWith('file:') ? key : stamp + key
-    this.#isBusy = true
-    this.#timer ??= setInterval(() => this.#closeIfAtRest(), restMilliseconds).unref()
+    isBusy = true
+    timer ??= setInterval(closeIfAtRest, restMilliseconds).unref()
     const kept = pack.get(slot, stamp)
     const made = kept ? undefined : compile()
     if (made) pack.add(slot, { ...made, stamp })
-    if (!pack.isSaved) this.#onUnsaved()
+    if (!pack.isSaved && !willBeClosed) realm.adopt({ close })
+    willBeClosed ||= !pack.isSaved
     return kept ?? made
   }
 
-  close(): void {
-    for (const pack of this.#open.values()) pack.save()
-    this.#open.clear()
-    clearInterval(this.#timer)
-    this.#timer = undefined
+  function close(): void {
+    for (const pack of open.values()) pack.save()
+    open.clear()
+    clearInterval(timer)
+    timer = undefined
   }
 
-  #closeIfAtRest(): void {
-    if (!this.#isBusy) this.close()
-    this.#isBusy = false
+  function closeIfAtRest(): void {
+    if (!isBusy) close()
+    isBusy = false
   }
 
-  #packOfFolder(key: string): Pack {
-    const folder = key.slice(0, key.lastIndexOf('/') + 1)
-    let pack = this.#open.get(folder)
-    if (!pack) {
-      pack = this.#packAt(installedPackageOf(folder)?.folder ?? folder)
-      this.#open.set(folder, pack)
-    }
-    return pack
-  }
-
-  #packAt(place: string): Pack {
-    const pack = this.#open.get(place) ?? new Pack(this.#store, `${this.#build} ${place}`)
-    this.#open.set(place, pack)
-    return pack
-  }
+  return { through }
 }
 
 interface Packed extends Compiled {
@@ -89,7 +76,6 @@ interface Packed extends Compiled {
 
 type IndexRow = [slot: string, stamp: string, imports: readonly StaticImport[], size: number]
 
-const lengthSize = 4
 /** Modules that this run has not used may be another program's, or gone for good. The newest are kept, up to this. */
 const mostUnusedBytes = 8 * 1024 * 1024
 
@@ -107,7 +93,13 @@ class Pack {
     this.#store = store
     this.#name = name
     const entry = store.get(name)
-    if (entry) this.#read(entry)
+    if (!entry) return
+    const [rows, rest] = splitJsonHead<IndexRow[]>(entry)
+    let start = entry.byteOffset + padded(entry.length - rest.length)
+    for (const [slot, stamp, imports, size] of rows) {
+      this.#unused.set(slot, { stamp, imports, bytes: new Uint8Array(entry.buffer, start, size) })
+      start += padded(size)
+    }
   }
 
   get isSaved(): boolean {
@@ -140,24 +132,13 @@ class Pack {
       else this.#leftOut.add(slot)
     }
     const rows = kept.map(([slot, { stamp, imports, bytes }]): IndexRow => [slot, stamp, imports, bytes.length])
-    const index = Buffer.from(JSON.stringify(rows))
-    let start = padded(lengthSize + index.length)
-    const entry = Buffer.alloc(kept.reduce((size, [, { bytes }]) => size + padded(bytes.length), start))
-    index.copy(entry, entry.writeUInt32LE(index.length))
-    for (const [, { bytes }] of kept) {
-      entry.set(bytes, start)
-      start += padded(bytes.length)
+    const parts = [Buffer.concat(withJsonHead(rows, new Uint8Array())), ...kept.map(([, { bytes }]) => bytes)]
+    const entry = Buffer.alloc(parts.reduce((size, part) => size + padded(part.length), 0))
+    let start = 0
+    for (const part of parts) {
+      entry.set(part, start)
+      start += padded(part.length)
     }
     this.#store.set(this.#name, entry)
-  }
-
-  #read(entry: Buffer): void {
-    const indexEnd = lengthSize + entry.readUInt32LE()
-    const { buffer } = entry
-    let start = entry.byteOffset + padded(indexEnd)
-    for (const row of JSON.parse(entry.toString('utf8', lengthSize, indexEnd)) as IndexRow[]) {
-      this.#unused.set(row[0], { stamp: row[1], imports: row[2], bytes: new Uint8Array(buffer, start, row[3]) })
-      start += padded(row[3])
-    }
   }
 }

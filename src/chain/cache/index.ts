@@ -38,68 +38,39 @@ interface Maker {
   readonly code: readonly string[]
 }
 
-/** A body that is about to be made, and the parent's bodies that it is made from. */
-interface BodyIdentity {
-  readonly key: string
-  readonly type: string
-  readonly platform: string
-  /** Null unless the key alone does not say whose module it is. */
-  readonly referrer: string | null
-  readonly inputs: readonly { readonly key: string; readonly content: Content }[]
-}
-
 /** Visits whose body functions run only if the disk cache lacks their result. */
-export function cached(Base: typeof Visit, loader: CachedLoader): typeof Visit {
-  const cache = new BodyCache(openDiskStore(loader.context) as DiskStore, loader)
-  return class CachedVisit extends Base {
-    override async callBody(origin: number): Promise<Made> {
-      const { key, type, call } = this
-      const inputs: BodyIdentity['inputs'][number][] = []
-      for (const input of this.inputs) inputs.push({ key: input.key, content: await this.read(input.body) })
-      // A body function that asks the parent for more has inputs that its identity does not cover.
-      const requests = this.parentRequests
-      const mayKeep = (): boolean => this.parentRequests === requests && this.inputs.length === inputs.length
-      // A package's virtual key is unique only within that package.
-      const referrer = call.route !== 0 && !key.startsWith('file:') ? call.referrer : null
-      const identity = { key, type, platform: call.platform, referrer, inputs }
-      return cache.through(identity, () => super.callBody(origin), mayKeep)
-    }
-  }
-}
-
-class BodyCache {
-  readonly #store: DiskStore
-  readonly #loader: CachedLoader
+export function cached(Base: typeof Visit, { plan, context, url, startedAt }: CachedLoader): typeof Visit {
+  const store = openDiskStore(context) as DiskStore
   /** Not the loaders' own view, which may remember an older disk. */
-  readonly #disk = new Disk()
-  #maker: Maker | undefined
+  const disk = new Disk()
+  const isAsAtStart = (path: string): boolean => disk.isUnchangedSince(path, startedAt)
+  let maker: Maker | undefined
 
-  constructor(store: DiskStore, loader: CachedLoader) {
-    this.#store = store
-    this.#loader = loader
-  }
-
-  /** The kept body, or else what `make` gives, which is kept if `mayKeep()` is still true by then. */
-  async through(identity: BodyIdentity, make: () => Promise<Made>, mayKeep: () => boolean): Promise<Made> {
+  /** The kept body, or else what `make` gives. */
+  async function through(visit: Visit, make: () => Promise<Made>): Promise<Made> {
+    const { key, type, call } = visit
+    const inputs: [key: string, digest: string][] = []
+    for (const input of visit.inputs) inputs.push([input.key, digest(await visit.read(input.body))])
     // A file that cannot be read, or a map that is not JSON, only means that the body is not cached.
-    this.#maker ??= orNothing(() => this.#identifyMaker())
-    const maker = this.#maker
+    maker ??= orNothing(identifyMaker)
     if (!maker) return { ...(await make()), cache: 'miss' }
-    const { key, type, platform, referrer } = identity
-    const inputs = identity.inputs.map((input) => [input.key, digest(input.content)])
-    const name = JSON.stringify(['body', maker.digest, key, type, platform, referrer, inputs])
-    const kept = orNothing(() => this.#find(name, make))
+    // A package's virtual key is unique only within that package.
+    const referrer = call.route !== 0 && !key.startsWith('file:') ? call.referrer : null
+    const name = JSON.stringify(['body', maker.digest, key, type, call.platform, referrer, inputs])
+    const kept = orNothing(() => find(name, make))
     if (kept) return { ...kept, cache: 'hit' }
+    const requests = visit.parentRequests
     const made = await make()
+    // A body function that asks the parent for more has inputs that its name does not cover.
+    const isCovered = visit.parentRequests === requests && visit.inputs.length === inputs.length
     // The write comes first. It is brief, and a program may exit as soon as it has its last module.
-    if (mayKeep()) orNothing(() => this.#keep(name, identity, made, maker))
+    if (isCovered) orNothing(() => keep(name, visit, made, maker as Maker))
     return { ...made, cache: 'miss' }
   }
 
-  #identifyMaker(): Maker {
-    const { plan, context, url } = this.#loader
+  function identifyMaker(): Maker {
     const code = isShipped(plan.use) ? [] : loaderFiles(url, context)
-    const digests = [...loadlineFiles(url, context.packages), ...code].map((path) => this.#disk.digestOf(path))
+    const digests = [...loadlineFiles(url, context.packages), ...code].map((path) => disk.digestOf(path))
     const { base, conditions, nodeConditions } = context
     // Compilers choose their configuration by these.
     const mode = [process.env.NODE_ENV, process.env.BABEL_ENV]
@@ -108,45 +79,46 @@ class BodyCache {
     const isManifest = (path: string): boolean => path.endsWith('package.json')
     return {
       digest: digest(JSON.stringify([url, digests, settings])),
-      code: code.filter((path) => !isManifest(path) || !this.#isAsAtStart(path)),
+      code: code.filter((path) => !isManifest(path) || !isAsAtStart(path)),
     }
   }
 
-  #find(name: string, make: () => Promise<Made>): Made | undefined {
-    const entry = this.#store.get(name)
+  function find(name: string, make: () => Promise<Made>): Made | undefined {
+    const entry = store.get(name)
     if (!entry) return undefined
     const [{ basis, map }, bytes] = splitJsonHead<Head>(entry)
-    this.#disk.doubt()
-    if (this.#disk.changed(basis).length > 0) return undefined
+    disk.doubt()
+    if (disk.changed(basis).length > 0) return undefined
     // A copy, so that the body holds on to nothing else.
     const content = new Uint8Array(bytes)
-    return { content, basis, map: map === true ? () => this.#lateMap(name, content, make) : map }
+    return { content, basis, map: map === true ? () => lateMap(name, content, make) : map }
   }
 
   /** A map that is made only for a stack is kept too, since some libraries read a stack whenever they load. */
-  async #lateMap(name: string, content: Content, make: () => Promise<Made>): Promise<string | undefined> {
+  async function lateMap(name: string, content: Content, make: () => Promise<Made>): Promise<string | undefined> {
     const mapName = JSON.stringify(['map', name, digest(content)])
-    const kept = this.#store.get(mapName)
+    const kept = store.get(mapName)
     if (kept) return textOf(kept)
     const { map } = await make()
     const json = jsonOf(typeof map === 'function' ? await map() : map)
-    if (json) this.#store.set(mapName, Buffer.from(json))
+    if (json) store.set(mapName, Buffer.from(json))
     return json
   }
 
-  #keep(name: string, { key, inputs }: BodyIdentity, { content, basis = '', files, map }: Made, maker: Maker): void {
-    const disk = this.#disk
+  function keep(name: string, { key, inputs }: Visit, { content, basis = '', files, map }: Made, maker: Maker): void {
     const readByLoader = [...(files ?? []), ...(inputs.length === 0 && !basis ? [pathOfKey(key) ?? []].flat() : [])]
     disk.forget()
     const lasting = disk.byContent(basis + disk.basisOf(readByLoader))
     // The loader may have seen something else than is there now.
-    if (lasting === undefined || ![...readByLoader, ...maker.code].every((path) => this.#isAsAtStart(path))) return
+    if (lasting === undefined || ![...readByLoader, ...maker.code].every((path) => isAsAtStart(path))) return
     const head: Head = { basis: lasting, map: typeof map === 'function' || jsonOf(map) }
-    this.#store.set(name, ...withJsonHead(head, typeof content === 'string' ? Buffer.from(content) : content))
+    store.set(name, ...withJsonHead(head, typeof content === 'string' ? Buffer.from(content) : content))
   }
 
-  #isAsAtStart(path: string): boolean {
-    return this.#disk.isUnchangedSince(path, this.#loader.startedAt)
+  return class CachedVisit extends Base {
+    override callBody(origin: number): Promise<Made> {
+      return through(this, () => super.callBody(origin))
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 import type { Code, LoaderResult } from '../../loader/types.ts'
 import { describeValue } from '../../protocol/errors.ts'
 import { wantsContent } from '../../protocol/messages.ts'
+import { remember } from '../../system/maps.ts'
 import { contentOf, InvalidResult } from '../result.ts'
 import type { NextHooks } from './next-hooks.ts'
 import { type HookModule, type LoadContext, type Loaded, typeOf } from './types.ts'
@@ -57,34 +58,22 @@ async function passOn(url: string, context: LoadContext, next: NextHooks): Promi
   return format && result.body ? { ...result, type: typeOf(format) } : result
 }
 
+export type Loads = Map<string, Promise<Outcome>>
+
 /** Runs `load` once for each module. Its format is needed with the key, before anyone asks for the body. */
-export class Loads {
-  readonly #outcomes = new Map<string, Promise<Outcome>>()
-
-  /** Loads now, unless that has been done. A failure is not kept. */
-  async now(id: string, load: () => Promise<Outcome>): Promise<Omit<LoaderResult, 'key'>> {
-    const loading = this.#outcomes.get(id) ?? load()
-    this.#outcomes.set(id, loading)
-    const outcome = await loading.catch((error) => {
-      this.#outcomes.delete(id)
-      throw error
-    })
-    const { type, data, isOwn } = outcome
-    if (!isOwn || type === undefined) return outcome
-    // The chain keeps a body once it has it, and asks again only when it suspects that the file has changed.
-    const body = (): Code | Promise<Code> => {
-      const held = outcome.body
-      outcome.body = undefined
-      if (held !== undefined) return held
-      this.#outcomes.delete(id)
-      return bodyOfType(type, load)
-    }
-    return { type, data, body }
+export async function loadOnce(loads: Loads, id: string, load: () => Promise<Outcome>): Promise<Partial<LoaderResult>> {
+  const outcome = await remember(loads, id, load)
+  const { type, data, isOwn } = outcome
+  if (!isOwn || type === undefined) return outcome
+  // The chain keeps a body once it has it, and asks again only when it suspects that the file has changed.
+  const body = (): Code | Promise<Code> => {
+    const held = outcome.body
+    outcome.body = undefined
+    if (held !== undefined) return held
+    loads.delete(id)
+    return bodyOfType(type, load)
   }
-
-  invalidate(): void {
-    this.#outcomes.clear()
-  }
+  return { type, data, body }
 }
 
 /** Loads a module whose type the chain has been told already. */

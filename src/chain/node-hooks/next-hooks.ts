@@ -4,6 +4,8 @@ import { hasScheme } from '../../files/paths.ts'
 import type { Loader, LoaderContext, LoaderRequest, Parent, ParentResult } from '../../loader/types.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
 import type { Attributes } from '../../protocol/messages.ts'
+import { getOrInsert } from '../../system/maps.ts'
+import { orNothing } from '../../system/or-nothing.ts'
 import { type Format, formatOf, type LoadContext, type Loaded, type Resolution, type ResolveContext } from './types.ts'
 
 /**
@@ -18,14 +20,8 @@ const remote = /^(?!file:)[a-z][a-z\d+.-]*:\/\//i
 export const isUnknownScheme = (error: unknown): boolean =>
   (error as LoaderError | undefined)?.code === 'ERR_UNSUPPORTED_ESM_URL_SCHEME'
 
-function isFileAsItIs(key: string, source: Buffer): boolean {
-  try {
-    return source.equals(readFileSync(new URL(key)))
-  } catch {
-    // A loader made the module up.
-    return false
-  }
-}
+/** A loader may have made the module up. */
+const isFileAsItIs = (key: string, source: Buffer) => orNothing(() => source.equals(readFileSync(new URL(key))))
 
 /** A parent's result, and its format as Node would report it. */
 export interface Found {
@@ -108,41 +104,29 @@ export class NextHooks {
 }
 
 /** Export conditions. A hook may pass its own to `nextResolve`, and a request has no field for them. */
-export class Conditions {
-  readonly #context: LoaderContext
-  readonly #resolvers = new Map<string, Loader>()
+export function conditionsIn(context: LoaderContext) {
+  const resolvers = new Map<string, Loader>()
 
-  constructor(context: LoaderContext) {
-    this.#context = context
-  }
-
-  of({ platform, kind }: LoaderRequest): string[] {
-    const { nodeConditions, conditions } = this.#context
-    return [...(platform === 'node' ? nodeConditions : []), kind, ...conditions]
+  function of({ platform, kind }: LoaderRequest): string[] {
+    return [...(platform === 'node' ? context.nodeConditions : []), kind, ...context.conditions]
   }
 
   /** The key that `conditions` lead to, if the request's own would lead elsewhere. */
-  async redirect(request: LoaderRequest, conditions: readonly string[]): Promise<string | undefined> {
-    const usual = this.of(request)
+  async function redirect(request: LoaderRequest, conditions: readonly string[]): Promise<string | undefined> {
+    const usual = of(request)
     if (String(usual) === String(conditions)) return undefined
-    const key = await this.#find(request, conditions)
-    return key === (await this.#find(request, usual)) ? undefined : key
+    const key = await find(request, conditions)
+    return key === (await find(request, usual)) ? undefined : key
   }
 
   /** Whether the default resolver would answer with a JSON file. */
-  async leadToJson(request: LoaderRequest): Promise<boolean> {
-    return (await this.#find(request, this.of(request)))?.endsWith('.json') === true
+  async function leadToJson(request: LoaderRequest): Promise<boolean> {
+    return (await find(request, of(request)))?.endsWith('.json') === true
   }
 
-  invalidate(): void {
-    this.#resolvers.clear()
-  }
-
-  async #find(request: LoaderRequest, conditions: readonly string[]): Promise<string | undefined> {
-    const id = String(conditions)
-    const resolver =
-      this.#resolvers.get(id) ?? defaultResolver({}, {}, { ...this.#context, conditions, nodeConditions: [] })
-    this.#resolvers.set(id, resolver)
+  async function find(request: LoaderRequest, conditions: readonly string[]): Promise<string | undefined> {
+    const create = () => defaultResolver({}, {}, { ...context, conditions, nodeConditions: [] })
+    const resolver = getOrInsert(resolvers, String(conditions), create)
     const kind = conditions.includes('require') ? 'require' : 'import'
     try {
       return (await resolver.resolve({ ...request, kind }, undefined as never)).key
@@ -151,4 +135,8 @@ export class Conditions {
       return undefined
     }
   }
+
+  return { of, redirect, leadToJson, invalidate: () => resolvers.clear() }
 }
+
+type Conditions = ReturnType<typeof conditionsIn>

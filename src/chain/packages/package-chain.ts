@@ -16,33 +16,22 @@ import { type Answer, LazyBody } from '../body.ts'
 import { join, type Link } from '../link.ts'
 import type { Instances } from './instances.ts'
 
-export interface PackageChainSetup {
-  readonly owner: Package
-  readonly owners: Owners
-  readonly entries: readonly LoaderPlan[][]
-  readonly instances: Instances
-  /** The default resolver. */
-  readonly plain: Link
-}
+/** What the chains of all packages have in common. `plain` is the default resolver. */
+type Surroundings = { owners: Owners; instances: Instances; plain: Link }
+
+export type PackageChain = ReturnType<typeof chainOfPackage>
 
 /** The loaders of one package, kept to that package's own modules. */
-export class PackageChain {
-  readonly #setup: PackageChainSetup
-  readonly #manifestKey: string
+export function chainOfPackage(owner: Package, entries: LoaderPlan[][], { owners, instances, plain }: Surroundings) {
+  const manifestKey = pathToFileURL(owner.file).href
   /** Other packages' files that the default resolver has let this one have. */
-  readonly #reached = new Set<string>()
-  #link: Link | undefined
-  #starting: Promise<Link> | undefined
-
-  constructor(setup: PackageChainSetup) {
-    this.#setup = setup
-    this.#manifestKey = pathToFileURL(setup.owner.file).href
-  }
+  const reached = new Set<string>()
+  let link: Link | undefined
+  let starting: Promise<Link> | undefined
 
   /** What one of its imports means. Unless the module is its own, only the key of the answer may be used. */
-  async resolve(call: Call): Promise<{ answer: Answer; isOwn: boolean }> {
-    const { owner, owners } = this.#setup
-    const link = this.#link ?? (await this.#start(call))
+  async function resolve(call: Call): Promise<{ answer: Answer; isOwn: boolean }> {
+    link ??= await start(call)
     const answer = await link({ ...call, referrer: call.referrer && unmarkKey(call.referrer) })
     const key = realKey(answer.key)
     if (key.startsWith('file:')) return { answer: { ...answer, key }, isOwn: owners.of(key)?.folder === owner.folder }
@@ -54,50 +43,45 @@ export class PackageChain {
   }
 
   /** What one of its files compiles to. The request names the file alone, so its loaders cannot tell who asks. */
-  async compile(file: Answer, call: Call): Promise<Answer> {
-    const referrer = call.referrer === null ? null : this.#manifestKey
-    const { answer, isOwn } = await this.resolve({ ...call, referrer, specifier: file.key })
+  async function compile(file: Answer, call: Call): Promise<Answer> {
+    const referrer = call.referrer === null ? null : manifestKey
+    const { answer, isOwn } = await resolve({ ...call, referrer, specifier: file.key })
     return isOwn ? answer : file
   }
 
   /** From where to ask for another's module by its key, so that confinement allows what it did, and no more. */
-  placeOf({ key }: Answer): { referrer: string } {
-    return { referrer: this.#reached.has(key) ? key : this.#manifestKey }
+  function placeOf({ key }: Answer): { referrer: string } {
+    return { referrer: reached.has(key) ? key : manifestKey }
   }
 
-  #start(call: Call): Promise<Link> {
-    this.#starting ??= this.#join()
-    return this.#setup.instances.awaitFor(call, this.#setup.owner, this.#starting)
+  function start(call: Call): Promise<Link> {
+    starting ??= Promise.all(entries.map((plans, index) => instances.hopFor(plans, owner, index))).then(
+      (hops) => join(hops, askDefault),
+      (error) => {
+        starting = undefined
+        throw error
+      },
+    )
+    return instances.awaitFor(call, owner, starting)
   }
 
-  async #join(): Promise<Link> {
-    const { owner, entries, instances } = this.#setup
-    try {
-      const hops = await Promise.all(entries.map((plans, index) => instances.hopFor(plans, owner, index)))
-      this.#link = join(hops, (call) => this.#askDefault(call))
-      return this.#link
-    } catch (error) {
-      this.#starting = undefined
-      throw error
-    }
-  }
-
-  async #askDefault(call: Call): Promise<Answer> {
-    const { owner, owners, plain } = this.#setup
+  async function askDefault(call: Call): Promise<Answer> {
     const isKey = call.specifier.startsWith('file:')
     // Its virtual modules import as if they were files of its folder.
     const keepsReferrer = call.referrer === null ? !isKey : call.referrer.startsWith('file:')
     const found = await plain({
       ...call,
-      referrer: keepsReferrer ? call.referrer : this.#manifestKey,
+      referrer: keepsReferrer ? call.referrer : manifestKey,
       specifier: realKey(call.specifier),
       kind: isKey ? 'import' : call.kind,
       route: 0,
     })
     if (!found.key.startsWith('file:') || owners.of(found.key)?.folder === owner.folder) return found
-    this.#reached.add(found.key)
+    reached.add(found.key)
     return asForeign(found)
   }
+
+  return { resolve, compile, placeOf }
 }
 
 function asForeign({ key, body, ...rest }: Answer): Answer {

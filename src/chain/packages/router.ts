@@ -14,10 +14,8 @@ import type { PackageChain } from './package-chain.ts'
  * the package that owns that key makes the body.
  */
 export function withPackageLoaders(defaultResolver: Hop, realm: Realm): Hop {
-  const {
-    settings,
-    context: { disk, packages },
-  } = realm
+  const { settings } = realm
+  const { disk, packages } = realm.context
   const plain: Link = (call) => defaultResolver(call, undefined as never)
   const owners = new Owners(settings.rootPackage ?? settings.base, packages)
   const chains: Memo<PackageChain | undefined> = disk.memo()
@@ -25,19 +23,16 @@ export function withPackageLoaders(defaultResolver: Hop, realm: Realm): Hop {
 
   function newChain(owner: Package): PackageChain | undefined {
     const { trustedEntries } = require('../../config/declarations.ts') as typeof import('../../config/declarations.ts')
-    const { Instances } = require('./instances.ts') as typeof import('./instances.ts')
-    const { PackageChain } = require('./package-chain.ts') as typeof import('./package-chain.ts')
+    const { createInstances } = require('./instances.ts') as typeof import('./instances.ts')
+    const { chainOfPackage } = require('./package-chain.ts') as typeof import('./package-chain.ts')
     // Looked at here too, so that the chain is kept only while this package.json is the same.
     owners.ofFolder(owner.folder)
     const folders = settings.rootPackage ? [settings.rootPackage] : settings.roots
-    const entries = trustedEntries(
-      owner,
-      folders.flatMap((root) => owners.ofFolder(root) ?? []),
-      packages,
-    )
+    const roots = folders.flatMap((root) => owners.ofFolder(root) ?? [])
+    const entries = trustedEntries(owner, roots, packages)
     if (entries.length === 0) return undefined
-    instances ??= new Instances(realm)
-    return new PackageChain({ owner, owners, entries, instances, plain })
+    instances ??= createInstances(realm)
+    return chainOfPackage(owner, entries, { owners, instances, plain })
   }
 
   /** The loaders of the package that owns a key, and what it rests on that there are these, or none. */

@@ -1,5 +1,5 @@
 // The hop that stands for a chain that `loadline serve` runs.
-import type { Agent, IncomingMessage } from 'node:http'
+import type { IncomingMessage } from 'node:http'
 import { isAbsolute } from 'node:path'
 import { headers, messageType } from '../../bridge/http-message.ts'
 import { fact, namesIn } from '../../files/basis.ts'
@@ -14,13 +14,14 @@ import type { Realm } from '../realm.ts'
 import { Batch, type Question, type Trouble } from './batch.ts'
 
 /** It ends the local chain, so it asks no parent. */
-export function connect({ activity, bodies, context, outside }: Realm, remote: Remote, index: number): Hop {
-  const transport = new Transport(remote)
+export function connect(realm: Realm, remote: Remote, index: number): Hop {
+  const { activity, bodies, context } = realm
+  const ask = transportTo(remote, realm)
   const send: Send = (frame) => {
     // Any other could reach only one replica. Each looks at the files for itself.
     if (frame[0] !== Kind.Resolve && frame[0] !== Kind.Read) return
     const task = activity.begin(index, frame[7], frame[0] === Kind.Read)
-    transport.ask({
+    ask({
       frame,
       answer(reply, body) {
         activity.end(task)
@@ -39,7 +40,6 @@ export function connect({ activity, bodies, context, outside }: Realm, remote: R
     return names.map((name) => (isAbsolute(name) ? context.disk.basisOf([name]) : fact(name))).join('')
   }
   const client = new LinkClient(bodies, send)
-  outside.add({ tell: (frame) => frame[0] === Kind.Invalidate && frame[1] && transport.noteChange() })
   return client.resolve
 }
 
@@ -62,46 +62,39 @@ const refusals: Record<number, Trouble> = {
 }
 
 /** Carries frames to a server. Those of one turn of the event loop share a POST, and no POST waits for another. */
-class Transport {
-  readonly #remote: Remote
-  readonly #http: Pick<typeof import('node:http'), 'request' | 'Agent'>
-  readonly #agent: Agent
-  readonly #waiting: Question[] = []
-  #changedAt: number | undefined
+function transportTo({ url, token, isWholeChain }: Remote, { outside }: Realm): (question: Question) => void {
+  const http = process.getBuiltinModule(url.startsWith('https:') ? 'node:https' : 'node:http')
+  const agent = new http.Agent({ keepAlive: true, timeout: idleMilliseconds, maxSockets: 256 })
+  const waiting: Question[] = []
+  /** No replica may answer with what it made before this. */
+  let changedAt: number | undefined
+  outside.add({
+    tell(frame) {
+      if (frame[0] === Kind.Invalidate && frame[1]) changedAt = now()
+    },
+  })
 
-  constructor(remote: Remote) {
-    this.#remote = remote
-    this.#http = process.getBuiltinModule(remote.url.startsWith('https:') ? 'node:https' : 'node:http')
-    this.#agent = new this.#http.Agent({ keepAlive: true, timeout: idleMilliseconds, maxSockets: 256 })
-  }
-
-  ask(question: Question): void {
-    if (this.#waiting.push(question) > 1) return
+  function ask(question: Question): void {
+    if (waiting.push(question) > 1) return
     setImmediate(() => {
-      while (this.#waiting.length > 0) this.#post(new Batch(this.#waiting))
+      while (waiting.length > 0) post(new Batch(waiting))
     })
   }
 
-  /** From now on, no replica may answer with what it made earlier. */
-  noteChange(): void {
-    this.#changedAt = now()
-  }
-
-  #post(batch: Batch): void {
-    const { url, token, isWholeChain } = this.#remote
-    const request = this.#http.request(url, {
+  function post(batch: Batch): void {
+    const request = http.request(url, {
       method: 'POST',
-      agent: this.#agent,
+      agent: agent,
       timeout: silenceMilliseconds,
       headers: {
         'content-type': messageType,
         ...(token && { authorization: `Bearer ${token}` }),
         ...(isWholeChain && { [headers.finish]: '1' }),
-        ...(this.#changedAt !== undefined && { [headers.maxAge]: Math.floor(now() - this.#changedAt) }),
+        ...(changedAt !== undefined && { [headers.maxAge]: Math.floor(now() - changedAt) }),
       },
     })
     const abandon = (trouble: Trouble): void => {
-      for (const question of batch.takeUnanswered()) this.#retryOrFail(question, trouble)
+      for (const question of batch.takeUnanswered()) retryOrFail(question, trouble)
       request.destroy()
     }
     request.on('timeout', () => abandon(unavailable(`was silent for ${silenceMilliseconds} ms`)))
@@ -117,19 +110,21 @@ class Transport {
         }
       })
       response.on('close', () => {
-        for (const question of batch.takeUnanswered()) this.#retryOrFail(question, unavailable('broke off its answer'))
+        for (const question of batch.takeUnanswered()) retryOrFail(question, unavailable('broke off its answer'))
       })
     })
     request.end(batch.message)
   }
 
   /** A frame says all that there is to know, so it can be put to another replica. */
-  #retryOrFail(question: Question, trouble: Trouble): void {
+  function retryOrFail(question: Question, trouble: Trouble): void {
     question.retries ??= { count: 0, since: now() }
     const { retries } = question
     if (trouble.code !== 'ERR_REMOTE_UNAVAILABLE' || now() - retries.since > retryMilliseconds) question.fail(trouble)
-    else setTimeout(() => this.ask(question), Math.min(5 * 2 ** retries.count++, longestPause))
+    else setTimeout(() => ask(question), Math.min(5 * 2 ** retries.count++, longestPause))
   }
+
+  return ask
 }
 
 /** Nothing that the server wrote is quoted, as it could repeat the token. Redirects are not followed, for the same sake. */

@@ -8,15 +8,8 @@ import type { DiedFrame } from '../../protocol/frames.ts'
 import { type Placement, type Remote, Status } from '../../protocol/plan.ts'
 import type { Hop } from '../link.ts'
 import type { Realm } from '../realm.ts'
-import { Pool } from './pool.ts'
-import {
-  type Channel,
-  type ChannelEvents,
-  type Envelope,
-  type Launch,
-  Satellite,
-  type SatelliteSetup,
-} from './satellite.ts'
+import { startPool } from './pool.ts'
+import { type Channel, type ChannelEvents, type Launch, Satellite, type SatelliteSetup } from './satellite.ts'
 
 type Local = Exclude<Placement, Remote>
 
@@ -44,63 +37,58 @@ function failure([, loader, how, encodedCause]: DiedFrame): LoaderError {
 async function start(placement: Local, setup: Omit<SatelliteSetup, 'launch'>): Promise<Hop> {
   const { settings, activity } = setup.owner
   const heap = settings.heapMegabytes
-  if (placement.kind === 'pool') {
-    return new Pool({ ...setup, launch: inPool(heap) }, placement.min, placement.max).start()
-  }
+  if (placement.kind === 'pool') return startPool({ ...setup, launch: inPool(heap) }, placement.min, placement.max)
   if (placement.kind === 'process') activity.status[Status.HasProcess] = 1
-  const satellite = new Satellite({ ...setup, launch: (placement.kind === 'process' ? inProcess : onThread)(heap) })
+  const launch: Launch = (events) => (placement.kind === 'process' ? inProcess : onThread)(events, heap)
+  const satellite = new Satellite({ ...setup, launch })
   await satellite.ready
   return satellite.resolve
 }
 
 const entry = fileURLToPath(new URL('./satellite.cjs', import.meta.url))
 
-const inProcess =
-  (heapMegabytes: number): Launch =>
-  (events) => {
-    const { fork } = require('node:child_process') as typeof import('node:child_process')
-    const child = fork(entry, {
-      execArgv: [`--max-old-space-size=${heapMegabytes}`],
-      serialization: 'advanced',
-      // The last pipe closes when this thread or process ends in any way, and the child's watchdog sees that.
-      stdio: ['ignore', 1, 2, 'ipc', 'pipe'],
-    })
-    const ended = new Promise<void>((resolve) => {
-      const end = (how: string, cause?: unknown): void => {
-        events.ended(how, cause)
-        resolve()
-      }
-      child.on('error', (error) => end('lost its process', error))
-      // Its last words may still be in the channel when it exits.
-      child.on('exit', (code, signal) => setImmediate(end, signal ? `was ended by ${signal}` : `exited with ${code}`))
-    })
-    child.on('message', events.receive)
-    return {
-      // A message to a child that has died goes nowhere, and `exit` tells why.
-      post: (message) => child.send(message, () => {}),
-      end() {
-        child.kill('SIGKILL')
-        return ended
-      },
+function inProcess(events: ChannelEvents, heapMegabytes: number): Channel {
+  const { fork } = require('node:child_process') as typeof import('node:child_process')
+  const child = fork(entry, {
+    execArgv: [`--max-old-space-size=${heapMegabytes}`],
+    serialization: 'advanced',
+    // The last pipe closes when this thread or process ends in any way, and the child's watchdog sees that.
+    stdio: ['ignore', 1, 2, 'ipc', 'pipe'],
+  })
+  const ended = new Promise<void>((resolve) => {
+    const end = (how: string, cause?: unknown): void => {
+      events.ended(how, cause)
+      resolve()
     }
+    child.on('error', (error) => end('lost its process', error))
+    // Its last words may still be in the channel when it exits.
+    child.on('exit', (code, signal) => setImmediate(end, signal ? `was ended by ${signal}` : `exited with ${code}`))
+  })
+  child.on('message', events.receive)
+  return {
+    // A message to a child that has died goes nowhere, and `exit` tells why.
+    post: (message) => child.send(message, () => {}),
+    end() {
+      child.kill('SIGKILL')
+      return ended
+    },
   }
+}
 
-const onThread =
-  (heapMegabytes: number): Launch =>
-  (events) =>
-    overPort(events, (satellitePort, signal) => {
-      const worker = new Worker(entry, {
-        workerData: { satellitePort },
-        transferList: [satellitePort],
-        resourceLimits: { maxOldGenerationSizeMb: heapMegabytes },
-        stdout: true,
-        stderr: true,
-      })
-      signal.addEventListener('abort', () => void worker.terminate())
-      return new Promise((resolve, reject) => worker.on('exit', resolve).on('error', reject))
+const onThread = (events: ChannelEvents, heapMegabytes: number): Channel =>
+  overPort(events, (satellitePort, signal) => {
+    const worker = new Worker(entry, {
+      workerData: { satellitePort },
+      transferList: [satellitePort],
+      resourceLimits: { maxOldGenerationSizeMb: heapMegabytes },
+      stdout: true,
+      stderr: true,
     })
+    signal.addEventListener('abort', () => void worker.terminate())
+    return new Promise((resolve, reject) => worker.on('exit', resolve).on('error', reject))
+  })
 
-/** piscina starts a thread for each task, and ends the thread when its task is aborted. */
+/** An instance is one long task. piscina would end an idle thread with no warning, so no `close` hook would run. */
 function inPool(heapMegabytes: number): Launch {
   const pool: Piscina = new (require('piscina') as typeof import('piscina')).Piscina({
     filename: entry,
@@ -123,7 +111,7 @@ function overPort(events: ChannelEvents, run: (port: MessagePort, signal: AbortS
   port1.on('message', events.receive)
   const end = (cause: unknown): void => {
     for (let last = receiveMessageOnPort(port1); last; last = receiveMessageOnPort(port1)) {
-      events.receive(last.message as Envelope)
+      events.receive(last.message)
     }
     port1.close()
     const isMemory = Reflect.get(Object(cause), 'code') === 'ERR_WORKER_OUT_OF_MEMORY'
