@@ -23,146 +23,136 @@ const maxRedirects = 10
 const withoutPage = new Set<unknown>(['ERR_MODULE_NOT_FOUND', 'EACCES', 'ERR_IMPORT_DENIED'])
 
 /** The modules of one application. */
-export class Application {
-  readonly #origin: Origin
-  readonly #source: AppSource
+export function openApplication(origin: Origin, source: AppSource) {
+  const basisOf = (path: string): Basis => source.basisOf?.(path) ?? ''
   /** index.html as it was last read. */
-  #html: string | undefined
-  #basisOfPage: Basis | undefined
-  #importMap: Promise<ImportMap | undefined> | undefined
+  let lastHtml: string | undefined
+  let pageBasis: Basis | undefined
+  let pageMap: Promise<ImportMap | undefined> | undefined
 
-  constructor(origin: Origin, source: AppSource) {
-    this.#origin = origin
-    this.#source = source
-  }
-
-  async file(address: Address): Promise<LoaderResult> {
-    const { key, path, file } = await this.#find(address)
+  async function fileAt(address: Address): Promise<LoaderResult> {
+    const { key, path, file } = await find(address)
     // A bundler's output needs no compiler and has no addons.
     const known = isCompiledSource(path) || path.endsWith('.node') ? undefined : typeByExtension.get(extname(path))
     const read = async (): Promise<Transformed> => ({ code: await file.read() })
-    return { key, type: file.type ?? known ?? types.unknown, body: () => restingOn(this.#basisOf(path), read()) }
+    return { key, type: file.type ?? known ?? types.unknown, body: () => restingOn(basisOf(path), read()) }
   }
 
   /** Any answer may rest on the page, for its entries, its base or its import map. */
-  basisOfPage(): Basis {
-    this.#basisOfPage ??= this.#basisOf(pagePath)
-    return this.#basisOfPage
+  function basisOfPage(): Basis {
+    pageBasis ??= basisOf(pagePath)
+    return pageBasis
   }
 
   /** A file, or one of the page's inline scripts. */
-  async module(address: Address): Promise<LoaderResult> {
+  async function moduleAt(address: Address): Promise<LoaderResult> {
     const { key, path, query } = address
-    if (path !== pagePath || !query.startsWith(inlineQuery)) return this.file(address)
-    const inline = (await this.#page()).scripts.filter((script) => 'code' in script)
+    if (path !== pagePath || !query.startsWith(inlineQuery)) return fileAt(address)
+    const inline = (await currentPage()).scripts.filter((script) => 'code' in script)
     const script = inline[Number(query.slice(inlineQuery.length)) - 1]
     if (!script) throw notFound(path + query)
     return { key, type: types.javascript, body: script.code }
   }
 
   /** Specifiers, from the root, for the page's module scripts in order. */
-  async entries(): Promise<[string, ...string[]]> {
-    const page = await this.#page().catch((error: NodeJS.ErrnoException) => {
+  async function entries(): Promise<[string, ...string[]]> {
+    const page = await currentPage().catch((error: NodeJS.ErrnoException) => {
       throw error.code === 'ERR_MODULE_NOT_FOUND' ? noEntry(`The application has no ${pagePath}`) : error
     })
     let inline = 0
     const [first, ...others] = page.scripts
-      .map((script) =>
-        'src' in script ? this.#specifierOf(script.src, page) : `./${pagePath}${inlineQuery}${++inline}`,
-      )
+      .map((script) => ('src' in script ? specifierOf(script.src, page) : `./${pagePath}${inlineQuery}${++inline}`))
       .filter((specifier) => !specifier.endsWith(hotReloadClient))
     if (first === undefined) throw noEntry(`The application's ${pagePath} has no <script type="module">`)
-    if (this.#origin.has(first)) await this.#checkBase(this.#origin.locate(first))
+    if (origin.has(first)) await checkBase(origin.locate(first))
     return [first, ...others]
   }
 
   /** An inline script's paths are relative to the page's `<base>`. Any other module's specifier stays as it is. */
-  async rebase(specifier: string, referrer: string | null): Promise<string> {
-    const isInline = referrer?.startsWith(this.#origin.root + pagePath + inlineQuery)
+  async function rebase(specifier: string, referrer: string | null): Promise<string> {
+    const isInline = referrer?.startsWith(origin.root + pagePath + inlineQuery)
     if (!isInline || !isPath(specifier)) return specifier
-    const page = await this.#page()
-    return page.base ? this.#specifierOf(specifier, page) : specifier
+    const page = await currentPage()
+    return page.base ? specifierOf(specifier, page) : specifier
   }
 
   /** The page's import maps as one, if there is a page and it has any. */
-  importMap(): Promise<ImportMap | undefined> {
-    this.#importMap ??= this.#readImportMap().catch((error: NodeJS.ErrnoException) => {
+  function importMap(): Promise<ImportMap | undefined> {
+    pageMap ??= readImportMap().catch((error: NodeJS.ErrnoException) => {
       if (withoutPage.has(error.code)) return undefined
-      this.forget()
+      forget()
       throw error
     })
-    return this.#importMap
+    return pageMap
   }
 
-  forget(): void {
-    this.#html = this.#basisOfPage = this.#importMap = undefined
-    this.#source.forget?.()
+  function forget(): void {
+    lastHtml = pageBasis = pageMap = undefined
+    source.forget?.()
   }
 
   /** A build for `/shop/` names `/shop/main.js` in its page, and holds `main.js`. This says which origin it needs. */
-  async #checkBase({ path, query }: Address): Promise<void> {
+  async function checkBase({ path, query }: Address): Promise<void> {
     const exists = (candidate: string): Promise<boolean> =>
-      this.#look(candidate, query).then(Boolean, (error) =>
+      look(candidate, query).then(Boolean, (error) =>
         error.code === 'ERR_MODULE_NOT_FOUND' ? false : Promise.reject(error),
       )
     if (!path.includes('/') || (await exists(path))) return
     for (const { index } of path.matchAll(/\/(?!$)/g)) {
       if (!(await exists(path.slice(index + 1)))) continue
       const base = encodePath(path.slice(0, index + 1))
-      const advice = `It seems to be built for the base /${base}: give it --origin ${this.#origin.root}${base}`
-      throw attachBasis(notFound(path, ` ${advice}`), this.#basisOf(path))
+      const advice = `It seems to be built for the base /${base}: give it --origin ${origin.root}${base}`
+      throw attachBasis(notFound(path, ` ${advice}`), basisOf(path))
     }
   }
 
-  async #readImportMap(): Promise<ImportMap | undefined> {
-    const html = this.#html ?? (await this.#readHtml())
+  async function readImportMap(): Promise<ImportMap | undefined> {
+    const html = lastHtml ?? (await readHtml())
     // With an entry of its own, most applications then never load the parser.
     if (!/importmap/i.test(html)) return undefined
     const { base = '', importMaps } = readPage(html)
-    const baseUrl = new URL(base, this.#origin.root + pagePath).href
+    const baseUrl = new URL(base, origin.root + pagePath).href
     return importMaps.reduce((map, json) => map.add(json, baseUrl, pagePath), new ImportMap())
   }
 
   /** In HTML, unlike in an import, `main.js` is a relative URL. */
-  #specifierOf(src: string, { base = '' }: Page): string {
-    const { root } = this.#origin
+  function specifierOf(src: string, { base = '' }: Page): string {
+    const { root } = origin
     if (hasScheme(src) || src.startsWith('//')) return src
     const baseUrl = new URL(base, root).href
-    return this.#origin.has(baseUrl) ? this.#origin.locate(src, baseUrl).key : new URL(src, baseUrl).href
+    return origin.has(baseUrl) ? origin.locate(src, baseUrl).key : new URL(src, baseUrl).href
   }
 
-  async #page(): Promise<Page> {
-    return readPage(await this.#readHtml())
+  async function currentPage(): Promise<Page> {
+    return readPage(await readHtml())
   }
 
-  async #readHtml(): Promise<string> {
-    const { file } = await this.#find(this.#origin.locate(pagePath))
+  async function readHtml(): Promise<string> {
+    const { file } = await find(origin.locate(pagePath))
     const content = await file.read()
-    this.#html = new TextDecoder().decode(typeof content === 'string' ? Buffer.from(content) : content)
-    return this.#html
+    lastHtml = new TextDecoder().decode(typeof content === 'string' ? Buffer.from(content) : content)
+    return lastHtml
   }
 
-  async #find(first: Address): Promise<Address & { file: AppFile }> {
+  async function find(first: Address): Promise<Address & { file: AppFile }> {
     let address = first
     for (let redirects = 0; redirects <= maxRedirects; redirects++) {
-      const found = await this.#look(address.path, address.query)
+      const found = await look(address.path, address.query)
       if ('read' in found) return { ...address, file: found }
-      address = this.#origin.locate(found.movedTo)
+      address = origin.locate(found.movedTo)
     }
     throw failure('ERR_APP_SERVER', `The server redirected '/${first.path}' more than ${maxRedirects} times.`)
   }
 
-  async #look(path: string, query: string): Promise<Found> {
+  async function look(path: string, query: string): Promise<Found> {
     try {
-      return await this.#source.find(path, query)
+      return await source.find(path, query)
     } catch (error) {
-      throw attachBasis(error, this.#basisOf(path))
+      throw attachBasis(error, basisOf(path))
     }
   }
 
-  #basisOf(path: string): Basis {
-    return this.#source.basisOf?.(path) ?? ''
-  }
+  return { fileAt, moduleAt, entries, rebase, importMap, basisOfPage, forget }
 }
 
 const noEntry = (problem: string): Error =>

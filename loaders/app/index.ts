@@ -18,7 +18,7 @@ import {
 import { denied, failure, restingOn } from '../errors.ts'
 import { timeoutRule } from '../http-client.ts'
 import { isHttp, isRemote, urlOf } from '../urls.ts'
-import { Application } from './application.ts'
+import { openApplication } from './application.ts'
 import { archiveSource, assetBytes, fileBytes } from './archive.ts'
 import { folderSource } from './folder.ts'
 import { filesRule, memorySource } from './memory.ts'
@@ -46,7 +46,7 @@ const checkAppOptions = (options: unknown) =>
 export default defineLoader((given, _host, context) => {
   const options = checkAppOptions(given)
   const origin = new Origin(String(options.origin ?? 'loadline://app/'))
-  const application = new Application(origin, openSource(options, context))
+  const application = openApplication(origin, openSource(options, context))
   const isFromNetwork = (referrer: string | null) => referrer !== null && !origin.has(referrer) && isRemote(referrer)
 
   /** Applies the page's import map, to the application's modules and to the remote ones that they bring in. */
@@ -76,8 +76,8 @@ export default defineLoader((given, _host, context) => {
     const isOwnPath = isPath(specifier) && !specifier.startsWith('//') && (base !== undefined || referrer === null)
     if (isOwnPath || origin.has(specifier)) {
       const address = origin.locate(specifier, base)
-      if (wantsContent(request.attributes)) return application.file(address)
-      return base === undefined && address.path === '' ? entry(request, parent) : application.module(address)
+      if (wantsContent(request.attributes)) return application.fileAt(address)
+      return base === undefined && address.path === '' ? entry(request, parent) : application.moduleAt(address)
     }
     if (base !== undefined && isHttp(specifier)) {
       return parent.resolve(request).catch((error: LoaderError) => {
@@ -107,8 +107,8 @@ export default defineLoader((given, _host, context) => {
       const found = restingOn(application.basisOfPage(), resolve(request, parent))
       return request.kind === 'require' ? found.catch(asRequireError) : found
     },
-    invalidate: () => application.forget(),
-    close: () => application.forget(),
+    invalidate: application.forget,
+    close: application.forget,
   }
 })
 

@@ -3,7 +3,6 @@ import { extname, sep } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import {
   type Basis,
-  getOrInsert,
   type LoaderContext,
   type LoaderResult,
   meansAbsent,
@@ -18,8 +17,6 @@ const sameInUrl = /^[\w.@+-]+$/
 /** Bodies that were read for their syntax may never be asked for, so only this many bytes of them are kept. */
 const maxHeldBytes = 16 * 1024 * 1024
 
-const urlOf = (folder: string): string => pathToFileURL(folder + sep).href
-
 export function fileModules({ disk, packages }: LoaderContext): (path: string) => LoaderResult {
   const results = disk.memo<LoaderResult>()
   const folderUrls = new Map<string, string>()
@@ -32,9 +29,15 @@ export function fileModules({ disk, packages }: LoaderContext): (path: string) =
       const cut = path.lastIndexOf(sep)
       const folder = path.slice(0, cut) || sep
       const name = path.slice(cut + 1)
-      const key = sameInUrl.test(name) ? getOrInsert(folderUrls, folder, urlOf) + name : pathToFileURL(path).href
+      const key = sameInUrl.test(name) ? urlOf(folder) + name : pathToFileURL(path).href
       return { key, type: typeOf(path, folder, name), body: () => bodyOf(path) }
     })
+  }
+
+  function urlOf(folder: string): string {
+    const url = folderUrls.get(folder) ?? pathToFileURL(folder + sep).href
+    folderUrls.set(folder, url)
+    return url
   }
 
   function typeOf(path: string, folder: string, name: string): string {

@@ -9,13 +9,8 @@ import { isUsers, type LoaderPlan } from '../protocol/plan.ts'
 import { endAtRemote, placed, toPlans } from './entries.ts'
 import type { Package } from './owners.ts'
 
-interface Declaration {
-  /** The loaders of each entry. */
-  readonly entries: LoaderPlan[][]
-  readonly trust: readonly string[]
-}
-
-const declarationRules = allOptional({ loaders: arrayRule, trust: ['an array of package names', stringsRule[1]] })
+const trustRule: typeof stringsRule = ['an array of package names', stringsRule[1]]
+const declarationRules = allOptional({ loaders: arrayRule, trust: trustRule })
 
 /** The entries that `owner` declares. It throws unless `owner` is one of the root packages, or one of them trusts it. */
 export function trustedEntries(owner: Package, roots: readonly Package[], packages = new Packages()): LoaderPlan[][] {
@@ -36,11 +31,11 @@ export function badDeclaration({ file }: Package, problem: string, code = 'ERR_I
   return new LoaderError(`${file}: ${problem}`, { code, loader: file })
 }
 
-function check(owner: Package): Declaration {
+/** Each of the `entries` is a list of loaders. */
+function check(owner: Package): { entries: LoaderPlan[][]; trust: string[] } {
   const { declaration = {} } = owner
   try {
-    checkOptions(declaration, declarationRules, 'loadline')
-    const { loaders = [], trust = [] } = declaration as { loaders?: unknown[]; trust?: string[] }
+    const { loaders = [], trust = [] } = checkOptions(declaration, declarationRules, 'loadline')
     const entries = loaders.map((entry, index) => toPlans(entry, `loadline.loaders[${index}]`))
     return { entries: endAtRemote(entries), trust }
   } catch (error) {

@@ -2,7 +2,7 @@
 import { dirname } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import type { Memo } from '../files/disk.ts'
-import { type Manifest, Packages } from '../files/packages.ts'
+import { Packages } from '../files/packages.ts'
 import { pathOfKey } from '../files/paths.ts'
 
 export interface Package {
@@ -43,7 +43,6 @@ export const isMarked = (key: string): boolean => !key.startsWith('file:') && ke
 export class Owners {
   readonly #base: string
   readonly #packages: Packages
-  readonly #byManifest = new WeakMap<Manifest, Package>()
   readonly #byFolderUrl: Memo<Package | null>
 
   constructor(base: string, packages = new Packages()) {
@@ -67,14 +66,9 @@ export class Owners {
   ofFolder(folder: string): Package | null {
     const manifest = this.#packages.ownerOf(folder)
     if (!manifest) return null
-    let owner = this.#byManifest.get(manifest)
-    if (!owner) {
-      const declaration = manifest.fields.loadline
-      const isCustom = declaration !== undefined && !onlyTrusts(declaration)
-      owner = { folder: manifest.folder, file: manifest.pjsonPath, declaration, isCustom }
-      this.#byManifest.set(manifest, owner)
-    }
-    return owner
+    const { folder: own, pjsonPath: file, fields } = manifest
+    const declaration = fields.loadline
+    return { folder: own, file, declaration, isCustom: declaration !== undefined && !onlyTrusts(declaration) }
   }
 
   #ofUrl(url: string): Package | null {

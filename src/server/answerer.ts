@@ -7,7 +7,7 @@ import { Flag, type Frame, Kind, type ReadFrame, type ResolveFrame } from '../pr
 import { configure } from '../service/options.ts'
 import type { ServiceOptions } from '../service/types.ts'
 import { getOrInsert } from '../system/maps.ts'
-import { type Lane, Lanes } from './lanes.ts'
+import { type Lane, type Lanes, lanesOf } from './lanes.ts'
 
 export type Question = ResolveFrame | ReadFrame
 export type Reply = (frame: Frame, body?: Uint8Array) => void
@@ -27,7 +27,7 @@ export function createAnswerer(options: ServiceOptions, budget: number) {
         conditions: isNode ? [...nodeConditions(), ...conditions] : conditions,
       })
       configuration.settings.isServed = true
-      return new Lanes(configuration, budget)
+      return lanesOf(configuration, budget)
     })
 
   /** Replies once, with a result or a failure. */

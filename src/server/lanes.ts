@@ -88,68 +88,63 @@ const privateLanes = 4
  * The instances of one chain. A chain keeps bodies by key, and a loader may have made one from a request's `data`, so
  * requests share a lane only if their `data` is the same. A lane that may have grown past its budget is replaced.
  */
-export class Lanes {
-  readonly #configuration: Configuration
-  readonly #budget: number
-  readonly #current = new Set<Lane>()
-  readonly #retiring = new Set<Lane>()
-  readonly #waiting = new Set<() => void>()
-  #isClosed = false
+export function lanesOf(configuration: Configuration, budget: number) {
+  const current = new Set<Lane>()
+  const retiring = new Set<Lane>()
+  const waiting = new Set<() => void>()
+  let isClosed = false
 
-  constructor(configuration: Configuration, budget: number) {
-    this.#configuration = configuration
-    this.#budget = budget
-  }
-
-  /** Starts the lane for requests without `data`. */
-  warm(): void {
-    this.#find('')
-  }
-
-  async use<T>(call: Call, work: (lane: Lane) => Promise<T>): Promise<T> {
+  async function use<T>(call: Call, work: (lane: Lane) => Promise<T>): Promise<T> {
     const data = call.data && serialize(call.data)
     const owner = data ? digest(data) : ''
-    const deadline = now() + this.#configuration.settings.timeout
-    let lane = this.#find(owner)
-    for (; !lane; lane = this.#find(owner)) {
-      if (now() >= deadline || this.#isClosed) throw refusal(call, 'ERR_LOADER_TIMEOUT', 'the server is too busy')
-      await within(deadline - now(), new Promise<void>((resolve) => this.#waiting.add(resolve)))
+    const deadline = now() + configuration.settings.timeout
+    let lane = find(owner)
+    for (; !lane; lane = find(owner)) {
+      if (now() >= deadline || isClosed) throw refusal(call, 'ERR_LOADER_TIMEOUT', 'the server is too busy')
+      await within(deadline - now(), new Promise<void>((resolve) => waiting.add(resolve)))
     }
     lane.users++
     lane.weight += data?.length ?? 0
     try {
       return await work(lane)
     } finally {
-      this.#release(lane)
+      release(lane)
     }
   }
 
-  async close(): Promise<void> {
-    this.#isClosed = true
-    await Promise.all([...this.#current, ...this.#retiring].map((lane) => lane.close()))
+  async function close(): Promise<void> {
+    isClosed = true
+    await Promise.all([...current, ...retiring].map((lane) => lane.close()))
   }
 
-  #find(owner: string): Lane | undefined {
-    if (this.#isClosed) return undefined
-    const lanes = [...this.#current]
+  function find(owner: string): Lane | undefined {
+    if (isClosed) return undefined
+    const lanes = [...current]
     const own = lanes.find((lane) => lane.owner === owner)
     if (own) return own
     const others = owner ? lanes.filter((lane) => lane.owner) : []
     let lane = others.find(({ users }) => users === 0)
     if (lane) lane.forget()
-    else if (others.length < privateLanes) lane = new Lane(this.#configuration)
+    else if (others.length < privateLanes) lane = new Lane(configuration)
     else return undefined
     lane.owner = owner
-    this.#current.add(lane)
+    current.add(lane)
     return lane
   }
 
-  #release(lane: Lane): void {
-    if (lane.weight > this.#budget && this.#current.delete(lane)) this.#retiring.add(lane)
+  function release(lane: Lane): void {
+    if (lane.weight > budget && current.delete(lane)) retiring.add(lane)
     if (--lane.users > 0) return
     // A loader's failure to close is no fault of any client's.
-    if (this.#retiring.delete(lane)) lane.close().catch((error: Error) => process.emitWarning(error))
-    for (const wake of this.#waiting) wake()
-    this.#waiting.clear()
+    if (retiring.delete(lane)) lane.close().catch((error: Error) => process.emitWarning(error))
+    for (const wake of waiting) wake()
+    waiting.clear()
   }
+
+  /** Starts the lane for requests without `data`. */
+  const warm = (): void => void find('')
+
+  return { use, warm, close }
 }
+
+export type Lanes = ReturnType<typeof lanesOf>

@@ -7,40 +7,23 @@ import { type ChainThreads, type LoaderThread, loaderOn } from './threads.ts'
 /** Finds the requests that have run out of time, and the loader that is to blame for each. */
 export class Deadlines {
   readonly #requests: Requests
-  #probe: Probe | undefined
-  /** When a loader that still responds first let a request time out. */
-  #suspectSince: number | undefined
+  /** Present while the threads are being asked. */
+  probe: Probe | undefined
+  /** When a loader that still responds first let a request time out. Its threads go once no request needs them. */
+  suspectSince: number | undefined
 
   constructor(requests: Requests) {
     this.#requests = requests
   }
 
-  get isProbing(): boolean {
-    return this.#probe !== undefined
-  }
-
-  /** Whether the threads should be replaced once the other requests are done with them. */
-  get hasSuspect(): boolean {
-    return this.#suspectSince !== undefined
-  }
-
-  record(thread: LoaderThread, frame: HoldingFrame): void {
-    this.#probe?.record(thread, frame)
-  }
-
   /** Fails an overdue request where that is enough. Returns a fault if the threads have to be replaced now. */
   check(threads: ChainThreads, now: number): Fault | undefined {
-    const probe = this.#probe
+    const probe = this.probe
     if (probe && !probe.isOver(now)) return undefined
     const fault = probe && !probe.pending.isSettled ? this.#judge(threads, probe, now) : undefined
     const overdue = fault ? undefined : this.#requests.inFlight().find(({ deadline }) => deadline <= now)
-    this.#probe = overdue && new Probe(threads, overdue)
+    this.probe = overdue && new Probe(threads, overdue)
     return fault
-  }
-
-  /** The requests in flight are being sent again, with new deadlines. */
-  cancelProbe(): void {
-    this.#probe = undefined
   }
 
   #judge(threads: ChainThreads, probe: Probe, now: number): Fault | undefined {
@@ -59,8 +42,8 @@ export class Deadlines {
     // Behind prefetches, it has not had a fair try.
     const fault = timeout(probe.holder(), pending, why, probe.isBehindPrefetch ? [] : [pending])
     // After a second timeout, of a request that came after the first, the loader is not getting better by itself.
-    if (probe.isBehindPrefetch || pending.sentAt > (this.#suspectSince ?? now)) return fault
-    this.#suspectSince ??= now
+    if (probe.isBehindPrefetch || pending.sentAt > (this.suspectSince ?? now)) return fault
+    this.suspectSince ??= now
     this.#requests.fail(pending, faultError(fault, pending))
     return undefined
   }

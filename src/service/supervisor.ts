@@ -28,7 +28,7 @@ class Supervisor implements Supervision {
   }
 
   get isProbing(): boolean {
-    return this.#deadlines.isProbing
+    return this.#deadlines.probe !== undefined
   }
 
   submit(pending: Pending): void {
@@ -43,7 +43,7 @@ class Supervisor implements Supervision {
   }
 
   receive(thread: LoaderThread, frame: Frame): void {
-    if (frame[0] === Kind.Holding) this.#deadlines.record(thread, frame)
+    if (frame[0] === Kind.Holding) this.#deadlines.probe?.record(thread, frame)
     else if (frame[0] === Kind.Died) this.#recover(this.#requests.threads as ChainThreads, reportedDeath(frame))
   }
 
@@ -55,14 +55,15 @@ class Supervisor implements Supervision {
   }
 
   recall(): readonly Pending[] {
-    this.#deadlines.cancelProbe()
+    // The requests in flight get new deadlines.
+    this.#deadlines.probe = undefined
     return this.#queue ?? []
   }
 
   moveOn(): void {
     const requests = this.#requests
     if (requests.size > 0) return
-    if (this.#deadlines.hasSuspect) this.#dismiss()
+    if (this.#deadlines.suspectSince !== undefined) this.#dismiss()
     while (this.#queue && requests.size === 0) {
       const next = this.#queue.shift()
       if (!next) this.#queue = undefined

@@ -6,7 +6,7 @@ import { engineBytes } from '../../wasi/instance.ts'
 import { textOf } from '../body.ts'
 import type { SessionSetup } from '../host-session.ts'
 import type { Realm } from '../realm.ts'
-import { type Compiled, openPacks } from './packs.ts'
+import { type Compiled, packCache } from './packs.ts'
 
 /** No request is answered while a module is compiled, so a larger one is left to the engine. */
 const largestBody = 16 * 1024 * 1024
@@ -18,13 +18,13 @@ const longestKey = 2048
 /** Bytecode for finished bodies. The engine trusts it, so it comes only from our compiler or our private store. */
 export function precompiler(realm: Realm): SessionSetup['precompile'] {
   const store = openDiskStore(realm.settings)
-  const packs = store && openPacks(store, realm)
+  const throughCache = store && packCache(store, realm)
   const toBytecode = createCompiler(realm.settings.timeout * shareOfTimeout)
   return (key, type, body) => {
     const kind = type === types.javascript ? 'module' : type === types.commonjs ? 'script' : undefined
     if (!kind || body.length > largestBody || key.length > longestKey) return undefined
     const compile = () => toBytecode(kind, key, textOf(body))
-    const compiled = packs ? packs.through(kind, key, body, compile) : compile()
+    const compiled = throughCache ? throughCache(kind, key, body, compile) : compile()
     const imports = compiled?.imports.map(([specifier, attributes]) => ({ specifier, attributes }))
     return compiled && imports && { bytes: compiled.bytes, imports }
   }

@@ -27,7 +27,7 @@ const largestSharingBody = 256 * 1024
 const restMilliseconds = 1000
 
 /** The bytecode cache. Packs are held while modules are being loaded, and saved and let go when that stops. */
-export function openPacks(store: DiskStore, realm: Realm) {
+export function packCache(store: DiskStore, realm: Realm) {
   const build = `bytecode ${formatVersion} ${engineVersion()}`
   /** By folder, and by package. */
   const open = new Map<string, Pack>()
@@ -66,7 +66,7 @@ export function openPacks(store: DiskStore, realm: Realm) {
     isBusy = false
   }
 
-  return { through }
+  return through
 }
 
 interface Packed extends Compiled {

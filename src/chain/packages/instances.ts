@@ -26,7 +26,7 @@ export function createInstances(realm: Realm) {
   /** The instance for entry number `index` of `owner`. A failure is not remembered. */
   async function hopFor(plans: readonly LoaderPlan[], owner: Package, index: number): Promise<Hop> {
     try {
-      const loaders = await Promise.all(plans.map((plan) => located(plan, owner)))
+      const loaders = plans.map((plan) => located(plan, owner))
       const plan = planOfEntry(loaders)
       const hop = await remember(starts, identify(loaders), () => realm.start(plan, numberOf(plan.use)))
       // Each use of an instance has a route of its own, since one key can have another body in each.
@@ -54,12 +54,9 @@ export function createInstances(realm: Realm) {
     }
   }
 
-  async function located(plan: LoaderPlan, owner: Package): Promise<LoaderPlan> {
+  function located(plan: LoaderPlan, owner: Package): LoaderPlan {
     const { placement, use } = plan
-    if (placement) {
-      const loaders = await Promise.all(placement.loaders.map((member) => located(member, owner)))
-      return placed({ ...placement, loaders })
-    }
+    if (placement) return placed({ ...placement, loaders: placement.loaders.map((member) => located(member, owner)) })
     // It finds each file's own tsconfig, so one instance does for every package.
     if (use === 'loadline:typescript') return plan
     if (isShipped(use)) return { ...plan, base: owner.folder }
