@@ -111,7 +111,8 @@ const toWhole = (text: string): number => (/^\d+$/.test(text) ? Number(text) : N
 
 export const sizeParser = (least: string, most: string) => rangeParser('a size', toBytes, least, most)
 export const wholeNumberParser = (least: number, most: number) => rangeParser('a whole number', toWhole, least, most)
-export const parseMilliseconds = rangeParser('a number of milliseconds', Number, 1, longestTimer)
+// Marked, so that an executable, which has no commander, leaves it out.
+export const parseMilliseconds = /* @__PURE__ */ rangeParser('a number of milliseconds', Number, 1, longestTimer)
 
 export function parseFolder(text: string): string {
   if (statOf(text)?.isDirectory()) return realpathSync(text)
