@@ -1,10 +1,22 @@
 // The three kinds of bundle. In each, source may call `require` to load a library on first use.
+import { createHash } from 'node:crypto'
+import { readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { build } from 'esbuild'
 import { guestCode } from './guest-code.mjs'
 import { appendLicences } from './licences.mjs'
 
 /** A test build has a map beside each bundle. No comment names it, so Node runs the same text as it does for users. */
 const sourcemap = process.argv.includes('--source-maps') && 'external'
+
+/** Names this source, so that no other build takes its caches for its own. */
+const buildId = ['src', 'loaders']
+  .flatMap((folder) => readdirSync(folder, { recursive: true, withFileTypes: true }))
+  .flatMap((entry) => (entry.isFile() ? join(entry.parentPath, entry.name) : []))
+  .sort()
+  .reduce((sum, path) => sum.update(readFileSync(path)), createHash('sha256').update(readFileSync('package.json')))
+  .digest('hex')
+  .slice(0, 16)
 
 async function bundle({ plugins = [], ownLicence, ...options }) {
   const { metafile } = await build({
@@ -18,6 +30,7 @@ async function bundle({ plugins = [], ownLicence, ...options }) {
     sourcemap,
     plugins: [guestCode, ...plugins],
     ...options,
+    define: { buildId: JSON.stringify(buildId), ...options.define },
   })
   appendLicences(metafile, ownLicence)
 }

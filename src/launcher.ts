@@ -1,40 +1,31 @@
 // Built as dist/<name>.cjs, to run dist/<name>.bundle.cjs. Parsing the bundles is a sixth of a small run, so V8's
-// result is kept beside them, for each V8, wherever that folder can be written. It is as trusted as they are.
-import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs'
-import { basename, join } from 'node:path'
-import { Script } from 'node:vm'
+// result is kept in the disk cache.
+import { cacheFolder, defaultCacheSize } from './config/environment.ts'
+import { type CacheSettings, openStore } from './files/store.ts'
 
+/** A hash of loadline's own source, which the build puts here. */
+declare const buildId: string
+
+const { readFileSync } = process.getBuiltinModule('node:fs')
+const { Script } = process.getBuiltinModule('node:vm')
 const filename = __filename.replace(/\.cjs$/, '.bundle.cjs')
-const folder = join(__dirname, '.code-cache')
-// V8 checks only the source's length.
-const { mtimeMs } = statSync(filename)
-const cacheFile = join(folder, `${basename(filename)}-${process.versions.v8}-${process.arch}-${mtimeMs}`)
 
-function attempt<T>(access: () => T): T | undefined {
-  try {
-    return process.env.NODE_DISABLE_COMPILE_CACHE ? undefined : access()
-  } catch {
-    // Without the cache it only starts slower.
-    return undefined
-  }
+/** A loader thread has been told its cache. Anything else starts before any option has been read. */
+function cacheSettings(): CacheSettings {
+  if (filename.endsWith('thread.bundle.cjs')) return process.getBuiltinModule('node:worker_threads').workerData.settings
+  return { cacheFolder: cacheFolder(!process.argv.includes('--no-cache')), cacheSize: defaultCacheSize }
 }
 
-// V8 aborts on damaged data. The file holds it twice, since comparing is quicker than loading a checksum's library.
-const twice = attempt(() => readFileSync(cacheFile))
-const half = twice?.subarray(0, twice.length >> 1)
-const cachedData = half?.equals(twice?.subarray(half.length) as Buffer) ? half : undefined
+const store = process.env.NODE_DISABLE_COMPILE_CACHE ? undefined : openStore(cacheSettings())
+const name = `launch ${buildId} ${process.versions.v8} ${process.arch} ${filename}`
+const cachedData = store?.get(name)
 const source = `(function (module, exports, require, __filename) {${readFileSync(filename, 'utf8')}\n})`
 const script = new Script(source, { filename, cachedData })
 script.runInThisContext()(module, exports, require, filename)
 
-if (!cachedData || script.cachedDataRejected) {
-  attempt(() => {
-    mkdirSync(folder, { recursive: true })
-    const partial = `${cacheFile}-${process.pid}-${Math.random()}`
-    // First empty, so that a folder that cannot be written costs no serialising.
-    writeFileSync(partial, new Uint8Array(), { flag: 'wx' })
-    const data = script.createCachedData()
-    writeFileSync(partial, Buffer.concat([data, data]))
-    renameSync(partial, cacheFile)
-  })
+if (store && (!cachedData || script.cachedDataRejected)) {
+  // By then it holds the functions that a first request needs too. A thread that is ended has no such event.
+  const keep = (): void => store.set(name, script.createCachedData())
+  if (filename.endsWith('thread.bundle.cjs')) keep()
+  else process.once('exit', keep)
 }

@@ -1,20 +1,16 @@
 import assert from 'node:assert/strict'
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { test } from 'node:test'
 import { createLoaderService } from 'loadline'
 import { run } from 'loadline/quickjs'
-import { loadline, project, repository } from './support/project.js'
+import { entriesWith, loadline, project, repository } from './support/project.js'
 import { loader, serve } from './support/service.js'
 
 const engine = 'quickjs-wasi'
 const compile = { compile: true }
 const exportsOf = async (entry, options) => (await run(entry, { engine, ...options })).exports
 
-const entriesIn = (folder) =>
-  readdirSync(folder, { recursive: true })
-    .map((name) => join(folder, name))
-    .filter((path) => statSync(path).isFile() && readFileSync(path).includes('mayUseMeta'))
+const entriesIn = (folder) => entriesWith(folder, 'mayUseMeta')
 
 test('modules, prefetched ones and CommonJS come with bytecode, but only when it is asked for', async (t) => {
   const files = { 'a.js': "import './b.js'; import './c.cjs'", 'b.js': '', 'c.cjs': '', 'd.js': '', 'e.json': '1' }
@@ -36,7 +32,7 @@ test('the engine runs the bytecode, and not the source', async (t) => {
 test('a loader can neither supply bytecode nor see that it is wanted', async (t) => {
   const other = serve(t, { 'x.js': "export default 'forged'" }).service.resolveSync({ specifier: './x.js' }, compile)
   const forging = loader(`note(Object.keys(request).includes('compile'))
-    const compiled = Uint8Array.from([${other.compiled}])
+    const compiled = Uint8Array.from([${[...other.compiled]}])
     return specifier === 'body' ? js(specifier, compiled) : { ...js(specifier, 'export default 1'), data: { compiled } }`)
   const { service, notes } = serve(t, { 'forge.mjs': forging })
   assert.deepEqual(await exportsOf('data', { service }), { default: 1 })
@@ -44,69 +40,40 @@ test('a loader can neither supply bytecode nor see that it is wanted', async (t)
   assert.deepEqual(notes(), ['false', 'false'])
 })
 
-test('the cache is used, follows edits, and a damaged entry is compiled again', async () => {
-  const { root, write } = project({ 'a.js': 'export default 1' })
-  const cache = project().path('cache')
-  const value = async () => (await exportsOf('./a.js', { root, cache })).default
-  assert.equal(await value(), 1)
-  const [entry] = entriesIn(cache)
-  const sound = readFileSync(entry)
-  writeFileSync(entry, Buffer.from(sound).fill(255, sound.length - 12))
-  assert.equal(await value(), 1)
-  assert.deepEqual(readFileSync(entry), sound)
-  write('a.js', 'export default 2')
-  assert.equal(await value(), 2)
-  assert.deepEqual(entriesIn(cache), [entry])
-})
-
-/** Six modules of one package, which is not a number at which a pack is saved anyway. */
-function packageOfSix() {
+/** Each `load` is a run on the same cache, and gives the exports and the files that it had to compile. */
+function sixModules() {
   const names = ['a', 'b', 'c', 'lib/d', 'lib/e', 'lib/f'].map((name) => `node_modules/p/${name}.js`)
   const files = Object.fromEntries(names.map((name, n) => [name, `export const v${n} = ${n}`]))
   const main = names.map((name) => `export * from './${name}'`).join('\n')
   const made = project({ ...files, 'main.js': main, 'node_modules/p/package.json': '{"type":"module"}' })
-  const cache = project().path('cache')
-  const contents = () => entriesIn(cache).map((path) => readFileSync(path))
-  const writes = () => readdirSync(cache, { recursive: true }).map((name) => statSync(join(cache, name)).size)
-  return { ...made, cache, contents, writes, load: (entry) => exportsOf(entry, { root: made.root, cache }) }
+  const { root: cache } = project()
+  async function load() {
+    const earlier = entriesIn(cache)
+    const exports = await exportsOf('./main.js', { root: made.root, cache })
+    const added = entriesIn(cache).flatMap((path) => (earlier.includes(path) ? [] : readFileSync(path)))
+    return [exports, names.filter((name) => added.some((entry) => entry.includes(made.url(name))))]
+  }
+  return { ...made, names, cache, load, all: { v0: 0, v1: 1, v2: 2, v3: 3, v4: 4, v5: 5 } }
 }
 
-test('a package is one entry, which is complete after one run and checked module by module', async () => {
-  const { load, write, contents, writes } = packageOfSix()
-  const all = { v0: 0, v1: 1, v2: 2, v3: 3, v4: 4, v5: 5 }
-  assert.deepEqual(await load('./main.js'), all)
-  assert.equal(contents().length, 2)
-  const afterFirst = writes()
-  assert.deepEqual(await load('./main.js'), all)
-  assert.deepEqual(writes(), afterFirst)
-  write('node_modules/p/lib/e.js', 'export const v4 = 9')
-  assert.deepEqual(await load('./node_modules/p/lib/e.js'), { v4: 9 })
-  assert.ok(contents().some((entry) => entry.includes('p/a.js') && entry.includes('p/lib/f.js')))
-  assert.deepEqual(await load('./main.js'), { ...all, v4: 9 })
+test('one run compiles everything, and later ones only what was edited', async () => {
+  const { load, write, names, all } = sixModules()
+  assert.deepEqual(await load(), [all, names])
+  assert.deepEqual(await load(), [all, []])
+  write(names[4], 'export const v4 = 9')
+  assert.deepEqual(await load(), [{ ...all, v4: 9 }, [names[4]]])
 })
 
-test('an edit costs a very large pack none of its other modules', async () => {
-  const names = Array.from({ length: 40 }, (_, n) => `m${n}.js`)
-  const main = names.map((name) => `import './${name}'`).join('\n')
-  const files = Object.fromEntries(names.map((name) => [name, `export default '${'x'.repeat(250_000)}'`]))
-  const { root, write } = project({ ...files, 'main.js': main })
-  const cache = project().path('cache')
-  await exportsOf('./main.js', { root, cache })
-  write('main.js', `${main}\nexport default 1`)
-  assert.deepEqual(await exportsOf('./main.js', { root, cache }), { default: 1 })
-  const pack = readFileSync(entriesIn(cache)[0])
-  const lost = names.filter((name) => !pack.includes(`/${name}","m`))
-  assert.deepEqual(lost, [])
-})
-
-test('a pack that is cut short or has a changed byte is compiled again', async () => {
-  const { load, cache } = packageOfSix()
-  const expected = await load('./main.js')
+test('bytecode that is cut short or has a changed byte is compiled again', async () => {
+  const { load, cache, all } = sixModules()
+  await load()
   const flip = (at) => (bytes) => bytes.map((byte, index) => (index === at(bytes) ? byte ^ 1 : byte))
   for (const damage of [(bytes) => bytes.subarray(0, -9), flip(() => 9), flip(({ length }) => length - 20)]) {
     for (const path of entriesIn(cache)) writeFileSync(path, damage(readFileSync(path)))
-    assert.deepEqual(await load('./main.js'), expected)
+    assert.deepEqual((await load())[0], all)
   }
+  await load()
+  assert.deepEqual(await load(), [all, []])
 })
 
 test('the same source is not run as the other kind of module', async () => {

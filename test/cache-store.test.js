@@ -14,7 +14,7 @@ const posix = { skip: process.platform === 'win32' }
 function cache(cacheSize = 1000 * block, cacheFolder = project().path('cache')) {
   const open = (size = cacheSize) => openDiskStore({ cacheFolder, cacheSize: size })
   const files = () => fs.readdirSync(cacheFolder, { recursive: true }).map((name) => join(cacheFolder, name))
-  const entries = () => files().filter((path) => /^[0-9a-f]{64}$/.test(basename(path)))
+  const entries = () => files().filter((path) => /^[0-9a-f]{16}$/.test(basename(path)))
   const used = () => entries().reduce((sum, path) => sum + Math.ceil(fs.statSync(path).size / block) * block, 0)
   const inProcess = (source) =>
     node([

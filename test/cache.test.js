@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict'
-import { readdirSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs'
+import { readFileSync, rmSync, statSync, utimesSync } from 'node:fs'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createLoaderService } from 'loadline'
-import { loadline, project, text } from './support/project.js'
+import { entriesWith, loadline, project, text } from './support/project.js'
 import { loader } from './support/service.js'
 
 const transform = (body, setup) =>
@@ -59,7 +59,9 @@ test('nothing is written unless both the loader and the service have a cache', a
   const app = cached(transform('return input'))
   await app.run({ entry: { cache: false } })
   await app.run({ cache: false })
-  assert.throws(() => readdirSync(app.cache), { code: 'ENOENT' })
+  assert.deepEqual(entriesWith(app.cache, 'a.txt'), [])
+  await app.run()
+  assert.equal(entriesWith(app.cache, 'a.txt').length, 1)
   assert.throws(() => createLoaderService({ cacheSize: '1GB' }), /cacheSize/)
 })
 
@@ -199,8 +201,7 @@ test('TypeScript is cached by default, and follows its tsconfig', async () => {
     return stdout + stderr
   }
   assert.equal(await run(), '1\n')
-  const entries = readdirSync(home.path('loadline'), { recursive: true }).filter((name) => /[0-9a-f]{64}$/.test(name))
-  assert.equal(entries.length, 1)
+  assert.equal(entriesWith(home.root, 'one("p", null)').length, 1)
   assert.equal(await run(), '1\n')
   app.write('base.json', { compilerOptions: { jsx: 'react', jsxFactory: 'two' } })
   assert.equal(await run(), '2\n')

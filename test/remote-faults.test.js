@@ -10,7 +10,7 @@ import { loader } from './support/service.js'
 
 const post = (headers) => ({ method: 'POST', headers: { 'content-type': messageType, ...headers } })
 const result = (...fields) => [4, ...fields, null, 'remote', '', '', 0]
-const resolveFrame = (data = null) => [0, 1, 0, null, './a.js', null, data, 0, 0]
+const resolveFrame = (data = null) => [0, 1, 0, null, './a.js', null, data, 0, '', 0]
 function message(...frames) {
   const writer = new MessageWriter()
   return Buffer.concat(frames.map((frame) => writer.record(frame)))

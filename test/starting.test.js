@@ -1,12 +1,12 @@
 // What can go wrong before any loader runs.
 import assert from 'node:assert/strict'
-import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { buildSync } from 'esbuild'
 import { createLoaderService, describeChain } from 'loadline'
 import { serve } from 'loadline/server'
-import { cli, node, project, repository } from './support/project.js'
+import { cli, entriesWith, node, project, repository } from './support/project.js'
 import { host, loader } from './support/service.js'
 
 /** A project with a copy of the package in `own`, which a test may damage. */
@@ -14,7 +14,6 @@ function withCopy(files) {
   const app = project(files)
   cpSync(join(repository, 'dist'), app.path('own/dist'), {
     recursive: true,
-    filter: (path) => !path.includes('.code-cache'),
   })
   cpSync(join(repository, 'package.json'), app.path('own/package.json'))
   symlinkSync(join(repository, 'node_modules'), app.path('own/node_modules'))
@@ -82,25 +81,19 @@ test('too few file descriptors are named, and never taken for a timeout', {
 })
 
 test('a damaged start-up cache is a miss, and is written again', async () => {
-  const app = withCopy({ 'app.js': "console.log('hello')" })
-  const run = async () =>
-    (
-      await node([app.path('own/dist/cli.cjs'), 'run', 'app.js'], {
-        cwd: app.root,
-        env: { NODE_DISABLE_COMPILE_CACHE: '' },
-      })
-    ).stdout
+  const app = project({ 'app.js': "console.log('hello')" })
+  const env = { NODE_DISABLE_COMPILE_CACHE: '', XDG_CACHE_HOME: project().root }
+  const run = async () => (await node([cli, 'run', 'app.js'], { cwd: app.root, env })).stdout
   await run()
-  const files = readdirSync(app.path('own/dist/.code-cache')).map((name) => app.path(`own/dist/.code-cache/${name}`))
-  assert.equal(files.length, 2)
+  const [file] = entriesWith(env.XDG_CACHE_HOME, 'cli.bundle.cjs\n')
   for (const damage of [
     (bytes) => bytes.fill(0, 8192, 16_384),
     (bytes) => bytes.subarray(0, 5000),
     (bytes) => bytes.fill(0),
   ]) {
-    const damaged = files.map((file) => damage(readFileSync(file)))
-    for (const [index, file] of files.entries()) writeFileSync(file, damaged[index])
+    const damaged = damage(readFileSync(file))
+    writeFileSync(file, damaged)
     assert.equal(await run(), 'hello\n')
-    for (const [index, file] of files.entries()) assert.ok(!readFileSync(file).equals(damaged[index]))
+    assert.ok(!readFileSync(file).equals(damaged))
   }
 })

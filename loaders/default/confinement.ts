@@ -103,7 +103,8 @@ function packagesIn(modules: string): string[] {
  * the disk: what earlier requests found only spares a search, so a restarted loader gives the same answers.
  */
 function installedPackages(disk: Disk, base: string, roots: () => readonly string[]) {
-  const known = new Set<string>()
+  /** By real folder, the `node_modules/name` that led there. */
+  const known = new Map<string, string>()
   /** A search in vain has seen every package. Anybody can claim a referrer, so the next one has to wait its turn. */
   let pause: { until: number; roots: readonly string[] } | undefined
 
@@ -114,17 +115,23 @@ function installedPackages(disk: Disk, base: string, roots: () => readonly strin
     // A link to just any folder, such as /etc, is no package.
     const isLinked = enclosingPackage(path) !== path
     if (isLinked && disk.locate(child(path, 'package.json')).kind !== 'file') return undefined
-    if (kind === 'folder') known.add(path)
+    if (kind === 'folder') known.set(path, installedAt)
     return path
+  }
+
+  /** It looks at the link again, so that the verdict rests on it. */
+  function isKnown(folder: string): boolean {
+    const installedAt = known.get(folder)
+    return installedAt !== undefined && disk.locate(installedAt).path === folder
   }
 
   /** A package that holds both the real folder `folder` and `path`. */
   function sharedBy(folder: string, path: string): string | undefined {
     const outermost = enclosingPackage(folder)
     if (outermost && !contains(outermost, path)) return undefined
-    if (outermost && known.has(outermost)) return outermost
+    if (outermost && isKnown(outermost)) return outermost
     const candidates = ancestors(folder).filter((above) => contains(above, path) && contains(outermost ?? above, above))
-    const found = candidates.find((candidate) => known.has(candidate))
+    const found = candidates.find(isKnown)
     if (found) return found
     const possible = candidates.filter(
       (candidate) => candidate === outermost || disk.locate(child(candidate, 'package.json')).kind === 'file',

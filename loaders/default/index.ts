@@ -26,20 +26,21 @@ interface Vantage extends Record<RequestKind, Memo<LoaderResult>> {
   readonly isCompiled: boolean
 }
 
+const entryPoints = 'entry points'
 const algorithms = { import: resolveImport, require: resolveRequire }
 const isMissing = /MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT/
 const plainFileUrl = /^file:\/\/\/[^?#\\]*\.\w+$/
 
 export default (function createDefaultLoader(_options: unknown, _host: unknown, context: LoaderContext): Loader {
-  let resolvers: Partial<Record<Platform, Resolver>> = {}
+  let resolvers = context.disk.memo<Resolver>()
   return {
     resolve(request) {
-      const resolver = resolvers[request.platform] ?? createResolver(context, request.platform)
-      resolvers[request.platform] = resolver
-      return resolver(request)
+      const { platform, scope } = request
+      const root = scope?.root
+      return resolvers(platform + (root ?? ''), () => createResolver(context, platform, root))(request)
     },
     invalidate() {
-      resolvers = {}
+      resolvers = context.disk.memo()
     },
   }
 } satisfies LoaderFactory)
@@ -47,16 +48,17 @@ export default (function createDefaultLoader(_options: unknown, _host: unknown, 
 type Resolver = (request: LoaderRequest) => LoaderResult
 
 /** Resolves requests, and remembers the successes. */
-function createResolver(context: LoaderContext, platform: Platform): Resolver {
+function createResolver(context: LoaderContext, platform: Platform, root: string | undefined): Resolver {
   const { disk, packages, tsconfigs } = context
   const base = resolve(context.base)
   const common = [...(platform === 'node' ? context.nodeConditions : []), ...context.conditions]
   const conditions = { import: new Set([...common, 'import']), require: new Set([...common, 'require']) }
   const moduleAt = fileModules(context)
-  const guardFor = platform === 'node' ? unguarded : confinement(context)
+  const area = root === undefined ? context : { ...context, base: root, roots: [root] }
+  const guardFor = platform === 'node' ? unguarded : confinement(area)
   /** By the URL of the folder. */
-  const plainVantages = new Map<string, Vantage>()
-  const compiledVantages = new Map<string, Vantage>()
+  const plainVantages = disk.memo<Vantage>()
+  const compiledVantages = disk.memo<Vantage>()
 
   function answerOrRetry(request: LoaderRequest): LoaderResult {
     try {
@@ -81,20 +83,16 @@ function createResolver(context: LoaderContext, platform: Platform): Resolver {
   }
 
   function vantageOf(referrer: string | null): Vantage {
-    let id = ''
+    let id = referrer === null ? entryPoints : ''
     if (referrer?.startsWith('file:')) {
       id = plainFileUrl.test(referrer) ? referrer.slice(0, referrer.lastIndexOf('/') + 1) : referrer
     }
     const isCompiled = referrer !== null && isCompiledSource(referrer)
-    const vantages = isCompiled ? compiledVantages : plainVantages
-    let vantage = vantages.get(id)
-    if (!vantage) {
-      const folder = id ? dirname(resolve(fileURLToPath(new URL('_', id)))) : base
-      const guard = guardFor(folder)
-      vantage = { folder, guard, isCompiled, import: disk.memo(), require: disk.memo() }
-      vantages.set(id, vantage)
-    }
-    return vantage
+    return (isCompiled ? compiledVantages : plainVantages)(id, () => {
+      const home = id === entryPoints ? base : (root ?? base)
+      const folder = id.startsWith('file:') ? dirname(resolve(fileURLToPath(new URL('_', id)))) : home
+      return { folder, guard: guardFor(folder), isCompiled, import: disk.memo(), require: disk.memo() }
+    })
   }
 
   function resolveAfresh(request: LoaderRequest, vantage: Vantage): LoaderResult {

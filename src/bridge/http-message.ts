@@ -103,7 +103,7 @@ const data: Check = (field) => {
   return true
 }
 
-const call = [integer, integer, textOrNull, isText, data, data, integer]
+const call = [integer, integer, textOrNull, isText, data, data, integer, isText]
 const shapes: Partial<Record<Kind, Check[]>> = {
   [Kind.Resolve]: [...call, integer],
   [Kind.Read]: [...call, isText, isText, isText],

@@ -107,6 +107,11 @@ export interface Shelf {
   readonly route: number
 }
 
+/** A shelf that is filled for a call of this scope. */
+export interface ScopedShelf extends Shelf {
+  readonly scope: string
+}
+
 interface Slot extends Shelf {
   body: LazyBody
 }
@@ -119,15 +124,18 @@ export class BodyTable {
    */
   generation = 0
   readonly #slots = new Map<string, Slot[]>()
+  /** By scope, the keys that came into the table for it. */
+  readonly #brought = new Map<string, string[]>()
 
   get(shelf: Shelf): LazyBody | undefined {
     return this.#slotOf(shelf)?.body
   }
 
   /** `generation` is the one in which the work began. */
-  set(shelf: Shelf, body: LazyBody, generation: number): LazyBody {
+  set(shelf: ScopedShelf, body: LazyBody, generation: number): LazyBody {
     if (generation !== this.generation) return body
-    const { keeper, key, type, route } = shelf
+    const { keeper, key, type, route, scope } = shelf
+    if (scope && !this.#slots.has(key)) this.#broughtBy(scope).push(key)
     const slot = this.#slotOf(shelf)
     if (slot) slot.body = body
     else this.#slots.set(key, (this.#slots.get(key) ?? []).concat({ keeper, key, type, route, body }))
@@ -135,7 +143,7 @@ export class BodyTable {
   }
 
   /** The body on this shelf. Until it is read, the newest maker stands: an older one may hold older files. */
-  offer(shelf: Shelf, maker: BodyMaker, generation: number): LazyBody {
+  offer(shelf: ScopedShelf, maker: BodyMaker, generation: number): LazyBody {
     const body = generation === this.generation ? this.get(shelf) : undefined
     if (body && !body.isStarted) body.maker = maker
     return body ?? this.set(shelf, new LazyBody(maker), generation)
@@ -159,6 +167,14 @@ export class BodyTable {
     }
   }
 
+  /** Lets go of what only a closed scope needed, and of some other keys. Returns the scope's keys that stay. */
+  releaseScope(scope: string, dropped: readonly string[], isKept: (key: string) => boolean): string[] {
+    const brought = this.#broughtBy(scope)
+    this.#brought.delete(scope)
+    for (const key of [...dropped, ...brought.filter((key) => !isKept(key))]) this.#slots.delete(key)
+    return brought.filter((key) => this.#slots.has(key))
+  }
+
   /** Lets go of the bodies of keepers that have ended. */
   release(...keepers: object[]): void {
     for (const [key, slots] of this.#slots) {
@@ -167,6 +183,12 @@ export class BodyTable {
         slots.filter(({ keeper }) => !keepers.includes(keeper)),
       )
     }
+  }
+
+  #broughtBy(scope: string): string[] {
+    const keys = this.#brought.get(scope) ?? []
+    this.#brought.set(scope, keys)
+    return keys
   }
 
   #slotOf({ keeper, key, type, route }: Shelf): Slot | undefined {

@@ -1,20 +1,45 @@
 // Serves the whole chain to one host: it finishes what leaves the chain, and sends each body once.
+import type { Bus } from '../bridge/bus.ts'
 import { type Ask, askOf, type Call, edgeOf, formOf } from '../protocol/call.ts'
 import { decodeData } from '../protocol/data.ts'
 import { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
-import { type Content, Flag, type Frame, type InvalidateFrame, Kind, type Send } from '../protocol/frames.ts'
+import {
+  type Content,
+  Flag,
+  type Frame,
+  type InvalidateFrame,
+  Kind,
+  type ReleaseFrame,
+  type Send,
+} from '../protocol/frames.ts'
 import { type ModuleRequest, types, wantsContent } from '../protocol/messages.ts'
 import type { Delivered } from '../protocol/plan.ts'
 import { NameTable } from '../system/name-table.ts'
+import { orNothing } from '../system/or-nothing.ts'
 import type { Activity } from './activity.ts'
 import type { Answer, BodyTable } from './body.ts'
 import { failureFrame, find, type Hop, type Link, type Loaded, layersFrame, type Server, withContent } from './link.ts'
-import { Prefetcher, prefetchId } from './prefetch.ts'
+import { importsIn, Prefetcher, prefetchId } from './prefetch.ts'
 
 /** A body in a form that its engine loads faster, and the static imports that were found on the way. */
 export interface Precompiled {
   readonly bytes: Uint8Array
   readonly imports: ModuleRequest[]
+}
+
+export interface HostPort {
+  readonly bus: Bus
+  readonly send: Send
+}
+
+export type NewSession = (host: HostPort, delivered: Delivered) => HostSession
+
+/** What goes to the host with an answer. */
+export interface Delivery {
+  /** Absent unless the host wants the body and lacks it. */
+  readonly content: Content | undefined
+  readonly compiled: Uint8Array | undefined
+  readonly imports: readonly ModuleRequest[]
 }
 
 /** What all the sessions of a thread have in common. */
@@ -25,8 +50,9 @@ export interface SessionSetup {
   readonly prefetchWidth: number
   /** Makes JavaScript of TypeScript and JSX. */
   readonly compile: Hop
-  precompile(key: string, type: string, content: Content): Precompiled | undefined
+  precompile(key: string, type: string, content: Content, onlyIfKept: boolean): Precompiled | undefined
   invalidate(keys: readonly string[], filesChanged: boolean): void
+  release(scope: string, dropped: readonly string[], isKept: (key: string) => boolean): void
   /** Wakes the thread, which has prefetches to start. */
   wake(): void
   /** Called when the session has answered all that it was working on. */
@@ -35,41 +61,54 @@ export interface SessionSetup {
 
 /** What an edge costs the host in memory beside its body, roughly. */
 const edgeWeight = 512
+const followed = Flag.WithBody | Flag.Prefetch
+const noImports: readonly ModuleRequest[] = []
+const forms = [formOf(0), formOf(Flag.Content)]
 
 export class HostSession implements Server {
   readonly prefetcher: Prefetcher
   readonly #setup: SessionSetup
-  readonly #send: Send
-  /** By form and key, the bodies that the host has. */
-  readonly #delivered = new NameTable<boolean>()
+  readonly #host: HostPort
+  /** By form and key, the bodies that the host has, each with its static imports if those have been looked for. */
+  readonly #delivered = new NameTable<readonly ModuleRequest[]>()
   /** The host's count of its invalidations. It ignores what was begun before the last, and asks again. */
   #generation: number
   /** Keys of the bodies sent in this generation, in order. The host says how many of them arrived in time. */
   #sent: string[] = []
+  /** Requests in hand, and those of them that the host has made. */
   #open = 0
+  #asked = 0
 
-  constructor(setup: SessionSetup, send: Send, { generation, forms, keys }: Delivered) {
+  constructor(setup: SessionSetup, host: HostPort, { generation, forms, keys }: Delivered) {
     this.#setup = setup
-    this.#send = send
+    this.#host = host
     this.#generation = generation
-    for (const [index, key] of keys.entries()) this.#delivered.set(forms[index] ?? null, key, true)
-    this.prefetcher = new Prefetcher((ask) => this.#answer(ask), setup)
+    for (const [index, key] of keys.entries()) this.#delivered.set(forms[index] ?? null, key, noImports)
+    this.prefetcher = new Prefetcher(
+      (ask) => this.#answer(ask),
+      (call) => this.isKnownToHost(call),
+      setup,
+    )
   }
 
   load = (ask: Ask): Promise<Loaded> => {
-    const { chain, bodies, compile } = this.#setup
+    const { chain, bodies } = this.#setup
     return find(ask, chain, bodies, this).then((answer) =>
       needsCompiling(ask.call, answer)
-        ? compile(ask.call, async () => answer).then((compiled) => this.#readIfNew(ask, compiled))
+        ? this.compile(ask.call, answer).then((compiled) => this.#readIfNew(ask, compiled))
         : this.#readIfNew(ask, answer),
     )
   }
 
   receive(frame: Frame): void {
     if (frame[0] === Kind.Invalidate) this.#invalidate(frame)
+    else if (frame[0] === Kind.Release) void this.#release(frame)
     if (frame[0] !== Kind.Resolve && frame[0] !== Kind.Read) return
     const ask = askOf(frame)
-    const ahead = frame[0] === Kind.Resolve ? this.prefetcher.claim(ask.call, frame[8]) : undefined
+    const ahead =
+      frame[0] === Kind.Resolve ? this.prefetcher.claim(ask.call, frame[9]) : this.prefetcher.expect(ask.call)
+    ask.call.looksAfresh = !this.prefetcher.isStaticImport(ask.call)
+    this.#asked++
     void (ahead ? this.#answerAfter(ahead, ask) : this.#answer(ask))
   }
 
@@ -80,15 +119,16 @@ export class HostSession implements Server {
     this.#open++
     try {
       const loaded = await this.load(ask)
-      if (ask.flags & Flag.Layers) this.#send(await layersFrame(ask, loaded, generation))
-      else if (generation === this.#generation) this.#deliver(ask, loaded, tableGeneration)
+      if (ask.flags & Flag.Layers) this.#host.send(await layersFrame(ask, loaded, generation))
+      else if (generation === this.#generation) this.#finish(ask, loaded, tableGeneration)
       // The host will never hear of this body, and so could never have it dropped.
       else if (loaded.content !== undefined) loaded.answer.body?.forget(ask.call.origin)
       return undefined
     } catch (error) {
-      if (ask.id !== prefetchId) this.#send(failureFrame(ask.id, error))
+      if (ask.id !== prefetchId) this.#host.send(failureFrame(ask.id, error))
       return error
     } finally {
+      if (ask.id !== prefetchId) this.#asked--
       if (--this.#open === 0 && ask.id !== prefetchId) this.#setup.afterAnswer()
     }
   }
@@ -96,10 +136,10 @@ export class HostSession implements Server {
   /** A request for an edge that is being prefetched shares that work. */
   async #answerAfter(prefetch: Promise<unknown>, ask: Ask): Promise<void> {
     const error = await prefetch
-    if (error === undefined) this.#send([Kind.Covered, ask.id])
-    else if (ask.flags & Flag.WithBody) this.#send(failureFrame(ask.id, error))
     // It may have failed on a body, which a request for the key alone does not need.
-    else await this.#answer(ask)
+    if (error !== undefined && !(ask.flags & Flag.WithBody)) return void this.#answer(ask)
+    this.#asked--
+    this.#host.send(error === undefined ? [Kind.Covered, ask.id] : failureFrame(ask.id, error))
   }
 
   #readIfNew(ask: Ask, answer: Answer): Loaded | Promise<Loaded> {
@@ -109,58 +149,101 @@ export class HostSession implements Server {
     return isWanted ? withContent(answer, call) : { answer, content: undefined }
   }
 
-  #deliver(ask: Ask, loaded: Loaded, tableGeneration: number): void {
-    const { id, flags: wanted, call } = ask
+  #finish(ask: Ask, loaded: Loaded, tableGeneration: number): void {
+    const { flags: wanted, call } = ask
     const { answer } = loaded
-    const { key, type, body, data } = answer
+    const { key, type, body } = answer
     // Checked again, since another request for the same key may have got here first.
     const content = loaded.content !== undefined && this.#isDelivered(ask, answer) ? undefined : loaded.content
-    const isCode = content !== undefined && !wantsContent(call.attributes)
-    const isDerived = body?.maker.isDerived
-    const flags = formFlag(call) | (body ? Flag.HasBody : 0) | (isDerived ? Flag.Derived : 0)
-    const basis = wanted & Flag.WithBasis ? answer.basis : ''
-    const bodyBasis =
-      body && content !== undefined && (isDerived || wanted & Flag.WithBasis) ? body.maker.bodyBasis : ''
-    const generation = this.#generation
-
-    const precompiled = isCode && wanted & Flag.Compile ? this.#setup.precompile(key, type, content) : undefined
-    if (precompiled) this.#send([Kind.Compiled], precompiled.bytes)
-    if (id === prefetchId) {
-      const weight = this.prefetcher.charge(edgeWeight + (content?.length ?? 0) + (precompiled?.bytes.length ?? 0))
-      const edge = [call.referrer as string, edgeOf(call)] as const
-      this.#send([Kind.Prefetched, weight, flags, key, type, data, '', basis, bodyBasis, generation, ...edge], content)
-    } else this.#send([Kind.Result, id, flags, key, type, data, '', basis, bodyBasis, generation], content)
+    const isCode = !wantsContent(call.attributes)
+    const isFollowed = isCode && (wanted & followed) === followed && type === types.javascript
+    const wantsCompiled = isCode && content !== undefined && wanted & Flag.Compile
+    // A host that waits has the time to compile, and this thread is then the one that holds things up.
+    const precompiled = wantsCompiled ? this.#setup.precompile(key, type, content, this.#isHostWaiting()) : undefined
+    const imports = isFollowed && content !== undefined ? (precompiled?.imports ?? importsIn(key, content)) : noImports
+    this.deliver(ask, answer, { content, compiled: precompiled?.bytes, imports })
 
     // The host may come back for the body, or for its source maps.
-    if (body && (content === undefined ? !this.#isDelivered(ask, answer) : isDerived)) {
-      this.#setup.bodies.set({ keeper: this, key, type, route: 0 }, body, tableGeneration)
+    if (body && (content === undefined ? !this.#isDelivered(ask, answer) : body.maker.isDerived)) {
+      this.#setup.bodies.set({ keeper: this, key, type, route: 0, scope: call.scope }, body, tableGeneration)
     }
-    if (content === undefined) return
-    this.#delivered.set(formOf(flags), key, true)
-    this.#sent.push(key)
-    if (isCode && wanted & Flag.Prefetch && type === types.javascript) {
-      this.prefetcher.follow(ask, key, content, precompiled?.imports)
+    if (content !== undefined) {
+      this.#delivered.set(formOf(formFlag(call)), key, imports)
+      this.#sent.push(key)
+      this.prefetcher.follow(ask, key, imports)
+    } else if (isFollowed && call.scope) {
+      // Each scope has answers of its own, also for a body that came for another.
+      this.prefetcher.followOnce(ask, key, this.#delivered.get(null, key) ?? noImports)
     }
+  }
+
+  protected deliver({ id, flags: wanted, call }: Ask, answer: Answer, { content, compiled }: Delivery): void {
+    const { key, type, body, data } = answer
+    const { send } = this.#host
+    const flags = resultFlags(call, answer)
+    const basis = wanted & Flag.WithBasis ? answer.basis : ''
+    const hasBasis = body && content !== undefined && (flags & Flag.Derived || wanted & Flag.WithBasis)
+    const bodyBasis = hasBasis ? body.maker.bodyBasis : ''
+    const generation = this.#generation
+    if (compiled) send([Kind.Compiled], compiled)
+    if (id === prefetchId) {
+      const weight = this.prefetcher.charge(edgeWeight + (content?.length ?? 0) + (compiled?.length ?? 0))
+      const edge = [call.referrer as string, edgeOf(call), call.scope] as const
+      send([Kind.Prefetched, weight, flags, key, type, data, '', basis, bodyBasis, generation, ...edge], content)
+    } else send([Kind.Result, id, flags, key, type, data, '', basis, bodyBasis, generation], content)
+  }
+
+  protected compile(call: Call, uncompiled: Answer): Promise<Answer> {
+    return this.#setup.compile(call, async () => uncompiled)
+  }
+
+  /** Whether the host can answer this by itself, so that it need not be prefetched. */
+  protected isKnownToHost(_call: Call): boolean {
+    return false
+  }
+
+  #isHostWaiting(): boolean {
+    return this.#asked > 0 || this.#host.bus.isReady()
+  }
+
+  async #release([, scope, encodedKeys]: ReleaseFrame): Promise<void> {
+    const dropped = decodeData(encodedKeys) as string[]
+    this.#undeliver(dropped)
+    await this.prefetcher.end(scope)
+    const isKept = (key: string): boolean => forms.some((form) => this.#delivered.get(form, key))
+    this.#setup.release(
+      scope,
+      dropped.filter((key) => !isKept(key)),
+      isKept,
+    )
+  }
+
+  #undeliver(keys: readonly string[]): void {
+    for (const form of forms) for (const key of keys) this.#delivered.delete(form, key)
   }
 
   #invalidate([, filesChanged, encodedKeys, bodiesReceived]: InvalidateFrame): void {
     const keys = [...(decodeData(encodedKeys) as string[]), ...this.#sent.slice(bodiesReceived)]
     this.#generation++
     this.#sent = []
-    for (const form of [formOf(0), formOf(Flag.Content)]) {
-      for (const key of keys) if (this.#delivered.get(form, key)) this.#delivered.set(form, key, false)
-    }
+    this.#undeliver(keys)
     this.prefetcher.reset()
     this.#setup.invalidate(keys, filesChanged === 1)
   }
 
   /** A host that asks for the body of a known key has the last word on whether it lacks it. */
   #isDelivered({ call, known }: Ask, { key }: Answer): boolean {
-    return !known && this.#delivered.get(formOf(formFlag(call)), key) === true
+    return !known && this.#delivered.get(formOf(formFlag(call)), key) !== undefined
   }
 }
 
 const formFlag = ({ attributes }: Call): number => (wantsContent(attributes) ? Flag.Content : 0)
+
+export const resultFlags = (call: Call, { body }: Answer): number =>
+  formFlag(call) | (body ? Flag.HasBody : 0) | (body?.maker.isDerived ? Flag.Derived : 0)
+
+export const isFinished = (call: Call, answer: Answer): boolean =>
+  orNothing(() => checkFinished(call, answer) ?? true) === true
 
 function needsCompiling(call: Call, { type, body }: Answer): boolean {
   const isSource = type === types.typescript || type === types.tsx || type === types.jsx

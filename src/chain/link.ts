@@ -1,5 +1,7 @@
 // The rest of a chain, and the two ends that join it to a realm across a thread, a process or a network.
 import { attachBasis, basisOfError } from '../files/basis.ts'
+import type { Disk } from '../files/disk.ts'
+import { isInstalledKey } from '../files/paths.ts'
 import { type Ask, askOf, type Call, frameOf, type Known } from '../protocol/call.ts'
 import { decodeData, type EncodedData, encodeData, encodeThrown } from '../protocol/data.ts'
 import { changedKeyError } from '../protocol/errors.ts'
@@ -14,13 +16,21 @@ import {
 } from '../protocol/frames.ts'
 import type { MapLayer } from '../protocol/source-text.ts'
 import { digest } from '../system/hash.ts'
-import type { Answer, BodyTable, LazyBody, Shelf } from './body.ts'
+import type { Answer, BodyTable, LazyBody, ScopedShelf } from './body.ts'
 
 /** The rest of a chain, wherever it runs. It rejects with LoaderErrors only. */
 export type Link = (call: Call) => Promise<Answer>
 
 /** One entry of a chain, here or elsewhere. It is given its parent with each request, so that chains can share it. */
 export type Hop = (call: Call, parent: Link) => Promise<Answer>
+
+/** A chain that sees what its program has written. That program's dependencies are believed to stay as they are. */
+export const lookingAfresh =
+  (chain: Link, disk: Disk): Link =>
+  (call) => {
+    if (call.looksAfresh && !isInstalledKey(call.referrer)) disk.doubt()
+    return chain(call)
+  }
 
 /** Puts hops, in request order, before the rest of a chain. Only the default resolver has none, and it asks none. */
 export const join = (hops: readonly Hop[], rest: Link | undefined): Link =>
@@ -132,9 +142,9 @@ export class LinkServer implements Server {
     }
   }
 
-  #reply({ id, call: { route } }: Ask, { answer, content }: Loaded, generation: number): void {
+  #reply({ id, call: { route, scope } }: Ask, { answer, content }: Loaded, generation: number): void {
     const { key, type, body, data, loader, basis } = answer
-    const shelf = { keeper: this, key, type, route }
+    const shelf = { keeper: this, key, type, route, scope }
     const isPassedOn = body && this.#opposite && body === this.#bodies.get({ ...shelf, keeper: this.#opposite() })
     // A small body that exists already costs less to send than to be asked for.
     const goesAlong = !isPassedOn && Number(body?.content?.length) <= smallBody && !this.#bodies.get(shelf)
@@ -172,7 +182,7 @@ export class LinkClient {
     const { generation } = this.#bodies
     const reply = await this.#ask(call, 0, undefined)
     const [, , flags, key, type, data, loader, basis] = reply[0]
-    const shelf = { keeper: this, key, type, route: call.route }
+    const shelf = { keeper: this, key, type, route: call.route, scope: call.scope }
     let body: LazyBody | undefined
     if (flags & Flag.PassedOn) {
       body = this.#bodies.get({ ...shelf, keeper: this.#opposite?.() as object })
@@ -188,7 +198,7 @@ export class LinkClient {
     else if (frame[0] === Kind.Ready) this.#setReady(frame[1] === 1)
   }
 
-  #bodyAt(shelf: Shelf, call: Call, [frame, sentAlong]: Reply, generation: number): LazyBody {
+  #bodyAt(shelf: ScopedShelf, call: Call, [frame, sentAlong]: Reply, generation: number): LazyBody {
     const { key, type, route } = shelf
     const maker = {
       isDerived: true,

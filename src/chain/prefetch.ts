@@ -3,6 +3,7 @@ import { type Content, Flag } from '../protocol/frames.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
 import { staticImports } from '../protocol/source-text.ts'
 import { NameTable } from '../system/name-table.ts'
+import { orNothing } from '../system/or-nothing.ts'
 import type { Activity } from './activity.ts'
 import { textOf } from './body.ts'
 
@@ -26,6 +27,15 @@ function partToScan(body: Content): string {
   return upToLastImport.exec(textOf(head))?.[0] ?? ''
 }
 
+export function importsIn(key: string, body: Content): ModuleRequest[] {
+  try {
+    return staticImports(key, partToScan(body))
+  } catch {
+    // The engine reports bad source in its own words, when it gets there.
+    return []
+  }
+}
+
 /** Settles with what a prefetch threw, or with nothing once it is on its way to the host. */
 type Outcome = Promise<unknown>
 
@@ -34,6 +44,13 @@ const left = 'left'
 const sent: Outcome = Promise.resolve()
 /** A prefetch wants what the request that led to it did. */
 const inheritedFlags = Flag.WithBody | Flag.Prefetch | Flag.Compile | Flag.WithBasis
+
+/** What prefetch has done for one scope. */
+interface Progress {
+  edges: NameTable<Outcome | typeof left>
+  /** The static imports that it has been through, by the key of their module. */
+  readonly followed: Map<string, readonly ModuleRequest[]>
+}
 
 interface PrefetchSetup {
   readonly activity: Activity
@@ -44,18 +61,20 @@ interface PrefetchSetup {
 /** Resolves the static imports of delivered bodies before the engine asks for them. */
 export class Prefetcher {
   readonly #fetch: (ask: Ask) => Outcome
+  readonly #isNeedless: (call: Call) => boolean
   readonly #setup: PrefetchSetup
-  #edges = new NameTable<Outcome | typeof left>()
+  /** By scope, from its first request until it is closed. */
+  readonly #progress = new Map<string, Progress>()
   /** A stack, because engines go depth first. */
   readonly #waiting: Ask[] = []
   /** The imports of the bodies sent since the last batch, in order. The first of them belongs on top of the stack. */
   readonly #found: Ask[] = []
-  #isUsed = false
-  readonly #inFlight = new Set<Call>()
+  readonly #inFlight = new Map<Call, Outcome>()
   #unconsumed = 0
 
-  constructor(fetch: (ask: Ask) => Outcome, setup: PrefetchSetup) {
+  constructor(fetch: (ask: Ask) => Outcome, isNeedless: (call: Call) => boolean, setup: PrefetchSetup) {
     this.#fetch = fetch
+    this.#isNeedless = isNeedless
     this.#setup = setup
   }
 
@@ -65,18 +84,26 @@ export class Prefetcher {
     return isAnyLeft && this.#inFlight.size < this.#setup.prefetchWidth && this.#unconsumed < maxUnconsumed
   }
 
-  /** `imports` are the body's, if they are known already. */
-  follow({ flags, call: { platform } }: Ask, key: string, body: Content, imports?: ModuleRequest[]): void {
-    try {
-      for (const { specifier, attributes } of imports ?? staticImports(key, partToScan(body))) {
-        const call = toCall({ referrer: key, specifier, attributes, platform })
-        this.#found.push({ id: prefetchId, flags: flags & inheritedFlags, call, known: undefined })
-        this.#isUsed = true
-      }
-    } catch {
-      // The engine reports bad source in its own words, when it gets there.
+  follow({ flags, call: { platform, scope } }: Ask, key: string, imports: readonly ModuleRequest[]): void {
+    const progress = imports.length > 0 ? this.#progress.get(scope) : undefined
+    if (!progress) return
+    progress.followed.set(key, imports)
+    for (const { specifier, attributes } of imports) {
+      // The engine meets a request that is past a limit when it gets there.
+      const call = orNothing(() => toCall({ referrer: key, specifier, attributes, platform }, undefined, scope))
+      if (call) this.#found.push({ id: prefetchId, flags: flags & inheritedFlags, call, known: undefined })
     }
     if (this.isReady()) this.#setup.wake()
+  }
+
+  followOnce(ask: Ask, key: string, imports: readonly ModuleRequest[]): void {
+    if (!this.#progress.get(ask.call.scope)?.followed.has(key)) this.follow(ask, key, imports)
+  }
+
+  /** An engine asks for these as soon as it has their module, before any code runs that could write a file. */
+  isStaticImport({ scope, referrer, specifier, kind }: Call): boolean {
+    const imports = kind === 'import' ? this.#progress.get(scope)?.followed.get(referrer as string) : undefined
+    return imports?.some((one) => one.specifier === specifier) === true
   }
 
   /** Counts what the host is sent unasked, until it says that it has used that. */
@@ -88,12 +115,18 @@ export class Prefetcher {
   /** The host asks for an edge. Returns its prefetch, if one is in flight or on its way to the host. */
   claim(call: Call, consumed: number): Outcome | undefined {
     this.#unconsumed -= consumed
-    if (!this.#isUsed || call.kind !== 'import') return undefined
+    const { edges, followed } = this.#progress.get(call.scope) ?? this.#begin(call.scope)
+    if (followed.size === 0 || call.kind !== 'import') return undefined
     const edge = edgeOf(call)
-    const state = this.#edges.get(call.referrer, edge)
-    if (state === undefined) this.#edges.set(call.referrer, edge, left)
+    const state = edges.get(call.referrer, edge)
+    if (state === undefined) edges.set(call.referrer, edge, left)
     // Prefetch asks without `data`, so its answer is not the answer to a request that has some.
     return state === left || call.data !== null ? undefined : state
+  }
+
+  /** The host asks for a body, which no prefetch has brought but whose imports may be followed. */
+  expect({ scope }: Call): undefined {
+    if (!this.#progress.has(scope)) this.#begin(scope)
   }
 
   run(): void {
@@ -101,32 +134,44 @@ export class Prefetcher {
     for (let started = 0; started < batchSize && this.#waiting.length > 0 && this.isReady(); ) {
       const ask = this.#waiting.pop() as Ask
       const edge = edgeOf(ask.call)
-      if (this.#edges.get(ask.call.referrer, edge) !== undefined) continue
+      const edges = this.#progress.get(ask.call.scope)?.edges
+      if (!edges || edges.get(ask.call.referrer, edge) !== undefined || this.#isNeedless(ask.call)) continue
       started++
-      this.#start(ask, edge)
+      this.#start(ask, edge, edges)
     }
+  }
+
+  /** Starts no more for a scope, and settles when what it had started is done. */
+  end(scope: string): Promise<unknown> {
+    this.#progress.delete(scope)
+    return Promise.all([...this.#inFlight].flatMap(([call, outcome]) => (call.scope === scope ? outcome : [])))
   }
 
   /** How many are in flight for other edges than this one. */
   countOthers(origin: number): number {
-    return [...this.#inFlight].filter((call) => call.origin !== origin).length
+    return [...this.#inFlight.keys()].filter((call) => call.origin !== origin).length
   }
 
   /** The host has dropped all that it had not asked for. */
   reset(): void {
-    this.#edges = new NameTable()
+    for (const progress of this.#progress.values()) progress.edges = new NameTable()
     this.#waiting.length = this.#found.length = 0
     this.#unconsumed = 0
   }
 
-  #start(ask: Ask, edge: string): void {
+  #begin(scope: string): Progress {
+    const progress: Progress = { edges: new NameTable(), followed: new Map() }
+    this.#progress.set(scope, progress)
+    return progress
+  }
+
+  #start(ask: Ask, edge: string, edges: Progress['edges']): void {
     const { call } = ask
     const { activity, wake } = this.#setup
-    const edges = this.#edges
     call.origin = originOf(call)
-    this.#inFlight.add(call)
     activity.countPrefetches(1)
     const outcome = this.#fetch(ask)
+    this.#inFlight.set(call, outcome)
     edges.set(call.referrer, edge, outcome)
     void outcome.then((error) => {
       // A failure is not kept: if the host ever asks, the loaders answer as things are then.

@@ -16,7 +16,7 @@ export type Holder = [loader: string | null, certainty: Certainty]
 
 /** Loaders that stand in a realm's part of the chain and run outside it. */
 export interface Outside {
-  /** Takes the frames that concern every realm: an invalidation, or a new root. */
+  /** Takes the frames that concern every realm: an invalidation, a release, or a new root. */
   tell(frame: Frame): void
   holderOf?(origin: number): Promise<Holder>
   takeEvents?(): Promise<TraceEvent[]>
@@ -120,12 +120,22 @@ export class Realm {
     for (const loader of this.#loaders) loader.invalidate?.()
   }
 
+  /** Lets go of what only a closed scope needed, here and in the rest of the chain. */
+  release(scope: string, dropped: readonly string[], isKept: (key: string) => boolean): void {
+    const all = [...dropped, ...this.aliasesOf(dropped)]
+    const kept = this.bodies.releaseScope(scope, all, isKept)
+    for (const other of this.outside) other.tell([Kind.Release, scope, encodeData(all), encodeData(kept)])
+  }
+
   /** Takes the frames that are for the realm itself, and returns false for any other. */
   receive(frame: Frame): boolean {
     if (frame[0] === Kind.HostReturn) this.#hostReplies.resolve(frame[1], frame[2])
     else if (frame[0] === Kind.Failure) this.#hostReplies.reject(frame[1], frame[2], '')
     else if (frame[0] === Kind.Invalidate) this.invalidate(decodeData(frame[2]) as string[] | undefined, frame[1] === 1)
-    else if (frame[0] === Kind.AddRoot) {
+    else if (frame[0] === Kind.Release) {
+      const kept = new Set(decodeData(frame[3]) as string[])
+      this.release(frame[1], decodeData(frame[2]) as string[], (key) => kept.has(key))
+    } else if (frame[0] === Kind.AddRoot) {
       if (this.settings.roots.includes(frame[1])) return true
       this.settings.roots.push(frame[1])
       for (const other of this.outside) other.tell(frame)

@@ -1,12 +1,12 @@
 // One loader in a chain: it gives the hook its arguments, checks what comes back, and makes the body when asked.
-import { attachBasis, type Basis, basisOfError, fact, indirect, restamped } from '../files/basis.ts'
+import { attachBasis, type Basis, basisOfError, fact, indirectly, restamped } from '../files/basis.ts'
 import type { Disk } from '../files/disk.ts'
 import { pathOfKey } from '../files/paths.ts'
 import type { Loader, LoaderResult, Parent, ParentResult } from '../loader/types.ts'
 import { type Call, toCall } from '../protocol/call.ts'
 import { decodeData } from '../protocol/data.ts'
 import type { Content } from '../protocol/frames.ts'
-import type { ModuleRequest } from '../protocol/messages.ts'
+import type { ModuleRequest, RequestScope } from '../protocol/messages.ts'
 import { type MapLayer, sourceMapUrl } from '../protocol/source-text.ts'
 import type { Activity } from './activity.ts'
 import { type Answer, type BodyMaker, type BodyTable, LazyBody, textOf } from './body.ts'
@@ -158,8 +158,9 @@ export class Visit implements BodyMaker {
 
   #callHook(): LoaderResult | Promise<LoaderResult> {
     const { activity, loader } = this.stage
-    const { referrer, specifier, kind, attributes, platform, data, origin } = this.call
+    const { referrer, specifier, kind, attributes, platform, data, origin, scope } = this.call
     const request = { referrer, specifier, kind, attributes, platform, data: data ? decodeData(data) : undefined }
+    if (scope) Object.assign(request, { scope: scopeOf(scope) })
     const parent: Parent = { resolve: (next) => this.askParent(next) }
     const previous = activity.mark(origin)
     try {
@@ -195,7 +196,11 @@ export class Visit implements BodyMaker {
     }
     checkReadable(returned)
     const { stage, key, type } = this
-    return stage.bodies.offer({ keeper: stage, key, type, route: this.call.route }, this, generation)
+    return stage.bodies.offer(
+      { keeper: stage, key, type, route: this.call.route, scope: this.call.scope },
+      this,
+      generation,
+    )
   }
 
   #basisOfBody(): Basis {
@@ -209,7 +214,7 @@ export class Visit implements BodyMaker {
     let way = this.#basisOfFailures
     for (const input of read) all += (input.key === key ? '' : fact(input.key)) + input.body.maker.bodyBasis
     for (const answer of this.#answers ?? none) if (answer.key !== key) way += answer.basis
-    if (way) all += restamped(way, (_name, stamp) => indirect + stamp)
+    if (way) all += indirectly(way)
     // Inputs that share inputs would double it at each level.
     return read.length > 1 ? restamped(all) : all
   }
@@ -227,6 +232,13 @@ export class Visit implements BodyMaker {
     if (origin !== this.origin) this.forget(this.origin)
     return attachBasis(toLoaderError(thrown, this.stage.name, this.call), restamped(basis))
   }
+}
+
+let lastScope: { text: string; scope: RequestScope } | undefined
+
+function scopeOf(text: string): RequestScope {
+  if (lastScope?.text !== text) lastScope = { text, scope: Object.freeze(JSON.parse(text)) }
+  return lastScope.scope
 }
 
 const none: readonly Answer[] = []

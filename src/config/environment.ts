@@ -13,6 +13,8 @@ export function nodeConditions(): string[] {
   return ['node', ...addons, ...(Reflect.get(process.features, 'require_module') ? ['module-sync'] : []), ...given]
 }
 
+export const defaultCacheSize = 512 * 1024 * 1024
+
 /** The `cache` option as a path. The default is in the user's own cache folder, never in a shared one. */
 export function cacheFolder(option: string | boolean = true): string | undefined {
   if (typeof option === 'string') return resolve(option)

@@ -33,6 +33,12 @@ export function restamped(basis: Basis, stampOf = (_name: string, stamp: string)
 /** Starts the stamp of a fact that only led to one of a body's inputs, such as a package.json. It is no side file. */
 export const indirect = '~'
 
+export const indirectly = (basis: Basis): Basis =>
+  restamped(basis, (_name, stamp) => (stamp[0] === indirect ? stamp : indirect + stamp))
+
+/** A user's loader had a part in the answer, so that it holds for this run alone. */
+export const loaderRan: Basis = fact('loadline:loader', indirect)
+
 export const sideFilesIn = (basis: Basis): string[] =>
   factsOf(basis).flatMap(([name, stamp]) => (stamp.startsWith(indirect) ? [] : name))
 

@@ -1,12 +1,15 @@
 // The one view of the disk. Every look through it leaves a fact: a path, and a stamp of what was seen there. The facts
 // that an answer rests on are its basis, and `changed` is the one judge of whether they still hold.
-import fs from 'node:fs'
+import type { Stats } from 'node:fs'
 import { dirname, resolve, sep } from 'node:path'
 import { LoaderError } from '../protocol/errors.ts'
 import { limits } from '../protocol/limits.ts'
-import { digest } from '../system/hash.ts'
+import { checksum } from '../system/hash.ts'
 import { attachBasis, type Basis, fact, factsOf, indirect, restamped } from './basis.ts'
 import { child } from './paths.ts'
+
+// An import would have Node load all that this module loads on first use.
+const fs = process.getBuiltinModule('node:fs')
 
 export interface Entry {
   /** The real path. For something absent, where it would be, so that confinement can judge it just the same. */
@@ -19,6 +22,15 @@ export interface Entry {
 /** Gives what `make` gave for the same key before, for as long as all that it looked at is believed to hold. */
 export type Memo<T> = (key: string, make: () => T) => T
 
+interface Remembered {
+  readonly value: unknown
+  readonly basis: Basis
+  phase: number
+}
+
+/** Guests choose what is asked, so all memos start afresh when they hold about this many bytes. */
+const maxMemoWeight = 48 * 1024 * 1024
+const entryWeight = 400
 const maxLinks = 40
 const absentCodes = new Set<unknown>(['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP'])
 const quietly = { throwIfNoEntry: false } as const
@@ -46,10 +58,20 @@ export class Disk {
   /** Only what exists, so that a file which a program writes is found. */
   #entries = new Map<string, Entry>()
   readonly #digests = new Map<string, { version: string; digest: string }>()
+  #memos = new WeakMap<object, Map<string, Remembered>>()
+  #memoWeight = 0
   /** The facts of the work that is being tracked. */
   #basis: Basis | undefined
-  #doubts = 0
+  /** Counts the times that it has been doubted, from 1. What was seen in an earlier phase may have changed. */
+  phase = 1
+  /** In this phase, the versions of the files that `locate` has come to. */
+  readonly #versions: Map<string, string> | undefined
   #forgottenAt = Date.now()
+
+  /** With `isJudge`, a file is looked at once in each phase, for its place and its content alike. */
+  constructor(isJudge = false) {
+    this.#versions = isJudge ? new Map() : undefined
+  }
 
   /** Runs synchronous work, and gives its result with all that it looked at. What it throws carries that too. */
   track<T>(work: () => T): [value: T, basis: Basis] {
@@ -73,24 +95,25 @@ export class Disk {
   }
 
   memo<T>(): Memo<T> {
-    const known = new Map<string, { value: T; basis: Basis; doubts: number }>()
-    return (key, make) => {
-      const kept = known.get(key)
-      if (kept && (kept.doubts === this.#doubts || this.changed(kept.basis).length === 0)) {
-        kept.doubts = this.#doubts
+    const memo: Memo<T> = (key, make) => {
+      const kept = this.#memos.get(memo)?.get(key)
+      if (kept && (kept.phase === this.phase || this.changed(kept.basis).length === 0)) {
+        kept.phase = this.phase
         this.#note(kept.basis)
-        return kept.value
+        return kept.value as T
       }
       const [value, basis] = this.track(make)
-      known.set(key, { value, basis, doubts: this.#doubts })
+      this.#remember(memo, key, { value, basis, phase: this.phase })
       return value
     }
+    return memo
   }
 
-  /** Has all that is remembered compared with the disk on its next use. */
-  doubt(): void {
-    this.#entries = new Map()
-    this.#doubts++
+  /** Has all that is remembered compared with the disk on its next use, or all but where paths lead. */
+  doubt(withPlaces = true): void {
+    if (withPlaces && this.#entries.size > 0) this.#entries = new Map()
+    if (this.#versions?.size) this.#versions.clear()
+    this.phase++
   }
 
   /** As `doubt`, at the moment when loaders too forget what they know of the disk. */
@@ -109,7 +132,7 @@ export class Disk {
   /** Reads a regular file of at most `limits.bodySize` bytes into a buffer that shares memory with no other. */
   read(path: string): Buffer {
     const readAt = Date.now()
-    let file: [Buffer, fs.Stats]
+    let file: [Buffer, Stats]
     try {
       file = readRegular(path)
     } catch (error) {
@@ -118,7 +141,7 @@ export class Disk {
     }
     const [bytes, stats] = file
     // A second write within one tick would leave the same version, so only the content can tell.
-    this.#note(fact(path, contentMark + (isOlder(stats, readAt) ? versionOf(stats) : ` ${digest(bytes)}`)))
+    this.#note(fact(path, contentMark + (isOlder(stats, readAt) ? versionOf(stats) : ` ${checksum(bytes)}`)))
     return bytes
   }
 
@@ -132,7 +155,22 @@ export class Disk {
    * new `Disk`.
    */
   changed(basis: Basis): string[] {
-    return factsOf(basis).flatMap(([name, stamp]) => (this.#holds(name, direct(stamp)) ? [] : name))
+    return factsOf(basis).flatMap(([name, stamp]) => (this.holds(name, stamp) ? [] : name))
+  }
+
+  holds(name: string, given: string): boolean {
+    const stamp = direct(given)
+    if (stamp === '') return true
+    if (stamp[0] !== contentMark) return stamp === this.#stampOfEntry(name)
+    const end = stamp.indexOf(' ')
+    const version = end < 0 ? stamp : stamp.slice(0, end)
+    if (this.#versions?.get(name) === version) return true
+    const stats = statOf(name)
+    if (!stats) return false
+    return (
+      version === contentMark + versionOf(stats) ||
+      (end > 0 && stamp.slice(end + 1) === (this.digestOf(name, stats) || null))
+    )
   }
 
   /** The same facts with digests, which hold through a `touch` or a checkout. `undefined` if any has changed. */
@@ -158,7 +196,11 @@ export class Disk {
     if (known?.version === version) return known.digest
     const isSettled = isOlder(stats, Date.now())
     try {
-      const made = digest(stats.isDirectory() ? `\0${fs.readdirSync(path).sort().join('\0')}` : readRegular(path)[0])
+      const made = String(
+        checksum(
+          stats.isDirectory() ? Buffer.from(`\0${fs.readdirSync(path).sort().join('\0')}`) : readRegular(path)[0],
+        ),
+      )
       if (isSettled) this.#digests.set(path, { version, digest: made })
       return made
     } catch {
@@ -182,16 +224,19 @@ export class Disk {
     return way
   }
 
-  #note(basis: Basis): void {
-    if (this.#basis !== undefined) this.#basis += basis
+  #remember(memo: object, key: string, remembered: Remembered): void {
+    this.#memoWeight += entryWeight + key.length
+    if (this.#memoWeight > maxMemoWeight) {
+      this.#memos = new WeakMap()
+      this.#memoWeight = 0
+      this.#digests.clear()
+      this.doubt()
+    }
+    this.#memos.set(memo, (this.#memos.get(memo) ?? new Map()).set(key, remembered))
   }
 
-  #holds(name: string, stamp: string): boolean {
-    if (stamp === '') return true
-    if (stamp[0] !== contentMark) return stamp === this.#stampOfEntry(name)
-    const stats = statOf(name)
-    const [version, kept] = stamp.slice(1).split(' ')
-    return stats !== undefined && (version === versionOf(stats) || (!!kept && kept === this.digestOf(name, stats)))
+  #note(basis: Basis): void {
+    if (this.#basis !== undefined) this.#basis += basis
   }
 
   #stampOfEntry(path: string): string {
@@ -235,6 +280,7 @@ export class Disk {
     try {
       const stats = fs.lstatSync(path, quietly)
       if (stats?.isSymbolicLink()) return this.#follow(path, walk)
+      if (stats?.isFile()) this.#versions?.set(path, contentMark + versionOf(stats))
       if (stats) return { path, kind: stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'special' }
     } catch (error) {
       if (!meansAbsent(error)) return { path, kind: 'unreadable', error }
@@ -261,12 +307,12 @@ const stampOfEntry = (asked: string, { path, kind }: Entry): string =>
   path === asked || kind === 'unreadable' ? kind : `${kind} ${path}`
 
 /** No program can set ctime back, as it can mtime. */
-const versionOf = ({ dev, ino, size, ctimeMs }: fs.Stats): string => `${dev}:${ino}:${size}:${ctimeMs}`
+const versionOf = ({ dev, ino, size, ctimeMs }: Stats): string => `${dev}:${ino}:${size}:${ctimeMs}`
 
-const isOlder = ({ ctimeMs }: fs.Stats, time: number): boolean =>
+const isOlder = ({ ctimeMs }: Stats, time: number): boolean =>
   ctimeMs + (ctimeMs % 1000 === 0 ? coarseTick : clockTick) < time
 
-function statOf(path: string): fs.Stats | undefined {
+function statOf(path: string): Stats | undefined {
   try {
     return fs.statSync(path, quietly)
   } catch {
@@ -275,7 +321,7 @@ function statOf(path: string): fs.Stats | undefined {
   }
 }
 
-function readRegular(path: string): [Buffer, fs.Stats] {
+function readRegular(path: string): [Buffer, Stats] {
   const descriptor = fs.openSync(path, readFlags)
   try {
     const stats = fs.fstatSync(descriptor)

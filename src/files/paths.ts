@@ -53,6 +53,9 @@ export function installedPackageOf(path: string): { folder: string; name: string
   return folder && name ? { folder, name: name.replace('\\', '/') } : undefined
 }
 
+/** Whether a key is that of a file in an installed package. */
+export const isInstalledKey = (key: string | null): boolean => key?.includes('/node_modules/') === true
+
 const secretAnywhere = /(?:^|[\\/])(?:\.env|\.(?:git|ssh|gnupg|aws|npmrc|netrc|git-credentials)(?:[\\/]|$))/i
 const privateKey = /(?:(?:^|[\\/])id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][\w-]*)?|\.(?:pem|key|p8|p12|pfx|ppk|jks))$/i
 

@@ -1,8 +1,9 @@
 // Keeps the store under its cap without ever listing all of it. Entries are spread over shards, and each shard has a
 // tally: a file with one byte for each block in use. Processes add to it by appending, which needs no lock, and the
 // store's size is the sum of the tallies' lengths. A tally can run high, and is corrected before anything is evicted.
-import { appendFileSync, mkdirSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs'
 import { sep } from 'node:path'
+
+const { appendFileSync, mkdirSync, readdirSync, rmSync, statSync, truncateSync } = process.getBuiltinModule('node:fs')
 
 interface Entry {
   readonly path: string
@@ -15,7 +16,7 @@ const blockSize = 4096
 const shardCount = 64
 /** Eviction takes the oldest among at least this many entries, or among all if there are fewer. */
 const sampleSize = 1000
-const entryName = /^[0-9a-f]{64}$/
+const entryName = /^[0-9a-f]{16,64}$/
 
 const blocksOf = (bytes: number): number => Math.ceil(bytes / blockSize)
 const shardOf = (id: string): number => Number.parseInt(id.slice(0, 2), 16) % shardCount
@@ -23,7 +24,7 @@ const sizeOf = (path: string): number | undefined => statSync(path, { throwIfNoE
 
 export const entryPath = (folder: string, id: string): string => `${folder}${sep}${shardOf(id)}${sep}${id}`
 
-export function quotaOf(store: string, mostBytes: number): (id: string, bytes: number) => boolean {
+export function quotaOf(store: string, mostBytes: number) {
   const cap = Math.floor(mostBytes / blockSize)
   const folderOf = (shard: number): string => `${store}${sep}${shard}`
   const tallyOf = (shard: number): string => `${folderOf(shard)}${sep}tally`
@@ -82,7 +83,7 @@ export function quotaOf(store: string, mostBytes: number): (id: string, bytes: n
     for (const { path, shard, blocks } of sample.sort((a, b) => a.usedAt - b.usedAt)) {
       if (goal <= 0) break
       goal -= blocks
-      rmSync(path, { force: true })
+      rmSync(path, { force: true, recursive: true })
       thinned.add(shard)
     }
     for (const shard of thinned) recount(shard)
@@ -99,14 +100,27 @@ export function quotaOf(store: string, mostBytes: number): (id: string, bytes: n
     for (const name of readdirSync(folder)) {
       const path = `${folder}${sep}${name}`
       const stats = entryName.test(name) ? statSync(path, { throwIfNoEntry: false }) : undefined
-      if (stats?.isFile()) entries.push({ path, shard, blocks: blocksOf(stats.size), usedAt: stats.mtimeMs })
+      const blocks = stats?.isDirectory() ? blocksUnder(path) : blocksOf(stats?.size ?? 0)
+      if (stats) entries.push({ path, shard, blocks, usedAt: stats.mtimeMs })
     }
     const addedMeanwhile = Math.max(0, (sizeOf(tally) ?? 0) - before)
     truncateSync(tally, total(entries) + addedMeanwhile)
     return entries
   }
 
-  return reserve
+  return {
+    reserve,
+    /** Counts an entry anew that has grown by itself, and makes up for that. */
+    recount(id: string): void {
+      recount(shardOf(id))
+      makeRoom(0)
+    },
+  }
+}
+
+function blocksUnder(folder: string): number {
+  const names = readdirSync(folder, { recursive: true, encoding: 'utf8' })
+  return names.reduce((sum, name) => sum + blocksOf(sizeOf(`${folder}${sep}${name}`) ?? 0), 1)
 }
 
 function total(entries: readonly Entry[]): number {

@@ -1,9 +1,13 @@
-// An entry is one file: a format version, a checksum of the name and the bytes, and then the bytes. It is written in
-// place, with no lock: whatever a kill, a full disk or two writers at once leave behind fails the checksum.
-import { mkdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs'
+// An entry is one file: a checksum, the entry's name, and its bytes. It is written in place, with no lock: whatever a
+// kill, a full disk or two writers at once leave behind fails the checksum.
 import { dirname, join } from 'node:path'
-import { digest } from '../system/hash.ts'
+import { checksum } from '../system/hash.ts'
+import { fingerprint } from '../system/name-table.ts'
+import { orNothing } from '../system/or-nothing.ts'
 import { entryPath, quotaOf } from './store-quota.ts'
+
+// An import would have Node load all that this module loads on first use.
+const fs = process.getBuiltinModule('node:fs')
 
 /** Bytes by name, kept from one process to the next. A fault of the disk is a miss, never an error. */
 export interface DiskStore {
@@ -12,78 +16,121 @@ export interface DiskStore {
   set(name: string, ...parts: Uint8Array[]): void
 }
 
-const formatVersion = 2
-const headerSize = 8
+export interface CacheSettings {
+  readonly cacheFolder: string | undefined
+  readonly cacheSize: number
+}
+
+const formatVersion = 3
+const sumSize = 8
+/** An entry that many runs use in a row is marked as used this often. */
+const useMilliseconds = 60_000
 
 /** The service's store, or `undefined` if caches are off. All loaders share its names and its size cap. */
-export function openDiskStore(context: { cacheFolder: string | undefined; cacheSize: number }): DiskStore | undefined {
-  if (context.cacheFolder === undefined) return undefined
-  const { crc32 } = require('node:zlib') as typeof import('node:zlib')
-  const folder = join(context.cacheFolder, 'loadline-store')
-  const folders = [dirname(folder), folder]
-  const reserve = quotaOf(folder, context.cacheSize)
-  let isTrusted = false
+export const openDiskStore: (settings: CacheSettings) => DiskStore | undefined = openStore
 
-  function get(name: string): Buffer | undefined {
-    let bytes: Buffer | undefined
-    try {
-      if (!trust()) return undefined
-      const id = digest(name)
-      const path = entryPath(folder, id)
-      // A miss is common, and an exception costs more than this look.
-      if (!statSync(path, { throwIfNoEntry: false })) return undefined
-      const entry = readFileSync(path)
-      const kept = entry.subarray(headerSize)
-      if (!headerOf(id, [kept]).equals(entry.subarray(0, headerSize))) return undefined
-      bytes = kept
-      const now = Date.now() / 1000
-      utimesSync(path, now, now)
-    } catch {
-      // On a read-only disk the entry is still good, though its use cannot be recorded.
-    }
-    return bytes
+export function openStore({ cacheFolder, cacheSize }: CacheSettings): Store | undefined {
+  return cacheFolder === undefined ? undefined : new Store(cacheFolder, cacheSize)
+}
+
+const idOf = (name: string): string =>
+  [formatVersion, ~formatVersion].map((seed) => (fingerprint(name, seed) >>> 0).toString(16).padStart(8, '0')).join('')
+
+/** Ends where the entry's bytes may start, aligned. */
+function headOf(name: string): Buffer {
+  const size = sumSize + Buffer.byteLength(name) + 1
+  const head = Buffer.alloc(size + (-size & 7))
+  head.write(`${name}\n`, sumSize)
+  return head
+}
+
+export class Store implements DiskStore {
+  readonly #folder: string
+  readonly #quota: ReturnType<typeof quotaOf>
+  #isTrusted = false
+
+  constructor(cacheFolder: string, size: number) {
+    this.#folder = join(cacheFolder, 'loadline-store')
+    this.#quota = quotaOf(this.#folder, size)
   }
 
-  function set(name: string, ...parts: Uint8Array[]): void {
+  get(name: string): Buffer | undefined {
+    const path = this.use(name, undefined, 0)
+    const entry = path ? orNothing(() => fs.readFileSync(path)) : undefined
+    const head = headOf(name)
+    if (!entry?.subarray(sumSize, head.length).equals(head.subarray(sumSize))) return undefined
+    return entry.readDoubleLE() === checksum(entry.subarray(sumSize)) ? entry.subarray(head.length) : undefined
+  }
+
+  set(name: string, ...parts: Uint8Array[]): void {
+    const entry = Buffer.concat([headOf(name), ...parts])
+    entry.writeDoubleLE(checksum(entry.subarray(sumSize)))
+    this.#write(name, entry.length, (path) => fs.writeFileSync(path, entry, { mode: 0o600 }))
+  }
+
+  /** The path of an entry that exists, unless it has the size `known`. It counts as used, and so is evicted late. */
+  use(name: string, known?: number, every = useMilliseconds): string | undefined {
+    const path = entryPath(this.#folder, idOf(name))
+    // A miss is common, and an exception costs more than this look.
+    const stats = orNothing(() => (this.#trust() ? fs.statSync(path, { throwIfNoEntry: false }) : undefined))
+    if (!stats || stats.size === known) return undefined
+    const now = Date.now()
+    // On a read-only disk the entry is still good, though its use cannot be recorded.
+    if (now - stats.mtimeMs >= every) orNothing(() => fs.utimesSync(path, now / 1000, now / 1000))
+    return path
+  }
+
+  /** Adds to an entry that checks its own content, and returns where the parts start if they were all written. */
+  append(name: string, parts: Uint8Array[]): number | undefined {
+    const size = parts.reduce((sum, { length }) => sum + length, 0)
+    return this.#write(name, size, (path) => {
+      const descriptor = fs.openSync(path, 'a', 0o600)
+      try {
+        const start = fs.fstatSync(descriptor).size
+        return fs.writevSync(descriptor, parts) === size ? start : undefined
+      } finally {
+        fs.closeSync(descriptor)
+      }
+    })
+  }
+
+  /** Makes an entry that is a folder, which somebody else fills. Call `recount` when they have. */
+  addFolder(name: string): void {
+    this.#write(name, 1, (path) => fs.mkdirSync(path, { recursive: true, mode: 0o700 }))
+  }
+
+  recount(name: string): void {
+    orNothing(() => this.#quota.recount(idOf(name)))
+  }
+
+  #write<T>(name: string, size: number, write: (path: string) => T): T | undefined {
     try {
-      if (!trust()) create()
-      if (!trust()) return
-      const id = digest(name)
-      const entry = Buffer.concat([headerOf(id, parts), ...parts])
-      if (reserve(id, entry.length)) writeFileSync(entryPath(folder, id), entry, { mode: 0o600 })
+      if (!this.#trust()) this.#create()
+      const id = idOf(name)
+      return this.#trust() && this.#quota.reserve(id, size) ? write(entryPath(this.#folder, id)) : undefined
     } catch {
       // The folder may have been deleted. The next call looks again.
-      isTrusted = false
+      this.#isTrusted = false
+      return undefined
     }
   }
 
-  function headerOf(id: string, parts: readonly Uint8Array[]): Buffer {
-    const header = Buffer.alloc(headerSize)
-    // zlib starts its sum afresh when it is given no memory.
-    const checksum = parts.reduce((sum, part) => (part.length > 0 ? crc32(part, sum) : sum), crc32(id))
-    header.writeUInt32LE(formatVersion, 0)
-    header.writeUInt32LE(checksum, 4)
-    return header
-  }
-
-  function create(): void {
-    for (const one of folders) {
-      mkdirSync(one, { recursive: true, mode: 0o700 })
-      if (!isPrivate(one)) return
+  #create(): void {
+    for (const folder of [dirname(this.#folder), this.#folder]) {
+      fs.mkdirSync(folder, { recursive: true, mode: 0o700 })
+      if (!isPrivate(folder)) return
     }
   }
 
-  function trust(): boolean {
-    isTrusted ||= folders.every(isPrivate)
-    return isTrusted
+  #trust(): boolean {
+    this.#isTrusted ||= isPrivate(dirname(this.#folder)) && isPrivate(this.#folder)
+    return this.#isTrusted
   }
-
-  return { get, set }
 }
 
 /** Entries are run as code, so nobody else may be able to write them. Windows has no such owner and mode. */
 function isPrivate(folder: string): boolean {
-  const stats = statSync(folder, { throwIfNoEntry: false })
+  const stats = fs.statSync(folder, { throwIfNoEntry: false })
   if (!stats?.isDirectory()) return false
   return !process.geteuid || (stats.uid === process.geteuid() && (stats.mode & 0o022) === 0)
 }

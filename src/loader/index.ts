@@ -17,6 +17,7 @@ export {
   type ModuleRequest,
   type Platform,
   type RequestKind,
+  type RequestScope,
   typeByExtension,
   types,
   wantsContent,

@@ -2,7 +2,7 @@ import type { Basis } from '../files/basis.ts'
 import type { Disk } from '../files/disk.ts'
 import type { Packages } from '../files/packages.ts'
 import type { Tsconfigs } from '../files/tsconfig.ts'
-import type { Attributes, ModuleRequest, Platform, RequestKind } from '../protocol/messages.ts'
+import type { Attributes, ModuleRequest, Platform, RequestKind, RequestScope } from '../protocol/messages.ts'
 import type { Run } from '../protocol/plan.ts'
 import type { MapLayer } from '../protocol/source-text.ts'
 
@@ -13,6 +13,8 @@ export interface LoaderRequest extends ModuleRequest {
   attributes: Attributes
   /** A loader cannot change it: requests to the parent keep it. */
   readonly platform: Platform
+  /** The run that it is for, if any. Requests to the parent keep this too. */
+  readonly scope?: RequestScope
   data: unknown
 }
 
@@ -92,7 +94,7 @@ export interface LoaderContext {
   readonly run: Run
   /** Absolute path that entry points, and imports from modules that are not files, are resolved against. */
   readonly base: string
-  /** Absolute paths of the folders whose files a guest may load. It grows if the service was given no `root`. */
+  /** Absolute paths of the folders whose files may be loaded, unless a request's scope has a root of its own. It grows if the service was given no `root`. */
   readonly roots: readonly string[]
   /** Export conditions, beside `default` and the request's kind. */
   readonly conditions: readonly string[]

@@ -21,12 +21,16 @@ export interface Call {
   origin: number
   /** Which entry of which package a shared loader is serving as, or 0. Each has its own parent and bodies. */
   readonly route: number
+  /** The JSON of the `RequestScope` that it is for, or empty for a request of the service itself. */
+  readonly scope: string
+  /** Whether the program may have run, and written files, since the chain last looked at the disk. */
+  looksAfresh: boolean
 }
 
 export const noAttributes: Attributes = Object.freeze({})
 
 /** Checks a request from a host or, with the call that it is serving, from a loader. */
-export function toCall(request: ModuleRequest, serving?: Call): Call {
+export function toCall(request: ModuleRequest, serving?: Call, scope = serving?.scope ?? ''): Call {
   if (typeof request !== 'object' || request === null) throw invalid('A request', 'an object', request)
   const { specifier, referrer = null, kind = 'import', attributes } = request
   if (typeof specifier !== 'string') throw invalid('specifier', 'a string', specifier)
@@ -45,6 +49,8 @@ export function toCall(request: ModuleRequest, serving?: Call): Call {
     data: request.data === undefined ? null : encodeData(request.data),
     origin: serving ? serving.origin : 0,
     route: serving ? serving.route : 0,
+    scope,
+    looksAfresh: serving ? serving.looksAfresh : false,
   }
 }
 
@@ -74,20 +80,22 @@ export function edgeOf({ specifier, kind, attributes, platform }: Call): string 
 }
 
 /** The request that `edgeOf` named, without its data. */
-export function callFromEdge(referrer: string | null, edge: string): Call {
-  if (edge[0] !== '\0') return toCall({ referrer, specifier: edge })
+export function callFromEdge(referrer: string | null, edge: string, scope = ''): Call {
+  if (edge[0] !== '\0') return toCall({ referrer, specifier: edge }, undefined, scope)
   const end = edge.indexOf('\0', 1)
-  return toCall({
+  const request: ModuleRequest = {
     referrer,
     specifier: edge.slice(end + 1),
     kind: edge[1] === 'r' ? 'require' : 'import',
     platform: edge[2] === 'n' ? 'node' : 'sandbox',
     attributes: JSON.parse(edge.slice(3, end) || '{}'),
-  })
+  }
+  return toCall(request, undefined, scope)
 }
 
 /** The same for two requests exactly if they must have the same answer. */
-export const identityOf = (call: Call): string => `${call.referrer?.length} ${call.referrer}${edgeOf(call)}`
+export const identityOf = (call: Call): string =>
+  `${call.scope}${call.referrer?.length} ${call.referrer}${edgeOf(call)}`
 
 let lastReferrer: string | null = null
 let lastReferrerHash = 0
@@ -121,16 +129,30 @@ export interface Ask {
 }
 
 export function frameOf({ id, flags: wanted, call, known }: Ask, consumed = 0): ResolveFrame | ReadFrame {
-  const { referrer, specifier, data, origin } = call
+  const { referrer, specifier, data, origin, scope } = call
   const flags =
     wanted |
     (call.kind === 'require' ? Flag.Require : 0) |
     (call.platform === 'node' ? Flag.Node : 0) |
+    (call.looksAfresh ? Flag.Afresh : 0) |
     (call.route * Flag.Route)
   const attributes = call.attributes === noAttributes ? null : encodeData(call.attributes)
   return known
-    ? [Kind.Read, id, flags, referrer, specifier, attributes, data, origin, known.key, known.type, known.digest ?? '']
-    : [Kind.Resolve, id, flags, referrer, specifier, attributes, data, origin, consumed]
+    ? [
+        Kind.Read,
+        id,
+        flags,
+        referrer,
+        specifier,
+        attributes,
+        data,
+        origin,
+        scope,
+        known.key,
+        known.type,
+        known.digest ?? '',
+      ]
+    : [Kind.Resolve, id, flags, referrer, specifier, attributes, data, origin, scope, consumed]
 }
 
 export function askOf(frame: ResolveFrame | ReadFrame): Ask {
@@ -144,8 +166,10 @@ export function askOf(frame: ResolveFrame | ReadFrame): Ask {
     data: frame[6],
     origin: frame[7],
     route: (flags / Flag.Route) | 0,
+    scope: frame[8],
+    looksAfresh: (flags & Flag.Afresh) !== 0,
   }
   call.origin ||= originOf(call)
-  const known = frame[0] === Kind.Read ? { key: frame[8], type: frame[9], digest: frame[10] } : undefined
+  const known = frame[0] === Kind.Read ? { key: frame[9], type: frame[10], digest: frame[11] } : undefined
   return { id: frame[1], flags, call, known }
 }

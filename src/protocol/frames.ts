@@ -20,6 +20,8 @@ export enum Kind {
   Died,
   AddRoot,
   Events,
+  Release,
+  Save,
 }
 
 /** Bits of a frame's `flags`. */
@@ -46,8 +48,10 @@ export enum Flag {
   WithBasis = 512,
   /** Send the body's compiled form too. */
   Compile = 1024,
+  /** See `Call.looksAfresh`. */
+  Afresh = 2048,
   /** A request's route is counted in this unit. */
-  Route = 2048,
+  Route = 4096,
 }
 
 /** A body as its maker gave it, so that one passed on unread is neither decoded nor encoded. */
@@ -63,6 +67,7 @@ type CallFields = [
   attributes: EncodedData,
   data: EncodedData,
   origin: number,
+  scope: string,
 ]
 
 type ResultFields = [
@@ -87,7 +92,14 @@ export type ResolveFrame = [kind: Kind.Resolve, ...CallFields, consumed: number]
  */
 export type ReadFrame = [kind: Kind.Read, ...CallFields, key: string, type: string, digest: string]
 export type ResultFrame = [kind: Kind.Result, id: number, ...ResultFields]
-export type PrefetchedFrame = [kind: Kind.Prefetched, weight: number, ...ResultFields, referrer: string, edge: string]
+export type PrefetchedFrame = [
+  kind: Kind.Prefetched,
+  weight: number,
+  ...ResultFields,
+  referrer: string,
+  edge: string,
+  scope: string,
+]
 export type FailureFrame = [kind: Kind.Failure, id: number, error: EncodedData, basis: string]
 export type HostCallFrame = [kind: Kind.HostCall, id: number, name: string, args: EncodedData]
 export type HoldingFrame = [
@@ -101,6 +113,12 @@ export type HoldingFrame = [
 export type DiedFrame = [kind: Kind.Died, loader: string, how: string, cause: EncodedData, origins: EncodedData]
 /** Drops the bodies of some keys, or with `null` all. A host says how many bodies it took in since its last one. */
 export type InvalidateFrame = [kind: Kind.Invalidate, filesChanged: 0 | 1, keys: EncodedData, bodiesReceived: number]
+
+/**
+ * A scope has been closed. The bodies that were made for it go, but for those `kept`, and so do those `dropped`.
+ * A host names only the second kind, since its session knows what it has.
+ */
+export type ReleaseFrame = [kind: Kind.Release, scope: string, dropped: EncodedData, kept: EncodedData]
 
 export type Frame =
   | ResolveFrame
@@ -117,6 +135,7 @@ export type Frame =
   /** Goes just before a body, with that body's compiled form beside it. No loader can send it. */
   | [kind: Kind.Compiled]
   | InvalidateFrame
+  | ReleaseFrame
   | HostCallFrame
   | [kind: Kind.HostReturn, id: number, value: EncodedData]
   /** Which of this thread's loaders holds the request that began as `origin`? */
@@ -124,6 +143,8 @@ export type Frame =
   | HoldingFrame
   | DiedFrame
   | [kind: Kind.AddRoot, folder: string]
+  /** The host is about to end, and waits until the thread has nothing unsaved. */
+  | [kind: Kind.Save]
   /** Asks for the trace events so far, and comes back with them as JSON. */
   | [kind: Kind.Events, json: string]
 

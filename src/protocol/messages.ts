@@ -21,6 +21,16 @@ export interface ModuleRequest {
   data?: unknown
 }
 
+/** One run of a guest, or whatever else a host has opened a scope for. */
+export interface RequestScope {
+  /** No other scope has the same. */
+  readonly id: string
+  /** What the host calls it, such as a tenant's name. */
+  readonly name: string | undefined
+  /** The folder that it is confined to, if not the service's root. */
+  readonly root: string | undefined
+}
+
 /** What the service answers. */
 export interface ResolvedModule {
   /** The module's identity. Usually a URL. */

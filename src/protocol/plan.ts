@@ -59,6 +59,8 @@ export interface ChainSettings {
   hostFunctions: readonly string[]
   /** Whether the `loadline` field of package.json is obeyed. */
   packageLoaders: boolean
+  /** Whether answers may come from earlier runs. */
+  isWarm: boolean
   /** The most prefetches in flight. */
   prefetchWidth: number
   /** Whether the host is a server, which stands for the chains of its clients and keeps no module map. */
@@ -91,6 +93,8 @@ export enum Status {
   /** Set by the thread's first code. */
   HasBooted,
   HasCloseHook,
+  /** It has learned something that is not on disk yet. */
+  HasUnsaved,
   /** It has a child process, which it must be given time to collect. */
   HasProcess,
   /** Hosts other than the owner. */

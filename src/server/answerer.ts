@@ -1,6 +1,8 @@
+import { resolve } from 'node:path'
 import { nodeConditions } from '../config/environment.ts'
 import { fact, sideFilesIn } from '../files/basis.ts'
-import { askOf, type Call, toCall } from '../protocol/call.ts'
+import { contains, isSecret, realPath } from '../files/paths.ts'
+import { askOf, type Call, checkLength, toCall } from '../protocol/call.ts'
 import { decodeData, encodeThrown } from '../protocol/data.ts'
 import { changedKeyError, LoaderError } from '../protocol/errors.ts'
 import { Flag, type Frame, Kind, type ReadFrame, type ResolveFrame } from '../protocol/frames.ts'
@@ -26,16 +28,17 @@ export function createAnswerer(options: ServiceOptions, budget: number) {
         loaders: finish ? ['loadline:typescript', ...loaders] : loaders,
         conditions: isNode ? [...nodeConditions(), ...conditions] : conditions,
       })
-      configuration.settings.isServed = true
+      Object.assign(configuration.settings, { isServed: true, isWarm: false })
       return lanesOf(configuration, budget)
     })
 
   /** Replies once, with a result or a failure. */
   async function answer(frame: Question, finish: boolean, notBefore: number, reply: Reply): Promise<void> {
     try {
-      const { referrer, specifier, kind, attributes, platform, data } = askOf(frame).call
+      const { referrer, specifier, kind, attributes, platform, data, scope } = askOf(frame).call
       // Made anew, so that it is checked and has no route. The `node` platform would lift the confinement.
-      const call = toCall({ referrer, specifier, kind, attributes, data: decodeData(data), platform: 'sandbox' })
+      const request = { referrer, specifier, kind, attributes, data: decodeData(data), platform: 'sandbox' } as const
+      const call = toCall(request, undefined, scope && narrowed(scope, root))
       await chainFor(platform === 'node', finish).use(call, (lane) => answerIn(lane, frame, call, notBefore, reply))
     } catch (thrown) {
       const error =
@@ -51,6 +54,19 @@ export function createAnswerer(options: ServiceOptions, budget: number) {
     warm: () => chainFor(false, true).warm(),
     close: () => Promise.all(Array.from(chains.values(), (lanes) => lanes.close())),
   }
+}
+
+/** A client's scope can only confine it further. A root that is not inside the server's means nothing here. */
+function narrowed(scope: string, serverRoot: string): string {
+  checkLength('scope', scope)
+  const { id, name, root } = JSON.parse(scope)
+  const real = typeof root === 'string' ? realPath(resolve(serverRoot, root)) : undefined
+  const isInside = real !== undefined && contains(serverRoot, real) && !isSecret(real.slice(serverRoot.length))
+  return JSON.stringify({
+    id: String(id),
+    name: name === undefined ? name : String(name),
+    root: isInside ? real : undefined,
+  })
 }
 
 /** A body too is asked for through the whole chain, so that no client reads what only another could resolve. */

@@ -43,6 +43,7 @@ export class Lane {
 
   constructor(configuration: Configuration) {
     this.#requests = new Requests(configuration.host, passingOn, ownThreads(configuration), supervise)
+    this.#requests.liveThreads()
     this.#timeout = configuration.settings.timeout
   }
 

@@ -26,6 +26,12 @@ export class EntryRoots {
     return root
   }
 
+  /** The root of a scope whose first request this is. It adds nothing to the service's. */
+  rootFor({ referrer, specifier }: Call): string {
+    const file = this.#fileOf(referrer ?? specifier)
+    return findRoot(file ? dirname(file) : this.#settings.base)
+  }
+
   #fileOf(name: string): string | undefined {
     const isUrl = name.startsWith('file:')
     if (!isUrl && /^[\w+.-]{2,}:|^[^./\\]*$/.test(name)) return undefined

@@ -1,8 +1,8 @@
 import { isAbsolute } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { type Basis, namesIn, sideFilesIn } from '../files/basis.ts'
+import { type Basis, sideFilesIn } from '../files/basis.ts'
 import { pathOfKey } from '../files/paths.ts'
-import { edgeOf, formOf } from '../protocol/call.ts'
+import { type Call, edgeOf, formOf } from '../protocol/call.ts'
 import { decodeData, type EncodedData, encodeData } from '../protocol/data.ts'
 import {
   Flag,
@@ -17,6 +17,13 @@ import type { Delivered } from '../protocol/plan.ts'
 import { NameTable } from '../system/name-table.ts'
 import type { Pending, Recipient } from './requests.ts'
 
+/** To whom a body has been handed out, as bits. */
+export enum User {
+  Nobody = 0,
+  Scope = 1,
+  Service = 2,
+}
+
 /** The chain's answer to one request. */
 export interface Edge {
   readonly key: string
@@ -26,14 +33,15 @@ export interface Edge {
   /** The request that it answers. */
   readonly referrer: string | null
   readonly name: string
+  readonly scope: string
   /** The answer that brought the key's body, which may be this one. */
   module: Edge | undefined
-  /** Only on the answer that brought it, like the next three. */
+  /** Only on the answer that brought it, like the next four. */
   body: Uint8Array | undefined
   compiled: Uint8Array | undefined
   readonly bodyBasis: Basis
-  /** Whether its body has been handed out. */
-  isUsed: boolean
+  usedBy: User
+  isDropped: boolean
   /** Above 0 while it is a prefetched answer that nobody has asked for. */
   weight: number
 }
@@ -47,27 +55,34 @@ export const toKey = (name: string): string => (isAbsolute(name) ? pathToFileURL
 export class ModuleMap implements Recipient<Edge> {
   /** Flags for every request. */
   readonly wants: number = 0
-  size = 0
   /** Prefetched weight that nobody has asked for. */
   unconsumed = 0
   /** By form and key, the answer that brought the body. */
-  #modules = new NameTable<Edge | undefined>()
-  #edges = new NameTable<Edge | undefined>()
+  #modules = new NameTable<Edge>()
+  /** The answers of the service itself, and of each open scope. */
+  readonly #edges = new Map([['', new NameTable<Edge>()]])
   /** Counts invalidations. What the chain began in an earlier generation may be stale, and is ignored. */
   #generation = 0
   /** In this generation, and from these threads. */
   #bodiesReceived = 0
   /** Prefetched weight that has been asked for since the chain was last told. */
   #consumed = 0
+  /** Bodies that came too late for their request or their scope. */
+  readonly #strays: Edge[] = []
   /** The compiled form of the body that comes next. */
   #nextCompiled: Uint8Array | undefined
 
-  get edgeCount(): number {
-    return this.#edges.size
+  get size(): number {
+    return this.#modules.size
   }
 
-  edge(referrer: string | null, name: string): Edge | undefined {
-    return this.#edges.get(referrer, name)
+  /** `undefined` for a scope that is not open. */
+  edgeCount(scope: string): number | undefined {
+    return this.#edges.get(scope)?.size
+  }
+
+  edge(call: Call): Edge | undefined {
+    return this.#edges.get(call.scope)?.get(call.referrer, edgeOf(call))
   }
 
   /** The answer that brought the body of a module. */
@@ -76,12 +91,12 @@ export class ModuleMap implements Recipient<Edge> {
   }
 
   lacksBody(edge: Edge): boolean {
-    return (edge.flags & Flag.HasBody) !== 0 && !this.#moduleOf(edge)
+    return (edge.flags & Flag.HasBody) !== 0 && !this.moduleOf(edge)
   }
 
   toResult(edge: Edge, withBody: boolean): ResolvedModule {
-    const module = this.#moduleOf(edge)
-    if (module && withBody) module.isUsed = true
+    const module = this.moduleOf(edge)
+    if (module && withBody) module.usedBy |= edge.scope ? User.Scope : User.Service
     const body = withBody ? module?.body : undefined
     const { key } = edge
     const { type } = module ?? edge
@@ -106,7 +121,7 @@ export class ModuleMap implements Recipient<Edge> {
   delivered(): Delivered {
     this.#consumed = this.#bodiesReceived = 0
     this.#nextCompiled = undefined
-    const recent = this.#modules.values.slice(-recentBodies).filter((module) => module !== undefined)
+    const recent = this.#modules.values().slice(-recentBodies)
     const forms = recent.map(({ flags }) => formOf(flags))
     return { generation: this.#generation, forms, keys: recent.map(({ key }) => key) }
   }
@@ -114,43 +129,60 @@ export class ModuleMap implements Recipient<Edge> {
   take(frame: Frame, body: Uint8Array | undefined, pending: Pending | undefined): Edge | undefined {
     const compiled = this.#nextCompiled
     this.#nextCompiled = frame[0] === Kind.Compiled ? body : undefined
-    if (frame[0] === Kind.Covered) return pending && this.edge(pending.call.referrer, edgeOf(pending.call))
+    if (frame[0] === Kind.Covered) return pending && this.edge(pending.call)
     if ((frame[0] !== Kind.Result && frame[0] !== Kind.Prefetched) || frame[9] !== this.#generation) return undefined
-    const edge = newEdge(frame, pending)
+    const edge = newEdge(frame, pending?.call)
     // The chain sends a body only once, so even a late one is kept.
-    if (body) this.#addBody(edge, body, compiled)
+    if (body) {
+      this.#bodiesReceived++
+      this.#addBody(edge, body, compiled)
+    }
+    const edges = this.#edges.get(edge.scope)
+    if (body && (!edges || edge.name === '')) this.#strays.push(edge)
     if (frame[0] === Kind.Prefetched) this.unconsumed += edge.weight
     else if (!pending || pending.flags & Flag.Layers) return edge
-    const standing = this.edge(edge.referrer, edge.name)
+    const standing = edges?.get(edge.referrer, edge.name)
     // An answer that was only prefetched gives way to one that was asked for.
-    const loser = standing && (standing.weight === 0 || edge.weight > 0) ? edge : standing
+    const loser = !edges || (standing && (standing.weight === 0 || edge.weight > 0)) ? edge : standing
     if (loser) this.consume(loser)
     if (loser === edge) return standing
-    this.#edges.set(edge.referrer, edge.name, edge)
+    edges?.set(edge.referrer, edge.name, edge)
     return edge
+  }
+
+  /** Takes an answer that did not come from the chain. */
+  addKnown(call: Call, { key, type, flags }: Pick<Edge, 'key' | 'type' | 'flags'>): Edge {
+    const edge = newEdge([Kind.Result, 0, flags, key, type, null, '', '', '', 0], call)
+    this.#edges.get(call.scope)?.set(edge.referrer, edge.name, edge)
+    return edge
+  }
+
+  /** Takes the body that the answer to a call lacks, and returns its module. */
+  addKnownBody(call: Call, { key, type, flags }: Edge, body: Uint8Array, bodyBasis: Basis): Edge {
+    const module = newEdge([Kind.Result, 0, flags, key, type, null, '', '', bodyBasis, 0], call)
+    this.#addBody(module, body, undefined)
+    return module
   }
 
   /** The keys of the modules, and of their side files. */
   sources(): string[] {
-    return [...new Set(this.#allModules().flatMap(({ key, bodyBasis }) => [key, ...sideFilesIn(bodyBasis).map(toKey)]))]
+    return [
+      ...new Set(this.#modules.values().flatMap(({ key, bodyBasis }) => [key, ...sideFilesIn(bodyBasis).map(toKey)])),
+    ]
   }
 
   /** The keys that are made from these, with a query or as a side file, and all that import those. */
   dependentsOf(changed: readonly string[]): Set<string> {
-    const names = new Set(changed)
-    const paths = new Set(changed.map(pathOfKey))
-    const isChanged = (key: string): boolean => names.has(key) || names.has(key.replace(/[?#].*/s, ''))
-    const restsOnChanged = ({ bodyBasis }: Edge): boolean =>
-      namesIn(bodyBasis).some((name) => paths.has(name) || isChanged(name))
+    const isChanged = changedBy(changed)
     // A module outlives the edges to it, which go when its importers are dropped.
-    const modules = this.#allModules()
+    const modules = this.#modules.values()
     const importers = new Map<string, string[]>(modules.map(({ key }) => [key, []]))
     for (const { key, referrer } of this.#allEdges()) {
       if (!importers.has(key)) importers.set(key, [])
       if (referrer !== null) importers.get(key)?.push(referrer)
     }
-    const derived = new Set(modules.filter(restsOnChanged).map(({ key }) => key))
-    const keys = new Set([...importers.keys()].filter((key) => isChanged(key) || derived.has(key)))
+    const derived = new Set(modules.filter(isChanged).map(({ key }) => key))
+    const keys = new Set([...importers.keys()].filter((key) => derived.has(key) || isChanged({ key, bodyBasis: '' })))
     // A set's iterator visits what is added meanwhile.
     for (const key of keys) for (const importer of importers.get(key) ?? []) keys.add(importer)
     return keys
@@ -159,15 +191,13 @@ export class ModuleMap implements Recipient<Edge> {
   /** Drops these modules with every answer from or to them, and all that was prefetched and never asked for. */
   invalidate(keys: ReadonlySet<string>, filesChanged: boolean): InvalidateFrame {
     const dropped = new Set(keys)
-    for (const module of this.#allModules()) {
-      if (module.isUsed && !keys.has(module.key)) continue
+    for (const module of this.#modules.values()) {
+      if (module.usedBy && !keys.has(module.key)) continue
       dropped.add(module.key)
-      this.#modules.set(formOf(module.flags), module.key, undefined)
-      module.body = module.compiled = undefined
-      this.size--
+      this.drop(module)
     }
-    for (const { referrer, name, key, weight } of this.#allEdges()) {
-      if (weight > 0 || keys.has(key) || keys.has(referrer as string)) this.#edges.set(referrer, name, undefined)
+    for (const { referrer, name, key, weight, scope } of this.#allEdges()) {
+      if (weight > 0 || keys.has(key) || keys.has(referrer as string)) this.#edges.get(scope)?.delete(referrer, name)
     }
     const frame: InvalidateFrame = [
       Kind.Invalidate,
@@ -180,50 +210,69 @@ export class ModuleMap implements Recipient<Edge> {
     return frame
   }
 
+  drop(module: Edge): void {
+    this.#modules.delete(formOf(module.flags), module.key)
+    module.isDropped = true
+  }
+
+  openScope(scope: string): void {
+    this.#edges.set(scope, new NameTable())
+  }
+
+  /** Returns the modules that its answers led to. */
+  closeScope(scope: string): Edge[] {
+    const edges = this.#edges.get(scope)?.values() ?? []
+    this.#edges.delete(scope)
+    for (const edge of edges) this.consume(edge)
+    return [...edges.flatMap((edge) => this.moduleOf(edge) ?? []), ...this.#strays.splice(0)]
+  }
+
   clear(): void {
     this.#modules = new NameTable()
-    this.#edges = new NameTable()
-    this.size = 0
+    this.#edges.clear()
   }
 
   #addBody(edge: Edge, body: Uint8Array, compiled: Uint8Array | undefined): void {
-    this.#bodiesReceived++
-    if (this.#moduleOf(edge)) return
+    if (this.moduleOf(edge)) return
     edge.module = edge
     edge.body = body
     edge.compiled = compiled
     this.#modules.set(formOf(edge.flags), edge.key, edge)
-    this.size++
   }
 
-  #moduleOf(edge: Edge): Edge | undefined {
-    if (!edge.module?.body) edge.module = this.#modules.get(formOf(edge.flags), edge.key)
+  moduleOf(edge: Edge): Edge | undefined {
+    if (!edge.module || edge.module.isDropped) edge.module = this.#modules.get(formOf(edge.flags), edge.key)
     return edge.module
   }
 
   #allEdges(): Edge[] {
-    return this.#edges.values.filter((edge) => edge !== undefined)
-  }
-
-  #allModules(): Edge[] {
-    return this.#modules.values.filter((module) => module !== undefined)
+    return [...this.#edges.values()].flatMap((edges) => edges.values())
   }
 }
 
-function newEdge(frame: ResultFrame | PrefetchedFrame, pending: Pending | undefined): Edge {
+/** Whether a module is one of these keys, with any query, or rests on one. */
+export function changedBy(changed: readonly string[]): (module: Pick<Edge, 'key' | 'bodyBasis'>) => boolean {
+  const names = new Set(changed.flatMap((key) => [key, pathOfKey(key)]))
+  const isNamed = (name: string): boolean => names.has(name) || names.has(name.replace(/[?#].*/s, ''))
+  return ({ key, bodyBasis }) => isNamed(key) || sideFilesIn(bodyBasis).some(isNamed)
+}
+
+function newEdge(frame: ResultFrame | PrefetchedFrame, call: Call | undefined): Edge {
   const isPrefetched = frame[0] === Kind.Prefetched
   return {
     flags: frame[2],
     key: frame[3],
     type: frame[4],
     data: frame[5],
-    referrer: isPrefetched ? frame[10] : (pending?.call.referrer ?? null),
-    name: isPrefetched ? frame[11] : pending ? edgeOf(pending.call) : '',
+    referrer: isPrefetched ? frame[10] : (call?.referrer ?? null),
+    name: isPrefetched ? frame[11] : call ? edgeOf(call) : '',
+    scope: isPrefetched ? frame[12] : (call?.scope ?? ''),
     module: undefined,
     body: undefined,
     compiled: undefined,
     bodyBasis: frame[8],
-    isUsed: false,
+    usedBy: User.Nobody,
+    isDropped: false,
     weight: isPrefetched ? frame[1] : 0,
   }
 }

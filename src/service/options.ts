@@ -2,7 +2,7 @@ import { realpathSync, statSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { endAtRemote, toPlans } from '../config/entries.ts'
-import { cacheFolder, nodeConditions } from '../config/environment.ts'
+import { cacheFolder, defaultCacheSize, nodeConditions } from '../config/environment.ts'
 import { badArgument } from '../protocol/errors.ts'
 import {
   allOptional,
@@ -58,25 +58,34 @@ export function configure(options: ServiceOptions): Configuration {
   const { timeout = 30_000, loaderMemoryLimit: heap = 1024 * megabyte } = options
   for (const [name, value] of Object.entries(host)) checkOption(`host.${name}`, value, functionRule)
   const root = options.root === undefined ? undefined : checkFolder('root', options.root)
+  const folder = cacheFolder(options.cache)
   return {
     threads: assignThreads([
       ...endAtRemote(loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`))),
       [shippedPlan('default')],
     ]),
     settings: {
-      run: { id: Math.random().toString(36).slice(2), program: programId() },
+      run: {
+        id: Math.random().toString(36).slice(2),
+        // Its clock takes a millisecond to load, and only a loader thread asks.
+        get program() {
+          return programId()
+        },
+      },
       base: root ?? process.cwd(),
       roots: root ? [root] : [],
       rootPackage: options.rootPackage === undefined ? undefined : checkFolder('rootPackage', options.rootPackage),
       conditions,
       nodeConditions: nodeConditions(),
-      cacheFolder: cacheFolder(options.cache),
-      cacheSize: options.cacheSize ?? 512 * megabyte,
+      cacheFolder: folder,
+      cacheSize: options.cacheSize ?? defaultCacheSize,
       timeout,
       heapMegabytes: Math.ceil(heap / megabyte),
       trace,
       hostFunctions: Object.keys(host),
       packageLoaders,
+      // A user's hook runs for every request that reaches it, and a trace is to show the chain at work.
+      isWarm: folder !== undefined && loaders.length === 0 && !trace,
       // For a remote chain, each lot costs a round trip over the network.
       prefetchWidth: 'remote' in Object(loaders.at(-1)) ? 512 : 128,
     },
@@ -95,7 +104,7 @@ const resolveRules: OptionRules<ResolveOptions> = allOptional({
 
 export const checkResolveOptions = (options: ResolveOptions): unknown => checkOptions(options, resolveRules)
 
-function checkFolder(name: string, root: string | URL): string {
+export function checkFolder(name: string, root: string | URL): string {
   const path = String(root).startsWith('file:') ? fileURLToPath(root) : resolve(String(root))
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(path)
   throw badArgument(`${name} must be a folder, and ${path} is not one`)

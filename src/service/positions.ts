@@ -2,10 +2,12 @@ import type { SourceMapInput, TraceMap } from '@jridgewell/trace-mapping'
 import { callFromEdge } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
 import { type MapLayer, sourceMapUrl } from '../protocol/source-text.ts'
-import type { Edge, ModuleMap } from './module-map.ts'
+import type { Edge } from './module-map.ts'
 import type { LoaderService, Position } from './types.ts'
 
 const library = () => require('@jridgewell/trace-mapping') as typeof import('@jridgewell/trace-mapping')
+
+type Resolve = LoaderService['resolveSync']
 
 interface Step {
   readonly map: TraceMap
@@ -15,21 +17,17 @@ interface Step {
 
 /** Follows a position back through every transform of a module. No map is read until a position in it is wanted. */
 export class Positions {
-  readonly #map: ModuleMap
-  readonly #resolveSync: LoaderService['resolveSync']
   readonly #askForLayers: (module: Edge) => MapLayer[]
   readonly #steps = new WeakMap<Edge, Step[]>()
 
-  constructor(map: ModuleMap, resolveSync: LoaderService['resolveSync'], askForLayers: (module: Edge) => MapLayer[]) {
-    this.#map = map
-    this.#resolveSync = resolveSync
+  constructor(askForLayers: (module: Edge) => MapLayer[]) {
     this.#askForLayers = askForLayers
   }
 
-  original(position: Position): Position | undefined {
-    const module = this.#map.module(position.key)
+  /** `resolveSync` is the asker's own, and fetches the maps that are files. */
+  original(position: Position, module: Edge | undefined, resolveSync: Resolve): Position | undefined {
     let current: Position | undefined
-    for (const { map, keys } of module ? this.#stepsOf(module) : []) {
+    for (const { map, keys } of module ? this.stepsOf(module, resolveSync) : []) {
       // A tool that read its input's map has already led all the way back.
       if (current && current.key !== position.key && keys.includes(current.key)) break
       const { line, column } = current ?? position
@@ -49,10 +47,10 @@ export class Positions {
   }
 
   /** Through the chain, so that a map is found wherever its module was, under the same confinement. */
-  #fetch(url: string, module: Edge): { key: string; json: string } {
+  #fetch(url: string, module: Edge, resolveSync: Resolve): { key: string; json: string } {
     const { platform } = callFromEdge(null, module.name)
     const specifier = /^(\.{0,2}\/|[a-z][\w+.-]*:)/i.test(url) ? url : `./${url}`
-    const { key, body } = this.#resolveSync({
+    const { key, body } = resolveSync({
       referrer: module.key,
       specifier,
       platform,
@@ -61,7 +59,7 @@ export class Positions {
     return { key, json: new TextDecoder().decode(body) }
   }
 
-  #stepsOf(module: Edge): Step[] {
+  stepsOf(module: Edge, resolveSync: Resolve): Step[] {
     const { key } = module
     let steps = this.#steps.get(module)
     if (steps) return steps
@@ -70,7 +68,8 @@ export class Positions {
     this.#steps.set(module, steps)
     try {
       for (const layer of this.#layersOf(module)) {
-        const { key: base, json } = 'url' in layer ? this.#fetch(layer.url, module) : { key, json: layer.json }
+        const { key: base, json } =
+          'url' in layer ? this.#fetch(layer.url, module, resolveSync) : { key, json: layer.json }
         steps.push(toStep(json, base.startsWith('data:') ? key : base, key))
       }
     } catch {

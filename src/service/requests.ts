@@ -77,9 +77,9 @@ export const closedError = (call: Call): LoaderError =>
 
 export class Requests<Answer = unknown> {
   readonly hostFunctions: HostFunctions
-  /** Absent from a fault until the next request. */
+  /** Absent until they are needed, and from a fault until the next request. */
   threads: ChainThreads | undefined
-  restarts = 0
+  starts = 0
   blockingWaits = 0
   readonly #recipient: Recipient<Answer>
   readonly #connect: Connect
@@ -108,7 +108,6 @@ export class Requests<Answer = unknown> {
     this.#recipient = recipient
     this.#connect = connect
     this.#supervise = supervise
-    this.threads = this.#newThreads()
   }
 
   get size(): number {
@@ -236,7 +235,7 @@ export class Requests<Answer = unknown> {
   }
 
   liveThreads(): ChainThreads {
-    if (!this.threads) this.restarts++
+    if (!this.threads) this.starts++
     this.threads ??= this.#newThreads()
     return this.threads
   }

@@ -1,5 +1,5 @@
 // The service: it answers from the module map, and asks the chain for what that lacks.
-import { type Call, callFromEdge, edgeOf, toCall } from '../protocol/call.ts'
+import { type Call, callFromEdge, toCall } from '../protocol/call.ts'
 import { decodeData } from '../protocol/data.ts'
 import { LoaderError, refusal } from '../protocol/errors.ts'
 import { Flag, Kind } from '../protocol/frames.ts'
@@ -9,23 +9,29 @@ import { checkOption } from '../protocol/options.ts'
 import type { MapLayer } from '../protocol/source-text.ts'
 import { now } from '../system/clock.ts'
 import { digest } from '../system/hash.ts'
+import { answersFrom } from '../warm/answers.ts'
+import { Memory } from '../warm/memory.ts'
+import { type Answers, compiling } from './answers.ts'
 import { EntryRoots } from './entry-roots.ts'
 import { type Edge, ModuleMap, toKey } from './module-map.ts'
 import { type Configuration, checkResolveOptions, configure } from './options.ts'
 import { Positions } from './positions.ts'
 import { closedError, Pending, Requests } from './requests.ts'
+import { Scopes } from './scopes.ts'
 import { supervise } from './supervisor.ts'
-import { type Connect, ownThreads } from './threads.ts'
+import type { Connect } from './threads.ts'
 import { recording } from './tracing.ts'
 import type { LoaderService, ResolveOptions, ServiceOptions, SharedChain } from './types.ts'
 
+// A warm run needs neither.
+const threads = () => require('./threads.ts') as typeof import('./threads.ts')
 const sharing = () => require('../sharing/hosts.ts') as typeof import('../sharing/hosts.ts')
 
 /** Starts the loader threads and returns at once. An idle service uses no CPU and does not keep the process alive. */
 export function createLoaderService(options: ServiceOptions = {}): LoaderService {
   if (options?.shared !== undefined) return openService(sharing().join(options))
   const configuration = configure(options)
-  return openService({ options, configuration, connect: ownThreads(configuration) })
+  return openService({ options, configuration, connect: (...host) => threads().ownThreads(configuration)(...host) })
 }
 
 export interface ServiceSetup {
@@ -37,15 +43,28 @@ export interface ServiceSetup {
 }
 
 export function openService({ options, configuration, connect, map = new ModuleMap() }: ServiceSetup): LoaderService {
+  const { settings } = configuration
   const requests = new Requests<Edge>(configuration.host, map, connect, supervise)
-  const positions = new Positions(map, resolveSync, askForLayers)
-  const entryRoots = options.root === undefined ? new EntryRoots(configuration.settings) : undefined
+  const entryRoots = options.root === undefined ? new EntryRoots(settings) : undefined
   const counts = { requests: 0, prefetched: 0 }
+  const plain: Answers = { answerSync, answer, layersOf }
+  // Whoever wants every basis gets them from the chain.
+  const memory = settings.isWarm && !map.wants ? new Memory(settings) : undefined
+  const traced = settings.trace ? recording(plain, map, requests) : undefined
+  const uncompiled = memory ? answersFrom(memory, map, plain) : (traced ?? plain)
+  const compiled = compiling(uncompiled, map, settings)
+  const answers: Answers = {
+    layersOf: uncompiled.layersOf,
+    answerSync: (call, options) => (options?.compile ? compiled : uncompiled).answerSync(call, options),
+    answer: (call, options) => (options?.compile ? compiled : uncompiled).answer(call, options),
+  }
+  const positions = new Positions(answers.layersOf)
+  if (!memory || memory.reader.isEmpty) requests.liveThreads()
+  let scopes: Scopes | undefined
   let offer: { handle(): SharedChain; withdraw(): void } | undefined
   let closing: Promise<void> | undefined
 
-  function resolveSync(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
-    const call = begin(request, options)
+  function answerSync(call: Call, options?: ResolveOptions): ResolvedModule {
     const withBody = options?.body !== false
     const giveUpAt = options?.maxWait && now() + options.maxWait
     let edge = lookUp(call)
@@ -60,8 +79,7 @@ export function openService({ options, configuration, connect, map = new ModuleM
     return finish(edge, withBody)
   }
 
-  async function resolve(request: ModuleRequest, options?: ResolveOptions): Promise<ResolvedModule> {
-    const call = begin(request, options)
+  async function answer(call: Call, options?: ResolveOptions): Promise<ResolvedModule> {
     const withBody = options?.body !== false
     const giveUpAt = options?.maxWait && now() + options.maxWait
     let edge = lookUp(call)
@@ -75,11 +93,14 @@ export function openService({ options, configuration, connect, map = new ModuleM
     return finish(edge, withBody)
   }
 
-  function begin(request: ModuleRequest, options: ResolveOptions | undefined): Call {
+  function begin(request: ModuleRequest, options?: ResolveOptions, scope?: string): Call {
     counts.requests++
     try {
       if (options !== undefined) checkResolveOptions(options)
-      return toCall(request)
+      const call = toCall(request, undefined, scope ?? '')
+      const root = scope === undefined ? entryRoots?.admit(call) : undefined
+      if (root) requests.threads?.send([Kind.AddRoot, root])
+      return call
     } catch (error) {
       if (!(error instanceof LoaderError)) throw error
       throw Object.assign(error, { specifier: request?.specifier, referrer: request?.referrer })
@@ -90,18 +111,17 @@ export function openService({ options, configuration, connect, map = new ModuleM
     if (closing) throw closedError(call)
     // Prefetched answers wait on the bus, and so does word of a death that this request must not be blamed for.
     requests.pump()
-    const edge = map.edge(call.referrer, edgeOf(call))
+    const edge = map.edge(call)
     // Prefetch asks without `data`, so its answer is not the answer to a request that has some.
     return edge?.weight && call.data !== null ? undefined : edge
   }
 
   function ask(call: Call, known: Edge | undefined, options: ResolveOptions | undefined): Pending<Edge> {
-    if (closing) throw closedError(call)
-    if (map.edgeCount >= limits.serviceAnswers) {
-      throw refusal(call, 'ERR_LIMIT_EXCEEDED', `the service holds ${map.edgeCount} answers, which is its limit`)
+    const count = map.edgeCount(call.scope)
+    if (count === undefined) throw closedError(call)
+    if (count >= limits.serviceAnswers) {
+      throw refusal(call, 'ERR_LIMIT_EXCEEDED', `the service holds ${count} answers, which is its limit`)
     }
-    const root = entryRoots?.admit(call)
-    if (root) requests.threads?.send([Kind.AddRoot, root])
     const flags =
       map.wants |
       (options?.body === false ? 0 : Flag.WithBody) |
@@ -126,9 +146,9 @@ export function openService({ options, configuration, connect, map = new ModuleM
     return error
   }
 
-  function askForLayers({ referrer, name, key, type, body = new Uint8Array() }: Edge): MapLayer[] {
+  function layersOf({ referrer, name, scope, key, type, body = new Uint8Array() }: Edge): MapLayer[] {
     const { timeout } = configuration.settings
-    const pending = new Pending<Edge>(callFromEdge(referrer, name), Flag.Layers, timeout, {
+    const pending = new Pending<Edge>(callFromEdge(referrer, name, scope), Flag.Layers, timeout, {
       key,
       type,
       digest: digest(body),
@@ -142,6 +162,8 @@ export function openService({ options, configuration, connect, map = new ModuleM
     if (closing) return []
     const changed = names.map((name) => toKey(String(name)))
     requests.pump()
+    memory?.disk.doubt()
+    scopes?.keepMapsOf(changed)
     const dependents = map.dependentsOf(changed)
     // Loaders may hold a changed file that never reached the map.
     requests.invalidate(new Set([...dependents, ...changed]), true)
@@ -164,23 +186,28 @@ export function openService({ options, configuration, connect, map = new ModuleM
   }
 
   const { base: root, rootPackage, cacheFolder: cache = false } = configuration.settings
-  const service: LoaderService = {
+  const resolveSync: LoaderService['resolveSync'] = (request, options) =>
+    answers.answerSync(begin(request, options), options)
+  return {
     options: { ...options, root, ...(rootPackage && { rootPackage }), cache },
     resolveSync,
-    resolve,
+    resolve: async (request, options) => answers.answer(begin(request, options), options),
+    scope(given = {}) {
+      scopes ??= new Scopes({ begin, answers, map, requests, positions, entryRoots })
+      return scopes.open(given)
+    },
     invalidate,
     sources: () => map.sources(),
-    originalPosition: (position) => positions.original(position),
+    originalPosition: (position) => positions.original(position, map.module(position.key), resolveSync),
     statistics: () => ({
       ...counts,
       blockingWaits: requests.blockingWaits,
       modules: map.size,
-      restarts: requests.restarts,
+      restarts: Math.max(0, requests.starts - 1),
     }),
-    takeEvents: () => [],
+    takeEvents: () => traced?.takeEvents() ?? [],
     share,
     close,
     [Symbol.asyncDispose]: close,
   }
-  return configuration.settings.trace ? recording(service, map, requests) : service
 }

@@ -5,7 +5,7 @@ import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threa
 import type { Endpoint, Remote } from 'comlink'
 import { Bus, newBusMemory, prepareForBody, type Receiver } from '../bridge/bus.ts'
 import { Doorbell, newBellMemory } from '../bridge/doorbell.ts'
-import type { Frame } from '../protocol/frames.ts'
+import { type Frame, Kind } from '../protocol/frames.ts'
 import { type BusEnd, type Delivered, newWords, Status, type ThreadControl, type ThreadPlan } from '../protocol/plan.ts'
 import { now, within } from '../system/clock.ts'
 import { brokenReliance } from '../system/reliance.ts'
@@ -44,6 +44,13 @@ export interface ThreadsListener {
 /** Starts or finds the threads for a host that has these bodies already. */
 export type Connect = (delivered: Delivered, listener: ThreadsListener) => ChainThreads
 
+const saveMilliseconds = 100
+const running = new Set<ChainThreads>()
+
+function saveAll(): void {
+  for (const threads of running) threads.save()
+}
+
 /** The threads of a chain, joined by buses. They start together and are replaced together, so no link is ever mended. */
 export class ChainThreads {
   readonly all: readonly LoaderThread[]
@@ -64,6 +71,8 @@ export class ChainThreads {
       if (!this.#isDismissed) listener.receive(thread, frame, body)
     })
     this.#bell.listen(this.#isReady, this.#onRing)
+    if (running.size === 0) process.on('exit', saveAll)
+    running.add(this)
   }
 
   get isPrefetching(): boolean {
@@ -98,8 +107,18 @@ export class ChainThreads {
     await Promise.all(closable.map((thread) => thread.control((control) => control.close())))
   }
 
+  /** Has the first thread write what it has learned for later runs, which it otherwise does every few milliseconds. */
+  save(): void {
+    if (!Atomics.load(this.first.status, Status.HasUnsaved)) return
+    this.send([Kind.Save])
+    Atomics.wait(this.first.status, Status.HasUnsaved, 1, saveMilliseconds)
+  }
+
   /** Stops listening at once, and settles when the threads have ended. */
   async dismiss(isFaulty: boolean): Promise<void> {
+    if (!isFaulty) this.save()
+    running.delete(this)
+    if (running.size === 0) process.off('exit', saveAll)
     this.#isDismissed = true
     this.#bell.ring()
     await Promise.all(this.all.map((thread) => thread.end(isFaulty)))

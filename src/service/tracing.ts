@@ -1,8 +1,8 @@
-import { edgeOf, identityOf, originOf, toCall } from '../protocol/call.ts'
+import { type Call, identityOf, originOf } from '../protocol/call.ts'
 import { errorOf, maxEvents, type RequestEvent, type TraceEvent } from '../protocol/events.ts'
-import type { ModuleRequest, ResolvedModule } from '../protocol/messages.ts'
+import type { ResolvedModule } from '../protocol/messages.ts'
 import { sharedClock } from '../system/clock.ts'
-import { orNothing } from '../system/or-nothing.ts'
+import type { Answers } from './answers.ts'
 import type { ModuleMap } from './module-map.ts'
 import type { Requests } from './requests.ts'
 import type { LoaderService } from './types.ts'
@@ -10,23 +10,24 @@ import type { LoaderService } from './types.ts'
 type Outcome = { result: ResolvedModule } | { error: unknown }
 type Ending = (outcome: Outcome) => void
 
-/** The service, recording its requests. It is a wrapper so that a service that does not trace pays nothing. */
-export function recording(service: LoaderService, map: ModuleMap, requests: Requests): LoaderService {
+/** Answers that record their requests. It is a wrapper so that a service that does not trace pays nothing. */
+export function recording(
+  answers: Answers,
+  map: ModuleMap,
+  requests: Requests,
+): Answers & Pick<LoaderService, 'takeEvents'> {
   const now = sharedClock()
   const events: TraceEvent[] = []
   /** Requests whose promises have not settled, by identity. */
   const awaited = new Map<string, Ending>()
 
   /** Returns the function that ends the event. */
-  function begin(request: ModuleRequest, isBlocking: boolean, wantsBody = true): Ending | undefined {
-    // The service says what is wrong with a bad one.
-    const call = orNothing(() => toCall(request))
-    if (!call) return undefined
+  function begin(call: Call, isBlocking: boolean, wantsBody = true): Ending {
     const start = now()
     requests.pump()
-    const edge = map.edge(call.referrer, edgeOf(call))
+    const edge = map.edge(call)
     const isPrefetched = Boolean(edge?.weight)
-    const waits = service.statistics().blockingWaits
+    const waits = requests.blockingWaits
     const { referrer, specifier, kind, attributes } = call
     const name = identityOf(call)
     let hasEnded = false
@@ -37,7 +38,7 @@ export function recording(service: LoaderService, map: ModuleMap, requests: Requ
       if (isBlocking && wantsBody && 'result' in outcome) awaited.get(name)?.(outcome)
       if (awaited.get(name) === ending) awaited.delete(name)
       const end = now()
-      const blocked = isBlocking && service.statistics().blockingWaits > waits
+      const blocked = isBlocking && requests.blockingWaits > waits
       const answeredBy = !edge || blocked ? 'chain' : isPrefetched ? 'prefetch' : 'map'
       const result: Partial<RequestEvent> =
         'error' in outcome
@@ -52,24 +53,24 @@ export function recording(service: LoaderService, map: ModuleMap, requests: Requ
   }
 
   return {
-    ...service,
-    resolveSync(request, options) {
-      const end = begin(request, true, options?.body)
+    ...answers,
+    answerSync(call, options) {
+      const end = begin(call, true, options?.body)
       try {
-        const result = service.resolveSync(request, options)
-        end?.({ result })
+        const result = answers.answerSync(call, options)
+        end({ result })
         return result
       } catch (error) {
-        end?.({ error })
+        end({ error })
         throw error
       }
     },
-    resolve(request, options) {
-      const end = begin(request, false)
-      const answer = service.resolve(request, options)
+    answer(call, options) {
+      const end = begin(call, false)
+      const answer = answers.answer(call, options)
       answer.then(
-        (result) => end?.({ result }),
-        (error: unknown) => end?.({ error }),
+        (result) => end({ result }),
+        (error: unknown) => end({ error }),
       )
       return answer
     },

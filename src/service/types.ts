@@ -76,6 +76,23 @@ export interface Position {
   column: number
 }
 
+export interface ScopeOptions {
+  /** The folder whose files may be loaded. Default: the service's, or if it has none, that of the first entry point. */
+  root?: string | URL
+  /** For loaders, which see it as `request.scope.name`. */
+  name?: string
+  /** Bytes of answers and bodies that the service may hold for it. Default: no limit. */
+  memoryLimit?: number
+}
+
+/** Answers of its own, under a root of its own, with bodies that it shares with the rest of the service. */
+export interface Scope extends Disposable, Pick<LoaderService, 'resolveSync' | 'resolve' | 'originalPosition'> {
+  /** The bytes that count against its `memoryLimit`. */
+  readonly memoryUsed: number
+  /** Lets go of its answers, and of the bodies that only it needed. */
+  close(): void
+}
+
 export interface LoaderService extends AsyncDisposable {
   /** Options that start a service with the same chain, whatever the working folder is by then. */
   readonly options: Readonly<ServiceOptions>
@@ -83,6 +100,8 @@ export interface LoaderService extends AsyncDisposable {
   resolveSync(request: ModuleRequest, options?: ResolveOptions): ResolvedModule
   /** The same answer, without blocking. */
   resolve(request: ModuleRequest, options?: ResolveOptions): Promise<ResolvedModule>
+  /** Opens a scope for one guest. */
+  scope(options?: ScopeOptions): Scope
   /** Where a place in a loaded body came from, through all its source maps, or `undefined` if none says. It may block. */
   originalPosition(position: Position): Position | undefined
   /**

@@ -1,7 +1,6 @@
 // Lets hosts other than its owner into a loader thread. Each has a bus of its own, and on the first thread a session.
-import { HostSession, type SessionSetup } from '../chain/host-session.ts'
+import type { HostPort, HostSession, NewSession } from '../chain/host-session.ts'
 import type { Realm } from '../chain/realm.ts'
-import type { Send } from '../protocol/frames.ts'
 import { type BusEnd, Status } from '../protocol/plan.ts'
 import { type Application, Lifeline, openChannel, Seat } from './channels.ts'
 import { keepFresh } from './fresh.ts'
@@ -11,16 +10,16 @@ const sweepMilliseconds = 250
 
 export interface LobbySetup {
   readonly realm: Realm
-  admit(end: BusEnd): { send: Send; serve(session: HostSession): void; leave(): void }
+  admit(end: BusEnd): HostPort & { serve(session: HostSession): void; leave(): void }
   /** Present on the first thread. It settles once the loaders have started, with the sessions so far. */
-  readonly sessions: Promise<[SessionSetup, HostSession[]]> | undefined
+  readonly sessions: Promise<[NewSession, HostSession[]]> | undefined
 }
 
 export function openLobby(name: string, { realm, admit, sessions }: LobbySetup): void {
   const { status } = realm.activity
-  const ready = sessions?.then(([setup, [owners]]) => {
+  const ready = sessions?.then(([newSession, [owners]]) => {
     keepFresh(owners as HostSession, realm)
-    return setup
+    return newSession
   })
 
   async function seat({ bus, seats, index, lifeline: lifelineName, delivered }: Application): Promise<void> {
@@ -48,9 +47,9 @@ export function openLobby(name: string, { realm, admit, sessions }: LobbySetup):
     if (!ready) return
     // No request goes up the chain until every thread can tell this host of its death.
     for (const other of seats.keys()) await Atomics.waitAsync(seats, other, Seat.Wanted).value
-    const setup = await ready
+    const newSession = await ready
     if (hasLeft) return
-    session = new HostSession(setup, host.send, delivered)
+    session = newSession(host, delivered)
     keepFresh(session, realm)
     host.serve(session)
   }

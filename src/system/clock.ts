@@ -1,5 +1,11 @@
-/** Milliseconds on a clock that never goes back. The global is a getter, which costs more to read than the clock. */
-export const now: () => number = performance.now.bind(performance)
+/**
+ * Milliseconds on a clock that never goes back. The global is a getter, which takes a millisecond the first time and
+ * more than the clock itself after that.
+ */
+export let now = (): number => {
+  now = performance.now.bind(performance)
+  return now()
+}
 
 /** Makes a clock in milliseconds that all threads and processes of a machine share. */
 export function sharedClock(): () => number {

@@ -8,20 +8,24 @@ export function fingerprint(name: string, seed = 0): number {
   return hash || 1
 }
 
+const leastSlots = 64
+
 /**
- * A map from a name within a scope, such as a specifier within a referrer. It only grows.
+ * A map from a name within a scope, such as a specifier within a referrer.
  * Looking for a new name in a large Map chases pointers through cold memory, and costs as much as a message to another
  * thread. Here it reads one byte, in an array that is small enough to stay in the processor's cache.
  */
 export class NameTable<T> {
   /** In the order that their names were first set. */
-  readonly values: T[] = []
-  readonly #scopes: (string | null)[] = []
-  readonly #names: string[] = []
-  readonly #hashes: number[] = []
+  #values: (T | undefined)[] = []
+  #scopes: (string | null)[] = []
+  #names: string[] = []
+  #hashes: number[] = []
+  /** Deleted entries stay in these lists, with no value, until they are half of them. */
+  #deleted = 0
   /** For each slot, some bits of its hash or 0 if it is free, and the position of its entry. */
-  #tags = new Uint8Array(1024)
-  #entries = new Int32Array(1024)
+  #tags = new Uint8Array(leastSlots)
+  #entries = new Int32Array(leastSlots)
   /** Random, so that nobody can prepare names that collide. */
   readonly #seed = (Math.random() * 2 ** 30) | 0
   // Scopes come in runs, and a name is mostly set right after it was missed.
@@ -31,27 +35,46 @@ export class NameTable<T> {
   #hash = fingerprint('', this.#seed)
 
   get size(): number {
-    return this.#names.length
+    return this.#names.length - this.#deleted
+  }
+
+  values(): T[] {
+    return this.#values.filter((value) => value !== undefined)
   }
 
   get(scope: string | null, name: string): T | undefined {
     const slot = this.#find(scope, name)
-    return this.#tags[slot] === 0 ? undefined : this.values[this.#entries[slot] as number]
+    return this.#tags[slot] === 0 ? undefined : this.#values[this.#entries[slot] as number]
   }
 
   set(scope: string | null, name: string, value: T): void {
     const slot = this.#find(scope, name)
     if (this.#tags[slot] !== 0) {
-      this.values[this.#entries[slot] as number] = value
+      const entry = this.#entries[slot] as number
+      if (this.#values[entry] === undefined) this.#deleted--
+      this.#values[entry] = value
       return
     }
     this.#tags[slot] = tagOf(this.#hash)
-    this.#entries[slot] = this.size
+    this.#entries[slot] = this.#names.length
     this.#hashes.push(this.#hash)
     this.#scopes.push(scope)
     this.#names.push(name)
-    this.values.push(value)
-    if (2 * this.size > this.#tags.length) this.#grow()
+    this.#values.push(value)
+    if (2 * this.#names.length > this.#tags.length) this.#index(2 * this.#tags.length)
+  }
+
+  delete(scope: string | null, name: string): void {
+    if (this.get(scope, name) === undefined) return
+    this.#values[this.#entries[this.#find(scope, name)] as number] = undefined
+    if (2 * ++this.#deleted <= this.#names.length) return
+    const isLive = (_: unknown, entry: number): boolean => this.#values[entry] !== undefined
+    this.#scopes = this.#scopes.filter(isLive)
+    this.#names = this.#names.filter(isLive)
+    this.#hashes = this.#hashes.filter(isLive)
+    this.#values = this.values()
+    this.#deleted = 0
+    this.#index(Math.max(leastSlots, 2 ** Math.ceil(Math.log2(4 * this.size))))
   }
 
   /** The slot that holds this name, or else the free one where it belongs. */
@@ -76,8 +99,8 @@ export class NameTable<T> {
     }
   }
 
-  #grow(): void {
-    const tags = new Uint8Array(2 * this.#tags.length)
+  #index(slots: number): void {
+    const tags = new Uint8Array(slots)
     const mask = tags.length - 1
     this.#tags = tags
     this.#entries = new Int32Array(tags.length)

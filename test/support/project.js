@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process'
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
@@ -55,5 +55,11 @@ export function node(args, { executable = process.execPath, env, ...options } = 
 }
 
 export const loadline = (args, options) => node([cli, ...args], options)
+
+/** The files of a cache folder that hold this text. */
+export const entriesWith = (folder, part) =>
+  readdirSync(folder, { recursive: true, withFileTypes: true })
+    .flatMap((entry) => (entry.isFile() ? join(entry.parentPath, entry.name) : []))
+    .filter((path) => readFileSync(path).includes(part))
 
 export const text = (bytes) => new TextDecoder().decode(bytes)

@@ -1,5 +1,5 @@
 import { Owners, type Package } from '../../config/owners.ts'
-import { attachBasis, type Basis, basisOfError } from '../../files/basis.ts'
+import { attachBasis, type Basis, basisOfError, loaderRan } from '../../files/basis.ts'
 import type { Memo } from '../../files/disk.ts'
 import type { Call } from '../../protocol/call.ts'
 import type { Answer } from '../body.ts'
@@ -27,7 +27,8 @@ export function withPackageLoaders(defaultResolver: Hop, realm: Realm): Hop {
     const { chainOfPackage } = require('./package-chain.ts') as typeof import('./package-chain.ts')
     // Looked at here too, so that the chain is kept only while this package.json is the same.
     owners.ofFolder(owner.folder)
-    const folders = settings.rootPackage ? [settings.rootPackage] : settings.roots
+    const projects = settings.roots.length > 0 ? settings.roots : [settings.base]
+    const folders = settings.rootPackage ? [settings.rootPackage] : projects
     const roots = folders.flatMap((root) => owners.ofFolder(root) ?? [])
     const entries = trustedEntries(owner, roots, packages)
     if (entries.length === 0) return undefined
@@ -60,7 +61,7 @@ export function withPackageLoaders(defaultResolver: Hop, realm: Realm): Hop {
   function fromOwner(found: Answer, call: Call, earlier: Basis): Answer | Promise<Answer> {
     const [chain, basis] = chainOf(found.key, call)
     if (!chain) return restingOn(found, earlier + basis)
-    return chain.compile(found, call).then((answer) => restingOn(answer, earlier + basis + found.basis))
+    return chain.compile(found, call).then((answer) => restingOn(answer, earlier + basis + found.basis + loaderRan))
   }
 
   return async (call) => {
@@ -70,7 +71,7 @@ export function withPackageLoaders(defaultResolver: Hop, realm: Realm): Hop {
       if (found) return fromOwner(found, call, '')
     }
     const [chain, basis] = chainOf(call.referrer ?? '', call)
-    return chain ? restingOn(await through(chain, call), basis) : fromOwner(await plain(call), call, basis)
+    return chain ? restingOn(await through(chain, call), basis + loaderRan) : fromOwner(await plain(call), call, basis)
   }
 }
 

@@ -76,7 +76,7 @@ function checkResult(
   expect(key !== '' && basis === '' && (flags & ~(Flag.HasBody | Flag.Layers)) === 0, 'a result is malformed')
   const isRead = asked[0] === Kind.Read
   const wantsLayers = isRead && (asked[2] & Flag.Layers) !== 0
-  expect(!isRead || (key === asked[8] && type === asked[9]), 'a body has the wrong key or type')
+  expect(!isRead || (key === asked[9] && type === asked[10]), 'a body has the wrong key or type')
   expect((body !== undefined) === (isRead && !wantsLayers), 'a body is missing, or was not asked for')
   expect(!wantsLayers || isListOf(decodeData(data), isLayer), 'the source maps are malformed')
 }

@@ -3,7 +3,7 @@ import { isMainThread, type MessagePort, Worker, workerData } from 'node:worker_
 import { Kind, type Send } from '../../protocol/frames.ts'
 import { newWords, Status } from '../../protocol/plan.ts'
 import { Activity } from '../activity.ts'
-import { Inbox, join, LinkClient, LinkServer } from '../link.ts'
+import { Inbox, join, LinkClient, LinkServer, lookingAfresh } from '../link.ts'
 import { reportDeath, writeOutputDirectly } from '../process.ts'
 import { Realm } from '../realm.ts'
 import { compact, controlEndpoint, type Envelope, type SatellitePlan, Wire } from './satellite.ts'
@@ -36,7 +36,14 @@ function start({ loaders, settings }: SatellitePlan, post: (envelope: Envelope) 
   writeOutputDirectly()
   void realm.startAll(loaders).then((hops) => {
     toChild([Kind.Ready, activity.status[Status.HasCloseHook] as number])
-    inbox.open(new LinkServer(join(hops, parent.resolve), realm.bodies, toChild, () => parent))
+    inbox.open(
+      new LinkServer(
+        lookingAfresh(join(hops, parent.resolve), realm.context.disk),
+        realm.bodies,
+        toChild,
+        () => parent,
+      ),
+    )
   })
 
   return ([wire, frame, body]) => {

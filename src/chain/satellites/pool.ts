@@ -24,7 +24,7 @@ export async function startPool(setup: SatelliteSetup, min: number, max: number)
     const { key, type, body } = answer
     if (!body || instance.passedOn(answer, call.route)) return answer
     // One across instances, which is what makes a body once per key.
-    const shelf = { keeper: resolve, key, type, route: call.route }
+    const shelf = { keeper: resolve, key, type, route: call.route, scope: call.scope }
     const shared = bodies.offer(shelf, maker(call, parent, key, instance, body), generation)
     if (!shared.isStarted && body.content !== undefined) shared.fill(body.content, call.origin)
     return { ...answer, body: shared }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import type { RunOptions } from '../../hosts/quickjs/index.ts'
-import type { LoaderService, TraceEvent } from '../../index.ts'
+import type { LoaderService, Scope, TraceEvent } from '../../index.ts'
 import {
   type ApplicationFlags,
   addApplicationOptions,
@@ -86,8 +86,8 @@ const requestsBeforeDeferring = 20
 function deferringOptimisation(service: LoaderService): LoaderService {
   if (!process.versions.node.startsWith('20.')) return service
   let requests = 0
-  return {
-    ...service,
+  const counting = (scope: Scope): Scope => ({
+    ...scope,
     resolveSync(request, options) {
       if (++requests === requestsBeforeDeferring) {
         // Small functions would be optimised early, whatever the budget.
@@ -95,7 +95,8 @@ function deferringOptimisation(service: LoaderService): LoaderService {
           .getBuiltinModule('node:v8')
           .setFlagsFromString('--interrupt-budget=4000000 --max-bytecode-size-for-early-opt=0')
       }
-      return service.resolveSync(request, options)
+      return scope.resolveSync(request, options)
     },
-  }
+  })
+  return { ...service, scope: (options) => counting(service.scope(options)) }
 }

@@ -1,8 +1,9 @@
 import { isMainThread, MessageChannel } from 'node:worker_threads'
-import { nodeFlags } from '../../config/environment.ts'
+import { cacheFolder, defaultCacheSize, nodeFlags } from '../../config/environment.ts'
 import { programId } from '../../protocol/plan.ts'
 import type { PortableOptions } from '../../sharing/portable.ts'
 import { relyOnMembers } from '../../system/reliance.ts'
+import { keepCode } from '../../warm/code-cache.ts'
 import { type Chain, isCompiled } from './chain.ts'
 import type { HooksThreadData } from './hooks-thread.ts'
 import { importHooks } from './imports.ts'
@@ -44,6 +45,8 @@ export function install(chain: Chain, portable: PortableOptions, isPreloaded: bo
   hookRequire(chain, () => prefersNode)
   mapStacks(chain)
   passToWorkers(chain, portable, isPreloaded)
+  const { cache, cacheSize = defaultCacheSize, root } = chain.options
+  keepCode({ cacheFolder: cacheFolder(cache), cacheSize }, String(root))
 }
 
 const preservesSymlinks = (): boolean =>

@@ -12,6 +12,7 @@ import {
   objectRule,
   oneOfRule,
   serviceRule,
+  stringRule,
   stringsRule,
 } from '../../protocol/options.ts'
 import { serviceRules } from '../../service/options.ts'
@@ -31,6 +32,8 @@ export interface RunOptions extends ServiceOptions {
   engine?: 'quickjs' | 'quickjs-wasi'
   /** A service to use, and to leave open. Without one, `run` makes its own from the other options. */
   service?: LoaderService
+  /** What loaders see as `request.scope.name`, such as a tenant's name. */
+  name?: string
   /** What the program finds in `process.argv`, after the first two. */
   args?: readonly string[]
   modules?: HostModules
@@ -72,6 +75,7 @@ const attachRules: OptionRules<AttachOptions> = allOptional({ modules: objectRul
 const runRules: OptionRules<Omit<RunOptions, keyof ServiceOptions>> = allOptional({
   engine: oneOfRule('quickjs', 'quickjs-wasi'),
   service: serviceRule,
+  name: stringRule,
   args: stringsRule,
   modules: objectRule,
   preload: arrayRule,

@@ -1,5 +1,6 @@
 import { findRoot } from '../../files/packages.ts'
 import { createLoaderService } from '../../service/service.ts'
+import type { Scope } from '../../service/types.ts'
 import { Deadline } from './deadline.ts'
 import { createSandbox } from './emscripten/sandbox.ts'
 import { applicationResolver, applicationRoot } from './globals/application.ts'
@@ -34,20 +35,23 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
     (application ?? specifier.startsWith('loadline://')) ? applicationRoot(specifier, application) : undefined
   if (!given && !options.shared) serviceOptions.root ??= defaultRoot([specifier, ...preloads])
   const service = given ?? createLoaderService(serviceOptions)
+  let scope: Scope | undefined
   try {
+    scope = service.scope({ root: given && options.root, name: options.name, memoryLimit: Math.floor(memoryLimit) })
+    const { resolve } = scope
     const compiling = options.engine === 'quickjs-wasi' ? { compile: true } : undefined
     let deadline = new Deadline(timeLimit)
     // Loaders get to work while the engine starts. The engine asks again, and that reports any failure.
     if (!modules || !Object.hasOwn(modules, specifier)) {
-      service.resolve({ referrer: null, specifier }, { ...compiling, ...deadline.requestOptions() }).catch(() => {})
+      resolve({ referrer: null, specifier }, { ...compiling, ...deadline.requestOptions() }).catch(() => {})
     }
 
     const limits = { memoryLimit, stackSize, poll: () => deadline.check() }
     const engine = compiling ? new WasiSandbox(limits) : await createSandbox(limits)
-    const bounded = deadline.bound(service, (error) => engine.stop(error))
+    const bounded = deadline.bound(scope, (error) => engine.stop(error))
     const resolver = origin ? applicationResolver(bounded, origin) : bounded
     const read = (url: string) =>
-      service.resolve({ referrer: specifier, specifier: url, attributes: { type: 'bytes' } }, deadline.requestOptions())
+      resolve({ referrer: specifier, specifier: url, attributes: { type: 'bytes' } }, deadline.requestOptions())
     const argv = ['loadline', locate(specifier), ...args]
     const globals = { argv, env, stdout, stderr, files: origin ? { root: origin, read } : undefined }
     let program: Program | undefined = new Program(engine, new Catalog(resolver, modules, compiling), globals)
@@ -65,6 +69,7 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
       },
     }
   } finally {
-    if (!given) await service.close()
+    if (given) scope?.close()
+    else await service.close()
   }
 }

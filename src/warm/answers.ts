@@ -1,0 +1,68 @@
+// The host's side of a warm start: it puts what earlier runs learned into the module map, just before it is asked for.
+import type { Call } from '../protocol/call.ts'
+import type { MapLayer } from '../protocol/source-text.ts'
+import type { Answers } from '../service/answers.ts'
+import type { Edge, ModuleMap } from '../service/module-map.ts'
+import type { ResolveOptions } from '../service/types.ts'
+import { checksum } from '../system/hash.ts'
+import type { Memory } from './memory.ts'
+
+/** More static imports than this are looked for in a set. */
+const fewImports = 8
+
+export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): Answers {
+  const importsOf = new WeakMap<Edge, string[] | Set<string>>()
+  let mayBeTransferred = false
+
+  /** An engine asks for these as soon as it has their module, before any code runs that could write a file. */
+  function isStaticImport({ referrer, specifier, kind }: Call): boolean {
+    const module = referrer !== null && kind === 'import' ? map.module(referrer) : undefined
+    const imports = module && importsOf.get(module)
+    return Array.isArray(imports) ? imports.includes(specifier) : imports?.has(specifier) === true
+  }
+
+  function recall(call: Call, options: ResolveOptions | undefined): void {
+    let edge = map.edge(call)
+    const wantsBody = options?.body !== false
+    if ((edge && !(wantsBody && map.lacksBody(edge))) || call.data !== null) return
+    if (call.referrer === null) memory.reader.refresh()
+    if (memory.reader.isEmpty) return
+    if (!isStaticImport(call)) memory.lookAfresh(call)
+    // Node copies a body before its program could touch it, and need not load what protects one.
+    if (call.platform !== 'node' && !mayBeTransferred) protectBodies()
+    const known = edge ? undefined : memory.edge(call)
+    if (known) edge = map.addKnown(call, known)
+    const body = edge && wantsBody && map.lacksBody(edge) ? memory.body(call, edge) : undefined
+    if (!edge || !body) return
+    const module = map.addKnownBody(call, edge, body.bytes, body.basis)
+    importsOf.set(module, body.imports.length > fewImports ? new Set(body.imports) : body.imports)
+  }
+
+  /** A caller who transferred one body's buffer would empty others. */
+  function protectBodies(): void {
+    mayBeTransferred = true
+    memory.reader.onRead = process.getBuiltinModule('node:worker_threads').markAsUntransferable
+  }
+
+  return {
+    ...answers,
+    answerSync(call, options) {
+      recall(call, options)
+      return answers.answerSync(call, options)
+    },
+    answer(call, options) {
+      recall(call, options)
+      return answers.answer(call, options)
+    },
+    /** Some libraries read a stack whenever they load, and that should start no thread. */
+    layersOf(module) {
+      const name = `${checksum(module.body as Uint8Array)} ${module.key}`
+      const kept = memory.reader.getBytes('\0layers', name, memory.disk)?.[1]
+      if (kept) return JSON.parse(new TextDecoder().decode(kept)) as MapLayer[]
+      const layers = answers.layersOf(module)
+      const basis = layers.length > 0 ? memory.disk.byContent(module.bodyBasis) : undefined
+      if (basis) memory.writer.add('\0layers', name, [], basis, Buffer.from(JSON.stringify(layers)))
+      return layers
+    },
+  }
+}

@@ -1,0 +1,105 @@
+// What earlier runs learned from the default resolver and the compilers, as the host and the loader thread both see it.
+// Nothing is believed until its basis has been checked against the disk.
+import type { Basis } from '../files/basis.ts'
+import { Disk } from '../files/disk.ts'
+import { JournalReader, JournalWriter } from '../files/journal.ts'
+import { isInstalledKey } from '../files/paths.ts'
+import { openStore, type Store } from '../files/store.ts'
+import { type Call, edgeOf } from '../protocol/call.ts'
+import { Flag } from '../protocol/frames.ts'
+import type { RequestScope } from '../protocol/messages.ts'
+import type { ChainSettings } from '../protocol/plan.ts'
+
+/** A hash of loadline's own source, which the build puts here. */
+declare const buildId: string
+
+export interface KnownEdge {
+  readonly key: string
+  readonly type: string
+  readonly flags: number
+}
+
+export interface KnownBody {
+  readonly bytes: Uint8Array
+  readonly basis: Basis
+  /** The specifiers of its static imports. */
+  readonly imports: string[]
+}
+
+/** Longer names, like those with a query or of `data:` URLs, are more likely a guest's own than a program's. */
+const longestSpecifier = 1024
+const isPlainFile = (key: string): boolean => key.startsWith('file:') && !key.includes('?') && !key.includes('#')
+
+export class Memory {
+  readonly reader: JournalReader
+  readonly disk = new Disk(true)
+  readonly #settings: ChainSettings
+  readonly #store: Store
+  readonly #name: string
+  #writer: JournalWriter | undefined
+  #lastScope = ''
+  #scopeRoot: string | undefined
+
+  constructor(settings: ChainSettings) {
+    const { run, roots, cacheFolder, cacheSize, timeout, heapMegabytes, hostFunctions, prefetchWidth, ...deciding } =
+      settings
+    this.#settings = settings
+    this.#store = openStore(settings) as Store
+    this.#name = JSON.stringify(['modules', buildId, process.version, deciding])
+    this.reader = new JournalReader(this.#store, this.#name)
+  }
+
+  /** The program may have run, and written files, since the last request. Its dependencies are believed to stay put. */
+  lookAfresh({ referrer }: Call): void {
+    this.disk.doubt(!isInstalledKey(referrer))
+  }
+
+  edge(call: Call): KnownEdge | undefined {
+    const record = this.reader.get(this.#confinementOf(call) + (call.referrer ?? ''), edgeOf(call), this.disk)
+    const [key, type, flags] = record?.values ?? []
+    return key === undefined ? undefined : { key, type: type as string, flags: Number(flags) }
+  }
+
+  body(call: Call, edge: KnownEdge): KnownBody | undefined {
+    const found = this.reader.getBytes(this.#groupOf(call, edge), edge.key, this.disk)
+    if (!found) return undefined
+    const [record, bytes] = found
+    return { bytes, basis: edge.flags & Flag.Derived ? record.basis : '', imports: record.values }
+  }
+
+  hasBody(call: Call, edge: KnownEdge): boolean {
+    return this.reader.get(this.#groupOf(call, edge), edge.key, this.disk) !== undefined
+  }
+
+  isWorthKeeping({ referrer, specifier }: Call, { key, flags }: KnownEdge): boolean {
+    const isKept = flags & Flag.HasBody ? isPlainFile(key) : key.startsWith('node:')
+    return isKept && specifier.length <= longestSpecifier && (referrer === null || isPlainFile(referrer))
+  }
+
+  keepEdge(call: Call, { key, type, flags }: KnownEdge, basis: Basis): void {
+    this.writer.add(this.#confinementOf(call) + (call.referrer ?? ''), edgeOf(call), [key, type, String(flags)], basis)
+  }
+
+  keepBody(call: Call, edge: KnownEdge, { bytes, basis, imports }: KnownBody): void {
+    this.writer.add(this.#groupOf(call, edge), edge.key, imports, basis, bytes)
+  }
+
+  get writer(): JournalWriter {
+    this.#writer ??= new JournalWriter(this.#store, this.#name)
+    return this.#writer
+  }
+
+  /** A compiler looks at other files as its asker would, so what it makes is that asker's kind's alone. */
+  #groupOf(call: Call, { type, flags }: KnownEdge): string {
+    return `\0${flags} ${type}${flags & Flag.Derived ? `\0${call.platform}${this.#confinementOf(call)}` : ''}`
+  }
+
+  /** An answer for a guest holds under the roots that it was judged by, and its basis has the rest of that verdict. */
+  #confinementOf({ platform, scope }: Call): string {
+    if (scope !== this.#lastScope) {
+      this.#lastScope = scope
+      this.#scopeRoot = scope ? (JSON.parse(scope) as RequestScope).root : undefined
+    }
+    return platform === 'node' ? '' : `${this.#scopeRoot ?? this.#settings.roots.join('\0')}\n`
+  }
+}

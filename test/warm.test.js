@@ -1,0 +1,182 @@
+import assert from 'node:assert/strict'
+import { once } from 'node:events'
+import { chmodSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs'
+import Module from 'node:module'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { createLoaderService } from 'loadline'
+import { preload, printed } from './support/node-host.js'
+import { distUrl, entriesWith, node, project } from './support/project.js'
+import { loader, until } from './support/service.js'
+
+const program = {
+  'main.ts': "import { a } from './a'\nimport dep from 'dep'\nconsole.log(a, dep, (await import('./late.js')).default)",
+  'a.ts': "import data from './data.json'\nexport const a: number = data.n",
+  'data.json': { n: 1 },
+  'late.js': "export default 'late'",
+  'node_modules/dep/index.js': "module.exports = require('./inner')",
+  'node_modules/dep/inner.js': "module.exports = 'dep'",
+  'threads.cjs': "process.on('worker', () => console.error('thread'))",
+  'guest.js': `import { run } from '${distUrl('quickjs.js')}'
+    await run('./main.ts', { engine: process.argv[2] })`,
+}
+
+function warmProject(files = program) {
+  const app = project(files)
+  const cache = project().root
+  const start = (args, env) => node(args, { cwd: app.root, env: { XDG_CACHE_HOME: cache, ...env } })
+  /** What it printed, and whether it started a thread. */
+  async function run(...args) {
+    const { stdout, stderr } = await start(['--require', './threads.cjs', ...args])
+    assert.equal(stderr.replaceAll('thread\n', ''), '')
+    return `${stdout.trim()} ${stderr ? 'cold' : 'warm'}`
+  }
+  return { ...app, cache, start, run }
+}
+
+const ways = {
+  quickjs: ['guest.js', 'quickjs'],
+  'quickjs-wasi': ['guest.js', 'quickjs-wasi'],
+  // Before that, Node has a thread of its own for hooks.
+  ...(Module.registerHooks && { node: [...preload, 'main.ts'] }),
+}
+
+for (const [name, args] of Object.entries(ways)) {
+  test(`no thread starts until something is missing (${name})`, async () => {
+    const { run, write } = warmProject()
+    assert.equal(await run(...args), '1 dep late cold')
+    assert.equal(await run(...args), '1 dep late warm')
+    write('a.ts', 'export const a: number = 2')
+    assert.equal(await run(...args), '2 dep late cold')
+    assert.equal(await run(...args), '2 dep late warm')
+  })
+}
+
+test('an edit has only that file compiled again, and a touch has none', async () => {
+  const { run, write, path, cache } = warmProject()
+  const compiled = (code) => entriesWith(cache, code).length
+  await run(...ways.quickjs)
+  const copies = compiled('import { a } from')
+  write('a.ts', 'export const a: number = 2')
+  utimesSync(path('main.ts'), new Date(), new Date())
+  assert.equal(await run(...ways.quickjs), '2 dep late cold')
+  assert.deepEqual([compiled('import { a } from'), compiled('const a = 2')], [copies, 1])
+})
+
+test('resolveSync is answered from what another process learned, but not for other conditions', async () => {
+  const { run } = warmProject({
+    ...program,
+    'node_modules/two/package.json': { exports: { x: './x.js', default: './other.js' } },
+    'node_modules/two/x.js': 'x',
+    'node_modules/two/other.js': 'other',
+    'ask.js': `import { createLoaderService } from '${distUrl('index.js')}'
+      const service = createLoaderService({ root: '.', conditions: process.argv.slice(2) })
+      console.log(Buffer.from(service.resolveSync({ specifier: 'two' }).body).toString())`,
+  })
+  const outputs = []
+  for (const args of [[], [], ['x'], ['x'], []]) outputs.push(await run('ask.js', ...args))
+  assert.deepEqual(outputs, ['other cold', 'other warm', 'x cold', 'x warm', 'other warm'])
+})
+
+test("a user's hook runs on every run", async () => {
+  const app = project({ notes: '', 'a.js': '', 'l.mjs': loader('note(specifier); return parent.resolve(request)') })
+  for (const loaders of [[], ['./l.mjs'], ['./l.mjs']]) {
+    const service = createLoaderService({ root: app.root, loaders })
+    service.resolveSync({ specifier: './a.js' })
+    await service.close()
+  }
+  assert.equal(readFileSync(app.path('notes'), 'utf8'), './a.js\n./a.js\n')
+})
+
+test('a package that is no longer linked is closed to a guest again', {
+  skip: process.platform === 'win32',
+}, async () => {
+  const app = project({ 'app/node_modules/.keep': '', 'lib/package.json': {}, 'lib/index.js': '', 'lib/b.js': '' })
+  symlinkSync(app.path('lib'), app.path('app/node_modules/lib'))
+  async function ask() {
+    const service = createLoaderService({ root: app.path('app') })
+    try {
+      service.resolveSync({ specifier: 'node:fs' }, { body: false })
+      return service.resolveSync({ referrer: app.url('lib/index.js'), specifier: './b.js' }).key
+    } finally {
+      await service.close()
+    }
+  }
+  assert.equal(await ask(), app.url('lib/b.js'))
+  assert.equal(await ask(), app.url('lib/b.js'))
+  rmSync(app.path('app/node_modules/lib'))
+  await assert.rejects(ask(), { code: 'ERR_IMPORT_DENIED' })
+})
+
+test('a server that is killed has left what it learned', async () => {
+  const { run, start, write, cache } = warmProject()
+  write('server.js', `${program['guest.js']}\nsetInterval(() => {}, 1000)`)
+  const server = start(['server.js', 'quickjs'])
+  await once(server.child.stdout, 'data')
+  await until(() => entriesWith(cache, "default 'late'").length > 0)
+  await sleep(200)
+  server.child.kill('SIGKILL')
+  await server
+  assert.equal(await run(...ways.quickjs), '1 dep late warm')
+})
+
+test('processes that run side by side each add to what the next one knows', async () => {
+  const names = ['a', 'b', 'c', 'd']
+  const { run } = warmProject({
+    ...program,
+    ...Object.fromEntries(names.map((name) => [`${name}.ts`, `console.log('${name}' as string)`])),
+    'some.js': `import { run } from '${distUrl('quickjs.js')}'
+      for (const name of process.argv.slice(2)) await run('./' + name + '.ts')`,
+  })
+  await Promise.all(names.map((name) => run('some.js', name)))
+  assert.equal(await run('some.js', ...names), 'a\nb\nc\nd warm')
+})
+
+const filesIn = (folder) =>
+  readdirSync(folder, { recursive: true })
+    .map((name) => join(folder, name))
+    .filter((path) => statSync(path).isFile())
+
+for (const [how, damage] of Object.entries({
+  'cut short': (bytes) => bytes.subarray(0, -9),
+  zeroed: (bytes) => bytes.fill(0),
+  'changed in one letter': (bytes) => Buffer.from(bytes.toString('latin1').replaceAll('late', 'lame'), 'latin1'),
+  'changed throughout': (bytes) => bytes.map((byte, index) => (index % 37 === 5 ? byte ^ 1 : byte)),
+})) {
+  test(`a cache whose files are ${how} is a miss, and mends`, async () => {
+    const { run, cache } = warmProject()
+    const args = ways['quickjs-wasi']
+    await run(...args)
+    for (const path of filesIn(cache)) writeFileSync(path, damage(readFileSync(path)))
+    assert.equal(await run(...args), '1 dep late cold')
+    assert.equal(await run(...args), '1 dep late warm')
+  })
+}
+
+test('a cache that others can write is not believed', { skip: process.platform === 'win32' }, async () => {
+  const { run, cache } = warmProject()
+  await run(...ways.quickjs)
+  chmodSync(join(cache, 'loadline'), 0o777)
+  assert.equal(await run(...ways.quickjs), '1 dep late cold')
+})
+
+test("V8's code is kept in the cache from the second run on, unless somebody objects", {
+  skip: !Module.flushCompileCache,
+}, async () => {
+  const { start, cache, path } = warmProject({
+    'which.ts': "import module from 'node:module'\nconsole.log(module.getCompileCacheDir() ?? 'none' as string)",
+    'own.cjs': "const m = require('node:module'); m.enableCompileCache('own'); console.log(m.getCompileCacheDir())",
+  })
+  const folder = (flags = [], env = {}) =>
+    printed(start([...flags, ...preload, 'which.ts'], { NODE_DISABLE_COMPILE_CACHE: undefined, ...env }))
+  assert.equal(await folder(), 'none')
+  const ours = await folder()
+  assert.ok(ours.startsWith(cache) && filesIn(ours).length > 0, ours)
+  assert.equal(await folder([], { NODE_V8_COVERAGE: path('coverage') }), 'none')
+  assert.equal(await folder(['--inspect=0']), 'none')
+  assert.equal(await folder([], { NODE_DISABLE_COMPILE_CACHE: '1' }), 'none')
+  assert.ok((await folder([], { NODE_COMPILE_CACHE: path('mine') })).startsWith(path('mine')))
+  await start([...preload, 'own.cjs'])
+  assert.ok((await printed(start([...preload, 'own.cjs']))).startsWith(path('own')))
+})
