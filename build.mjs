@@ -57,8 +57,9 @@ await Promise.all([
   // Node's preload comes before any program, and many programs never need the service.
   esm({ register: 'src/hosts/node/preload-module.ts' }, { external: ['./register.cjs'] }),
   commonjs({ register: 'src/hosts/node/preload.ts' }, { plugins: [serviceApart] }),
+  commonjs({ 'register-input': 'src/hosts/node/preload-input.ts' }),
   launched('service', 'src/service/service.ts'),
-  esm({ 'hooks-thread': 'src/hosts/node/hooks-thread.ts' }, { plugins: [serviceApart] }),
+  esm({ 'hooks-thread': 'src/hosts/node/hooks-thread.ts' }),
 
   // This library is ES modules only, and needs mending.
   commonjs({ 'import-meta-resolve': 'import-meta-resolve' }, { packages: 'bundle', plugins: [libraryPatches] }),

@@ -251,15 +251,72 @@ test('a URL from a hook is still confined to the root', (t) => {
   assert.throws(() => ask('x'), { code: 'ERR_IMPORT_DENIED' })
 })
 
-test('wrong hooks and results are named', (t) => {
+test("wrong hooks and results are named, with Node's codes", (t) => {
+  const wrongField = 'ERR_INVALID_RETURN_PROPERTY_VALUE'
   const cases = [
-    ['export const load = 1', /export load is 1/],
-    ['export const resolve = () => "x"', /resolve must return \{ url \}/],
-    ['export const load = () => {}', /load must return \{ format, source \}/],
-    ['export const load = () => ({ format: "module", source: null })', /string or bytes as source, not null/],
+    ['export const resolve = () => "x"', /resolve must return \{ url \}/, 'ERR_INVALID_RETURN_VALUE'],
+    ['export const resolve = () => ({ url: "./x.js" })', /with a URL string/, wrongField],
+    ['export const resolve = () => ({ url: "a:b", format: 1 })', /format as a string/, wrongField],
+    ['export const resolve = () => ({ url: import.meta.url + "x" })', /a\.mjsx/, 'ENOENT'],
+    ['export const load = () => {}', /load must return \{ format, source \}/, 'ERR_INVALID_RETURN_VALUE'],
+    ['export const load = () => ({ source: "" })', /load must return \{ format/, 'ERR_UNKNOWN_MODULE_FORMAT'],
+    ['export const load = () => ({ format: "module", source: null })', /bytes as source, not null/, wrongField],
   ]
-  for (const [source, message] of cases) {
-    assert.throws(() => setUp(t, { 'a.mjs': source, 'x.js': '' }).ask('./x.js'), { message })
+  for (const [source, message, code] of cases) {
+    assert.throws(() => setUp(t, { 'a.mjs': source, 'x.js': '' }).ask('./x.js'), { message, code })
+  }
+  assert.throws(() => setUp(t, { 'a.mjs': 'export const load = 1' }).ask('fs'), /export load is 1/)
+})
+
+test("nextResolve fails with an import's code, and a require still with its own", (t) => {
+  const { ask, url } = setUp(t, {
+    'a.mjs': hooks(`export const resolve = (specifier, context, next) => next(specifier).catch((error) => {
+      if (error.code === 'ERR_MODULE_NOT_FOUND' && specifier === 'optional') return next('./x.js')
+      throw error
+    })`),
+    'x.js': '',
+  })
+  assert.equal(ask('optional', { kind: 'require' }).key, url('x.js'))
+  assert.throws(() => ask('other', { kind: 'require' }), { code: 'MODULE_NOT_FOUND' })
+})
+
+test('a source may be shared memory', (t) => {
+  const { ask } = setUp(t, {
+    'a.mjs': hooks(`export function load(url) {
+      const bytes = new Uint8Array(new SharedArrayBuffer(2)).fill(49)
+      return done({ format: 'json', source: url.endsWith('view.x') ? bytes : bytes.buffer })
+    }`),
+    'view.x': '',
+    'whole.x': '',
+  })
+  for (const name of ['./view.x', './whole.x']) assert.equal(text(ask(name).body), '11')
+})
+
+test("a hook's format for an import is not a require's, whichever comes first", async () => {
+  const app = project({
+    'package.json': {},
+    'pass.mjs': passing,
+    'hooks.mjs': hooks(`
+      export const resolve = async (specifier, context, next) =>
+        specifier.endsWith('.js') ? { ...(await next(specifier)), format: 'module' } : next(specifier)
+      export const load = async (url, context, next) => url.endsWith('.json')
+        ? done({ format: 'module', source: 'export const text = ' + JSON.stringify(String(readFileSync(new URL(url)))) })
+        : next(url)`),
+    'a.json': '1',
+    'b.json': '2',
+    'c.js': 'globalThis.kinds.push(typeof module)',
+    'app.mjs': `import { createRequire } from 'node:module'
+      const require = createRequire(import.meta.url)
+      globalThis.kinds = []
+      await import('./c.js')
+      require('./c.js')
+      console.log((await import('./a.json')).text, require('./a.json'), require('./b.json'), (await import('./b.json')).text,
+        ...kinds, import.meta.resolve('./c.js') === new URL('./c.js', import.meta.url).href)`,
+  })
+  for (const LOADLINE_LOADERS of ['./hooks.mjs', './pass.mjs,./hooks.mjs,./pass.mjs']) {
+    const options = { cwd: app.root, env: { LOADLINE_LOADERS } }
+    const { stdout, stderr } = await node(['--import', distUrl('register.js'), 'app.mjs'], options)
+    assert.deepEqual({ stdout, stderr }, { stdout: '1 1 2 2 undefined object true\n', stderr: '' })
   }
 })
 

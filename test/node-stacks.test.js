@@ -1,4 +1,6 @@
 import assert from 'node:assert/strict'
+import { readFileSync } from 'node:fs'
+import { SourceMap } from 'node:module'
 import { test } from 'node:test'
 import { transformSync } from 'esbuild'
 import { nodeProject, printed } from './support/node-host.js'
@@ -72,4 +74,61 @@ test('stacks without maps, and a prepareStackTrace of the program, are as on pla
       console.log(new Error().stack)`,
   })
   assert.equal(await printed(app.preload(['main.js'])), await printed(app.plain(['main.js'])))
+})
+
+test("Node's call sites and findSourceMap know the maps, with no flag", async () => {
+  const app = nodeProject({
+    'old.cts':
+      "interface A {\n  a: 1\n}\nexport const line = require('node:util').getCallSites?.(1)[0].lineNumber ?? 4",
+    'main.ts': `import util from 'node:util'; import { findSourceMap } from 'node:module'; import { line } from './old.cjs'
+      interface A {
+        a: 1
+      }
+      const sites = util.getCallSites?.({ sourceMap: true })
+      console.log(line, sites?.[0].lineNumber ?? 5, findSourceMap(import.meta.url).findEntry(3, 0).originalLine)`,
+  })
+  assert.equal(await printed(app.preload(['main.ts'])), '4 5 4')
+})
+
+for (const flag of ['--enable-source-maps', '--inspect=127.0.0.1:0']) {
+  test(`with ${flag}, a debugger that attaches later gets one map through all transforms, with the source`, async () => {
+    const app = nodeProject(
+      {
+        'shift.mjs': shift,
+        'shifted.ts': typed.replace('\nboom()', ''),
+        'main.js': `import './shifted.ts'
+          const session = new (await import('node:inspector')).Session()
+          session.connect()
+          session.on('Debugger.scriptParsed', ({ params }) => params.url.endsWith('shifted.ts') && console.log(params.sourceMapURL))
+          session.post('Debugger.enable')`,
+      },
+      ['./shift.mjs'],
+    )
+    const map = await (await fetch(await printed(app.preload([flag, 'main.js'])))).json()
+    assert.deepEqual([map.sources, map.sourcesContent], [[app.url('shifted.ts')], [typed.replace('\nboom()', '')]])
+    assert.equal(new SourceMap(map).findEntry(1, 8).originalLine, 5)
+  })
+}
+
+test("the test runner names a test's own line, and is not taken for a debugger", async () => {
+  const app = nodeProject({
+    'hooks.js': `export async function load(url, context, next) {
+      const loaded = await next(url)
+      if (String(loaded.source).includes('sourceMappingURL')) throw new Error('It carries a map')
+      return loaded
+    }`,
+    'setup.js': "import { register } from 'node:module'; register('./hooks.js', import.meta.url)",
+    'a.test.ts': "import test from 'node:test'\ninterface A {\n  a: 1\n}\ntest('fails', () => { throw 1 })",
+  })
+  const { stdout } = await app.preload(['--import', './setup.js', '--test', '--test-reporter=tap', 'a.test.ts'])
+  assert.match(stdout, /not ok 1 - fails.*location: '[^']*a\.test\.ts:5:1'/s)
+})
+
+test('an uncaught error leaves the diagnostic report that was asked for', async () => {
+  const app = nodeProject({ 'main.ts': typed })
+  const flags = ['--report-uncaught-exception', '--report-exclude-network', '--report-filename=crash.json']
+  const { status, stderr } = await app.preload([...flags, 'main.ts'])
+  assert.equal(status, 1)
+  assert.match(stderr, /at boom \(.*main\.ts:6:9\)/)
+  assert.match(JSON.parse(readFileSync(app.path('crash.json'))).javascriptStack.message, /boom/)
 })

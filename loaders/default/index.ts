@@ -11,7 +11,7 @@ import type {
   Platform,
   RequestKind,
 } from '../../src/loader/index.ts'
-import { basisOfError, child, hasScheme, isCompiledSource } from '../../src/loader/index.ts'
+import { basisOfError, child, conditionsAttribute, hasScheme, isCompiledSource } from '../../src/loader/index.ts'
 import { confinement, type Guard, unguarded } from './confinement.ts'
 import { fileModules, hostModule, nonFileModule } from './modules.ts'
 import { type Found, pathLike, resolveImport, resolveRequire } from './resolve-node.ts'
@@ -35,9 +35,13 @@ export default (function createDefaultLoader(_options: unknown, _host: unknown, 
   let resolvers = context.disk.memo<Resolver>()
   return {
     resolve(request) {
-      const { platform, scope } = request
+      const { platform, scope, attributes } = request
       const root = scope?.root
-      return resolvers(platform + (root ?? ''), () => createResolver(context, platform, root))(request)
+      // A request from Node may bring conditions of its own.
+      const given = (platform === 'node' && attributes[conditionsAttribute]) || ''
+      const create = (): Resolver =>
+        createResolver(given ? { ...context, nodeConditions: JSON.parse(given) } : context, platform, root)
+      return resolvers(platform + given + (root ?? ''), create)(request)
     },
     invalidate() {
       resolvers = context.disk.memo()

@@ -7,10 +7,30 @@ export const nodeFlags = (): string => `${process.env.NODE_OPTIONS ?? ''} ${proc
 
 /** The export conditions that Node itself uses here, beside `import`, `require` and `default`. */
 export function nodeConditions(): string[] {
+  const addons = /--no-addons\b/.test(nodeFlags()) ? [] : ['node-addons']
+  const sync = Reflect.get(process.features, 'require_module') ? ['module-sync'] : []
+  return ['node', ...addons, ...sync, ...givenConditions()]
+}
+
+function givenConditions(): string[] {
   const flags = nodeFlags().replaceAll('"', '')
-  const given = Array.from(flags.matchAll(/\s?(?:--conditions[= ]|(?<!\S)-C )\s*(\S+)/g), ([, name]) => name as string)
-  const addons = /--no-addons\b/.test(flags) ? [] : ['node-addons']
-  return ['node', ...addons, ...(Reflect.get(process.features, 'require_module') ? ['module-sync'] : []), ...given]
+  return Array.from(flags.matchAll(/\s?(?:--conditions[= ]|(?<!\S)-C )\s*(\S+)/g), ([, name]) => name as string)
+}
+
+/** In NODE_OPTIONS, with its value. */
+const preload = /(?<!\S)"?(?:--import|--require|-r|--(?:experimental.)?loader)(?:=|"?\s+)(?:"(?:\\.|[^"])*"|\S)+/g
+
+/**
+ * Node's options for a loader thread. A preload that registers loadline would start a service on each, without end.
+ * Those of Yarn's Plug'n'Play stay, since no package can be found or read without them.
+ */
+export function loaderThreadOptions(): { execArgv: string[]; env: NodeJS.ProcessEnv | undefined } {
+  const given = process.env.NODE_OPTIONS
+  const kept = given?.replace(preload, (option) => (/\.pnp\.(?:cjs|loader\.mjs)"?$/.test(option) ? option : ''))
+  return {
+    execArgv: givenConditions().map((name) => `--conditions=${name}`),
+    env: kept === given ? undefined : { ...process.env, NODE_OPTIONS: kept },
+  }
 }
 
 export const defaultCacheSize = 512 * 1024 * 1024

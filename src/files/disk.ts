@@ -278,7 +278,9 @@ export class Disk {
   #inspect(path: string, walk: Walk): Entry {
     walk.way?.push(path)
     try {
-      const stats = fs.lstatSync(path, quietly)
+      // Yarn's Plug'n'Play has `node:fs` look into the archives that it keeps packages in.
+      const isArchive = path.endsWith('.zip') && process.versions.pnp && statOf(child(path, 'node_modules'))
+      const stats = isArchive || fs.lstatSync(path, quietly)
       if (stats?.isSymbolicLink()) return this.#follow(path, walk)
       if (stats?.isFile()) this.#versions?.set(path, contentMark + versionOf(stats))
       if (stats) return { path, kind: stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'special' }

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs'
 import { basename, dirname } from 'node:path'
 import { LoaderError } from '../protocol/errors.ts'
+import { orNothing } from '../system/or-nothing.ts'
 import { Disk, type Memo } from './disk.ts'
 import { ancestors, child } from './paths.ts'
 
@@ -64,6 +65,8 @@ export class Packages {
 
   /** The `node_modules/name` that code in `folder` finds. It may be a link. */
   installedAt(name: string, folder: string): string | undefined {
+    const inYarnStore = process.versions.pnp && orNothing(() => plugAndPlayFolder(name, folder))
+    if (inYarnStore) return inYarnStore
     for (const above of ancestors(folder)) {
       const modules = child(above, 'node_modules')
       if (this.disk.locate(modules).kind !== 'folder') continue
@@ -96,6 +99,13 @@ export class Packages {
       throw new LoaderError(message, { code: 'ERR_INVALID_PACKAGE_CONFIG' })
     }
   }
+}
+
+/** Under Yarn's Plug'n'Play there is no node_modules, and `node:fs` reads the archives that its table leads into. */
+function plugAndPlayFolder(name: string, folder: string): string {
+  const issuer = child(folder, '')
+  const table = Reflect.get(process.getBuiltinModule('node:module'), 'findPnpApi')(issuer)
+  return dirname(table.resolveToUnqualified(`${name}/package.json`, issuer))
 }
 
 const nameOf = (value: unknown): string | undefined => (typeof value === 'string' && value !== '' ? value : undefined)

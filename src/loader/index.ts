@@ -13,6 +13,7 @@ export { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
 export { limits } from '../protocol/limits.ts'
 export {
   type Attributes,
+  conditionsAttribute,
   isCompiledSource,
   type ModuleRequest,
   type Platform,

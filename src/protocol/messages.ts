@@ -5,6 +5,12 @@ export type Platform = 'sandbox' | 'node'
 
 export type Attributes = Readonly<Record<string, string>>
 
+/** An attribute whose value is a JSON list of export conditions, which stand in for Node's own in that request. */
+export const conditionsAttribute = 'loadline:conditions'
+
+/** Means the same in a URL as `file:///`, and so gives a file a second key. */
+export const localFiles = 'file://localhost/'
+
 /** What a host or a loader asks for. */
 export interface ModuleRequest {
   /** Key of the importing module; `null` for an entry point. */

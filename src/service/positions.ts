@@ -1,9 +1,10 @@
+import type { SourceMapSegment } from '@jridgewell/sourcemap-codec'
 import type { SourceMapInput, TraceMap } from '@jridgewell/trace-mapping'
 import { callFromEdge } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
 import { type MapLayer, sourceMapUrl } from '../protocol/source-text.ts'
 import type { Edge } from './module-map.ts'
-import type { LoaderService, Position } from './types.ts'
+import type { BodyMap, LoaderService, Position } from './types.ts'
 
 const library = () => require('@jridgewell/trace-mapping') as typeof import('@jridgewell/trace-mapping')
 
@@ -38,6 +39,34 @@ export class Positions {
       current = { key: keys[found[1]] ?? position.key, line: found[2] + 1, column: found[3] + 1 }
     }
     return current
+  }
+
+  composed(module: Edge | undefined, resolveSync: Resolve): BodyMap | undefined {
+    if (!module || !(module.flags & Flag.Derived)) return undefined
+    const steps = this.stepsOf(module, resolveSync)
+    const [first] = steps
+    if (!first) return undefined
+    const { sources, names, mappings } = steps.length === 1 ? asItIs(first) : this.#followed(module, first, resolveSync)
+    // The last step that names a source is the nearest to its original.
+    const contents = new Map(steps.flatMap(({ keys, map }) => keys.map((one, at) => [one, map.sourcesContent?.[at]])))
+    const sourcesContent = sources.map((source) => contents.get(source) ?? null)
+    return { version: 3, sources, sourcesContent, names, mappings }
+  }
+
+  #followed(module: Edge, { map }: Step, resolveSync: Resolve): Mappings {
+    const sources: string[] = []
+    const lines = library()
+      .decodedMappings(map)
+      .map((segments, line) =>
+        segments.map(([column]): SourceMapSegment => {
+          const original = this.original({ key: module.key, line: line + 1, column: column + 1 }, module, resolveSync)
+          if (!original) return [column]
+          if (!sources.includes(original.key)) sources.push(original.key)
+          return [column, sources.indexOf(original.key), original.line - 1, original.column - 1]
+        }),
+      )
+    const { encode } = require('@jridgewell/sourcemap-codec') as typeof import('@jridgewell/sourcemap-codec')
+    return { sources, names: [], mappings: encode(lines) }
   }
 
   #layersOf(module: Edge): MapLayer[] {
@@ -78,6 +107,14 @@ export class Positions {
     return steps
   }
 }
+
+type Mappings = Pick<BodyMap, 'sources' | 'names' | 'mappings'>
+
+const asItIs = ({ map, keys }: Step): Mappings => ({
+  sources: [...keys],
+  names: map.names,
+  mappings: library().encodedMappings(map),
+})
 
 function toStep(json: string, mapUrl: string, key: string): Step {
   const { AnyMap, decodedMappings } = library()

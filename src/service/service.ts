@@ -199,6 +199,7 @@ export function openService({ options, configuration, connect, map = new ModuleM
     invalidate,
     sources: () => map.sources(),
     originalPosition: (position) => positions.original(position, map.module(position.key), resolveSync),
+    sourceMap: (key) => positions.composed(map.module(key), resolveSync),
     statistics: () => ({
       ...counts,
       blockingWaits: requests.blockingWaits,

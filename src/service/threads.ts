@@ -5,6 +5,7 @@ import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threa
 import type { Endpoint, Remote } from 'comlink'
 import { Bus, newBusMemory, prepareForBody, type Receiver } from '../bridge/bus.ts'
 import { Doorbell, newBellMemory } from '../bridge/doorbell.ts'
+import { loaderThreadOptions } from '../config/environment.ts'
 import { type Frame, Kind } from '../protocol/frames.ts'
 import { type BusEnd, type Delivered, newWords, Status, type ThreadControl, type ThreadPlan } from '../protocol/plan.ts'
 import { now, within } from '../system/clock.ts'
@@ -181,8 +182,6 @@ export const ownThreads =
     return new ChainThreads(started, hostBell, listener)
   }
 
-/** A preload that registers loadline would start a service on each loader thread, without end. */
-const hasPreload = /(^|[\s"])(--import|--require|-r|--(experimental.)?loader)\b/
 const retireMilliseconds = 500
 /** A thread that has run no code after this long may never do so. */
 const bootMilliseconds = 250
@@ -207,8 +206,7 @@ class OwnThread implements LoaderThread {
     this.#worker = startThread({
       workerData: { ...setup, status: this.status, control: port2 } satisfies ThreadPlan,
       transferList: [port2],
-      execArgv: [],
-      env: hasPreload.test(process.env.NODE_OPTIONS ?? '') ? { ...process.env, NODE_OPTIONS: '' } : undefined,
+      ...loaderThreadOptions(),
       // The thread writes to the file descriptors itself, so Node need not set up pipes to the host's streams.
       stdout: true,
       stderr: true,

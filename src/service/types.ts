@@ -93,6 +93,15 @@ export interface Scope extends Disposable, Pick<LoaderService, 'resolveSync' | '
   close(): void
 }
 
+/** A source map from a body to its originals, whose `sources` are keys. */
+export interface BodyMap {
+  version: 3
+  sources: string[]
+  sourcesContent: (string | null)[]
+  names: string[]
+  mappings: string
+}
+
 export interface LoaderService extends AsyncDisposable {
   /** Options that start a service with the same chain, whatever the working folder is by then. */
   readonly options: Readonly<ServiceOptions>
@@ -104,6 +113,8 @@ export interface LoaderService extends AsyncDisposable {
   scope(options?: ScopeOptions): Scope
   /** Where a place in a loaded body came from, through all its source maps, or `undefined` if none says. It may block. */
   originalPosition(position: Position): Position | undefined
+  /** The same for a whole body, as one map, or `undefined` if no transform gave one. It may block. */
+  sourceMap(key: string): BodyMap | undefined
   /**
    * Drops the modules with these keys or absolute paths, those made from them, and all that import any of those.
    * Returns the keys dropped. Loaders forget what they knew of the disk.

@@ -2,15 +2,13 @@
 import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
 import { LoaderError, quote } from '../protocol/errors.ts'
 import { newWords } from '../protocol/plan.ts'
-import type { ServiceOptions, SharedChain } from '../service/types.ts'
+import type { ServiceOptions } from '../service/types.ts'
 import { newChannelName } from './channels.ts'
 
 /** A service's options in a form that can cross to another thread. */
 export interface PortableOptions {
   options: ServiceOptions
   relay: HostRelay | undefined
-  /** A running chain with these options. */
-  shared?: SharedChain | undefined
 }
 
 export function toPortable({ host, ...options }: ServiceOptions): PortableOptions {

@@ -4,6 +4,9 @@ import { loader } from './service.js'
 
 export const preload = ['--import', distUrl('register.js')]
 
+/** Absent before Node 22.15. */
+export const { registerHooks } = process.getBuiltinModule('node:module')
+
 /** Turns .txt files into CommonJS, slowly, and serves `virtual:name` and `bare-name` from the files `name.virtual`. */
 export const textLoader = loader(`
   await sleep(1)

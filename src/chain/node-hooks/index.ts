@@ -4,11 +4,10 @@ import { statSync } from 'node:fs'
 import { resolve as resolvePath } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { hasScheme } from '../../files/paths.ts'
-import type { Loader, LoaderContext, LoaderRequest, LoaderResult, Parent } from '../../loader/types.ts'
+import type { Loader, LoaderContext, LoaderRequest, LoaderResult, Parent, ParentResult } from '../../loader/types.ts'
 import { describeValue } from '../../protocol/errors.ts'
-import { types } from '../../protocol/messages.ts'
-import { InvalidResult } from '../result.ts'
-import { bodyOfType, type Loads, loadOnce, type Outcome, runLoad } from './load.ts'
+import { localFiles, types } from '../../protocol/messages.ts'
+import { bodyOfType, type Loads, loadOnce, type Outcome, runLoad, wrongResult } from './load.ts'
 import { conditionsIn, isUnknownScheme, loadOnly, NextHooks } from './next-hooks.ts'
 import { formatOf, type HookModule, type Resolution } from './types.ts'
 
@@ -38,7 +37,9 @@ export async function startHooks(hooks: HookModule, data: unknown, context: Load
     const request = isJson ? { ...asked, attributes: { ...asked.attributes, type: 'json' } } : asked
     const { [loadOnly]: format, ...importAttributes } = request.attributes
     const next = new NextHooks(request, parent, conditions)
-    if (format === undefined) return resultOf(await runResolve(request, next), request, next)
+    if (format === undefined) {
+      return apartFromRequire(await resultOf(await runResolve(request, next), request, next), request, next)
+    }
     const resolution = { url: request.specifier, format: format || undefined, importAttributes }
     return { ...(await resultOf(resolution, request, next)), data: loadOnly }
   }
@@ -50,12 +51,19 @@ export async function startHooks(hooks: HookModule, data: unknown, context: Load
       parentURL: request.referrer ?? undefined,
     }
     const { resolve: hook } = hooks
-    if (!hook) return next.resolve(request.specifier, context)
-    const resolution = await hook(specifierOf(request), context, (specifier, changes) =>
-      next.resolve(String(specifier), { ...context, ...changes }),
-    )
-    if (typeof resolution?.url === 'string') return resolution
-    throw new InvalidResult(`resolve must return { url } with a string, not ${describeValue(resolution)}`)
+    let resolution: Resolution
+    try {
+      resolution = await (hook
+        ? hook(specifierOf(request), context, (name, changes) => next.resolve(String(name), { ...context, ...changes }))
+        : next.resolve(request.specifier, context))
+    } catch (error) {
+      throw next.asItWas.get(error) ?? error
+    }
+    const { url, format } = Object(resolution) as Resolution
+    // A key from a later loader need not be a URL.
+    const isUrl = typeof url === 'string' && (URL.canParse(url) || next.resolved.has(url))
+    if (isUrl && typeof (format ?? '') === 'string') return resolution
+    throw wrongResult('resolve must return { url } with a URL string, and any format as a string', resolution)
   }
 
   /** Node names an entry point by its URL. */
@@ -83,7 +91,7 @@ export async function startHooks(hooks: HookModule, data: unknown, context: Load
       return { ...(await (hooks.load ? loadOnce(loads, id, load) : load())), key }
     } catch (error) {
       if (isUnknownScheme(error) && key === request.specifier) throw error
-      return failedModule(key, request, error, load)
+      return failedModule(key, request, found, error, load)
     }
   }
 
@@ -95,9 +103,29 @@ export async function startHooks(hooks: HookModule, data: unknown, context: Load
   return { resolve, invalidate }
 }
 
+const isRequirable = ({ type }: ParentResult): boolean => type === types.commonjs || type === types.json
+
+/**
+ * On Node, a hook that makes an ES module of CommonJS or JSON does so for imports only. A key has one body, so the
+ * import's module gets another spelling of the same URL.
+ */
+function apartFromRequire(result: LoaderResult, { kind }: LoaderRequest, next: NextHooks): LoaderResult {
+  const found = next.resolved.get(result.key)
+  if (!found || result.type !== types.javascript) return result
+  if (!isRequirable(found)) return { ...result, key: found.key }
+  return kind === 'require' ? found : { ...result, key: result.key.replace(/^file:\/\/\//, localFiles) }
+}
+
 /** A module that cannot be loaded still resolves: its key may be all that is wanted, or an earlier hook may load it. */
-function failedModule(key: string, request: LoaderRequest, error: unknown, load: () => Promise<Outcome>): LoaderResult {
-  const type = request.attributes.type === 'json' ? types.json : types.javascript
+function failedModule(
+  key: string,
+  request: LoaderRequest,
+  found: ParentResult | undefined,
+  error: unknown,
+  load: () => Promise<Outcome>,
+): LoaderResult {
+  const guess = request.attributes.type === 'json' ? types.json : types.javascript
+  const type = found && isRequirable(found) ? found.type : guess
   let isReported = false
   return {
     key,

@@ -34,7 +34,8 @@ export async function runLoad(
   }
 
   if (typeof loaded?.format !== 'string') {
-    throw new InvalidResult(`load must return { format, source }, not ${describeValue(loaded)}`)
+    const code = loaded instanceof Object && loaded.format == null ? 'ERR_UNKNOWN_MODULE_FORMAT' : undefined
+    throw wrongResult('load must return { format, source }', loaded, code)
   }
   const { format, source } = loaded
   if (format === 'builtin') return {}
@@ -48,9 +49,17 @@ export async function runLoad(
   if (untouched?.body && (source as Buffer).equals(await untouched.body.bytes())) {
     return { ...untouched, type: typeOf(format) }
   }
-  const body = contentOf(source)
+  const body = contentOf(source instanceof SharedArrayBuffer ? new Uint8Array(source).slice() : source)
   if (body !== undefined) return { type: typeOf(format), body, isOwn: true, data: next.resolved.get(url)?.data }
-  throw new InvalidResult(`load must return a string or bytes as source, not ${describeValue(source)}`)
+  throw wrongResult('load must return a string or bytes as source', source, wrongField)
+}
+
+const wrongField = 'ERR_INVALID_RETURN_PROPERTY_VALUE'
+
+/** With the code that Node gives for what a hook returned. */
+export function wrongResult(rule: string, value: unknown, code?: string): InvalidResult {
+  const usual = typeof value === 'object' && value !== null ? wrongField : 'ERR_INVALID_RETURN_VALUE'
+  return new InvalidResult(`${rule}, not ${describeValue(value)}`, code ?? usual)
 }
 
 async function passOn(url: string, context: LoadContext, next: NextHooks): Promise<Outcome> {

@@ -3,7 +3,7 @@ import defaultResolver from '../../../loaders/default/index.ts'
 import { hasScheme } from '../../files/paths.ts'
 import type { Loader, LoaderContext, LoaderRequest, Parent, ParentResult } from '../../loader/types.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
-import type { Attributes } from '../../protocol/messages.ts'
+import { type Attributes, conditionsAttribute, localFiles } from '../../protocol/messages.ts'
 import { getOrInsert } from '../../system/maps.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { type Format, formatOf, type LoadContext, type Loaded, type Resolution, type ResolveContext } from './types.ts'
@@ -19,6 +19,15 @@ const remote = /^(?!file:)[a-z][a-z\d+.-]*:\/\//i
 
 export const isUnknownScheme = (error: unknown): boolean =>
   (error as LoaderError | undefined)?.code === 'ERR_UNSUPPORTED_ESM_URL_SCHEME'
+
+/** Node's `nextLoad` resolves nothing, and so fails as a read does. */
+const readFailures = new Map([
+  ['ERR_MODULE_NOT_FOUND', 'ENOENT'],
+  ['ERR_UNSUPPORTED_DIR_IMPORT', 'EISDIR'],
+])
+
+const recoded = (error: unknown, code: string): Error =>
+  Object.assign(new LoaderError((error as Error).message, { code }), error, { code })
 
 /** A loader may have made the module up. */
 const isFileAsItIs = (key: string, source: Buffer) => orNothing(() => source.equals(readFileSync(new URL(key))))
@@ -37,6 +46,8 @@ export class NextHooks {
   readonly handedOut = new Map<unknown, ParentResult>()
   /** By URL, the parent's results whose source `nextLoad` gave as null. */
   readonly withheld = new Map<string, ParentResult>()
+  /** By the error that `nextResolve` threw with the code of an import, the one that a `require` expects. */
+  readonly asItWas = new Map<unknown, unknown>()
   readonly #request: LoaderRequest
   readonly #parent: Parent
   readonly #conditions: Conditions
@@ -55,9 +66,13 @@ export class NextHooks {
     const target = url && remote.test(url.href) ? url.href : await this.#conditions.redirect(request, conditions)
     try {
       const result = await this.#ask({ ...request, specifier: target ?? specifier })
-      this.resolved.set(result.key, result)
-      return { url: result.key, format: formatOf(result) }
-    } catch (error) {
+      const usualUrl = result.key.replace(localFiles, 'file:///')
+      this.resolved.set(usualUrl, result)
+      return { url: usualUrl, format: formatOf(result) }
+    } catch (thrown) {
+      const error =
+        (thrown as LoaderError).code === 'MODULE_NOT_FOUND' ? recoded(thrown, 'ERR_MODULE_NOT_FOUND') : thrown
+      if (error !== thrown) this.asItWas.set(error, thrown)
       // Node resolves a URL of any scheme, and leaves it to `load` to refuse.
       const asked = target ?? specifier
       if (isUnknownScheme(error) && URL.canParse(asked)) return { url: new URL(asked).href }
@@ -91,7 +106,10 @@ export class NextHooks {
     const known = this.resolved.get(url)
     if (known && (!format || format === formatOf(known))) return { result: known, format: formatOf(known) }
     const marked = { ...attributes, [loadOnly]: format ?? '' }
-    const result = await this.#ask({ ...this.#request, specifier: url, attributes: marked })
+    const result = await this.#ask({ ...this.#request, specifier: url, attributes: marked }).catch((error) => {
+      const code = url.startsWith('file:') && readFailures.get(error?.code)
+      throw code ? recoded(error, code) : error
+    })
     if (result.data === loadOnly) return { result: { ...result, data: undefined }, format: formatOf(result) }
     return { result, format: (result.body && format) || formatOf(result) }
   }
@@ -107,8 +125,10 @@ export class NextHooks {
 export function conditionsIn(context: LoaderContext) {
   const resolvers = new Map<string, Loader>()
 
-  function of({ platform, kind }: LoaderRequest): string[] {
-    return [...(platform === 'node' ? context.nodeConditions : []), kind, ...context.conditions]
+  function of({ platform, kind, attributes }: LoaderRequest): string[] {
+    const given = attributes[conditionsAttribute]
+    const nodes = (): readonly string[] => (given ? JSON.parse(given) : context.nodeConditions)
+    return [...(platform === 'node' ? nodes() : []), kind, ...context.conditions]
   }
 
   /** The key that `conditions` lead to, if the request's own would lead elsewhere. */

@@ -49,11 +49,13 @@ async function runInNode({ key, folder }: Location, args: string[], flags: RunFl
     command.error('error: --memory-limit, --stack-size and --time-limit are for the sandbox, and Node has none')
   }
   if (flags.preload) command.error('error: --preload is for the sandbox. With Node, use NODE_OPTIONS=--import')
-  if (flags.watch) command.error('error: --watch is for the sandbox. With Node, use its own --watch-path')
+  if (flags.watch) command.error('error: --watch is for the sandbox. With Node, use loadline node --watch')
   const { runMain } = await import('../../hosts/node/index.ts')
+  const { passToChildren } = await import('../../hosts/node/command.ts')
   const options = serviceOptions(flags, folder)
   const { onEvents } = flags
   runMain(key, args, options, onEvents && ((events) => onEvents(events, String(options.root))))
+  passToChildren({ ...options, loaders: flags.loader, rootPackage: options.root, trace: undefined })
 }
 
 export async function runProgram({ key, folder }: Location, flags: RunFlags, options: RunOptions): Promise<void> {

@@ -1,16 +1,26 @@
+import { readFileSync, statSync } from 'node:fs'
 import { dirname, isAbsolute } from 'node:path'
-import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads'
+import { nodeConditions } from '../../config/environment.ts'
 import { Owners, type Package } from '../../config/owners.ts'
+import { pathOfKey } from '../../files/paths.ts'
 import type { LoaderError } from '../../protocol/errors.ts'
 import type { TraceEvent } from '../../protocol/events.ts'
-import { type ModuleRequest, type RequestKind, types } from '../../protocol/messages.ts'
-import { newWords } from '../../protocol/plan.ts'
+import {
+  type Attributes,
+  conditionsAttribute,
+  type ModuleRequest,
+  type RequestKind,
+  type ResolvedModule,
+} from '../../protocol/messages.ts'
 import type { LoaderService, ServiceOptions, SharedChain } from '../../service/types.ts'
+import { orNothing } from '../../system/or-nothing.ts'
 import { keyOfUrl } from './filenames.ts'
+import type { Source } from './internals.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
-/** Milliseconds, and more than a service waits for its own threads. */
-const eventsPatience = 15_000
+const keyOnly = { body: false }
+/** Milliseconds by which a file's time may lag behind the clock. */
+const clockTick = 20
 
 /** Whether a key names a file that the chain compiles even with no user loaders. */
 export const isCompiled = (key: string | null | undefined): boolean => compiledKey.test(key ?? '')
@@ -22,25 +32,36 @@ export interface Found {
   readonly request: ModuleRequest
 }
 
+/** A chain that another thread has started, and the export conditions that Node has there. */
+export interface Borrowed {
+  readonly shared: SharedChain
+  readonly conditions: readonly string[]
+}
+
 /** The service as Node's hooks see it. It starts on first use, which many programs never come to. */
 export class Chain {
   readonly options: ServiceOptions
-  /** Whether it has loaders or conditions of the user's, or is traced. Otherwise Node does all that it can by itself. */
+  /** Whether it has loaders or conditions of the user's, or is traced. */
   readonly isCustom: boolean
-  /** Brings what `remember` was told on Node's hooks thread. */
-  loadedElsewhere: MessagePort | undefined
-  /** Asks Node's hooks thread for the trace events of its service. */
-  eventsElsewhere: MessagePort | undefined
-  readonly #requests = new Map<string, ModuleRequest>()
+  /** By the URL or filename that Node has for it, each module that the chain resolved. */
+  readonly modules = new Map<string, Found>()
+  /** Called after each attempt to get a body. */
+  onLoad: (() => void) | undefined
   readonly #owners: Owners | undefined
+  readonly #borrowed: Borrowed | undefined
   #service: LoaderService | undefined
-  readonly #shared: SharedChain | undefined
+  #serviceWithoutLoaders: LoaderService | undefined
+  /** By key, a time before the body that Node was given had been read. */
+  readonly #readAfter = new Map<string, number>()
+  readonly #startedAt = Date.now()
+  readonly #threadConditions = nodeConditions()
+  #lastConditions: { given: Iterable<string>; attributes: Attributes | undefined } | undefined
 
-  constructor(options: ServiceOptions, service?: LoaderService, shared?: SharedChain) {
-    this.#shared = shared
+  constructor(options: ServiceOptions, service?: LoaderService, borrowed?: Borrowed) {
     this.options = options
     this.isCustom = Boolean(options.loaders?.length || options.conditions?.length || options.trace)
     this.#service = service
+    this.#borrowed = borrowed
     const folder = String(options.rootPackage ?? options.root ?? process.cwd())
     this.#owners = options.packageLoaders ? new Owners(folder) : undefined
   }
@@ -65,17 +86,16 @@ export class Chain {
   }
 
   start(): LoaderService {
-    const { createLoaderService } = require('../../service/service.ts') as typeof import('../../service/service.ts')
-    this.#service ??= createLoaderService(this.#shared ? { shared: this.#shared } : this.options)
+    this.#service ??= newService(this.#borrowed ? { shared: this.#borrowed.shared } : this.options)
     return this.#service
   }
 
   /** The chain for a worker that starts on `filename`. None is started for a worker that may never need one. */
-  shareWith(filename: string): SharedChain | undefined {
-    if (!this.#service && this.#shared) return this.#shared
+  lendTo(filename: string): Borrowed | undefined {
+    if (!this.#service && this.#borrowed) return this.#borrowed
     if (!this.#service && !this.isCustomFor(filename) && !isCompiled(`file:${filename}`)) return undefined
     try {
-      return this.service.share()
+      return { shared: this.service.share(), conditions: this.#borrowed?.conditions ?? this.#threadConditions }
     } catch (error) {
       if ((error as LoaderError).code !== 'ERR_SERVICE_CLOSED') throw error
       return undefined
@@ -83,76 +103,107 @@ export class Chain {
   }
 
   takeEvents(): TraceEvent[] {
-    const elsewhere = this.eventsElsewhere ? fetchEvents(this.eventsElsewhere) : []
-    return [...(this.#service?.takeEvents() ?? []), ...elsewhere].sort((a, b) => a.start - b.start)
+    return this.#service?.takeEvents() ?? []
   }
 
-  /** Notes that Node runs `key` with the body that `request` brought. */
-  remember(key: string, request: ModuleRequest): void {
-    this.#requests.set(key, request)
-  }
-
-  requestOf(key: string): ModuleRequest | undefined {
-    const port = this.loadedElsewhere
-    for (let next = port && receiveMessageOnPort(port); next; next = receiveMessageOnPort(port as MessagePort)) {
-      this.remember(...(next.message as [string, ModuleRequest]))
+  /** The attributes for a request, with the export conditions that Node has for it if those are not the service's. */
+  attributesFor(
+    specifier: string,
+    given: Iterable<string> = this.#threadConditions,
+    attributes?: Attributes,
+  ): Attributes | undefined {
+    if (specifier[0] === '.' || specifier.includes(':') || isAbsolute(specifier)) return attributes
+    if (this.#lastConditions?.given !== given) {
+      const usual = this.#borrowed?.conditions ?? this.#threadConditions
+      const wanted = [...new Set(given)].filter((name) => name !== 'import' && name !== 'require')
+      const isUsual = wanted.length === new Set(usual).size && wanted.every((name) => usual.includes(name))
+      this.#lastConditions = {
+        given,
+        attributes: isUsual ? undefined : { [conditionsAttribute]: JSON.stringify(wanted) },
+      }
     }
-    return this.#requests.get(key)
+    const added = this.#lastConditions.attributes
+    return added ? { ...attributes, ...added } : attributes
   }
 
   find(request: ModuleRequest): Found {
-    const { key, type } = this.service.resolveSync(request, { body: false })
+    const { key, type } = this.service.resolveSync(request, keyOnly)
     return { key, type, request }
   }
 
-  /** Starts prefetch on the imports of a module that Node read by itself. */
-  follow(key: string): void {
+  /** Nothing, if the chain merely passed the request on to the default resolver, whose failures are Node's to word. */
+  findOrLeave(request: ModuleRequest): Found | undefined {
     try {
-      this.service.resolveSync(requestFor(key))
-    } catch {
-      // Its imports are then asked for one by one.
+      return this.find(request)
+    } catch (error) {
+      const { loader, specifier } = error as LoaderError
+      if (loader === 'loadline:default' && specifier === request.specifier) return undefined
+      throw error
     }
   }
 
   /** After Node has failed with `error`: the TypeScript or JSX file that the specifier stands for, or that error. */
   findInstead(request: ModuleRequest, error: unknown): Found {
-    try {
-      const found = /MODULE_NOT_FOUND|DIR_IMPORT/.test((error as LoaderError).code) ? this.find(request) : undefined
-      if (found && isCompiled(found.key)) return found
-    } catch {
-      // Node's words are the ones that the program expects.
-    }
+    const isMissing = /MODULE_NOT_FOUND|DIR_IMPORT/.test((error as LoaderError).code)
+    const found = isMissing ? this.findCompiled(request) : undefined
+    if (found) return found
+    // Node's words are the ones that the program expects.
     throw error
   }
 
-  /** Whether a JavaScript importer would have found the same, and Node can load it. Then Node may as well find it. */
-  isPlain({ key, type, request }: Found): boolean {
-    if (this.isCustomFor(key) || this.isCustomFor(request.referrer)) return false
-    if (isCompiled(key) || (type === types.json && request.kind !== 'require')) return false
+  findCompiled(request: ModuleRequest): Found | undefined {
+    const found = orNothing(() => this.find(request))
+    return isCompiled(found?.key) ? found : undefined
+  }
+
+  /** Whether a loader or TypeScript's rules led here, and not those of Node, which other tools may have changed. */
+  hasDiverted({ key, request }: Found): boolean {
+    const { referrer } = request
+    const isCustom = this.isCustomFor(referrer ?? key)
+    if (isCustom) this.#serviceWithoutLoaders ??= newService({ root: this.options.root, cache: this.options.cache })
+    const service = (isCustom && this.#serviceWithoutLoaders) || this.service
+    const asJavaScript = isCompiled(referrer) ? new URL('index.js', referrer as string).href : referrer
+    const usual = orNothing(() => service.resolveSync({ ...request, referrer: asJavaScript }, keyOnly))
+    return usual ? usual.key !== key : isCustom
+  }
+
+  /** The module with its body. Node may load a key more than once, and then expects the file as it is by that time. */
+  load({ key, request }: Found): ResolvedModule {
+    const readAfter = this.#readAfter.get(key)
+    if (readAfter === undefined) this.#readAfter.set(key, this.#startedAt)
+    else if (changedAt(key) > readAfter - clockTick) this.forget(key)
     try {
-      return this.find({ ...request, referrer: new URL('index.js', request.referrer as string).href }).key === key
-    } catch {
-      // Only TypeScript's rules lead there.
-      return false
+      return this.service.resolveSync(request)
+    } finally {
+      this.onLoad?.()
     }
   }
 
-  /** Whether the chain merely passed a request on to the default resolver, whose failures are Node's to word. */
-  leavesToNode(error: unknown, request: ModuleRequest): boolean {
-    const { loader, specifier } = error as LoaderError
-    return loader === 'loadline:default' && specifier === request.specifier
+  forget(key: string): void {
+    this.#readAfter.set(key, Date.now())
+    this.service.invalidate(key)
   }
 }
+
+function newService(options: ServiceOptions): LoaderService {
+  const { createLoaderService } = require('../../service/service.ts') as typeof import('../../service/service.ts')
+  return createLoaderService(options)
+}
+
+const changedAt = (key: string): number => orNothing(() => statSync(pathOfKey(key) as string).ctimeMs) ?? 0
 
 /** A request for a module whose key Node found by itself. */
 export function requestFor(key: string, kind?: RequestKind): ModuleRequest {
   return { referrer: null, specifier: key, kind, platform: 'node' }
 }
 
-/** The hooks thread's trace events. They are wanted as the process exits, when the event loop no longer turns. */
-function fetchEvents(port: MessagePort): TraceEvent[] {
-  const isAnswered = newWords(1)
-  port.postMessage(isAnswered)
-  Atomics.wait(isAnswered, 0, 0, eventsPatience)
-  return receiveMessageOnPort(port)?.message ?? []
+/** Whether `source` is what Node would read at a URL, so that no loader or hook has had a part in it. */
+export function isAsOnDisk(url: string, source: Source | undefined): boolean {
+  const file = url.startsWith('file:') ? orNothing(() => readFileSync(new URL(url))) : undefined
+  return file !== undefined && isSameSource(file, source)
+}
+
+export function isSameSource(one: Source | undefined, other: Source | undefined): boolean {
+  const bytesOf = (source: Source): Buffer => Buffer.from(source as string)
+  return one != null && other != null && bytesOf(one).equals(bytesOf(other))
 }

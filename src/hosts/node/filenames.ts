@@ -1,16 +1,21 @@
 // CommonJS knows a module by its path. A key that is more than a path is its own filename.
 import { isAbsolute } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
+import { localFiles } from '../../protocol/messages.ts'
 
 const keyScheme = 'loadline:'
 /** An encoded key has no slash, which tells it from an application's `loadline://app/` keys. */
 const isEncoded = (url: string): boolean => url.startsWith(keyScheme) && !url.includes('/')
 
 /** Node wants a normalised URL for each ES module, and a key need not be one. */
-export const urlOf = (key: string): string =>
-  key.startsWith('file:') || (URL.canParse(key) && new URL(key).href === key && !isEncoded(key))
-    ? key
-    : keyScheme + encodeURIComponent(key)
+export function urlOf(key: string): string {
+  if (key.startsWith(localFiles)) return new URL(key).href
+  const isUrl = key.startsWith('file:') || (URL.canParse(key) && new URL(key).href === key && !isEncoded(key))
+  return isUrl ? key : keyScheme + encodeURIComponent(key)
+}
+
+/** Hooks add a query or a fragment to a URL to have a module of their own. */
+export const withoutQuery = (url: string): string => url.replace(/[?#].*/s, '')
 
 export const keyOfUrl = (url: string): string =>
   isEncoded(url) ? decodeURIComponent(url.slice(keyScheme.length)) : url

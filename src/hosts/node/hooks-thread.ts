@@ -1,50 +1,71 @@
-// Before Node 22.15, import hooks run on a thread of Node's. It has a service of its own, because
-// `import.meta.resolve` blocks the program's thread while it waits for them.
-import { readFileSync } from 'node:fs'
-import type { MessagePort } from 'node:worker_threads'
-import { fromPortable, type PortableOptions } from '../../sharing/portable.ts'
-import { Chain } from './chain.ts'
-import { importHooks } from './imports.ts'
-import type { ImportHooks } from './internals.ts'
+// Our hooks' stand-ins on Node's hooks thread: see relay.ts.
+import { MessagePort } from 'node:worker_threads'
+import type { Context, HookName, Outcome } from './internals.ts'
+import { type Question, type RelaySetup, type Reply, ring, withOwnSource } from './relay-messages.ts'
 
-export interface HooksThreadData {
-  portable: PortableOptions
-  prefersNode: boolean
-  /** Whether no hooks can have been registered before ours. */
-  isFirst: boolean
-  /** Carries what `Chain.remember` is told to the program's thread. */
-  loaded: MessagePort
-  events: MessagePort | undefined
-}
+type Hook = (subject: string, context: Context, next: Next) => Promise<Outcome>
+type Next = (subject: string, context: Context) => Promise<Outcome>
 
-let hooks: ImportHooks
-let readsItself = false
+const waiting = new Map<number, (reply: Reply) => void>()
+let setup: RelaySetup
+let lastId = 0
 
-export function initialize({ portable, prefersNode, isFirst, loaded, events }: HooksThreadData): void {
-  readsItself = isFirst
-  const chain = new Chain(fromPortable(portable), undefined, portable.shared)
-  chain.remember = (key, request) => loaded.postMessage([key, request])
-  if (chain.isCustomFor(null)) chain.start()
-  events?.on('message', (isAnswered: Int32Array) => {
-    events.postMessage(chain.takeEvents())
-    Atomics.store(isAnswered, 0, 1)
-    Atomics.notify(isAnswered, 0)
-  })
-  events?.unref()
-  hooks = importHooks(chain, () => prefersNode)
-}
-
-export const resolve: ImportHooks['resolve'] = (specifier, context, next) => hooks.resolve(specifier, context, next)
-export const load: ImportHooks['load'] = (url, context, next) =>
-  hooks.load(url, context, readsItself ? (name, given) => next(name, withSource(name, given)) : next)
-
-/** Node reads a file in four trips to its thread pool, unless it is given the source. */
-function withSource<Context extends object>(url: string, context: Context): Context {
-  if (Reflect.get(context, 'format') !== 'module' || !url.startsWith('file:')) return context
-  try {
-    return { ...context, source: readFileSync(new URL(url)) }
-  } catch {
-    // Node words the failure.
-    return context
+export function initialize(given: RelaySetup): void {
+  setup = given
+  given.port.on('message', (reply: Reply) => waiting.get(reply.id)?.(reply)).unref()
+  // The program's thread waits for Node's replies too, which are the messages that have a status.
+  const { postMessage } = MessagePort.prototype
+  MessagePort.prototype.postMessage = function (...args) {
+    const result = postMessage.apply(this, args)
+    if (args[0]?.status) ring(given.bell)
+    return result
   }
 }
+
+async function ask(question: Question): Promise<Reply> {
+  const { port, bell } = setup
+  const reply = new Promise<Reply>((resolve) => waiting.set(question.id, resolve))
+  // Node takes an idle hooks thread for a hook that never settles.
+  port.ref()
+  port.postMessage(question)
+  ring(bell)
+  await reply
+  waiting.delete(question.id)
+  if (waiting.size === 0) port.unref()
+  return reply
+}
+
+const standIn =
+  (name: HookName): Hook =>
+  async (subject, context, next) => {
+    if (Atomics.load(setup.isOpen, 0) === 0) return next(subject, context)
+    const id = ++lastId
+    const { parentURL, conditions, importAttributes, format, source } = context
+    const cloneable = { parentURL: parentURL && String(parentURL), conditions, importAttributes, format, source }
+    let reply = await ask({ id, name, subject, context: cloneable })
+    let last: Promise<Outcome> | undefined
+    while ('next' in reply) {
+      const [nextSubject, changes] = reply.next
+      last = next(nextSubject, changes ? { ...context, ...withBuffer(changes) } : context)
+      const question = await last.then(
+        (outcome) => ({ id, outcome: cloneableOf(outcome) }),
+        (error) => ({ id, code: error?.code }),
+      )
+      // Node merges changes into the one context that all hooks share.
+      if (changes) Object.assign(context, { format, source })
+      reply = await ask(question)
+    }
+    if ('error' in reply) throw Object.assign(Object(reply.error), reply.fields)
+    return 'outcome' in reply ? { ...withBuffer(reply.outcome), shortCircuit: true } : (last as Promise<Outcome>)
+  }
+
+const cloneableOf = ({ url, format, importAttributes, source, responseURL }: Outcome): Outcome =>
+  withOwnSource({ url, format, importAttributes, source, responseURL })
+
+/** A Buffer arrives as plain bytes. */
+function withBuffer<Holder extends Pick<Outcome, 'source'>>(holder: Holder): Holder {
+  return holder.source instanceof Uint8Array ? { ...holder, source: Buffer.from(holder.source.buffer) } : holder
+}
+
+export const resolve = standIn('resolve')
+export const load = standIn('load')

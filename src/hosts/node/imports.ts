@@ -1,156 +1,181 @@
-// `import`, `import()` and `import.meta.resolve`, as hooks that both `registerHooks` and `register` take.
+// `import`, `import()` and `import.meta.resolve`. The chain stands where Node's own resolver and loader would.
+import { hasScheme } from '../../files/paths.ts'
 import { type ModuleRequest, types, wantsContent } from '../../protocol/messages.ts'
-import { type Chain, type Found, isCompiled, requestFor } from './chain.ts'
-import { keyOfUrl, urlOf } from './filenames.ts'
-import { type Context, type ImportHooks, Module, ownFolder } from './internals.ts'
-import { facadeOf, sourceOf } from './sources.ts'
+import { orNothing } from '../../system/or-nothing.ts'
+import { type Chain, type Found, isAsOnDisk, isCompiled, requestFor } from './chain.ts'
+import { isMadeUp, loadPastHooks, resolvePastHooks } from './earlier-hooks.ts'
+import { filenameOf, keyOfUrl, urlOf, withoutQuery } from './filenames.ts'
+import { type Context, type ImportHooks, Module, type Outcome, ownFolder, type Steps } from './internals.ts'
+import { aliasFacade, formatOf, importedAs } from './sources.ts'
 
-const formats: Record<string, string> = { [types.javascript]: 'module', [types.json]: 'json', [types.wasm]: 'wasm' }
-
-function isRequire({ conditions = [] }: Context): boolean {
-  for (const condition of conditions) if (condition === 'require') return true
-  return false
+/** Whether Node has hooks or options that may make it resolve or load otherwise than the default resolver does. */
+export interface Surroundings {
+  hasOwnRules: boolean
 }
 
-/** Most imports take Node a tenth of this. In a package with a large package.json they take several times as long. */
-const slowSeconds = 0.0004
-/** In a row, which a garbage collection or a busy machine does not explain. */
-const slowImports = 8
+export class Imports implements ImportHooks {
+  readonly #chain: Chain
+  readonly #surroundings: Surroundings
+  /** By the URL of a folder, the module that importing it gives. */
+  readonly #folders = new Map<string, Found>()
+  #entryKey: string | undefined
 
-/** Watches Node resolve. While it is quick, a loader thread would cost more time than prefetch saves. */
-class Pace {
-  #slowInARow = 0
-
-  get isSlow(): boolean {
-    return this.#slowInARow >= slowImports
+  constructor(chain: Chain, surroundings: Surroundings) {
+    this.#chain = chain
+    this.#surroundings = surroundings
   }
 
-  time<Result>(byNode: () => Result): Result {
-    const start = process.uptime()
-    const result = byNode()
-    this.#slowInARow = process.uptime() - start > slowSeconds ? this.#slowInARow + 1 : 0
-    return result
-  }
-}
-
-/**
- * Node resolves a relative specifier anew for each module of a folder, which is most of its work on a large graph.
- * This shares the answer between them, until the event loop turns and files may have changed.
- */
-class SiblingAnswers {
-  readonly #answers = new Map<string, object>()
-
-  resolve(request: ModuleRequest, byNode: () => unknown): unknown {
-    const { referrer, specifier, attributes } = request
-    if (specifier[0] !== '.' || !referrer || attributes?.type || /[?#]/.test(referrer)) return byNode()
-    const name = `${referrer.slice(0, referrer.lastIndexOf('/'))} ${specifier}`
-    return this.#answers.get(name) ?? this.#keep(name, byNode())
-  }
-
-  #keep(name: string, result: unknown): unknown {
-    if (result instanceof Promise) return result.then((answer) => this.#keep(name, answer))
-    if (this.#answers.size === 0) setImmediate(() => this.#answers.clear()).unref()
-    const { url, format } = result as { url: string; format: unknown }
-    this.#answers.set(name, { url, format, shortCircuit: true })
-    return result
-  }
-}
-
-/** While `prefersNode()`, a chain with no user loaders is asked about TypeScript and JSX only. */
-export function importHooks(chain: Chain, prefersNode: () => boolean): ImportHooks {
-  /** By URL, what was resolved last. Node loads a module straight after resolving it, or has it already. */
-  const resolved = new Map<string, Found>()
-  const pace = new Pace()
-  const followed = new Set<string>()
-  const siblings = new SiblingAnswers()
-  let entryUrl: string | undefined
-
-  function answer(found: Found): unknown {
-    const { referrer, attributes = {} } = found.request
-    // Node would take a file's content and the module made from it for one module.
-    const url =
-      urlOf(found.key) + (wantsContent(attributes) && chain.isCustomFor(found.key) ? `#${attributes.type}` : '')
-    if (referrer === null) entryUrl = url
-    resolved.set(url, found)
-    return { url, shortCircuit: true }
+  *resolve(specifier: string, context: Context): Steps {
+    const chain = this.#chain
+    const { hasOwnRules } = this.#surroundings
+    const request = this.#requestOf(specifier, context)
+    const { referrer } = request
+    if (referrer && (specifier.startsWith(ownFolder) || referrer.startsWith(ownFolder))) return yield [specifier]
+    if (!chain.isCustomFor(referrer ?? specifier)) {
+      if (specifier[0] !== '.' && Module.isBuiltin(specifier)) {
+        return hasOwnRules
+          ? yield [specifier]
+          : builtin(specifier.startsWith('node:') ? specifier : `node:${specifier}`)
+      }
+      // An entry point may be CommonJS, and then the program may never need the chain.
+      const isBetweenFiles = referrer?.startsWith('file:') && (specifier.startsWith('file:') || !hasScheme(specifier))
+      if (!isCompiled(referrer ?? specifier) && (hasOwnRules || !isBetweenFiles)) return yield* this.#byNode(request)
+    }
+    const found = chain.findOrLeave(request)
+    if (!found) return yield [specifier]
+    const answer = this.#answer(found)
+    return hasOwnRules ? yield* resolvePastHooks(chain, found, answer) : answer
   }
 
-  function chainFirst(request: ModuleRequest, byNode: () => unknown): unknown {
-    let found: Found
+  *load(url: string, context: Context): Steps {
+    // A source is there if a later registration has made it.
+    if (context.source != null || url.startsWith(ownFolder)) return yield [url]
+    const chain = this.#chain
+    const { hasOwnRules } = this.#surroundings
+    const found = chain.modules.get(url)
+    const attributes = context.importAttributes ?? {}
+    // TypeScript imports JSON with no attribute.
+    const isBareJson = found?.type === types.json && !attributes.type && isCompiled(found.request.referrer)
+    if (chain.isCustomFor(url) || isCompiled(url) || isBareJson || this.#folders.has(url)) {
+      if (hasOwnRules) return yield* loadPastHooks(chain, url, context, (at) => this.#byChain(at, context))
+      return this.#byChain(url, context) ?? (yield* this.#unknown(url))
+    }
+    // Node has its own checks and messages for all but a plain ES module.
+    const isPlain = found?.type === types.javascript && context.format === 'module' && isEmpty(attributes)
+    const module = isPlain && !hasOwnRules ? orNothing(() => chain.load(found)) : undefined
+    return module?.body ? loaded(url, 'module', module.body) : yield [url]
+  }
+
+  #requestOf(specifier: string, context: Context): ModuleRequest {
+    const { parentURL, conditions } = context
+    const importAttributes = context.importAttributes ?? undefined
+    // The command starts some programs by importing them, which makes it no referrer of theirs.
+    if (parentURL === undefined || (parentURL === `${ownFolder}import-module.cjs` && URL.canParse(specifier))) {
+      this.#entryKey = keyOfUrl(specifier)
+      return { referrer: null, specifier: this.#entryKey, attributes: importAttributes, platform: 'node' }
+    }
+    const attributes = this.#chain.attributesFor(specifier, conditions, importAttributes)
+    return { referrer: keyOfUrl(parentURL), specifier, attributes, platform: 'node' }
+  }
+
+  /** The chain is asked only for the TypeScript that Node cannot find. */
+  *#byNode(request: ModuleRequest): Steps {
+    const { hasOwnRules } = this.#surroundings
+    let found: Found | undefined
     try {
-      found = chain.find(request)
+      const theirs = yield [request.specifier]
+      if (hasOwnRules && isMadeUp(theirs, request)) found = this.#chain.findCompiled(request)
+      if (!found) return theirs
     } catch (error) {
-      if (chain.leavesToNode(error, request)) return byNode()
+      found = this.#chain.findInstead(request, error)
+    }
+    const answer = this.#answer(found)
+    return hasOwnRules ? yield* resolvePastHooks(this.#chain, found, answer, true) : answer
+  }
+
+  #answer(found: Found): Outcome {
+    const { key, type, request } = found
+    if (key.startsWith('node:') && type === types.javascript && Module.isBuiltin(key)) {
+      this.#chain.modules.set(key, found)
+      return builtin(key)
+    }
+    if (request.referrer === null) this.#entryKey = key
+    const folder = folderNamedBy(found)
+    if (folder) {
+      this.#folders.set(folder, found)
+      return { url: folder, format: 'module', shortCircuit: true }
+    }
+    // Node would take a file's content and the module made from it for one module.
+    const isContent = wantsContent(request.attributes) && this.#chain.isCustomFor(key)
+    const url = isContent ? `${urlOf(key)}#${request.attributes?.type}` : urlOf(key)
+    this.#chain.modules.set(url, found)
+    return { url, format: isContent ? 'module' : formatOf(type), shortCircuit: true }
+  }
+
+  /** Nothing, if Node can do as well by itself, or if the chain has no module there. */
+  #byChain(url: string, { importAttributes: attributes = {}, format }: Context): Outcome | undefined {
+    const chain = this.#chain
+    const index = this.#folders.get(url)
+    if (index) return loaded(url, 'module', aliasFacade(chain.load(index)))
+    const known = chain.modules.get(url) ?? this.#foundElsewhere(url)
+    if (!known) return undefined
+    const { request } = known
+    const isSameForm = request.attributes?.type === attributes.type
+    const found = isSameForm ? known : chain.find({ ...request, attributes: { ...attributes } })
+    if ((found.type === types.addon || found.type === types.unknown) && !wantsContent(attributes)) return undefined
+    const module = chain.load(found)
+    if (!module.body) return undefined
+    if (!wantsContent(attributes)) chain.modules.set(url, found)
+    const isOtherFormat = (format === 'module' || format === 'commonjs') && format !== formatOf(module.type)
+    // A later hook has the file read in another format.
+    if (isOtherFormat && !wantsContent(attributes) && isAsOnDisk(url, module.body)) return undefined
+    const imported = importedAs(chain, module, attributes, module.key === this.#entryKey)
+    if (module.type === types.commonjs && !wantsContent(attributes)) chain.modules.set(filenameOf(module.key), found)
+    return imported && loaded(url, ...imported)
+  }
+
+  /** The module at a URL that Node or a hook came up with. */
+  #foundElsewhere(url: string): Found | undefined {
+    if (!url.startsWith('file:')) return undefined
+    return this.#chain.modules.get(withoutQuery(url)) ?? this.#chain.findOrLeave(requestFor(url))
+  }
+
+  /** Node's turn. For a file that nobody can make a module of, the chain has the better advice. */
+  *#unknown(url: string): Steps {
+    try {
+      return yield [url]
+    } catch (error) {
+      const found = this.#chain.modules.get(url)
+      if (found && (error as NodeJS.ErrnoException).code === 'ERR_UNKNOWN_FILE_EXTENSION') this.#chain.load(found)
       throw error
     }
-    return prefersNode() && chain.isPlain(found) ? byNode() : answer(found)
   }
+}
 
-  function nodeFirst(request: ModuleRequest, byNode: () => unknown): unknown {
-    const { specifier } = request
-    const referrer = request.referrer ?? ''
-    const mayHurry =
-      referrer.startsWith('file:') && !prefersNode() && (specifier[0] === '.' || !Module.isBuiltin(specifier))
-    if (mayHurry && pace.isSlow) {
-      if (!resolved.has(referrer) && !followed.has(referrer)) chain.follow(referrer)
-      followed.add(referrer)
-      return chainFirst(request, byNode)
-    }
-    const recover = (error: unknown): unknown => answer(chain.findInstead(request, error))
-    try {
-      const result = mayHurry ? siblings.resolve(request, () => pace.time(byNode)) : byNode()
-      return result instanceof Promise ? result.catch(recover) : result
-    } catch (error) {
-      return recover(error)
-    }
-  }
+const builtin = (url: string): Outcome => ({ url, format: 'builtin', shortCircuit: true })
 
-  return {
-    resolve(specifier, context, next) {
-      const byNode = (): unknown => next(specifier, context)
-      if (isRequire(context)) return byNode()
-      const { parentURL } = context
-      // The command starts some programs by importing them, which makes it no referrer of theirs.
-      const isEntry =
-        parentURL === undefined || (parentURL === `${ownFolder}import-module.cjs` && URL.canParse(specifier))
-      const referrer = isEntry ? null : keyOfUrl(parentURL)
-      if (referrer === null) entryUrl = specifier
-      // An entry's key comes as the URL that Node was given for it.
-      const wanted = isEntry ? keyOfUrl(specifier) : specifier
-      const attributes = context.importAttributes
-      const request: ModuleRequest = { referrer, specifier: wanted, attributes, platform: 'node' }
-      return (chain.isCustomFor(referrer ?? specifier) || isCompiled(referrer) ? chainFirst : nodeFirst)(
-        request,
-        byNode,
-      )
-    },
+function loaded(responseURL: string, format: string, content: string | Uint8Array): Outcome {
+  // Node's own loader gives a Buffer, which hooks count on.
+  const source =
+    typeof content === 'string' ? Buffer.from(content) : Buffer.from(content.buffer, content.byteOffset, content.length)
+  return { format, source, responseURL, shortCircuit: true }
+}
 
-    load(url, context, next) {
-      if (isRequire(context)) return next(url, context)
-      const attributes = context.importAttributes ?? {}
-      let found = resolved.get(url)
-      // TypeScript imports JSON with no attribute.
-      const isBareJson = found?.type === types.json && !attributes.type && isCompiled(found.request.referrer)
-      const isOurs = chain.isCustomFor(url) || isCompiled(url) || isBareJson
-      if (!isOurs) {
-        // Node has its own checks and messages for everything else.
-        if (found?.type !== types.javascript || Object.keys(attributes).length > 0 || prefersNode())
-          return next(url, context)
-      } else if (!found) {
-        if (!url.startsWith('file:')) return next(url, context)
-        found = chain.find({ ...requestFor(url), attributes })
-      }
-      const isSameForm = found.request.attributes?.type === attributes.type
-      const request = isSameForm ? found.request : { ...found.request, attributes }
-      if (found.type === types.addon && !wantsContent(attributes)) return next(url, context)
-      const module = chain.service.resolveSync(request)
-      if (!module.body) return next(url, context)
-      if (isOurs && !wantsContent(attributes)) chain.remember(module.key, request)
-      const facade = facadeOf(chain, module, request, url === entryUrl)
-      const format = facade === undefined ? (formats[module.type] ?? module.type) : 'module'
-      // Bodies share a buffer, all of which Node's hooks thread would copy for each one.
-      const source = facade ?? (module.type === types.wasm ? new Uint8Array(module.body) : sourceOf(chain, module))
-      return { format, source, shortCircuit: true }
-    },
-  }
+function isEmpty(attributes: object): boolean {
+  for (const _ in attributes) return false
+  return true
+}
+
+const namesFolder = /(?:^|\/)\.{0,2}$/
+
+/**
+ * `import.meta.resolve` of a folder gives the folder, and a hook cannot tell it from an import. So where that may be
+ * meant, the folder's URL stands for its index. In TypeScript, only a final slash suggests it.
+ */
+function folderNamedBy({ key, request: { referrer, specifier } }: Found): string | undefined {
+  const isTyped = isCompiled(referrer)
+  if (specifier[0] !== '.' || !(isTyped ? specifier.endsWith('/') : isCompiled(key))) return undefined
+  if (!referrer?.startsWith('file:')) return undefined
+  const { href } = new URL(specifier, referrer)
+  return key.startsWith(namesFolder.test(specifier) ? href : `${href}/`) ? href : undefined
 }

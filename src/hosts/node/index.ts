@@ -19,10 +19,15 @@ import { filenameOf, urlOf } from './filenames.ts'
 import { install } from './install.ts'
 import { Module } from './internals.ts'
 
-/** Sends every later `import` and `require` of this thread, and of the workers that it starts, through `service`. */
-export function register(service: LoaderService): void {
+export { importFile } from './import-file.ts'
+
+/**
+ * Sends every later `import` and `require` of this thread, and of the workers that it starts, through `service`.
+ * Returns a function that undoes it.
+ */
+export function register(service: LoaderService): () => void {
   checkOption('service', service, serviceRule)
-  install(new Chain(service.options, service), toPortable(service.options), false)
+  return install(new Chain(service.options, service), toPortable(service.options))
 }
 
 /**
@@ -46,11 +51,10 @@ export function runMain(
   const isFile = existsSync(filename)
   const isPlain = isFile && !chain.isCustomFor(key) && !isCompiled(key)
   const found = isPlain ? undefined : chain.find(requestFor(key))
-  install(chain, toPortable(options), false)
+  install(chain, toPortable(options))
   process.argv.splice(1, process.argv.length, filename, ...args)
   process.mainModule = undefined
-  // Node might start an ES module through `require`, whose imports miss the hooks before 22.15.
-  const needsImport = found && found.type !== types.commonjs && !(isFile && Module.registerHooks)
+  const needsImport = found && found.type !== types.commonjs && !(isFile && found.type === types.javascript)
   // Outside the caller's stack, so that the program's errors are uncaught ones.
   process.nextTick(() => (needsImport ? importMain(urlOf(key)) : Module.runMain(filename)))
 }

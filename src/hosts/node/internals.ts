@@ -5,19 +5,39 @@ import type { Attributes } from '../../protocol/messages.ts'
 export interface Context {
   parentURL?: string | undefined
   /** An array, or on some versions a set. */
-  conditions?: Iterable<string>
-  importAttributes?: Attributes
+  conditions?: Iterable<string> | undefined
+  importAttributes?: Attributes | undefined
+  format?: string | null | undefined
+  /** For `load`: Node takes this in place of the file's content. */
+  source?: Source | undefined
 }
 
-type Next = (name: string, context: Context) => unknown
+export type Source = string | Uint8Array | ArrayBuffer | null
 
-export interface ImportHooks {
-  resolve(specifier: string, context: Context, next: Next): unknown
-  load(url: string, context: Context, next: Next): unknown
+/** What `resolve` or `load` returns. */
+export interface Outcome {
+  url?: string
+  importAttributes?: Attributes | undefined
+  format?: string | null | undefined
+  source?: Source | undefined
+  responseURL?: string
+  shortCircuit?: boolean
 }
+
+/**
+ * A hook at work. It yields to call the next hook, with a subject and changes to the context, so that one text serves
+ * where that call returns at once and where it goes to another thread.
+ */
+export type Steps = Generator<[subject: string, changes?: Context], Outcome, Outcome>
+
+export type HookName = 'resolve' | 'load'
+export type ImportHooks = Record<HookName, (subject: string, context: Context) => Steps>
+
+export type Next = (subject: string, context: Context) => Outcome
 
 export interface CommonJsModule {
   id: string
+  path: string
   filename: string | null
   paths: string[]
   exports: unknown
@@ -27,23 +47,28 @@ export interface CommonJsModule {
   _compile(source: string, filename: string, format?: string): void
 }
 
-type ResolveFilename = (
-  specifier: string,
-  parent: CommonJsModule | null | undefined,
-  isMain?: boolean,
-  options?: { paths?: unknown },
-) => string
+export type Parent = CommonJsModule | null | undefined
+export type Handler = (module: CommonJsModule, filename: string) => void
 
-type Internals = Pick<
-  typeof import('node:module'),
-  'register' | 'syncBuiltinESMExports' | 'createRequire' | 'isBuiltin'
-> & {
+export interface ResolveFilenameOptions {
+  paths?: unknown
+  conditions?: Iterable<string>
+}
+
+type Published = 'register' | 'syncBuiltinESMExports' | 'createRequire' | 'isBuiltin' | 'findSourceMap' | 'SourceMap'
+
+interface Internals extends Pick<typeof import('node:module'), Published> {
+  new (id: string): CommonJsModule
   prototype: CommonJsModule
-  _extensions: Record<string, unknown>
-  _resolveFilename: ResolveFilename
+  _extensions: Record<string, Handler>
+  _findPath: unknown
+  _load(specifier: string, parent: Parent, ...rest: unknown[]): unknown
+  _resolveFilename(specifier: string, parent: Parent, isMain?: boolean, options?: ResolveFilenameOptions): string
   _nodeModulePaths(folder: string): string[]
-  runMain(filename: string): void
-  registerHooks?(hooks: ImportHooks): void
+  runMain(filename?: string): void
+  registerHooks?(hooks: Record<HookName, (subject: string, context: Context, next: Next) => Outcome>): {
+    deregister(): void
+  }
 }
 
 export const Module = process.getBuiltinModule('node:module') as unknown as Internals

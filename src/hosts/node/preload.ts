@@ -5,11 +5,13 @@ import { dirname, isAbsolute, sep } from 'node:path'
 import { isMainThread, parentPort } from 'node:worker_threads'
 import { environmentLoaders } from '../../config/entries.ts'
 import { Owners } from '../../config/owners.ts'
+import type { ServiceOptions } from '../../service/types.ts'
 import { fromPortable, toPortable } from '../../sharing/portable.ts'
 import { Chain } from './chain.ts'
-import { install } from './install.ts'
+import { parentOptions } from './children.ts'
+import { hookRequire, install } from './install.ts'
 import { Module } from './internals.ts'
-import { inheritedOptions } from './workers.ts'
+import { inheritedChain } from './workers.ts'
 
 const hasNoEntryFile = /^(?:-e|-p|-pe|--eval|--print)(?:=|$)/
 
@@ -28,15 +30,14 @@ function programFolder(): string {
   }
 }
 
-// Node's own hooks thread runs --require too.
-if (isMainThread || parentPort) {
-  const portable =
-    inheritedOptions() ??
-    toPortable({
-      loaders: environmentLoaders(),
-      root: process.cwd(),
-      rootPackage: programFolder(),
-      packageLoaders: true,
-    })
-  install(new Chain(fromPortable(portable), undefined, portable.shared), portable, true)
+function ownOptions(): ServiceOptions {
+  const { loaders = [], ...others } = parentOptions() ?? {}
+  const defaults = { root: process.cwd(), rootPackage: programFolder(), packageLoaders: true }
+  return { ...defaults, ...others, loaders: [...environmentLoaders(), ...loaders] }
 }
+
+const { portable, borrowed } = inheritedChain() ?? { portable: toPortable(ownOptions()) }
+const chain = new Chain(fromPortable(portable), undefined, borrowed)
+// Node's own hooks thread runs every --require too, and a later one may be TypeScript.
+if (isMainThread || parentPort) install(chain, portable)
+else hookRequire(chain)

@@ -1,95 +1,160 @@
-// `require`, `require.resolve` and `createRequire`. `registerHooks` misses some of them before Node 24.
-import { dirname, extname, isAbsolute } from 'node:path'
-import { type ModuleRequest, types } from '../../protocol/messages.ts'
-import { type Chain, type Found, requestFor } from './chain.ts'
+// Which module a `require` or `require.resolve` means. `registerHooks` misses some of them before Node 24.
+import { basename, dirname, isAbsolute, resolve } from 'node:path'
+import { installedPackageOf } from '../../files/paths.ts'
+import { isCompiledSource, type ModuleRequest } from '../../protocol/messages.ts'
+import { orNothing } from '../../system/or-nothing.ts'
+import type { Chain, Found } from './chain.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
-import { type CommonJsModule, Module, ownPath } from './internals.ts'
-import { parseJson, sourceOf } from './sources.ts'
+import { type CommonJsModule, Module, ownPath, type Parent, type ResolveFilenameOptions } from './internals.ts'
+import type { Patches } from './patches.ts'
 
-const compiledFile = /\.(?:[cm]?ts|[jt]sx)$/
+/** The folders of the libraries that the service loads on first use, often in the middle of a message. */
+const ownLibraries = new Set<string>()
 
-/** While `prefersNode()`, Node resolves all that it can, also for TypeScript files. */
-export function hookRequire(chain: Chain, prefersNode: () => boolean): void {
-  const { _resolveFilename: nodeResolve, prototype } = Module
-  const { load: nodeLoad } = prototype
-  /** By filename. */
-  const resolved = new Map<string, Found>()
-  /** The libraries that the service loads on first use, often in the middle of a request. */
-  const ownLibraries = new Set<string>()
-  const loadedKeys = new Set<string>()
+const packageOf = (path: string): string => installedPackageOf(path)?.folder ?? path
 
-  Module._resolveFilename = function (this: unknown, ...args) {
-    const [specifier, parent, , options] = args
-    const from = parent?.filename
-    const byNode = (): string => nodeResolve.apply(this, args)
-    if (from && (from.startsWith(ownPath) || ownLibraries.has(from))) {
-      const library = byNode()
-      ownLibraries.add(library)
-      return library
-    }
-    if (!from && (resolved.has(specifier) || chain.requestOf(keyOfFilename(specifier)))) return specifier
-    if (options?.paths !== undefined) return byNode()
-    const requestOf = (): ModuleRequest => {
-      return { referrer: from ? keyOfFilename(from) : null, specifier, kind: 'require', platform: 'node' }
-    }
-    let found: Found
-    if (chain.isCustomFor(from ?? specifier) || (from && compiledFile.test(from))) {
-      const request = requestOf()
-      try {
-        found = chain.find(request)
-      } catch (error) {
-        // Node also knows NODE_PATH and `require.extensions`.
-        if (chain.leavesToNode(error, request)) return byNode()
-        throw error
-      }
-      if (prefersNode() && chain.isPlain(found)) return byNode()
-    } else {
-      try {
-        return byNode()
-      } catch (error) {
-        // Programs often try for an optional dependency, which must not cost them the start of a thread.
-        if (from && (from.includes('node_modules') || specifier[0] !== '.')) throw error
-        found = chain.findInstead(requestOf(), error)
-      }
-    }
-    if (Module.isBuiltin(found.key)) return found.key === `node:${specifier}` ? specifier : found.key
-    const filename = filenameOf(found.key)
-    resolved.set(filename, found)
+/** Whether a file or folder is ours, so that the chain must not be asked about it. */
+export const isOwn = (path: string): boolean =>
+  path.startsWith(ownPath) || (ownLibraries.size > 0 && ownLibraries.has(packageOf(path)))
+
+/** `hasOwnRules`: Node has options that may make it resolve otherwise than the default resolver does. */
+export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patches): void {
+  const { _resolveFilename: nodeResolve, _load: nodeLoad, _findPath: findPath, _nodeModulePaths: foldersOf } = Module
+  // No other code can name what Node's own functions call.
+  const wasPatched = !String(nodeResolve).includes('BuiltinModule') || !String(findPath).includes('tryExtensions')
+  /** The filename that the next `_resolveFilename` is asked about, if the chain has given it already. */
+  let decided: string | undefined
+
+  /** Whether a loader or TypeScript's rules can affect a module's `require`. */
+  const isAffected = (from: string): boolean =>
+    !patches.isUndone && (isCompiledSource(from) || chain.isCustomFor(from)) && !isOwn(from)
+
+  function mayNodeDiffer(specifier: string, parent: Parent): boolean {
+    if (hasOwnRules || wasPatched || Module._findPath !== findPath) return true
+    if (specifier[0] === '.' || !parent?.filename || !isAbsolute(parent.filename)) return false
+    return String(parent.paths) !== String(foldersOf(dirname(parent.filename)))
+  }
+
+  function accept(found: Found): string {
+    const { key, request } = found
+    if (Module.isBuiltin(key)) return key === `node:${request.specifier}` ? request.specifier : key
+    const filename = filenameOf(key)
+    chain.modules.set(filename, found)
     return filename
   }
 
-  if (chain.isCustomFor(null)) {
-    const { require: nodeRequire } = prototype
-    prototype.require = function (specifier) {
-      // Node hands these out without resolving them, and a loader may want to refuse one.
-      if (Module.isBuiltin(specifier) && specifier.startsWith('node:')) Module._resolveFilename(specifier, this)
-      return nodeRequire.call(this, specifier)
-    }
+  function requestOf(
+    specifier: string,
+    from: string | null | undefined,
+    options?: ResolveFilenameOptions,
+  ): ModuleRequest {
+    const referrer = from ? (chain.modules.get(from)?.key ?? keyOfFilename(from)) : null
+    const attributes = chain.attributesFor(specifier, options?.conditions)
+    return { referrer, specifier, kind: 'require', attributes, platform: 'node' }
   }
 
-  prototype.load = function (filename) {
-    // Node leaves this out when a preload has made it import the entry point.
-    if (this === (process.mainModule as unknown)) this.id = '.'
-    const isOurs =
-      chain.isCustomFor(filename) || (compiledFile.test(filename) && !Module._extensions[extname(filename)])
-    if (!isOurs || ownLibraries.has(filename)) return nodeLoad.call(this, filename)
-    const key = resolved.get(filename)?.key ?? keyOfFilename(filename)
-    const request = chain.requestOf(key) ?? resolved.get(filename)?.request ?? requestFor(key, 'require')
-    // The program has taken the module out of `require.cache`, and may have edited it or one of its side files.
-    if (loadedKeys.has(key)) chain.service.invalidate(key)
-    loadedKeys.add(key)
-    const { type } = chain.find(request)
-    if (type === types.addon || (type === types.unknown && isAbsolute(filename))) return nodeLoad.call(this, filename)
-    const source = sourceOf(chain, chain.service.resolveSync(request))
-    chain.remember(key, request)
-    evaluate(this, filename, type, source)
+  function byChain(request: ModuleRequest, parent: Parent, byNode: () => string): string {
+    const found = chain.findOrLeave(request)
+    // Node also knows NODE_PATH and `require.extensions`.
+    if (!found) return byNode()
+    const theirs = mayNodeDiffer(request.specifier, parent) ? orNothing(byNode) : undefined
+    const ours = accept(found)
+    const isTheirs = theirs !== undefined && theirs !== ours && !isGuess(request.specifier, theirs)
+    return isTheirs && !chain.hasDiverted(found) ? theirs : ours
+  }
+
+  function byNodeFirst(request: () => ModuleRequest, from: Parent, byNode: () => string, specifier: string): string {
+    let filename: string
+    try {
+      filename = byNode()
+    } catch (error) {
+      // Programs often try for an optional dependency, which must not cost them the start of a thread.
+      if (from?.filename && (from.filename.includes('node_modules') || specifier[0] !== '.')) throw error
+      return accept(chain.findInstead(request(), error))
+    }
+    // Node tries our extensions before a folder of the same name, which JavaScript has to get as it always did.
+    const found = isGuess(specifier, filename) && orNothing(() => chain.find(request()))
+    return found ? accept(found) : filename
+  }
+
+  /** As if the module that asks stood in each of these folders in turn. */
+  function inFolders(specifier: string, from: string, options: ResolveFilenameOptions): Found | undefined {
+    for (const folder of options.paths as unknown[]) {
+      // Tools that watch `require` look up the package of each module that is loaded.
+      if (typeof folder !== 'string' || isOwn(folder)) return undefined
+      const found = chain.findOrLeave(requestOf(specifier, resolve(folder, basename(from)), options))
+      if (found) return found
+    }
+    return undefined
+  }
+
+  patches.set(Module, '_resolveFilename', function (this: unknown, ...args) {
+    const [specifier, parent, , options] = args
+    const from = parent?.filename
+    const byNode = (): string => nodeResolve.apply(this, args)
+    if (patches.isUndone || typeof specifier !== 'string') return byNode()
+    if (from ? specifier === decided : chain.modules.has(specifier)) return specifier
+    if ((from && isOwn(from)) || (isAbsolute(specifier) && isOwn(specifier))) {
+      const library = byNode()
+      if (isAbsolute(library)) ownLibraries.add(packageOf(library))
+      return library
+    }
+    const request = (): ModuleRequest => requestOf(specifier, from, options)
+    if (options?.paths !== undefined) {
+      const found = from && isAffected(from) && Array.isArray(options.paths) && inFolders(specifier, from, options)
+      return found ? accept(found) : byNode()
+    }
+    if (!(from ? isAffected(from) : chain.isCustomFor(specifier)))
+      return byNodeFirst(request, parent, byNode, specifier)
+    return Module.isBuiltin(specifier) && !chain.isCustomFor(from) ? byNode() : byChain(request(), parent, byNode)
+  })
+
+  patches.set(Module, '_load', function (this: unknown, specifier, parent, ...rest) {
+    if (!parent?.filename || !isAffected(parent.filename)) return nodeLoad.call(this, specifier, parent, ...rest)
+    // Node hands these out without resolving them, and a loader may want to refuse or replace one.
+    const wanted = String(specifier).startsWith('node:') && chain.isCustomFor(parent.filename)
+    const filename = wanted ? orUnknownBuiltin(specifier, parent) : specifier
+    decided = filename === specifier ? undefined : filename
+    const restore = hideFolder(parent)
+    try {
+      return nodeLoad.call(this, filename, parent, ...rest)
+    } finally {
+      decided = undefined
+      restore()
+    }
+  })
+
+  function orUnknownBuiltin(specifier: string, parent: CommonJsModule): string {
+    const found = chain.findOrLeave(requestOf(specifier, parent.filename))
+    return found ? accept(found) : specifier
   }
 }
 
-function evaluate(module: CommonJsModule, filename: string, type: string, source: string): void {
-  module.filename = filename
-  module.paths = Module._nodeModulePaths(isAbsolute(filename) ? dirname(filename) : process.cwd())
-  if (type === types.json) module.exports = parseJson(source, filename)
-  else module._compile(source, filename, type === types.javascript ? 'module' : 'commonjs')
-  module.loaded = true
+/** Whether Node came to a TypeScript file by trying the extensions that we added. */
+const isGuess = (specifier: string, filename: string): boolean =>
+  isCompiledSource(filename) && !isCompiledSource(specifier)
+
+let lookUps = 0
+
+/**
+ * Before it resolves anything, Node looks for what a module of the same folder got for the same specifier. So for that
+ * one look, the module has a folder that no other has had.
+ */
+function hideFolder(module: CommonJsModule): () => void {
+  const field = Object.getOwnPropertyDescriptor(module, 'path') ?? {
+    value: undefined,
+    writable: true,
+    configurable: true,
+  }
+  let isHidden = true
+  const restore = (): void => {
+    if (isHidden) Reflect.defineProperty(module, 'path', field)
+    isHidden = false
+  }
+  const get = (): string => {
+    restore()
+    return `\0${++lookUps}`
+  }
+  Reflect.defineProperty(module, 'path', { get, configurable: true })
+  return restore
 }

@@ -1,66 +1,62 @@
 // The source that Node is given for a body: the body itself, or a facade, an ES module that stands for another type.
-import type { SourceMapSegment } from '@jridgewell/sourcemap-codec'
+import { readFileSync } from 'node:fs'
 import { nodeFlags } from '../../config/environment.ts'
-import { type ModuleRequest, type ResolvedModule, types } from '../../protocol/messages.ts'
+import { LoaderError, quote } from '../../protocol/errors.ts'
+import { type Attributes, type ResolvedModule, types } from '../../protocol/messages.ts'
+import { orNothing } from '../../system/or-nothing.ts'
 import { commonJsExports, defaultExport, namedExports } from '../commonjs-exports.ts'
-import type { Chain } from './chain.ts'
-import { filenameOf } from './filenames.ts'
+import { type Chain, isAsOnDisk } from './chain.ts'
+import { filenameOf, urlOf } from './filenames.ts'
 
 const literal = JSON.stringify
 const decoder = new TextDecoder()
 const textOf = ({ body }: ResolvedModule): string => decoder.decode(body)
 
-const isWatched = Boolean(process.env.NODE_V8_COVERAGE) || /(?<![^\s"])--inspect/.test(nodeFlags())
-const token = /[\w$]+|\S/g
+const formats = new Map<string, string>([
+  [types.javascript, 'module'],
+  [types.commonjs, 'commonjs'],
+  [types.json, 'json'],
+])
 
-/** Coverage tools and debuggers see only the code that runs, so for them it has to carry its map. */
-export function sourceOf(chain: Chain, module: ResolvedModule): string {
-  const text = textOf(module)
-  if (!isWatched || (module.type !== types.javascript && module.type !== types.commonjs)) return text
-  const sources: string[] = []
-  const lines = text.split(/\r\n|[\n\r\u2028\u2029]/).map((code, line) =>
-    Array.from(code.matchAll(token)).flatMap(({ index }): SourceMapSegment[] => {
-      const original = chain.service.originalPosition({ key: module.key, line: line + 1, column: index + 1 })
-      if (!original) return []
-      if (!sources.includes(original.key)) sources.push(original.key)
-      return [[index, sources.indexOf(original.key), original.line - 1, original.column - 1]]
-    }),
+/** Node's name for a type, if it is one that every version loads. */
+export const formatOf = (type: string): string | undefined => formats.get(type)
+
+/** Not `--inspect-port`, which the test runner gives every child. */
+const isInspected = /(?<![^\s"])--inspect(?:.brk|.wait)?(?![\w-])/.test(nodeFlags())
+const isCovered = Boolean(process.env.NODE_V8_COVERAGE || process.env.NYC_CONFIG)
+
+/** Whether a debugger can be there. Node has loaded that module if the program has opened a session or a port. */
+const mayBeInspected = (): boolean =>
+  isInspected || (Reflect.get(process, 'moduleLoadList') as string[]).includes('NativeModule inspector')
+
+/**
+ * Node, debuggers and coverage tools see only the code that runs, so for them it has to carry its map. That doubles
+ * the time that a module takes, so it is left out for a run that has none of them.
+ */
+function mapComment(chain: Chain, { key, type }: ResolvedModule, isWanted: boolean): string {
+  if (type !== types.javascript && type !== types.commonjs) return ''
+  const map = (isWanted || isCovered || process.sourceMapsEnabled || mayBeInspected()) && chain.service.sourceMap(key)
+  if (!map) return ''
+  map.sourcesContent = map.sources.map(
+    (source, index) => map.sourcesContent[index] ?? orNothing(() => readFileSync(new URL(source), 'utf8')) ?? null,
   )
-  if (sources.length === 0) return text
-  const { encode } = require('@jridgewell/sourcemap-codec') as typeof import('@jridgewell/sourcemap-codec')
-  const map = JSON.stringify({ version: 3, sources, names: [], mappings: encode(lines) })
-  return `${text}\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(map).toString('base64')}`
+  return `\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(map)).toString('base64')}`
 }
 
-/** What a facade is called in stack frames, to tell it from the module whose URL it has. */
-export const facadeUrl = 'loadline:facade'
+export const sourceOf = (chain: Chain, module: ResolvedModule, wantsMap = false): string =>
+  textOf(module) + mapComment(chain, module, wantsMap)
 
-/** The source of an ES module for a body, if Node has no format that fits it. */
-export function facadeOf(
-  chain: Chain,
-  module: ResolvedModule,
-  request: ModuleRequest,
-  isMain: boolean,
-): string | undefined {
-  const wanted = request.attributes?.type
-  if (wanted === 'text') return `export default ${literal(textOf(module))}`
-  if (wanted === 'bytes') {
-    const base64 = Buffer.from(module.body ?? []).toString('base64')
-    return `export default new Uint8Array(Buffer.from(${literal(base64)}, 'base64'))`
-  }
-  if (module.type === types.json && wanted !== 'json') return jsonFacade(module)
-  return module.type === types.commonjs ? commonJsFacade(chain, module, isMain) : undefined
+/** What `require` gives for a module that is not code. */
+export function dataOf(module: ResolvedModule): unknown {
+  const { key, type, body = [] } = module
+  if (type === types.json) return parseJson(textOf(module), filenameOf(key))
+  if (type === types.text) return textOf(module)
+  if (type === types.bytes) return new Uint8Array(body)
+  const message = `${quote(key)} is ${type}, which cannot be required. Add a loader for it`
+  throw new LoaderError(message, { code: 'ERR_UNKNOWN_MODULE_FORMAT' })
 }
 
-/** TypeScript lets a module import the fields of a JSON object by name. */
-function jsonFacade(module: ResolvedModule): string {
-  const text = textOf(module)
-  const value = parseJson(text, filenameOf(module.key))
-  const names = typeof value !== 'object' || Array.isArray(value) ? [] : Object.keys(value ?? {})
-  return [`const all = JSON.parse(${literal(text)})`, 'export default all', exportsOfAll(names)].join('\n')
-}
-
-export function parseJson(source: string, filename: string): unknown {
+function parseJson(source: string, filename: string): unknown {
   try {
     return JSON.parse(source)
   } catch (error) {
@@ -68,13 +64,69 @@ export function parseJson(source: string, filename: string): unknown {
   }
 }
 
-/** Given the source itself, most versions of Node run it with a lesser `require` that has no cache and no hooks. */
-function commonJsFacade(chain: Chain, module: ResolvedModule, isMain: boolean): string {
+/** What a facade is called in stack frames, to tell it from the module whose URL it has. */
+export const facadeUrl = 'loadline:facade'
+
+/** The format and source for an import of a module. Nothing, for CommonJS that Node can read by itself. */
+export function importedAs(
+  chain: Chain,
+  module: ResolvedModule,
+  { type: wanted }: Attributes,
+  isMain: boolean,
+): [format: string, source: string | Uint8Array] | undefined {
+  const { key, body = new Uint8Array() } = module
+  const type = wanted === 'text' ? types.text : wanted === 'bytes' ? types.bytes : module.type
+  switch (type) {
+    case types.javascript: {
+      const comment = mapComment(chain, module, false)
+      return ['module', comment ? textOf(module) + comment : body]
+    }
+    case types.commonjs: {
+      const { names, isUntouched } = exportsOf(chain, module)
+      const load = `process.getBuiltinModule('node:module')._load(${literal(filenameOf(key))}, undefined, ${isMain})`
+      return isUntouched ? undefined : ['module', commonJsFacade(key, load, isMain ? [] : names)]
+    }
+    case types.json:
+      return wanted === 'json' ? ['json', body] : ['module', jsonFacade(module)]
+    case types.text:
+      return ['module', `export default ${literal(textOf(module))}`]
+    case types.bytes:
+      return [
+        'module',
+        `export default new Uint8Array(Buffer.from('${Buffer.from(body).toString('base64')}', 'base64'))`,
+      ]
+    default:
+      // Node refuses a format that it does not know, unless a later hook takes it.
+      return [type === types.wasm ? 'wasm' : type, body]
+  }
+}
+
+/** TypeScript lets a module import the fields of a JSON object by name. */
+function jsonFacade(module: ResolvedModule): string {
+  const value = dataOf(module)
+  const names = typeof value !== 'object' || Array.isArray(value) ? [] : Object.keys(value ?? {})
+  return [`const all = JSON.parse(${literal(textOf(module))})`, 'export default all', exportsOfAll(names)].join('\n')
+}
+
+/** Stands at one URL for the module at another. */
+export function aliasFacade(module: ResolvedModule, url = urlOf(module.key)): string {
+  const { parse } = require('es-module-lexer') as typeof import('es-module-lexer')
+  const hasDefault =
+    module.type !== types.javascript || parse(textOf(module))[1].some((one) => 'name' in one && one.name === 'default')
+  const from = literal(url)
+  return `export * from ${from}\n${hasDefault ? `export { default } from ${from}` : ''}`
+}
+
+/**
+ * Given the source itself, most versions of Node run it with a lesser `require` that has no cache and no hooks.
+ * `load` is an expression for the module's exports.
+ */
+export function commonJsFacade(key: string, load: string, names: string[]): string {
   return [
-    `const all = process.getBuiltinModule('node:module')._load(${literal(filenameOf(module.key))}, undefined, ${isMain})`,
-    `export default ${defaultExport(module.key)}`,
+    `const all = ${load}`,
+    `export default ${defaultExport(key)}`,
     'export { all as "module.exports" }',
-    exportsOfAll(isMain ? [] : exportNames(chain, module)),
+    exportsOfAll(names),
     `//# sourceURL=${facadeUrl}`,
   ].join('\n')
 }
@@ -85,9 +137,15 @@ function exportsOfAll(names: string[]): string {
   return `${own}\n${namedExports(unreserved, 'own')}`
 }
 
-function exportNames(chain: Chain, module: ResolvedModule): string[] {
-  return commonJsExports(module, (referrer, specifier) => {
+/** The names that a CommonJS module exports, and whether it and all that it re-exports are JavaScript files as they are. */
+export function exportsOf(chain: Chain, module: ResolvedModule): { names: string[]; isUntouched: boolean } {
+  const isPlain = ({ key, body }: ResolvedModule): boolean => /\/[^/.]*$|\.c?js$/.test(key) && isAsOnDisk(key, body)
+  let isUntouched = isPlain(module)
+  const names = commonJsExports(module, (referrer, specifier) => {
     const target = chain.service.resolveSync({ referrer, specifier, kind: 'require', platform: 'node' })
-    return target.type === types.commonjs ? target : undefined
+    if (target.type !== types.commonjs) return undefined
+    isUntouched &&= isPlain(target)
+    return target
   })
+  return { names, isUntouched }
 }

@@ -1,21 +1,31 @@
 // Gives the program's own worker threads the same loaders.
 
 import threads, { type WorkerOptions } from 'node:worker_threads'
+import { nodeFlags } from '../../config/environment.ts'
 import type { PortableOptions } from '../../sharing/portable.ts'
 import { brokenReliance } from '../../system/reliance.ts'
-import type { Chain } from './chain.ts'
-import { Module, ownFolder, ownPath } from './internals.ts'
+import type { Borrowed, Chain } from './chain.ts'
+import { ownFolder, ownPath } from './internals.ts'
+import type { Patches } from './patches.ts'
 
 const environmentKey = 'loadline:options'
 // Not --import, which a worker with `eval` ignores.
 const preload = ['--require', `${ownPath}register.cjs`]
 
-export const inheritedOptions = (): PortableOptions | undefined =>
-  threads.getEnvironmentData(environmentKey) as PortableOptions | undefined
+interface Inherited {
+  portable: PortableOptions
+  borrowed?: Borrowed | undefined
+}
 
-/** `isPreloaded`: this thread has the preload among its options, so a worker that inherits those has it too. */
-export function passToWorkers(chain: Chain, portable: PortableOptions, isPreloaded: boolean): void {
-  threads.setEnvironmentData(environmentKey, portable)
+export const inheritedChain = (): Inherited | undefined =>
+  threads.getEnvironmentData(environmentKey) as Inherited | undefined
+
+export function passToWorkers(chain: Chain, portable: PortableOptions, patches: Patches): void {
+  const flags = nodeFlags()
+  // Then a worker that inherits this thread's options has the preload too.
+  const isPreloaded = ['loadline/register', `${ownPath}register.`, `${ownFolder}register.`].some((name) =>
+    flags.includes(name),
+  )
 
   function withPreload(options: WorkerOptions | undefined): WorkerOptions | undefined {
     const given = options?.execArgv
@@ -23,18 +33,24 @@ export function passToWorkers(chain: Chain, portable: PortableOptions, isPreload
     return { ...options, execArgv: [...preload, ...(given ?? workerFlags())] }
   }
 
-  threads.Worker = new Proxy(threads.Worker, {
-    construct(Worker, [filename, options], target) {
-      if (String(filename).startsWith(ownFolder)) return Reflect.construct(Worker, [filename, options], target)
-      threads.setEnvironmentData(environmentKey, { ...portable, shared: chain.shareWith(String(filename)) })
-      try {
-        return Reflect.construct(Worker, [filename, withPreload(options)], target)
-      } finally {
-        threads.setEnvironmentData(environmentKey, portable)
-      }
-    },
-  })
-  Module.syncBuiltinESMExports()
+  const outer = inheritedChain()
+  const inherit = (borrowed?: Borrowed): void => threads.setEnvironmentData(environmentKey, { portable, borrowed })
+  inherit()
+  patches.onUndo(() => threads.setEnvironmentData(environmentKey, outer as Inherited))
+
+  const construct: ProxyHandler<typeof NodeWorker>['construct'] = (Worker, [filename, options], target) => {
+    // A later registration has lent the worker its own chain.
+    const isSettled = patches.isUndone || inheritedChain()?.portable !== portable
+    if (isSettled || String(filename).startsWith(ownFolder))
+      return Reflect.construct(Worker, [filename, options], target)
+    inherit(chain.lendTo(String(filename)))
+    try {
+      return Reflect.construct(Worker, [filename, withPreload(options)], target)
+    } finally {
+      inherit()
+    }
+  }
+  patches.set(threads, 'Worker', new Proxy(threads.Worker, { construct }))
 }
 
 /** A worker inherits options for V8 or the whole process, but refuses them in a list. Only its error tells which. */
