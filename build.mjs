@@ -31,6 +31,8 @@ const loaders = readdirSync('loaders')
   .filter((name) => existsSync(`loaders/${name}/index.ts`) && !builtInLoaders.includes(name))
   .map((name) => ({ in: `loaders/${name}/index.ts`, out: `loaders/${name}` }))
 
+const pageLibraries = ['encoding-sniffer', 'parse5']
+
 /** Many programs on Node never need the service. */
 const serviceApart = apart(/\/service\.ts$/, './service.cjs')
 
@@ -50,7 +52,7 @@ await Promise.all([
     alias: { commander: './node_modules/commander/index.js', 'node:child_process': './src/cli/lazy-child-process.cjs' },
   }),
   commonjs(loadedOnUse, { loader: { '.css': 'text', '.html': 'text' } }),
-  commonjs(loaders, { plugins: [apart(/^parse5$/, '../parse5.cjs')] }),
+  commonjs(loaders, { plugins: [...pageLibraries.map((name) => apart(new RegExp(`^${name}$`), `../${name}.cjs`))] }),
   esm(['src/measure/instruments/*.ts'], { outdir: 'dist/measure' }),
   buildExecutableParts(),
 
@@ -63,8 +65,11 @@ await Promise.all([
 
   // This library is ES modules only, and needs mending.
   commonjs({ 'import-meta-resolve': 'import-meta-resolve' }, { packages: 'bundle', plugins: [libraryPatches] }),
-  // Most applications start from an index.html, and its parser loads three times faster as one file.
-  commonjs({ parse5: './build/parse5.mjs' }, { packages: 'bundle', minify: true }),
+  // Most applications start from an index.html, and each library that reads it loads faster as one file.
+  commonjs(
+    pageLibraries.map((name) => `build/${name}.mjs`),
+    { packages: 'bundle', minify: true },
+  ),
 
   // Tests and benchmarks reach the bus and the codec through this; it is not published.
   esm({ internals: 'test/support/internals.ts' }, { outdir: '.build' }),

@@ -7,10 +7,11 @@ const standIns = {
   name: 'stand-ins',
   setup(bundler) {
     const inside = (file) => () => ({ path: resolve('src/pack/inside', file) })
-    bundler.onResolve({ filter: /\/(start-thread|engine-bytes)\.ts$/ }, inside('assets.ts'))
+    bundler.onResolve({ filter: /\/(start-thread|engine-file)\.ts$/ }, inside('assets.ts'))
     bundler.onResolve({ filter: /\/load-apart\.ts$/ }, inside('load-apart.ts'))
     // An executable parses no options, compiles no TypeScript, and has one engine and no loaders of the user's.
-    const unused = /^commander$|\/(typescript|node-hooks|hosts\/node|cache)\/index\.ts$|\/typescript-import\.ts$/
+    const unused =
+      /^commander$|\/emscripten\/sandbox\.ts$|\/(typescript|node-hooks|hosts\/node|cache)\/index\.ts$|\/typescript-import\.ts$/
     bundler.onResolve({ filter: unused }, () => ({ external: true, sideEffects: false }))
   },
 }

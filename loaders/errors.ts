@@ -14,3 +14,5 @@ export function restingOn<Made extends Pick<LoaderResult, 'basis'>>(basis: Basis
     (error) => Promise.reject(attachBasis(error, basisOfError(error) + basis)),
   )
 }
+
+export const secretsAreClosed = '.env files, .git, private keys and dot-files that are not code are never loaded.'

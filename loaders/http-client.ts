@@ -137,3 +137,8 @@ export function contentTypeOf({ headers }: Reply): { type: string; charset?: str
     return { type: types.unknown }
   }
 }
+
+/** A guest can make up URLs without end, so a loader remembers this much of their replies. */
+export const rememberedBytes = 64 * 1024 * 1024
+
+export const weightOf = ({ body }: Reply, url: string): number => 4096 + 2 * url.length + body.length

@@ -13,6 +13,7 @@ const { root, write, path, url } = project({
       if (request.specifier === 'stuck') return new Promise(() => setTimeout(() => {}, 60_000))
       if (request.specifier === 'host:denied') throw Object.assign(new Error('no'), { code: 'ERR_IMPORT_DENIED' })
       if (request.specifier === '\\0virtual') return { key: '\\0virtual', type: 'text/plain', body: 'words' }
+      if (request.specifier.startsWith('text:')) return { key: request.specifier, type: 'text/plain', body: '' }
       if (!kind) return parent.resolve(request)
       const bodies = {
         deep: () => (count > 1 ? 'import "deep:' + (count - 1) + '"' : ''),
@@ -189,33 +190,25 @@ test('a guest never gets to catch a failed allocation', async () => {
   await assert.rejects(runSource(source, { memoryLimit: 32 * 2 ** 20 }), exceeds(/memoryLimit/))
 })
 
-/** Answers at once, so that a guest reaches its caps in little time. */
-const instantService = {
-  resolve: async () => {},
-  originalPosition() {},
-  resolveSync: ({ specifier }) => ({ key: specifier, type: 'text/plain', body: Buffer.from('') }),
-}
-
-test("a guest's distinct requests have a budget, and repeated ones are free", async () => {
+test("a guest's distinct requests have a budget, failed ones too, and repeated ones are free", async () => {
   const resolving = (specifier) =>
-    run('main', {
-      service: instantService,
-      modules: {
-        main: `const pad = 'a'.repeat(30000); for (let i = 0; i < 1200; i++) import.meta.resolve(${specifier})`,
-      },
+    runSource(`const pad = 'a'.repeat(30000); for (let i = 0; i < 600; i++) import.meta.resolve(${specifier})`, {
+      memoryLimit: 16 * 2 ** 20,
     })
-  await assert.rejects(resolving('i + pad'), exceeds(/characters in all/))
-  assert.equal((await resolving('pad')).exitCode, 0)
+  for (const start of ['host:', './absent']) {
+    await assert.rejects(resolving(`'${start}' + i + pad`), exceeds(/modules would take more than its memoryLimit/))
+    assert.equal((await resolving(`'${start}' + pad`)).exitCode, 0)
+  }
 })
 
 test('a guest may have 50,000 modules', async () => {
-  const entry = {
-    key: url('many.cjs'),
-    type: 'application/node',
-    body: Buffer.from('for (let i = 0; i < 50000; i++) require("m" + i)'),
-  }
-  const resolveSync = (request) => (request.referrer ? instantService.resolveSync(request) : entry)
-  await assert.rejects(run('main', { service: { ...instantService, resolveSync } }), exceeds(/50000 modules/))
+  write('many.cjs', 'for (let n = 2; n <= 50000; n++) require("text:" + n); console.log("full"); require("text:more")')
+  const printed = []
+  await assert.rejects(
+    run(path('many.cjs'), { service, stdout: (text) => printed.push(text) }),
+    exceeds(/50000 modules/),
+  )
+  assert.deepEqual(printed, ['full\n'])
 })
 
 test('under a time limit, a supplied service keeps its own timeout', async () => {

@@ -44,15 +44,24 @@ const cases = {
   ],
   'the build of quickjs-emscripten': ["growBinary(); await run('quickjs')", 1, /binary of @jitl.*rejection hook/],
   'the build of quickjs-wasi': ["growBinary(); await run('quickjs-wasi')", 1, /binary of quickjs-wasi.*JSModuleDef/],
-  "the library's runtime": ['changeContext((c) => delete c.runtime.contextMap); await run()', 1, /has contextMap/],
-  "the library's context": ['changeContext((c) => { c.getFunction = undefined }); await run()', 1, /has getFunction/],
+  "the library's runtime": [
+    'changeContext((c) => delete c.runtime.contextMap); await run("quickjs")',
+    1,
+    /has contextMap/,
+  ],
+  "the library's context": [
+    'changeContext((c) => { c.getFunction = undefined }); await run("quickjs")',
+    1,
+    /has getFunction/,
+  ],
   "the library's callbacks": [
-    'changeContext((c) => delete c.module.callbacks.shouldInterrupt); await run()',
+    'changeContext((c) => delete c.module.callbacks.shouldInterrupt); await run("quickjs")',
     1,
     /has shouldInterrupt/,
   ],
   "the form of the engine's stacks": [
-    `changeContext((c) => c.evalCode('Object.defineProperty(globalThis, "Error", { value: class extends Error { stack = "f@file" } })')); await run()`,
+    `changeContext((c) => after(c.module, 'UTF8ToString', (text) => text.replace(/^ +at (\\w+) \\((.*)\\)$/gm, '$1@$2')))
+    await run('quickjs')`,
     1,
     /stack traces no longer have frames/,
   ],

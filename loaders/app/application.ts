@@ -4,6 +4,7 @@ import {
   type Basis,
   isCompiledSource,
   type LoaderResult,
+  quote,
   type Transformed,
   typeByExtension,
   types,
@@ -11,7 +12,7 @@ import {
 import { failure, restingOn } from '../errors.ts'
 import { ImportMap } from '../import-maps.ts'
 import { type Address, encodePath, hasScheme, isPath, type Origin } from './origin.ts'
-import { type Page, readPage } from './page.ts'
+import { decodePage, type Page, readPage } from './page.ts'
 import { type AppFile, type AppSource, type Found, notFound } from './source.ts'
 
 const pagePath = 'index.html'
@@ -59,6 +60,7 @@ export function openApplication(origin: Origin, source: AppSource) {
     const page = await currentPage().catch((error: NodeJS.ErrnoException) => {
       throw error.code === 'ERR_MODULE_NOT_FOUND' ? noEntry(`The application has no ${pagePath}`) : error
     })
+    if (page.classicScripts.length > 0) warnOfSkipped(page.classicScripts)
     let inline = 0
     const [first, ...others] = page.scripts
       .map((script) => ('src' in script ? specifierOf(script.src, page) : `./${pagePath}${inlineQuery}${++inline}`))
@@ -130,7 +132,8 @@ export function openApplication(origin: Origin, source: AppSource) {
   async function readHtml(): Promise<string> {
     const { file } = await find(origin.locate(pagePath))
     const content = await file.read()
-    lastHtml = new TextDecoder().decode(typeof content === 'string' ? Buffer.from(content) : content)
+    lastHtml =
+      typeof content === 'string' ? content.replace(/^\ufeff/, '') : decodePage(content, file.charset ?? undefined)
     return lastHtml
   }
 
@@ -153,6 +156,12 @@ export function openApplication(origin: Origin, source: AppSource) {
   }
 
   return { fileAt, moduleAt, entries, rebase, importMap, basisOfPage, forget }
+}
+
+function warnOfSkipped(scripts: string[]): void {
+  const names = scripts.map(quote).join(', ')
+  const advice = 'Make them modules, or give what they set up to --preload'
+  console.error(`loadline: the classic scripts of ${pagePath} are not run: ${names}. ${advice}.`)
 }
 
 const noEntry = (problem: string): Error =>

@@ -1,7 +1,7 @@
 import { lstatSync, readFileSync, readlinkSync, statSync } from 'node:fs'
 import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path'
-import { type Disk, realPath } from '../../src/loader/index.ts'
-import { type AppSource, badOption, checkSize, followLinks, notFound, unreadable } from './source.ts'
+import { type Disk, isSecret, realPath } from '../../src/loader/index.ts'
+import { type AppSource, badOption, checkSize, followLinks, notFound, refuseSecret, unreadable } from './source.ts'
 
 export function folderSource(folder: string, disk: Disk): AppSource {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw badOption(`there is no folder ${folder}`)
@@ -16,7 +16,10 @@ export function folderSource(folder: string, disk: Disk): AppSource {
 
   /** Only regular files count: opening a pipe would wait for a writer. */
   function locate(path: string): string {
-    const file = join(root, followLinks(path, targetOf))
+    const real = followLinks(path, targetOf)
+    // An archive holds what somebody chose to put in it, but a folder also what tools have left there.
+    refuseSecret(real, path, isSecret)
+    const file = join(root, real)
     const stats = statSync(file)
     if (!stats.isFile()) throw notFound(path)
     checkSize(path, stats.size)

@@ -1,4 +1,4 @@
-import { limits, remember, types } from '../../src/loader/index.ts'
+import { BoundedMap, limits, remember, types } from '../../src/loader/index.ts'
 import { denied, failure } from '../errors.ts'
 import {
   contentTypeOf,
@@ -7,7 +7,9 @@ import {
   isSuccess,
   type Reply,
   redirectOf,
+  rememberedBytes,
   usualTimeout,
+  weightOf,
 } from '../http-client.ts'
 import { encodePath } from './origin.ts'
 import { type AppFile, type AppSource, type Found, notFound, tooLarge, unreadable } from './source.ts'
@@ -22,7 +24,7 @@ export function serverSource(server: string, timeout = usualTimeout): AppSource 
   const root = new URL(new URL(server).pathname.replace(/\/+(index\.html)?$|$/, '/'), server)
   const client = createClient({ timeout, maxSize: limits.bodySize, isDirect: true })
   /** The type is known only from an answer, and a module is asked for once however many others import it. */
-  const modules = new Map<string, Promise<Found>>()
+  const modules = new BoundedMap<string, Promise<Found>>(rememberedBytes)
 
   async function ask(path: string, query: string): Promise<Found> {
     if (editorCommand.test(path)) throw denied(`/${path}`, 'it is no file, and makes the server start an editor.')
@@ -42,10 +44,11 @@ export function serverSource(server: string, timeout = usualTimeout): AppSource 
     if (isMissing(reply)) throw notFound(path)
     if (reply.status === 401 || reply.status === 403) throw unreadable(path)
     if (!isSuccess(reply)) throw failed(path, reply)
-    const { type } = contentTypeOf(reply)
+    const { type, charset } = contentTypeOf(reply)
+    modules.weigh(encodePath(path) + query, weightOf(reply, url.href))
     // This is the page that some servers send for every unknown path.
     if (type === 'text/html' && /\.(?!html?$)\w+$/i.test(path)) throw notFound(path)
-    return fileOf(moduleTypes.has(type) ? type : types.unknown, reply.body, path, query)
+    return { ...fileOf(moduleTypes.has(type) ? type : types.unknown, reply.body, path, query), charset }
   }
 
   /** The first read takes the bytes that came with the type. A later one follows a failure, and asks again. */

@@ -1,13 +1,15 @@
 // What the sources of an application's bytes have in common: their contract, their errors and their rule for links.
 // No message here names the source, so that an application fails in the same words wherever its bytes are.
-import { type Basis, isSecret, type LoaderError, limits } from '../../src/loader/index.ts'
-import { denied, failure } from '../errors.ts'
+import { type Basis, hasSecretName, type LoaderError, limits } from '../../src/loader/index.ts'
+import { denied, failure, secretsAreClosed } from '../errors.ts'
 
 export type Content = string | Uint8Array
 
 export interface AppFile {
   /** Absent: the file's extension decides. */
   type?: string
+  /** As a server states it. */
+  charset?: string | null
   read(): Content | Promise<Content>
 }
 
@@ -30,9 +32,9 @@ export interface AppSource {
 
 export const outsideRoot = (name: string): LoaderError => denied(name, "it leads outside the application's root.")
 
-export function refuseSecret(path: string, shown = path): void {
+export function refuseSecret(path: string, shown = path, isSecret = hasSecretName): void {
   // An archive finds a name by its composed form too.
-  if (isSecret(path.normalize())) throw denied(`/${shown}`, '.env files, .git and private keys are never loaded.')
+  if (isSecret(path.normalize())) throw denied(`/${shown}`, secretsAreClosed)
 }
 
 export const notFound = (path: string, advice = ''): LoaderError =>

@@ -6,12 +6,13 @@ import {
   child,
   contains,
   type Disk,
+  holdsHome,
   installedPackageOf,
   isSecret,
   type LoaderContext,
   orNothing,
 } from '../../src/loader/index.ts'
-import { denied } from '../errors.ts'
+import { denied, secretsAreClosed } from '../errors.ts'
 
 /** What the modules of one folder may load. */
 export interface Guard {
@@ -26,11 +27,14 @@ export interface Guard {
 
 export const unguarded = (folder: string): Guard => ({ lookupFolder: () => folder, refusal: () => undefined })
 
-/** Keeps a guest to the files under the roots, and to the installed packages that it imports by name. */
-export function confinement(context: LoaderContext): (folder: string) => Guard {
+/**
+ * Keeps a guest to the files under the roots, and to the installed packages that it imports by name. `isTenant` says
+ * that the one root is a scope's own, which keeps it apart from other scopes.
+ */
+export function confinement(context: LoaderContext, isTenant: boolean): (folder: string) => Guard {
   const { disk } = context
   const base = resolve(context.base)
-  const installed = installedPackages(disk, base, currentRoots)
+  const installed = installedPackages(disk, base, currentRoots, isTenant)
   let realRoots: string[] = []
 
   function guardFor(folder: string): Guard {
@@ -50,15 +54,20 @@ export function confinement(context: LoaderContext): (folder: string) => Guard {
               'the package that was imported. Move the file, or set `root` (--root) to a folder that holds it.',
           )
         }
-        if (isSecret(real.slice(area.length)) || (asked !== real && isSecret(asked.slice(asked.lastIndexOf(sep))))) {
-          return denied(
-            asked,
-            '.env files, .git and private keys are never loaded. Pass the program what it needs in another way.',
-          )
+        if (
+          isClosed(real.slice(area.length), real) ||
+          (asked !== real && isClosed(asked.slice(asked.lastIndexOf(sep)), real))
+        ) {
+          return denied(asked, `${secretsAreClosed} Pass the program what it needs in another way.`)
         }
         return undefined
       },
     }
+  }
+
+  /** A dot-folder may hold code, and `require` has to look at it to find its index file. */
+  function isClosed(name: string, real: string): boolean {
+    return isSecret(name) && (isSecret(name + sep) || disk.locate(real).kind !== 'folder')
   }
 
   function currentRoots(): readonly string[] {
@@ -102,7 +111,7 @@ function packagesIn(modules: string): string[] {
  * The packages that code under the roots can reach by name, directly or through other packages. That is a fact about
  * the disk: what earlier requests found only spares a search, so a restarted loader gives the same answers.
  */
-function installedPackages(disk: Disk, base: string, roots: () => readonly string[]) {
+function installedPackages(disk: Disk, base: string, roots: () => readonly string[], isTenant: boolean) {
   /** By real folder, the `node_modules/name` that led there. */
   const known = new Map<string, string>()
   /** A search in vain has seen every package. Anybody can claim a referrer, so the next one has to wait its turn. */
@@ -114,9 +123,17 @@ function installedPackages(disk: Disk, base: string, roots: () => readonly strin
     const { path, kind } = disk.locate(installedAt)
     // A link to just any folder, such as /etc, is no package.
     const isLinked = enclosingPackage(path) !== path
-    if (isLinked && disk.locate(child(path, 'package.json')).kind !== 'file') return undefined
+    if (isLinked && (disk.locate(child(path, 'package.json')).kind !== 'file' || holdsHome(path))) return undefined
+    if (isTenant && leavesTenant(installedAt, path)) return undefined
     if (kind === 'folder') known.set(path, installedAt)
     return path
+  }
+
+  /** A tenant's own link could name a neighbour. It may lead only into a `node_modules` above, as pnpm's do. */
+  function leavesTenant(installedAt: string, real: string): boolean {
+    const [root = ''] = roots()
+    if (!contains(root, installedAt) || contains(root, real)) return false
+    return !ancestors(root).some((above) => contains(child(above, 'node_modules'), real))
   }
 
   /** It looks at the link again, so that the verdict rests on it. */

@@ -33,6 +33,7 @@ const plainFileUrl = /^file:\/\/\/[^?#\\]*\.\w+$/
 
 export default (function createDefaultLoader(_options: unknown, _host: unknown, context: LoaderContext): Loader {
   let resolvers = context.disk.memo<Resolver>()
+  let moduleAt = fileModules(context)
   return {
     resolve(request) {
       const { platform, scope, attributes } = request
@@ -40,11 +41,12 @@ export default (function createDefaultLoader(_options: unknown, _host: unknown, 
       // A request from Node may bring conditions of its own.
       const given = (platform === 'node' && attributes[conditionsAttribute]) || ''
       const create = (): Resolver =>
-        createResolver(given ? { ...context, nodeConditions: JSON.parse(given) } : context, platform, root)
-      return resolvers(platform + given + (root ?? ''), create)(request)
+        createResolver(given ? { ...context, nodeConditions: JSON.parse(given) } : context, moduleAt, platform, root)
+      return resolvers(platform + given + (scope ? ` ${scope.memoryLimit} ${root}` : ''), create)(request)
     },
     invalidate() {
       resolvers = context.disk.memo()
+      moduleAt = fileModules(context)
     },
   }
 } satisfies LoaderFactory)
@@ -52,14 +54,18 @@ export default (function createDefaultLoader(_options: unknown, _host: unknown, 
 type Resolver = (request: LoaderRequest) => LoaderResult
 
 /** Resolves requests, and remembers the successes. */
-function createResolver(context: LoaderContext, platform: Platform, root: string | undefined): Resolver {
+function createResolver(
+  context: LoaderContext,
+  moduleAt: ReturnType<typeof fileModules>,
+  platform: Platform,
+  root: string | undefined,
+): Resolver {
   const { disk, packages, tsconfigs } = context
   const base = resolve(context.base)
   const common = [...(platform === 'node' ? context.nodeConditions : []), ...context.conditions]
   const conditions = { import: new Set([...common, 'import']), require: new Set([...common, 'require']) }
-  const moduleAt = fileModules(context)
   const area = root === undefined ? context : { ...context, base: root, roots: [root] }
-  const guardFor = platform === 'node' ? unguarded : confinement(area)
+  const guardFor = platform === 'node' ? unguarded : confinement(area, root !== undefined)
   /** By the URL of the folder. */
   const plainVantages = disk.memo<Vantage>()
   const compiledVantages = disk.memo<Vantage>()
@@ -81,8 +87,9 @@ function createResolver(context: LoaderContext, platform: Platform, root: string
     // Files of one folder can belong to different tsconfigs, and so have different `paths`.
     const question = vantage.isCompiled && specifier[0] !== '.' ? `${referrer}\0${specifier}` : specifier
     const afresh = (): LoaderResult => resolveAfresh(request, vantage)
-    // An entry point is read as a path first, so it shares no answers with imports.
-    const [{ key, type, body }, basis] = disk.track(referrer === null ? afresh : () => vantage[kind](question, afresh))
+    // An entry point is read as a path first, so it shares no answers with imports. A data: URL is a guest's own text.
+    const isPassing = referrer === null || specifier.startsWith('data:')
+    const [{ key, type, body }, basis] = disk.track(isPassing ? afresh : () => vantage[kind](question, afresh))
     return { key, type, body, basis }
   }
 
@@ -103,9 +110,9 @@ function createResolver(context: LoaderContext, platform: Platform, root: string
     const provided = request.specifier[0] === '.' ? undefined : hostModule(request.specifier)
     if (provided) return provided
     const found = (vantage.isCompiled && findSource(request, vantage)) || find(request, vantage)
-    if (typeof found === 'string') return moduleAt(found)
+    if (typeof found === 'string') return moduleAt(found, request)
     if (found instanceof URL) return nonFileModule(found)
-    const file = moduleAt(found.path)
+    const file = moduleAt(found.path, request)
     return { ...file, key: file.key + found.suffix }
   }
 

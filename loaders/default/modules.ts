@@ -1,11 +1,14 @@
 // Gives what was found its key, type and body.
+import { statSync } from 'node:fs'
 import { extname, sep } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import {
   type Basis,
   type LoaderContext,
+  type LoaderRequest,
   type LoaderResult,
   meansAbsent,
+  overMemoryLimit,
   type Transformed,
   typeByExtension,
   types,
@@ -16,21 +19,24 @@ import { notFound } from './search.ts'
 const sameInUrl = /^[\w.@+-]+$/
 /** Bodies that were read for their syntax may never be asked for, so only this many bytes of them are kept. */
 const maxHeldBytes = 16 * 1024 * 1024
+/** Bytes that parsing takes for each of a file's, at the least: here for its type, and again in the engine. */
+const parsingWeight = 8
 
-export function fileModules({ disk, packages }: LoaderContext): (path: string) => LoaderResult {
+export function fileModules({ disk, packages }: LoaderContext): (path: string, request: LoaderRequest) => LoaderResult {
   const results = disk.memo<LoaderResult>()
   const folderUrls = new Map<string, string>()
   const held = new Map<string, [bytes: Buffer, basis: Basis]>()
   let heldBytes = 0
 
   /** `path` is a real path. */
-  function at(path: string): LoaderResult {
-    return results(path, () => {
+  function at(path: string, request: LoaderRequest): LoaderResult {
+    // Whether a file is too large for a scope must not depend on who has had it before.
+    return results(`${request.scope?.memoryLimit ?? ''}${path}`, () => {
       const cut = path.lastIndexOf(sep)
       const folder = path.slice(0, cut) || sep
       const name = path.slice(cut + 1)
       const key = sameInUrl.test(name) ? urlOf(folder) + name : pathToFileURL(path).href
-      return { key, type: typeOf(path, folder, name), body: () => bodyOf(path) }
+      return { key, type: typeOf(path, folder, name, request), body: () => bodyOf(path) }
     })
   }
 
@@ -40,13 +46,18 @@ export function fileModules({ disk, packages }: LoaderContext): (path: string) =
     return url
   }
 
-  function typeOf(path: string, folder: string, name: string): string {
+  function typeOf(path: string, folder: string, name: string, request: LoaderRequest): string {
     const extension = name.endsWith('.js') ? '' : extname(name)
     if (extension !== '') return typeByExtension.get(extension) ?? types.unknown
     const declared = packages.scopeOf(folder)?.type
     if (declared === 'module') return types.javascript
     if (declared === 'commonjs') return types.commonjs
-    return hasModuleSyntax(hold(path).toString()) ? types.javascript : types.commonjs
+    const limit = request.scope?.memoryLimit ?? Infinity
+    const size = limit === Infinity ? 0 : (statSync(path, { throwIfNoEntry: false })?.size ?? 0)
+    const text = size > limit ? undefined : hold(path).toString()
+    if (text !== undefined && !suspect.test(text)) return types.commonjs
+    if (text === undefined || size * parsingWeight > limit) throw overMemoryLimit(request, limit)
+    return hasModuleSyntax(text) ? types.javascript : types.commonjs
   }
 
   function hold(path: string): Buffer {
@@ -102,7 +113,6 @@ function syntaxErrorOf(source: string, parameters: string[]): string | undefined
 
 /** Node's rule for a file with no declared type: it is an ES module if only that would make its syntax valid. */
 function hasModuleSyntax(text: string): boolean {
-  if (!suspect.test(text)) return false
   const source = text.replace(/^\uFEFF?#!/, '//')
   const asCommonjs = syntaxErrorOf(source, commonjsNames)
   if (asCommonjs === undefined) return false
@@ -124,6 +134,20 @@ export function hostModule(specifier: string): LoaderResult | undefined {
   throw failure('ERR_UNKNOWN_BUILTIN_MODULE', `No such built-in module: ${specifier}. Check its spelling.`)
 }
 
+/** In place, since a replacement would make an object for each escape. A URL is ASCII, so a character is a byte. */
+function unescaped(text: string): Buffer {
+  const bytes = Buffer.from(text, 'latin1')
+  const percentEscape = /%[\da-f]{2}/iy
+  let length = 0
+  for (let at = 0; at < text.length; at++) {
+    percentEscape.lastIndex = at
+    const isEscape = text[at] === '%' && percentEscape.test(text)
+    bytes[length++] = isEscape ? Number.parseInt(text.slice(at + 1, at + 3), 16) : text.charCodeAt(at)
+    if (isEscape) at += 2
+  }
+  return bytes.subarray(0, length)
+}
+
 function dataModule({ href }: URL): LoaderResult {
   const [, header, content] = /^data:([^,#]*),([^#]*)/.exec(href) ?? []
   if (header === undefined || content === undefined) {
@@ -131,9 +155,8 @@ function dataModule({ href }: URL): LoaderResult {
   }
   const type = /^\s*([\w.+-]+\/[\w.+-]+)\s*(?:;|$)/.exec(header)?.[1]?.toLowerCase() ?? types.unknown
   const body = () => {
-    // A URL is ASCII, so each character here stands for one byte.
-    const text = content.replace(/%([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)))
-    return new Uint8Array(Buffer.from(text, /;\s*base64\s*$/i.test(header) ? 'base64' : 'latin1'))
+    const bytes = unescaped(content)
+    return new Uint8Array(/;\s*base64\s*$/i.test(header) ? Buffer.from(bytes.toString('latin1'), 'base64') : bytes)
   }
   return { key: href, type: type === 'application/javascript' ? types.javascript : type, body }
 }

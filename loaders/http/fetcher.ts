@@ -1,6 +1,7 @@
 import type CachePolicy from 'http-cache-semantics'
 import {
   allOptional,
+  BoundedMap,
   booleanRule,
   checkOptions,
   type DiskStore,
@@ -23,8 +24,10 @@ import {
   isSuccess,
   type Reply,
   redirectOf,
+  rememberedBytes,
   timeoutRule,
   usualTimeout,
+  weightOf,
   withoutFragment,
 } from '../http-client.ts'
 import { isHttp } from '../urls.ts'
@@ -53,7 +56,7 @@ export function createFetcher(given: unknown, context: LoaderContext) {
   const lock = options.lock ? openLockFile(realPath(pathFrom(context.base, options.lock)), context.disk) : undefined
   const client = createClient({ timeout, maxSize })
   /** By URL, so that each is fetched once however many modules import it. A failure is not kept. */
-  const replies = new Map<string, Promise<Reply>>()
+  const replies = new BoundedMap<string, Promise<Reply>>(rememberedBytes)
 
   /** The URL that it gives has no fragment. */
   async function fetch(first: URL): Promise<{ url: URL; reply: Reply }> {
@@ -61,6 +64,7 @@ export function createFetcher(given: unknown, context: LoaderContext) {
     checkAllowed(url)
     for (let count = 0; count <= maxRedirects; count++) {
       const reply = await remember(replies, url.href, () => obtain(url))
+      replies.weigh(url.href, weightOf(reply, url.href))
       const target = targetOf(url, reply)
       if (!target) return { url, reply }
       url = target

@@ -1,10 +1,12 @@
 import { isAbsolute, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import {
+  BoundedMap,
   checkOptions,
   defineLoader,
   isName,
   isRecord,
+  type LoaderError,
   type LoaderRequest,
   nameRule,
   optional,
@@ -17,6 +19,7 @@ import {
 /** A specifier from the root, or a module's source. */
 type Replacement = string | { source: string; type: string | undefined }
 
+const rememberedTables = 256
 const sourceRules = { source: stringRule, type: optional(nameRule) }
 
 const isPath = (name: string): boolean => /^\.\.?\//.test(name) || isAbsolute(name)
@@ -33,16 +36,17 @@ export default defineLoader((options, _host, { base }) => {
     isName(mock) ? mock : checkOptions(mock, sourceRules, `options.modules['${name}']`),
   ])
   const referrer = pathToFileURL(join(base, '/')).href
-  /** The mocks by key. A package's key depends on the request's kind and platform. */
-  const tables = new Map<string, Promise<Map<string, Replacement>>>()
+  /** The mocks by key. A package's key depends on the request's kind and platform, and on its scope's root. */
+  const tables = new BoundedMap<string, Promise<Map<string, Replacement>>>(rememberedTables)
 
-  async function keyOf(name: string, { kind }: LoaderRequest, parent: Parent): Promise<string> {
+  async function keyOf(name: string, { kind, scope }: LoaderRequest, parent: Parent): Promise<string> {
     if (URL.canParse(name) && !isPath(name)) return name
     try {
       return (await parent.resolve({ referrer, specifier: name, kind })).key
     } catch (error) {
       // A package need not be installed, but a wrong path would leave the real module running unnoticed.
-      if (isPath(name)) throw error
+      // What lies outside a scope's own root cannot run there.
+      if (isPath(name) && !(scope?.root && (error as LoaderError).code === 'ERR_IMPORT_DENIED')) throw error
       return name
     }
   }
@@ -54,7 +58,9 @@ export default defineLoader((options, _host, { base }) => {
 
   return {
     async resolve(request, parent) {
-      const table = await remember(tables, `${request.kind} ${request.platform}`, () => makeTable(request, parent))
+      const name = `${request.kind} ${request.platform} ${request.scope?.root ?? ''}`
+      const table = await remember(tables, name, () => makeTable(request, parent))
+      tables.weigh(name, 1)
       const found = table.has(request.specifier) ? undefined : await parent.resolve(request)
       const key = found?.key ?? request.specifier
       const replacement = table.get(key)

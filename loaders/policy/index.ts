@@ -1,5 +1,6 @@
 import {
   arrayRule,
+  BoundedMap,
   checkOptions,
   defineLoader,
   getOrInsert,
@@ -12,6 +13,8 @@ import {
 import { failure } from '../errors.ts'
 import { isHttp, parseUrl } from '../urls.ts'
 import { compileList, type Subject, subjectOf } from './patterns.ts'
+
+const rememberedBytes = 16 * 1024 * 1024
 
 const isList = (value: unknown): boolean => Array.isArray(value) && value.every(isName)
 const list = optional<string[]>(['an array of patterns', isList])
@@ -31,8 +34,12 @@ export default defineLoader((given, _host, { base }) => {
     const { from, deny, allow } = checkOptions(rule, { from: importers, deny: list, allow: list }, `options.${name}`)
     return { name, from: compile(from), deny: compile(deny), allow: compile(allow) }
   })
-  const subjects = new Map<string, Subject>()
-  const subject = (key: string): Subject => getOrInsert(subjects, key, subjectOf)
+  const subjects = new BoundedMap<string, Subject>(rememberedBytes)
+  function subject(key: string): Subject {
+    const found = getOrInsert(subjects, key, subjectOf)
+    subjects.weigh(key, 256 + 2 * key.length)
+    return found
+  }
 
   /** The rule that refuses the import, if one does. */
   function objection(referrer: string | null, wanted: Subject): string | undefined {

@@ -17,9 +17,10 @@ import type { Delivered } from '../protocol/plan.ts'
 import { NameTable } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import type { Activity } from './activity.ts'
+import { declined } from './allowance.ts'
 import type { Answer, BodyTable } from './body.ts'
 import { failureFrame, find, type Hop, type Link, type Loaded, layersFrame, type Server, withContent } from './link.ts'
-import { importsIn, Prefetcher, prefetchId } from './prefetch.ts'
+import { edgeWeight, importsIn, Prefetcher, prefetchId } from './prefetch.ts'
 
 /** A body in a form that its engine loads faster, and the static imports that were found on the way. */
 export interface Precompiled {
@@ -59,8 +60,6 @@ export interface SessionSetup {
   afterAnswer(): void
 }
 
-/** What an edge costs the host in memory beside its body, roughly. */
-const edgeWeight = 512
 const followed = Flag.WithBody | Flag.Prefetch
 const noImports: readonly ModuleRequest[] = []
 const forms = [formOf(0), formOf(Flag.Content)]
@@ -75,6 +74,8 @@ export class HostSession implements Server {
   #generation: number
   /** Keys of the bodies sent in this generation, in order. The host says how many of them arrived in time. */
   #sent: string[] = []
+  /** How many more came before those, and are known to have arrived. */
+  #arrived = 0
   /** Requests in hand, and those of them that the host has made. */
   #open = 0
   #asked = 0
@@ -91,18 +92,16 @@ export class HostSession implements Server {
     )
   }
 
-  load = (ask: Ask): Promise<Loaded> => {
-    const { chain, bodies } = this.#setup
-    return find(ask, chain, bodies, this).then((answer) =>
-      needsCompiling(ask.call, answer)
-        ? this.compile(ask.call, answer).then((compiled) => this.#readIfNew(ask, compiled))
-        : this.#readIfNew(ask, answer),
-    )
-  }
+  load = (ask: Ask): Promise<Loaded> =>
+    find(ask, this.#setup.chain, this.#setup.bodies, this).then((answer) => {
+      const allowance = ask.flags & Flag.WithBody && answer.body && this.prefetcher.allowanceOf(ask.call.scope)
+      if (!allowance || this.#isDelivered(ask, answer)) return this.#prepare(ask, answer)
+      return allowance[ask.id === prefetchId ? 'prefetch' : 'read'](ask.call, answer, () => this.#prepare(ask, answer))
+    })
 
   receive(frame: Frame): void {
     if (frame[0] === Kind.Invalidate) this.#invalidate(frame)
-    else if (frame[0] === Kind.Release) void this.#release(frame)
+    else if (frame[0] === Kind.Release) this.#release(frame)
     if (frame[0] !== Kind.Resolve && frame[0] !== Kind.Read) return
     const ask = askOf(frame)
     const ahead =
@@ -120,7 +119,7 @@ export class HostSession implements Server {
     try {
       const loaded = await this.load(ask)
       if (ask.flags & Flag.Layers) this.#host.send(await layersFrame(ask, loaded, generation))
-      else if (generation === this.#generation) this.#finish(ask, loaded, tableGeneration)
+      else if (generation === this.#generation && !this.#isTooLate(ask)) this.#finish(ask, loaded, tableGeneration)
       // The host will never hear of this body, and so could never have it dropped.
       else if (loaded.content !== undefined) loaded.answer.body?.forget(ask.call.origin)
       return undefined
@@ -129,6 +128,8 @@ export class HostSession implements Server {
       return error
     } finally {
       if (ask.id !== prefetchId) this.#asked--
+      // What it has put in the body table came after its scope's release.
+      if (this.prefetcher.hasEnded(ask.call.scope)) this.#setup.release(ask.call.scope, [], this.#isKept)
       if (--this.#open === 0 && ask.id !== prefetchId) this.#setup.afterAnswer()
     }
   }
@@ -137,9 +138,14 @@ export class HostSession implements Server {
   async #answerAfter(prefetch: Promise<unknown>, ask: Ask): Promise<void> {
     const error = await prefetch
     // It may have failed on a body, which a request for the key alone does not need.
-    if (error !== undefined && !(ask.flags & Flag.WithBody)) return void this.#answer(ask)
+    if (error === declined || (error !== undefined && !(ask.flags & Flag.WithBody))) return void this.#answer(ask)
     this.#asked--
     this.#host.send(error === undefined ? [Kind.Covered, ask.id] : failureFrame(ask.id, error))
+  }
+
+  #prepare(ask: Ask, answer: Answer): Loaded | Promise<Loaded> {
+    if (!needsCompiling(ask.call, answer)) return this.#readIfNew(ask, answer)
+    return this.compile(ask.call, answer).then((compiled) => this.#readIfNew(ask, compiled))
   }
 
   #readIfNew(ask: Ask, answer: Answer): Loaded | Promise<Loaded> {
@@ -158,8 +164,7 @@ export class HostSession implements Server {
     const isCode = !wantsContent(call.attributes)
     const isFollowed = isCode && (wanted & followed) === followed && type === types.javascript
     const wantsCompiled = isCode && content !== undefined && wanted & Flag.Compile
-    // A host that waits has the time to compile, and this thread is then the one that holds things up.
-    const precompiled = wantsCompiled ? this.#setup.precompile(key, type, content, this.#isHostWaiting()) : undefined
+    const precompiled = wantsCompiled ? this.#precompile(call, answer, content) : undefined
     const imports = isFollowed && content !== undefined ? (precompiled?.imports ?? importsIn(key, content)) : noImports
     this.deliver(ask, answer, { content, compiled: precompiled?.bytes, imports })
 
@@ -206,16 +211,26 @@ export class HostSession implements Server {
     return this.#asked > 0 || this.#host.bus.isReady()
   }
 
-  async #release([, scope, encodedKeys]: ReleaseFrame): Promise<void> {
+  #precompile({ scope }: Call, { key, type }: Answer, content: Content): Precompiled | undefined {
+    // A host that waits has the time to compile, and this thread is then the one that holds things up.
+    const compile = () => this.#setup.precompile(key, type, content, this.#isHostWaiting())
+    const allowance = this.prefetcher.allowanceOf(scope)
+    return allowance ? allowance.compile(content.length, compile) : compile()
+  }
+
+  #release([, scope, encodedKeys, , bodiesReceived]: ReleaseFrame): void {
     const dropped = decodeData(encodedKeys) as string[]
+    this.#sent.splice(0, bodiesReceived - this.#arrived)
+    this.#arrived = bodiesReceived
     this.#undeliver(dropped)
-    await this.prefetcher.end(scope)
-    const isKept = (key: string): boolean => forms.some((form) => this.#delivered.get(form, key))
-    this.#setup.release(
-      scope,
-      dropped.filter((key) => !isKept(key)),
-      isKept,
-    )
+    this.prefetcher.end(scope)
+    this.#setup.release(scope, dropped, this.#isKept)
+  }
+
+  readonly #isKept = (key: string): boolean => forms.some((form) => this.#delivered.get(form, key))
+
+  #isTooLate({ id, call }: Ask): boolean {
+    return id === prefetchId && this.prefetcher.hasEnded(call.scope)
   }
 
   #undeliver(keys: readonly string[]): void {
@@ -223,9 +238,10 @@ export class HostSession implements Server {
   }
 
   #invalidate([, filesChanged, encodedKeys, bodiesReceived]: InvalidateFrame): void {
-    const keys = [...(decodeData(encodedKeys) as string[]), ...this.#sent.slice(bodiesReceived)]
+    const keys = [...(decodeData(encodedKeys) as string[]), ...this.#sent.slice(bodiesReceived - this.#arrived)]
     this.#generation++
     this.#sent = []
+    this.#arrived = 0
     this.#undeliver(keys)
     this.prefetcher.reset()
     this.#setup.invalidate(keys, filesChanged === 1)

@@ -1,14 +1,18 @@
-import { type Ask, type Call, edgeOf, originOf, toCall } from '../protocol/call.ts'
+import { type Ask, type Call, edgeOf, originOf, scopeOf, toCall } from '../protocol/call.ts'
 import { type Content, Flag } from '../protocol/frames.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
 import { staticImports } from '../protocol/source-text.ts'
 import { NameTable } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import type { Activity } from './activity.ts'
+import { Allowance } from './allowance.ts'
 import { textOf } from './body.ts'
 
 /** Stands for the id of a request that the host has not made. */
 export const prefetchId = 0
+
+/** What an edge costs the host in memory beside its text and its body, roughly. */
+export const edgeWeight = 512
 
 /** Started between two looks at the bus, so that a request from the host never queues behind much. */
 const batchSize = 16
@@ -50,6 +54,7 @@ interface Progress {
   edges: NameTable<Outcome | typeof left>
   /** The static imports that it has been through, by the key of their module. */
   readonly followed: Map<string, readonly ModuleRequest[]>
+  readonly allowance: Allowance | undefined
 }
 
 interface PrefetchSetup {
@@ -89,6 +94,8 @@ export class Prefetcher {
     if (!progress) return
     progress.followed.set(key, imports)
     for (const { specifier, attributes } of imports) {
+      const text = key.length + 2 * specifier.length + (attributes ? JSON.stringify(attributes).length : 0)
+      if (progress.allowance?.spend(edgeWeight + text) === false) break
       // The engine meets a request that is past a limit when it gets there.
       const call = orNothing(() => toCall({ referrer: key, specifier, attributes, platform }, undefined, scope))
       if (call) this.#found.push({ id: prefetchId, flags: flags & inheritedFlags, call, known: undefined })
@@ -134,17 +141,25 @@ export class Prefetcher {
     for (let started = 0; started < batchSize && this.#waiting.length > 0 && this.isReady(); ) {
       const ask = this.#waiting.pop() as Ask
       const edge = edgeOf(ask.call)
-      const edges = this.#progress.get(ask.call.scope)?.edges
-      if (!edges || edges.get(ask.call.referrer, edge) !== undefined || this.#isNeedless(ask.call)) continue
+      const { edges, allowance } = this.#progress.get(ask.call.scope) ?? {}
+      if (!edges || allowance?.spend(0) === false || edges.get(ask.call.referrer, edge) !== undefined) continue
+      if (this.#isNeedless(ask.call)) continue
       started++
       this.#start(ask, edge, edges)
     }
   }
 
-  /** Starts no more for a scope, and settles when what it had started is done. */
-  end(scope: string): Promise<unknown> {
-    this.#progress.delete(scope)
-    return Promise.all([...this.#inFlight].flatMap(([call, outcome]) => (call.scope === scope ? outcome : [])))
+  /** Starts no more for a scope. */
+  end(scope: string): void {
+    if (scope) this.#progress.delete(scope)
+  }
+
+  hasEnded(scope: string): boolean {
+    return scope !== '' && !this.#progress.has(scope)
+  }
+
+  allowanceOf(scope: string): Allowance | undefined {
+    return this.#progress.get(scope)?.allowance
   }
 
   /** How many are in flight for other edges than this one. */
@@ -160,7 +175,12 @@ export class Prefetcher {
   }
 
   #begin(scope: string): Progress {
-    const progress: Progress = { edges: new NameTable(), followed: new Map() }
+    const limit = scope ? scopeOf(scope).memoryLimit : undefined
+    const progress: Progress = {
+      edges: new NameTable(),
+      followed: new Map(),
+      allowance: limit ? new Allowance(limit) : undefined,
+    }
     this.#progress.set(scope, progress)
     return progress
   }

@@ -124,7 +124,7 @@ export class Realm {
   release(scope: string, dropped: readonly string[], isKept: (key: string) => boolean): void {
     const all = [...dropped, ...this.aliasesOf(dropped)]
     const kept = this.bodies.releaseScope(scope, all, isKept)
-    for (const other of this.outside) other.tell([Kind.Release, scope, encodeData(all), encodeData(kept)])
+    for (const other of this.outside) other.tell([Kind.Release, scope, encodeData(all), encodeData(kept), 0])
   }
 
   /** Takes the frames that are for the realm itself, and returns false for any other. */

@@ -3,10 +3,10 @@ import { attachBasis, type Basis, basisOfError, fact, indirectly, restamped } fr
 import type { Disk } from '../files/disk.ts'
 import { pathOfKey } from '../files/paths.ts'
 import type { Loader, LoaderResult, Parent, ParentResult } from '../loader/types.ts'
-import { type Call, toCall } from '../protocol/call.ts'
+import { type Call, scopeOf, toCall } from '../protocol/call.ts'
 import { decodeData } from '../protocol/data.ts'
 import type { Content } from '../protocol/frames.ts'
-import type { ModuleRequest, RequestScope } from '../protocol/messages.ts'
+import type { ModuleRequest } from '../protocol/messages.ts'
 import { type MapLayer, sourceMapUrl } from '../protocol/source-text.ts'
 import type { Activity } from './activity.ts'
 import { type Answer, type BodyMaker, type BodyTable, LazyBody, textOf } from './body.ts'
@@ -232,13 +232,6 @@ export class Visit implements BodyMaker {
     if (origin !== this.origin) this.forget(this.origin)
     return attachBasis(toLoaderError(thrown, this.stage.name, this.call), restamped(basis))
   }
-}
-
-let lastScope: { text: string; scope: RequestScope } | undefined
-
-function scopeOf(text: string): RequestScope {
-  if (lastScope?.text !== text) lastScope = { text, scope: Object.freeze(JSON.parse(text)) }
-  return lastScope.scope
 }
 
 const none: readonly Answer[] = []

@@ -22,6 +22,7 @@ export interface SharedFlags {
   prefetch: boolean
   conditions?: string[]
   cache: boolean
+  trust?: boolean
   /** False for an application, which brings no loaders. */
   packageLoaders?: boolean
   engine: 'quickjs' | 'quickjs-wasi' | 'node'
@@ -37,14 +38,15 @@ export function addSharedOptions(command: Command): Command {
   return command
     .option('--loader <entry>', 'a path, package name or JSON entry; repeat for a chain', loaderCollector(command))
     .option('--root <folder>', 'whose files may be loaded (default: the nearest with a package.json)', parseFolder)
+    .option('--trust', "let package.json's loaders run, with your full rights, for a sandboxed program")
     .option('--timeout <ms>', 'longest time for one request (default: 30000)', parseMilliseconds)
     .option('--no-prefetch', 'do not resolve static imports ahead of the engine')
     .option('--no-cache', 'do not read or write the disk cache')
     .option('--conditions <names>', 'export conditions, comma-separated or repeated', collectConditions)
     .addOption(
       new Option('--engine <name>', 'the JavaScript engine')
-        .choices(['quickjs', 'quickjs-wasi', 'node'])
-        .default('quickjs'),
+        .choices(['quickjs-wasi', 'quickjs', 'node'])
+        .default('quickjs-wasi'),
     )
 }
 
@@ -56,10 +58,13 @@ export function addApplicationOptions(command: Command): Command {
 }
 
 export function serviceOptions(flags: SharedFlags, folder: string): ServiceOptions {
-  const { loader = [], root = findRoot(folder), timeout, prefetch, conditions, cache, packageLoaders = true } = flags
+  const { loader = [], timeout, prefetch, conditions, cache, packageLoaders = true } = flags
+  // Node confines nothing, and its program has all the rights that a loader has.
+  const isNode = flags.engine === 'node'
   return {
     loaders: [...environmentLoaders(), ...loader],
-    root,
+    root: flags.root ?? findRoot(folder) ?? (isNode ? folder : undefined),
+    trust: isNode || flags.trust === true,
     timeout,
     prefetch,
     conditions,

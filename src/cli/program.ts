@@ -140,7 +140,7 @@ function replaysEntry(key: string, { loader = [], root }: ProgramFlags): boolean
   return [...environmentLoaders(), ...loader].some((entry) => {
     const { use, options } = Object(entry) as { use?: string; options?: { file?: unknown } }
     if (use !== 'loadline:replay' || typeof options?.file !== 'string') return false
-    const path = pathFrom(root ?? findRoot(process.cwd()), options.file)
+    const path = pathFrom(root ?? findRoot(process.cwd()) ?? '.', options.file)
     if (!existsSync(path)) return false
     const { openRecording } = require('../../loaders/recording.ts') as typeof import('../../loaders/recording.ts')
     return [...openRecording(path).histories.values()].some(

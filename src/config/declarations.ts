@@ -52,6 +52,12 @@ function names(entry: string, folder: string, root: string, packages: Packages):
   return (installed?.name ?? basename(folder)) === entry
 }
 
+export function unconsented({ file }: Package): LoaderError {
+  const advice = 'If you trust the program, run it with --trust'
+  const message = `${file} declares loaders, which would run outside the sandbox with your full rights. ${advice}`
+  return new LoaderError(message, { code: 'ERR_IMPORT_DENIED', loader: file })
+}
+
 function untrusted({ folder, file }: Package, root: Package | undefined, packages: Packages): LoaderError {
   let entry = installedPackageOf(folder)?.name ?? basename(folder)
   if (root && !names(entry, folder, root.folder, packages)) {

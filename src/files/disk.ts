@@ -5,6 +5,7 @@ import { dirname, resolve, sep } from 'node:path'
 import { LoaderError } from '../protocol/errors.ts'
 import { limits } from '../protocol/limits.ts'
 import { checksum } from '../system/hash.ts'
+import { jsonWeight } from '../system/json-weight.ts'
 import { attachBasis, type Basis, fact, factsOf, indirect, restamped } from './basis.ts'
 import { child } from './paths.ts'
 
@@ -129,12 +130,12 @@ export class Disk {
     return entry
   }
 
-  /** Reads a regular file of at most `limits.bodySize` bytes into a buffer that shares memory with no other. */
-  read(path: string): Buffer {
+  /** Reads a regular file of at most `limit` bytes into a buffer that shares memory with no other. */
+  read(path: string, limit: number = limits.bodySize): Buffer {
     const readAt = Date.now()
     let file: [Buffer, Stats]
     try {
-      file = readRegular(path)
+      file = readRegular(path, limit)
     } catch (error) {
       this.#note(fact(path, this.#stampOfContent(path)))
       throw error
@@ -143,6 +144,14 @@ export class Disk {
     // A second write within one tick would leave the same version, so only the content can tell.
     this.#note(fact(path, contentMark + (isOlder(stats, readAt) ? versionOf(stats) : ` ${checksum(bytes)}`)))
     return bytes
+  }
+
+  /** The text of a package.json or the like, which a memo is about to hold as a value. */
+  readSettings(path: string): string {
+    const text = new TextDecoder().decode(this.read(path, limits.settingsSize))
+    // A short one is not worth weighing.
+    this.#memoWeight += text.length > 16 * 1024 ? jsonWeight(text) : 8 * text.length
+    return text
   }
 
   /** The basis of files that a loader has read by itself, at any time since it was last told to forget them. */
@@ -323,14 +332,14 @@ function statOf(path: string): Stats | undefined {
   }
 }
 
-function readRegular(path: string): [Buffer, Stats] {
+function readRegular(path: string, limit: number = limits.bodySize): [Buffer, Stats] {
   const descriptor = fs.openSync(path, readFlags)
   try {
     const stats = fs.fstatSync(descriptor)
     if (!stats.isFile()) throw notRegular(path)
     const { size } = stats
-    if (size > limits.bodySize) {
-      const message = `${path} has ${size} bytes, and a module may have ${limits.bodySize}.`
+    if (size > limit) {
+      const message = `${path} has ${size} bytes, and may have ${limit}.`
       throw new LoaderError(message, { code: 'ERR_LIMIT_EXCEEDED' })
     }
     const bytes = Buffer.allocUnsafeSlow(size)

@@ -4,7 +4,7 @@ import { basename, dirname } from 'node:path'
 import { LoaderError } from '../protocol/errors.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { Disk, type Memo } from './disk.ts'
-import { ancestors, child } from './paths.ts'
+import { ancestors, child, holdsHome } from './paths.ts'
 
 /** A package.json, in the shape that import-meta-resolve expects. */
 export interface Manifest {
@@ -23,9 +23,14 @@ export interface Manifest {
 /** A package.json with no other fields than these only says how to read a folder of a larger package. */
 const folderFields = new Set(['type', 'sideEffects'])
 
-/** The default root for code in `folder`: the nearest folder with a package.json, else `folder` itself. */
-export const findRoot = (folder: string): string =>
-  ancestors(folder).find((above) => existsSync(child(above, 'package.json'))) ?? folder
+/**
+ * The default root for code in `folder`: the nearest folder with a package.json, else `folder` itself. The home folder
+ * and those above it are never one, so code that lies right in one of them has none.
+ */
+export function findRoot(folder: string): string | undefined {
+  const nearest = ancestors(folder).find((above) => existsSync(child(above, 'package.json')))
+  return [nearest, folder].find((root) => root !== undefined && !holdsHome(root))
+}
 
 export class Packages {
   readonly disk: Disk
@@ -86,7 +91,7 @@ export class Packages {
   }
 
   #parse(folder: string, pjsonPath: string): Manifest {
-    const text = new TextDecoder().decode(this.disk.read(pjsonPath))
+    const text = this.disk.readSettings(pjsonPath)
     try {
       const fields = JSON.parse(text)
       const { name, main, type, exports, imports } = fields

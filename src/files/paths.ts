@@ -2,6 +2,7 @@
 import { realpathSync } from 'node:fs'
 import { basename, dirname, join, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { orNothing } from '../system/or-nothing.ts'
 
 /** The absolute path for an option that is a path from `base` or a `file:` URL. */
 export function pathFrom(base: string, place: string | URL): string {
@@ -56,10 +57,29 @@ export function installedPackageOf(path: string): { folder: string; name: string
 /** Whether a key is that of a file in an installed package. */
 export const isInstalledKey = (key: string | null): boolean => key?.includes('/node_modules/') === true
 
-const secretAnywhere = /(?:^|[\\/])(?:\.env|\.(?:git|ssh|gnupg|aws|npmrc|netrc|git-credentials)(?:[\\/]|$))/i
+const secretAnywhere =
+  /(?:^|[\\/])(?:\.env(?![a-z])|\.(?:envrc|git|ssh|gnupg|aws|npmrc|netrc|git-credentials)(?:[\\/]|$))/i
 const privateKey = /(?:(?:^|[\\/])id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][\w-]*)?|\.(?:pem|key|p8|p12|pfx|ppk|jks))$/i
 
-/** Whether a file name, or a path relative to a root, usually holds credentials. Letter case is ignored. */
-export function isSecret(path: string): boolean {
+/** Whether a file name, or a path relative to a root, is one that usually holds credentials. Letter case is ignored. */
+export function hasSecretName(path: string): boolean {
   return secretAnywhere.test(path) || privateKey.test(path)
+}
+
+/** Package managers and generators keep packages in such folders of `node_modules`, and `.well-known` is public. */
+const dotted = /(?:^|[\\/])(?!\.well-known[\\/]|(?<=(?:^|[\\/])node_modules[\\/])\.[^\\/]+[\\/])\./
+const codeOrFolder = /(?:\.(?:[cm]?[jt]s|[jt]sx|wasm|css)(?:\.map)?|[\\/])$/
+
+/**
+ * Any tool may keep credentials in a dot-file or under a dot-folder, so there all but code is secret too. The path of
+ * a folder ends with a separator.
+ */
+export const isSecret = (path: string): boolean =>
+  hasSecretName(path) || (dotted.test(path) && !codeOrFolder.test(path))
+
+/** Whether a folder is the user's home or holds it, and so holds far more than any one program. */
+export function holdsHome(folder: string): boolean {
+  const home =
+    (process.platform !== 'win32' && process.env.HOME) || orNothing(process.getBuiltinModule('node:os').homedir)
+  return dirname(folder) === folder || (!!home && contains(realPath(folder), realPath(resolve(home))))
 }

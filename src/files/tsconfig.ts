@@ -96,7 +96,7 @@ function readLayer(path: string, asked: string, layers: Map<string, Layer | unde
   layers.set(path, undefined)
   const { disk } = packages
   const folder = dirname(path)
-  const fields = parseJsonc(path, new TextDecoder().decode(disk.read(path)))
+  const fields = parseJsonc(path, disk.readSettings(path))
   const bases = [fields.extends ?? []].flat().map((name) => {
     const places = placesOfBase(String(name).replaceAll('\\', '/'), folder, packages)
     const found = places.find((place) => disk.locate(place).kind === 'file')

@@ -9,7 +9,7 @@ export * from '../files/paths.ts'
 export { type DiskStore, openDiskStore } from '../files/store.ts'
 export type { CompilerOptions, Project, Tsconfigs } from '../files/tsconfig.ts'
 export { dataFromJson, dataToJson, errorToJson, type JsonData } from '../protocol/data.ts'
-export { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
+export { describeRequest, LoaderError, overMemoryLimit, quote } from '../protocol/errors.ts'
 export { limits } from '../protocol/limits.ts'
 export {
   type Attributes,
@@ -28,7 +28,7 @@ export type { Run } from '../protocol/plan.ts'
 export { type MapLayer, staticImports } from '../protocol/source-text.ts'
 export { digest } from '../system/hash.ts'
 export { splitJsonHead, withJsonHead } from '../system/json-head.ts'
-export { getOrInsert, groupBy, remember } from '../system/maps.ts'
+export { BoundedMap, getOrInsert, groupBy, remember } from '../system/maps.ts'
 export { orNothing } from '../system/or-nothing.ts'
 export type * from './types.ts'
 

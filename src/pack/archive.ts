@@ -31,12 +31,13 @@ export function listContents(root: string, output: string): Contents {
   function add(name: string, path: string | undefined, above: readonly string[]): string | undefined {
     if (path === undefined) return 'it is a link that leads nowhere'
     if (!contains(root, path)) return 'it is a link that leaves the folder'
-    if (isSecret(name) || isSecret(relative(root, path))) return 'it may hold secrets'
+    const stats = statSync(path)
+    const ending = stats.isDirectory() ? '/' : ''
+    if (isSecret(name + ending) || isSecret(relative(root, path) + ending)) return 'it may hold secrets'
     if (path === output) return 'it is the output'
     if (above.includes(path)) return 'it is a link to a folder that holds it'
     if (/\\|^[a-z]:/i.test(name)) return 'zip tools would take its name for a Windows path'
 
-    const stats = statSync(path)
     if (stats.isDirectory()) addChildren(`${name}/`, path, above)
     else if (stats.isFile()) contents.files.push(withinLimit({ name, path, size: stats.size }))
     else return 'it is not a file'

@@ -36,7 +36,7 @@ export async function buildExecutable(folder: string, program: Program, signal: 
       [assets.start]: assets.start,
       [assets.main]: prebuilt(assets.main),
       [assets.thread]: prebuilt(assets.thread),
-      [assets.engine]: require.resolve('@jitl/quickjs-wasmfile-release-sync/wasm'),
+      [assets.engine]: require.resolve('quickjs-wasi/quickjs.wasm'),
       [assets.application]: assets.application,
       ...(await writeSettings(folder, program)),
     },

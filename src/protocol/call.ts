@@ -4,7 +4,7 @@ import { decodeData, type EncodedData, encodeData } from './data.ts'
 import { invalid, LoaderError, quote } from './errors.ts'
 import { Flag, Kind, type ReadFrame, type ResolveFrame } from './frames.ts'
 import { limits } from './limits.ts'
-import type { Attributes, ModuleRequest, Platform, RequestKind } from './messages.ts'
+import type { Attributes, ModuleRequest, Platform, RequestKind, RequestScope } from './messages.ts'
 
 /** A request that has been checked, on its way through a chain. */
 export interface Call {
@@ -25,6 +25,17 @@ export interface Call {
   readonly scope: string
   /** Whether the program may have run, and written files, since the chain last looked at the disk. */
   looksAfresh: boolean
+}
+
+let lastScope: { text: string; scope: RequestScope } | undefined
+
+/** What a call's `scope` says, if it is not empty. */
+export function scopeOf(text: string): RequestScope {
+  if (lastScope?.text !== text) {
+    const { id, name, root, memoryLimit } = JSON.parse(text)
+    lastScope = { text, scope: Object.freeze({ id, name, root, memoryLimit }) }
+  }
+  return lastScope.scope
 }
 
 export const noAttributes: Attributes = Object.freeze({})
@@ -54,13 +65,33 @@ export function toCall(request: ModuleRequest, serving?: Call, scope = serving?.
   }
 }
 
+/** Node's URL parser ends the process if what it has escaped is too long for a string. */
+const mostBytesToEscape = 2 ** 27
+
 export function checkLength(name: string, text: string): void {
-  if (text.length <= limits.specifierLength) return
-  const limit = text.startsWith('data:') ? limits.bodySize : limits.specifierLength
-  if (text.length <= limit) return
-  const message = `The ${name} ${quote(text)} has ${text.length} characters, and the limit is ${limit}`
-  throw new LoaderError(message, { code: 'ERR_LIMIT_EXCEEDED' })
+  if (text.length <= limits.hostLength) return
+  checkHost(text)
+  const isData = text.startsWith('data:')
+  const limit = isData ? limits.bodySize : limits.specifierLength
+  if (text.length > limit)
+    throw tooLong(`The ${name} ${quote(text)} has ${text.length} characters, and the limit is ${limit}`)
+  if (isData && Buffer.byteLength(text) > mostBytesToEscape && /[^!#-;=?-_a-~]/.test(text)) {
+    throw tooLong(`The ${name} ${quote(text)} has over ${mostBytesToEscape} bytes, and so must be escaped or in base64`)
+  }
 }
+
+/** URL parsers pass over tabs and line breaks wherever they stand. */
+const gap = '[\\t\\n\\r]*'
+const schemes = ['http', 'https', 'ws', 'wss', 'ftp', 'file'].map((scheme) => [...`${scheme}:`].join(gap)).join('|')
+const hostInUrl = new RegExp(String.raw`^[\0- ]*(?:${schemes}|[/\\]${gap}[/\\])[/\\\t\n\r]*([^/\\?#]*)`, 'i')
+
+/** To be called before a URL is parsed, which nothing can interrupt. */
+export function checkHost(url: string): void {
+  if (url.length <= limits.hostLength || Number(hostInUrl.exec(url)?.[1]?.length ?? 0) <= limits.hostLength) return
+  throw tooLong(`The host of ${quote(url)} is over the limit of ${limits.hostLength} characters`)
+}
+
+const tooLong = (message: string): LoaderError => new LoaderError(message, { code: 'ERR_LIMIT_EXCEEDED' })
 
 /** Sorted, so that their order makes no second edge. */
 function toAttributes(attributes: Attributes): Attributes {

@@ -58,6 +58,12 @@ export function refusal(
   return new LoaderError(`Cannot resolve ${describeRequest(call)}: ${reason}`, { code, specifier, referrer })
 }
 
+export const overMemoryLimit = (call: { specifier: string; referrer: string | null }, limit: number): LoaderError =>
+  refusal(call, 'ERR_LIMIT_EXCEEDED', `the program's modules would take more than its memoryLimit of ${limit} bytes`)
+
+export const isOverMemoryLimit = (error: unknown): boolean =>
+  error instanceof LoaderError && error.code === 'ERR_LIMIT_EXCEEDED' && error.message.includes('its memoryLimit of')
+
 /** The instance that gave a key is gone, and its successor gives another. */
 export function changedKeyError(call: { specifier: string; referrer: string | null }, key: string): LoaderError {
   const message = `${describeRequest(call)} resolved to ${quote(key)}, but the loaders no longer have that module`

@@ -115,10 +115,16 @@ export type DiedFrame = [kind: Kind.Died, loader: string, how: string, cause: En
 export type InvalidateFrame = [kind: Kind.Invalidate, filesChanged: 0 | 1, keys: EncodedData, bodiesReceived: number]
 
 /**
- * A scope has been closed. The bodies that were made for it go, but for those `kept`, and so do those `dropped`.
- * A host names only the second kind, since its session knows what it has.
+ * A scope has been closed, unless it is empty. The bodies that were made for it go, but for those `kept`, and so do
+ * those `dropped`. A host names only the second kind, since its session knows what it has, and counts as above.
  */
-export type ReleaseFrame = [kind: Kind.Release, scope: string, dropped: EncodedData, kept: EncodedData]
+export type ReleaseFrame = [
+  kind: Kind.Release,
+  scope: string,
+  dropped: EncodedData,
+  kept: EncodedData,
+  bodiesReceived: number,
+]
 
 export type Frame =
   | ResolveFrame

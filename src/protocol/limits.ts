@@ -4,15 +4,16 @@ export const limits = {
   bodySize: 256 * 1024 * 1024,
   /** Characters in a specifier, referrer or key. */
   specifierLength: 32 * 1024,
+  /** Characters in the host of a URL that a guest or a client gives. Node's parser takes quadratic time over one. */
+  hostLength: 8 * 1024,
+  /** Bytes in a package.json or a tsconfig. */
+  settingsSize: 8 * 1024 * 1024,
   /** Levels of nesting in `data`. */
   dataDepth: 500,
-  /** Answers in one service's map, and so modules too. */
+  /** Answers of a service itself, or of one scope. */
   serviceAnswers: 4_000_000,
   /** Modules in one QuickJS guest, whose own module lookup is quadratic. */
   guestModules: 50_000,
-  /** Distinct requests of one QuickJS guest, and the characters of their referrers and specifiers. */
-  guestRequests: 500_000,
-  guestRequestCharacters: 2 ** 25,
   /** Length of a chain of static imports in a QuickJS guest, which links them on the stack. */
   importDepth: 1200,
 } as const

@@ -35,6 +35,8 @@ export interface RequestScope {
   readonly name: string | undefined
   /** The folder that it is confined to, if not the service's root. */
   readonly root: string | undefined
+  /** The bytes that the service may hold for it. A larger body is refused. */
+  readonly memoryLimit: number | undefined
 }
 
 /** What the service answers. */

@@ -61,6 +61,8 @@ export interface ChainSettings {
   packageLoaders: boolean
   /** Whether answers may come from earlier runs. */
   isWarm: boolean
+  /** If the root's code is not trusted to run as a loader: the working folder, where named loaders are looked for first. */
+  untrustedFrom: string | undefined
   /** The most prefetches in flight. */
   prefetchWidth: number
   /** Whether the host is a server, which stands for the chains of its clients and keeps no module map. */

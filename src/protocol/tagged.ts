@@ -170,17 +170,27 @@ export function toTree<Leaf>(root: unknown, name: string, dialect: Dialect<Leaf>
   return write(root)
 }
 
+/** Is shown the text of a RegExp, a URL or a query before that is parsed, and throws if it must not be. */
+export type Guard = (tag: Tag, text: string) => void
+
 /** The tree may come from a guest or a client, so nothing in it is converted, and a wrong shape is a `TypeError`. */
 export function fromTree<Leaf>(
   root: Tree<Leaf> | undefined,
   fromLeaf: (leaf: Leaf) => unknown,
   moreErrorClasses?: object,
+  guard?: Guard,
 ): unknown {
   const objects = new Map<unknown, unknown>()
 
   function readText(tree: unknown): string {
     const text = typeof tree === 'string' ? tree : read(tree)
     return typeof text === 'string' ? text : malformed()
+  }
+
+  function readSource(tag: Tag, tree: unknown): string {
+    const text = readText(tree)
+    guard?.(tag, text)
+    return text
   }
 
   /** Anything that has parts is still empty. */
@@ -201,11 +211,11 @@ export function fromTree<Leaf>(
         return typeof time === 'number' ? new Date(time) : malformed()
       }
       case Tag.RegExp:
-        return new RegExp(readText(tree[3]), readText(tree[5]))
+        return new RegExp(readSource(Tag.RegExp, tree[3]), readText(tree[5]))
       case Tag.Url:
-        return new URL(readText(tree[2]))
+        return new URL(readSource(Tag.Url, tree[2]))
       case Tag.UrlSearchParams:
-        return new URLSearchParams(readText(tree[2]))
+        return new URLSearchParams(readSource(Tag.UrlSearchParams, tree[2]))
       case Tag.Binary:
         return newBinary(readText(tree[2]), fromLeaf(tree[3] as Leaf))
       case Tag.Error: {

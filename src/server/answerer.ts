@@ -1,4 +1,4 @@
-import { resolve } from 'node:path'
+import { join, resolve } from 'node:path'
 import { nodeConditions } from '../config/environment.ts'
 import { fact, sideFilesIn } from '../files/basis.ts'
 import { contains, isSecret, realPath } from '../files/paths.ts'
@@ -61,7 +61,9 @@ function narrowed(scope: string, serverRoot: string): string {
   checkLength('scope', scope)
   const { id, name, root } = JSON.parse(scope)
   const real = typeof root === 'string' ? realPath(resolve(serverRoot, root)) : undefined
-  const isInside = real !== undefined && contains(serverRoot, real) && !isSecret(real.slice(serverRoot.length))
+  // Secrets are judged from a root down, so a folder whose files are secret must not become one.
+  const isInside =
+    real !== undefined && contains(serverRoot, real) && !isSecret(join(real, 'data').slice(serverRoot.length))
   return JSON.stringify({
     id: String(id),
     name: name === undefined ? name : String(name),

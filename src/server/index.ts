@@ -75,7 +75,9 @@ export async function serve(options: ServerOptions = {}): Promise<LoaderServer> 
     const advice = 'Set LOADLINE_TOKEN for the command, or pass `token` to serve()'
     throw badArgument(`Other machines could reach ${JSON.stringify(address)}, so it needs a token. ${advice}`)
   }
-  const answerer = createAnswerer({ ...chain, root: chain.root ?? findRoot(process.cwd()) }, renewAfter)
+  const root = chain.root ?? findRoot(process.cwd())
+  if (!root) throw badArgument(`${process.cwd()} holds the home folder, so it is served only as \`root\` (--root)`)
+  const answerer = createAnswerer({ ...chain, root }, renewAfter)
   let openFrames = 0
   let closing: Promise<void> | undefined
 

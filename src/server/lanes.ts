@@ -49,7 +49,7 @@ export class Lane {
 
   /** Nothing that was made before `notBefore` will do. */
   async ask(call: Call, flags: number, notBefore: number, known?: Known): Promise<Reply> {
-    this.weight += requestWeight + 2 * (call.specifier.length + (call.referrer?.length ?? 0))
+    this.weight += requestWeight + 2 * (call.scope.length + call.specifier.length + (call.referrer?.length ?? 0))
     if (this.#since < notBefore) await this.#forgetSoon()
     this.#requests.pump()
     const pending = this.#requests.submit(new Pending(call, flags, this.#timeout, known))

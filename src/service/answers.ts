@@ -12,7 +12,7 @@ export interface Answers {
   answerSync(call: Call, options?: ResolveOptions): ResolvedModule
   answer(call: Call, options?: ResolveOptions): Promise<ResolvedModule>
   /** The source maps of a body that came through a transform. It may block. */
-  layersOf(module: Edge): MapLayer[]
+  layersOf(module: Edge, scope: string, maxWait?: number): MapLayer[]
 }
 
 /** Answers whose bodies come with bytecode when that is asked for, whether or not the chain had time to make it. */

@@ -37,6 +37,7 @@ export class Deadlines {
       pending.deadline = culprit.deadline
       return undefined
     }
+    if (pending.isWithdrawn) return void this.#requests.fail(pending, 'withdrawn')
     const { awaited } = this.#requests.hostFunctions
     const why = awaited ? `a promise from host.${awaited}() has not settled` : 'its promise has not settled'
     // Behind prefetches, it has not had a fair try.

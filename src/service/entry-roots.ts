@@ -1,5 +1,5 @@
-import { existsSync, realpathSync } from 'node:fs'
-import { dirname, resolve } from 'node:path'
+import { existsSync, realpathSync, statSync } from 'node:fs'
+import { dirname, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { findRoot } from '../files/packages.ts'
 import type { Call } from '../protocol/call.ts'
@@ -15,12 +15,12 @@ export class EntryRoots {
 
   /** Adds the root that this request brings, if any, to the settings, and returns it. */
   admit({ referrer, specifier, platform }: Call): string | undefined {
-    const { roots, base } = this.#settings
+    const { roots } = this.#settings
     if (referrer !== null && roots.length > 0) return undefined
     // Node asks for any file that it found by itself as if it were an entry point, a dependency's too.
     const file = platform === 'node' ? undefined : this.#fileOf(referrer ?? specifier)
     if (!file && roots.length > 0) return undefined
-    const root = findRoot(file ? dirname(file) : base)
+    const root = this.#rootOf(file)
     if (roots.includes(root)) return undefined
     roots.push(root)
     return root
@@ -28,8 +28,15 @@ export class EntryRoots {
 
   /** The root of a scope whose first request this is. It adds nothing to the service's. */
   rootFor({ referrer, specifier }: Call): string {
-    const file = this.#fileOf(referrer ?? specifier)
-    return findRoot(file ? dirname(file) : this.#settings.base)
+    return this.#rootOf(this.#fileOf(referrer ?? specifier))
+  }
+
+  /** Where there is no default root, a program has only its entry's own file and the installed packages. */
+  #rootOf(file: string | undefined): string {
+    const { base } = this.#settings
+    const isFolder = file !== undefined && existsSync(file) && statSync(file).isDirectory()
+    const lone = file && !isFolder ? file : join(base, 'node_modules')
+    return findRoot(isFolder ? file : file ? dirname(file) : base) ?? lone
   }
 
   #fileOf(name: string): string | undefined {

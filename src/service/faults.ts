@@ -1,10 +1,11 @@
 // What went wrong with a chain, and which requests are to blame.
-import { originOf } from '../protocol/call.ts'
+import { originOf, scopeOf } from '../protocol/call.ts'
 import { decodeData } from '../protocol/data.ts'
 import { describeRequest, describeValue, LoaderError, quote } from '../protocol/errors.ts'
 import type { DiedFrame } from '../protocol/frames.ts'
 import { Status } from '../protocol/plan.ts'
 import { now } from '../system/clock.ts'
+import { BoundedMap, getOrInsert } from '../system/maps.ts'
 import type { Pending } from './requests.ts'
 import { type ChainThreads, type Ending, type LoaderThread, loaderOn } from './threads.ts'
 
@@ -103,8 +104,38 @@ function extended(streak: Streak | undefined, fault: Fault, { call }: Pending, a
   return { fault, origin: originOf(call), count, pausedUntil: count < allowance ? 0 : now() + pause }
 }
 
+/** Scopes whose crashes are remembered. */
+const rememberedScopes = 256
+
+/** A breaker for each scope, so that a guest which crashes loaders is the only one to be refused. */
+export class Breakers {
+  readonly #common = new Breaker()
+  readonly #byScope = new BoundedMap<string, Breaker>(rememberedScopes)
+
+  recordCrash(fault: Fault, pending: Pending): void {
+    // A loader that cannot start is nobody's doing.
+    const id = pending.call.scope && !fault.recurs ? scopeOf(pending.call.scope).id : ''
+    const breaker = id ? getOrInsert(this.#byScope, id, () => new Breaker()) : this.#common
+    breaker.recordCrash(fault, pending)
+    this.#byScope.weigh(id, 1)
+  }
+
+  recordAnswer(pending: Pending): void {
+    this.#common.recordAnswer(pending)
+    this.#of(pending)?.recordAnswer(pending)
+  }
+
+  refusal(pending: Pending): LoaderError | undefined {
+    return this.#common.refusal(pending) ?? this.#of(pending)?.refusal(pending)
+  }
+
+  #of({ call: { scope } }: Pending): Breaker | undefined {
+    return scope ? this.#byScope.get(scopeOf(scope).id) : undefined
+  }
+}
+
 /** Fails requests at once where loaders keep dying, so that there is no storm of restarts. */
-export class Breaker {
+class Breaker {
   /** One bad request is paused first, before it can take every other request down with it. */
   #ofRequest: Streak | undefined
   #ofChain: Streak | undefined

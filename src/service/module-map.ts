@@ -10,6 +10,7 @@ import {
   type InvalidateFrame,
   Kind,
   type PrefetchedFrame,
+  type ReleaseFrame,
   type ResultFrame,
 } from '../protocol/frames.ts'
 import type { ResolvedModule } from '../protocol/messages.ts'
@@ -57,6 +58,8 @@ export class ModuleMap implements Recipient<Edge> {
   readonly wants: number = 0
   /** Prefetched weight that nobody has asked for. */
   unconsumed = 0
+  /** Called for a body that came for a closed scope, and was not kept. */
+  onRefused: ((key: string) => void) | undefined
   /** By form and key, the answer that brought the body. */
   #modules = new NameTable<Edge>()
   /** The answers of the service itself, and of each open scope. */
@@ -67,7 +70,7 @@ export class ModuleMap implements Recipient<Edge> {
   #bodiesReceived = 0
   /** Prefetched weight that has been asked for since the chain was last told. */
   #consumed = 0
-  /** Bodies that came too late for their request or their scope. */
+  /** Bodies that came too late for their request. */
   readonly #strays: Edge[] = []
   /** The compiled form of the body that comes next. */
   #nextCompiled: Uint8Array | undefined
@@ -85,9 +88,9 @@ export class ModuleMap implements Recipient<Edge> {
     return this.#edges.get(call.scope)?.get(call.referrer, edgeOf(call))
   }
 
-  /** The answer that brought the body of a module. */
-  module(key: string): Edge | undefined {
-    return this.#modules.get(null, key)
+  /** The answer that brought the body of a module, or with `Flag.Content` its content. */
+  module(key: string, flags = 0): Edge | undefined {
+    return this.#modules.get(formOf(flags), key)
   }
 
   lacksBody(edge: Edge): boolean {
@@ -132,13 +135,14 @@ export class ModuleMap implements Recipient<Edge> {
     if (frame[0] === Kind.Covered) return pending && this.edge(pending.call)
     if ((frame[0] !== Kind.Result && frame[0] !== Kind.Prefetched) || frame[9] !== this.#generation) return undefined
     const edge = newEdge(frame, pending?.call)
-    // The chain sends a body only once, so even a late one is kept.
+    const edges = this.#edges.get(edge.scope)
     if (body) {
       this.#bodiesReceived++
-      this.#addBody(edge, body, compiled)
+      // The chain sends a body only once, so even a late one is kept.
+      if (edges) this.#addBody(edge, body, compiled)
+      else this.onRefused?.(edge.key)
+      if (edge.module && edge.name === '') this.#strays.push(edge)
     }
-    const edges = this.#edges.get(edge.scope)
-    if (body && (!edges || edge.name === '')) this.#strays.push(edge)
     if (frame[0] === Kind.Prefetched) this.unconsumed += edge.weight
     else if (!pending || pending.flags & Flag.Layers) return edge
     const standing = edges?.get(edge.referrer, edge.name)
@@ -196,8 +200,10 @@ export class ModuleMap implements Recipient<Edge> {
       dropped.add(module.key)
       this.drop(module)
     }
-    for (const { referrer, name, key, weight, scope } of this.#allEdges()) {
-      if (weight > 0 || keys.has(key) || keys.has(referrer as string)) this.#edges.get(scope)?.delete(referrer, name)
+    for (const edges of this.#edges.values()) {
+      for (const { referrer, name, key, weight } of edges.values()) {
+        if (weight > 0 || keys.has(key) || keys.has(referrer as string)) edges.delete(referrer, name)
+      }
     }
     const frame: InvalidateFrame = [
       Kind.Invalidate,
@@ -219,12 +225,23 @@ export class ModuleMap implements Recipient<Edge> {
     this.#edges.set(scope, new NameTable())
   }
 
-  /** Returns the modules that its answers led to. */
-  closeScope(scope: string): Edge[] {
-    const edges = this.#edges.get(scope)?.values() ?? []
+  /** Returns the modules that its answers led to. With a `successor`, those that it has asked for become that one's. */
+  closeScope(scope: string, successor?: string): Edge[] {
+    const edges = this.#edges.get(scope) ?? new NameTable()
+    const dropped = edges.values().filter(({ weight }) => weight > 0 || !successor)
     this.#edges.delete(scope)
-    for (const edge of edges) this.consume(edge)
-    return [...edges.flatMap((edge) => this.moduleOf(edge) ?? []), ...this.#strays.splice(0)]
+    for (const edge of dropped) this.consume(edge)
+    if (successor) {
+      for (const { referrer, name } of dropped) edges.delete(referrer, name)
+      this.#edges.set(successor, edges)
+    }
+    return [...dropped.flatMap((edge) => this.moduleOf(edge) ?? []), ...this.#strays.splice(0)]
+  }
+
+  /** The frame that has the chain let go of a closed scope, and of those of these keys that have no body here. */
+  releaseFrame(scope: string, keys: readonly string[]): ReleaseFrame {
+    const gone = keys.filter((key) => !this.module(key) && !this.module(key, Flag.Content))
+    return [Kind.Release, scope, encodeData(gone), null, this.#bodiesReceived]
   }
 
   clear(): void {
@@ -251,7 +268,7 @@ export class ModuleMap implements Recipient<Edge> {
 }
 
 /** Whether a module is one of these keys, with any query, or rests on one. */
-export function changedBy(changed: readonly string[]): (module: Pick<Edge, 'key' | 'bodyBasis'>) => boolean {
+function changedBy(changed: readonly string[]): (module: Pick<Edge, 'key' | 'bodyBasis'>) => boolean {
   const names = new Set(changed.flatMap((key) => [key, pathOfKey(key)]))
   const isNamed = (name: string): boolean => names.has(name) || names.has(name.replace(/[?#].*/s, ''))
   return ({ key, bodyBasis }) => isNamed(key) || sideFilesIn(bodyBasis).some(isNamed)

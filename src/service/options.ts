@@ -17,11 +17,12 @@ import {
   type OptionRules,
   objectRule,
   pathRule,
+  stringRule,
   stringsRule,
   wholeNumberRule,
 } from '../protocol/options.ts'
 import { type ChainSettings, isUsers, type LoaderPlan, programId, shippedPlan } from '../protocol/plan.ts'
-import type { ResolveOptions, ServiceOptions } from './types.ts'
+import type { ResolveOptions, ScopeOptions, ServiceOptions } from './types.ts'
 
 /** The options, checked and complete. */
 export interface Configuration {
@@ -41,6 +42,7 @@ export const serviceRules: OptionRules<ServiceOptions> = allOptional({
   loaders: arrayRule,
   packageLoaders: booleanRule,
   rootPackage: pathRule,
+  trust: booleanRule,
   conditions: stringsRule,
   timeout: millisecondsRule,
   prefetch: booleanRule,
@@ -86,6 +88,7 @@ export function configure(options: ServiceOptions): Configuration {
       packageLoaders,
       // A user's hook runs for every request that reaches it, and a trace is to show the chain at work.
       isWarm: folder !== undefined && loaders.length === 0 && !trace,
+      untrustedFrom: options.trust === false ? process.cwd() : undefined,
       // For a remote chain, each lot costs a round trip over the network.
       prefetchWidth: 'remote' in Object(loaders.at(-1)) ? 512 : 128,
     },
@@ -94,6 +97,12 @@ export function configure(options: ServiceOptions): Configuration {
     host,
   }
 }
+
+export const scopeRules: OptionRules<ScopeOptions> = allOptional({
+  root: pathRule,
+  name: stringRule,
+  memoryLimit: wholeNumberRule(1, 2 ** 40, 'bytes'),
+})
 
 const resolveRules: OptionRules<ResolveOptions> = allOptional({
   body: booleanRule,

@@ -18,6 +18,8 @@ export class Pending<Answer = unknown> implements Ask {
   deadline = 0
   attempts = 0
   isSettled = false
+  /** Nobody waits for it any more, and it is not sent again. */
+  isWithdrawn = false
   answer: Answer | undefined
   error: LoaderError | undefined
   /** Present if it has ever been awaited. */
@@ -86,6 +88,8 @@ export class Requests<Answer = unknown> {
   readonly #supervise: (requests: Requests) => Supervision
   #supervision: Supervision | undefined
   readonly #inFlight = new Map<number, Pending<Answer>>()
+  /** Callers who all give up before the timeout would never have a stuck loader replaced, so these keep their deadlines. */
+  readonly #withdrawn = new Map<number, Pending<Answer>>()
   #lastId = 0
   /** The requests that this thread is blocked on, innermost last. */
   readonly #blockedOn: Pending[] = []
@@ -115,7 +119,7 @@ export class Requests<Answer = unknown> {
   }
 
   inFlight(): Pending<Answer>[] {
-    return [...this.#inFlight.values()]
+    return [...this.#inFlight.values(), ...this.#withdrawn.values()]
   }
 
   /** The same request, if somebody awaits it already. */
@@ -130,6 +134,7 @@ export class Requests<Answer = unknown> {
   }
 
   send(pending: Pending<Answer>): void {
+    if (pending.isWithdrawn) return
     // 0 is no id.
     pending.id = this.#lastId = (this.#lastId + 1) | 0 || 1
     this.liveThreads().send(frameOf(pending, pending.known ? 0 : this.#recipient.takeConsumed()))
@@ -220,6 +225,7 @@ export class Requests<Answer = unknown> {
   recall(): Pending<Answer>[] {
     const recalled = this.inFlight()
     this.#inFlight.clear()
+    this.#withdrawn.clear()
     return recalled
   }
 
@@ -293,7 +299,7 @@ export class Requests<Answer = unknown> {
     if (kind === Kind.Result || kind === Kind.Covered || kind === Kind.Failure) {
       const pending = this.#inFlight.get(frame[1])
       const answer = this.#recipient.take(frame, body, pending)
-      if (!pending) return
+      if (!pending) return void this.#withdrawn.delete(frame[1])
       pending.answer = answer
       if (kind === Kind.Failure) this.fail(pending, decodeData(frame[2]))
       else this.#settle(pending)
@@ -307,6 +313,7 @@ export class Requests<Answer = unknown> {
 
   #settle(pending: Pending): void {
     this.#inFlight.delete(pending.id)
+    this.#withdrawn.delete(pending.id)
     pending.isSettled = true
     pending.awaited?.end()
   }
@@ -339,7 +346,12 @@ export class Requests<Answer = unknown> {
   /** No loader is at fault. The request is withdrawn unless another caller still waits for it. */
   #giveUp(pending: Pending): Error {
     const error = refusal(pending.call, 'ERR_LOADER_TIMEOUT', 'no answer came within maxWait')
-    if (!pending.awaited?.waiters) this.fail(pending, error)
+    if (pending.awaited?.waiters) return error
+    const { id, call, flags, timeout, sentAt, deadline } = pending
+    const isInFlight = this.#inFlight.has(id)
+    this.fail(pending, error)
+    const rest = { id, sentAt, deadline, isWithdrawn: true }
+    if (isInFlight) this.#withdrawn.set(id, Object.assign(new Pending<Answer>(call, flags, timeout), rest))
     return error
   }
 

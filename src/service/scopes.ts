@@ -1,149 +1,59 @@
 // A scope has answers of its own, so that one guest's confinement and policy never serve another, and it pays for what
-// the service holds on its behalf. Bodies are shared, and outlast their scopes only while there is room.
-import type { Call } from '../protocol/call.ts'
-import { encodeData } from '../protocol/data.ts'
-import { refusal } from '../protocol/errors.ts'
-import { Flag, Kind } from '../protocol/frames.ts'
-import type { ModuleRequest, RequestScope, ResolvedModule } from '../protocol/messages.ts'
-import {
-  allOptional,
-  checkOptions,
-  type OptionRules,
-  pathRule,
-  stringRule,
-  wholeNumberRule,
-} from '../protocol/options.ts'
+// the service holds on its behalf. What it pays depends on its own requests alone, never on its neighbours or on timing.
+import { type Call, edgeOf } from '../protocol/call.ts'
+import { isOverMemoryLimit, overMemoryLimit, refusal } from '../protocol/errors.ts'
+import { Flag } from '../protocol/frames.ts'
+import { type ModuleRequest, type RequestScope, type ResolvedModule, wantsContent } from '../protocol/messages.ts'
+import { checkOptions } from '../protocol/options.ts'
+import { NameTable } from '../system/name-table.ts'
 import type { Answers } from './answers.ts'
 import type { EntryRoots } from './entry-roots.ts'
-import { changedBy, type Edge, type ModuleMap, User } from './module-map.ts'
-import { checkFolder } from './options.ts'
-import type { Positions } from './positions.ts'
+import type { Edge, ModuleMap } from './module-map.ts'
+import { checkFolder, scopeRules } from './options.ts'
+import { Positions } from './positions.ts'
 import type { Requests } from './requests.ts'
-import type { ResolveOptions, Scope, ScopeOptions } from './types.ts'
+import { moduleWeight, SharedBodies } from './shared-bodies.ts'
+import type { Position, ResolveOptions, Scope, ScopeOptions } from './types.ts'
 
 interface ScopesSetup {
   begin(request: ModuleRequest, options?: ResolveOptions, scope?: string): Call
   readonly answers: Answers
   readonly map: ModuleMap
   readonly requests: Requests
-  readonly positions: Positions
   /** Present if the service has no root of its own. */
   readonly entryRoots: EntryRoots | undefined
 }
 
-const scopeRules: OptionRules<ScopeOptions> = allOptional({
-  root: pathRule,
-  name: stringRule,
-  memoryLimit: wholeNumberRule(1, 2 ** 40, 'bytes'),
-})
+/** What a request costs beside its text, on both sides of the bus. */
+const requestWeight = 384
+/** A specifier crosses the bus, and comes back as a key and, if it is a `data:` URL, as a body too. */
+const copiesOnTheWay = 3
 
-/** What an answer or a module costs beside its text, on both sides of the bus. */
-const overhead = 256
-/** Bytes of bodies that are kept for later scopes when none that is open uses them. */
-const maxIdleBytes = 64 * 1024 * 1024
-
-const sizeOf = ({ key, body, compiled, bodyBasis }: Edge): number =>
-  4 * overhead + key.length + bodyBasis.length + (body?.length ?? 0) + (compiled?.length ?? 0)
+/** Roughly its length in a URL. */
+const escapedLength = (text: string): number => text.length + 5 * (Buffer.byteLength(text) - text.length)
 
 export class Scopes {
   readonly #setup: ScopesSetup
-  /** For each open scope, the modules that it has been given, and what fetches their source maps. */
-  readonly #open = new Map<Set<Edge>, Scope['resolveSync']>()
-  readonly #holders = new Map<Edge, number>()
-  /** The least recently used comes first. */
-  readonly #idle = new Set<Edge>()
-  #idleBytes = 0
+  readonly #bodies: SharedBodies
+  readonly #open = new Set<OpenScope>()
 
   constructor(setup: ScopesSetup) {
     this.#setup = setup
+    this.#bodies = new SharedBodies(setup.map, setup.requests)
   }
 
   open(options: ScopeOptions): Scope {
-    checkOptions(options, scopeRules)
-    const { begin, answers, map, positions, entryRoots } = this.#setup
-    const { name, memoryLimit = Number.POSITIVE_INFINITY } = options
-    const root = options.root === undefined ? undefined : checkFolder('root', options.root)
-    const held = new Set<Edge>()
-    /** The code that it runs under each key, whatever the service has by now. */
-    const running = new Map<string, Edge>()
-    const charged = new WeakSet<Edge>()
-    /** It is fixed by the first request, which may decide the root. */
-    let text = ''
-    let memoryUsed = 0
-    let awaited = 0
-    let isClosed = false
-
-    const refuseIfOver = (call: Call, more: number): void => {
-      if (memoryUsed + more <= memoryLimit) return
-      throw refusal(
-        call,
-        'ERR_LIMIT_EXCEEDED',
-        `the program's modules would take more than its memoryLimit of ${memoryLimit} bytes`,
-      )
-    }
-
-    const admit = (request: ModuleRequest, given: ResolveOptions | undefined): Call => {
-      let call = begin(request, given, text)
-      if (isClosed) throw refusal(call, 'ERR_SERVICE_CLOSED', 'its scope is closed')
-      if (!text) {
-        const id = Math.random().toString(36).slice(2)
-        text = JSON.stringify({ id, name, root: root ?? entryRoots?.rootFor(call) } satisfies RequestScope)
-        call = { ...call, scope: text }
-        map.openScope(text)
-      }
-      if (memoryUsed + call.specifier.length > memoryLimit && !charged.has(map.edge(call) as Edge)) {
-        refuseIfOver(call, call.specifier.length)
-      }
-      return call
-    }
-
-    const charge = (call: Call, result: ResolvedModule): ResolvedModule => {
-      const edge = map.edge(call)
-      const module = edge && result.body && map.moduleOf(edge)
-      const isNew = edge && !charged.has(edge)
-      const before = memoryUsed
-      if (isNew) memoryUsed += overhead + (call.referrer?.length ?? 0) + edge.name.length + edge.key.length
-      if (module && !held.has(module)) {
-        memoryUsed += sizeOf(module)
-        this.#hold(module, held)
-        if (!(module.flags & Flag.Content) && !running.has(module.key)) running.set(module.key, module)
-      }
-      if (memoryUsed > before) refuseIfOver(call, 0)
-      if (isNew) charged.add(edge)
-      return result
-    }
-
-    const resolveSync: Scope['resolveSync'] = (request, given) => {
-      const call = admit(request, given)
-      return charge(call, answers.answerSync(call, given))
-    }
-
-    /** What is still being made for it would otherwise outlast it. */
-    const releaseIfDone = (): void => {
-      if (isClosed && awaited === 0 && this.#open.delete(held) && text) this.#release(text, held)
-    }
-
+    const scope = new OpenScope(this.#setup, this.#bodies, checkOptions(options, scopeRules) as ScopeOptions)
     const close = (): void => {
-      isClosed = true
-      releaseIfDone()
+      if (this.#open.delete(scope)) scope.close()
     }
-
-    this.#open.set(held, resolveSync)
+    this.#open.add(scope)
     return {
-      resolveSync,
-      async resolve(request, given) {
-        const call = admit(request, given)
-        awaited++
-        try {
-          return charge(call, await answers.answer(call, given))
-        } finally {
-          awaited--
-          releaseIfDone()
-        }
-      },
-      originalPosition: (position) => positions.original(position, running.get(position.key), resolveSync),
+      resolveSync: (request, given) => scope.resolveSync(request, given),
+      resolve: (request, given) => scope.resolve(request, given),
+      originalPosition: (position, given) => scope.originalPosition(position, given?.maxWait),
       get memoryUsed() {
-        return memoryUsed
+        return scope.memoryUsed
       },
       close,
       [Symbol.dispose]: close,
@@ -151,47 +61,165 @@ export class Scopes {
   }
 
   /** Guests go on running modules that are about to be dropped, and the chain will no longer have their source maps. */
-  keepMapsOf(changed: readonly string[]): void {
-    const isChanged = changedBy(changed)
-    for (const [held, resolveSync] of this.#open) {
-      for (const module of [...held].filter(isChanged)) this.#setup.positions.stepsOf(module, resolveSync)
+  keepMapsOf(keys: ReadonlySet<string>): void {
+    for (const scope of this.#open) scope.keepMapsOf(keys)
+  }
+}
+
+class OpenScope {
+  memoryUsed = 0
+  readonly #setup: ScopesSetup
+  readonly #bodies: SharedBodies
+  readonly #options: ScopeOptions & { root: string | undefined }
+  readonly #limit: number
+  readonly #positions: Positions
+  /** For each distinct request, failed ones too, whether its key has been paid for. */
+  #asked = new NameTable<boolean>()
+  readonly #held = new Set<Edge>()
+  /** The code that it runs under each key, whatever the service has by now. */
+  readonly #running = new Map<string, Edge>()
+  /** What its calls carry. It is made at the first request, which may decide the root. */
+  #text = ''
+  /** A body is refused only once it has been made, so after that nothing new is. */
+  #isFull = false
+  #isClosed = false
+
+  constructor(setup: ScopesSetup, bodies: SharedBodies, options: ScopeOptions) {
+    this.#setup = setup
+    this.#bodies = bodies
+    this.#options = { ...options, root: options.root === undefined ? undefined : checkFolder('root', options.root) }
+    this.#limit = options.memoryLimit ?? Infinity
+    this.#positions = new Positions(
+      (module, maxWait) => setup.answers.layersOf(module, this.#text, maxWait),
+      (request, given) => this.#readOnce(request, given),
+      this.#limit,
+    )
+  }
+
+  resolveSync(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
+    const call = this.#admit(request, options)
+    try {
+      return this.#charge(call, this.#setup.answers.answerSync(call, options))
+    } catch (error) {
+      throw this.#failed(error, call, options)
     }
   }
 
-  #hold(module: Edge, held: Set<Edge>): void {
-    held.add(module)
-    this.#holders.set(module, (this.#holders.get(module) ?? 0) + 1)
-    if (this.#idle.delete(module)) this.#idleBytes -= sizeOf(module)
+  async resolve(request: ModuleRequest, options?: ResolveOptions): Promise<ResolvedModule> {
+    const call = this.#admit(request, options)
+    try {
+      return this.#charge(call, await this.#setup.answers.answer(call, options))
+    } catch (error) {
+      // Another request has failed meanwhile, and the scope has started afresh.
+      const isOvertaken = call.scope !== this.#text && (error as NodeJS.ErrnoException).code === 'ERR_SERVICE_CLOSED'
+      if (isOvertaken) return this.resolve(request, options)
+      throw this.#failed(error, call, options)
+    }
   }
 
-  #release(scope: string, held: Set<Edge>): void {
+  originalPosition(position: Position, maxWait: number | undefined): Position | undefined {
+    return this.#positions.original(position, this.#running.get(position.key), maxWait)
+  }
+
+  keepMapsOf(keys: ReadonlySet<string>): void {
+    for (const key of keys) {
+      const module = this.#running.get(key)
+      if (module) this.#positions.keep(module)
+    }
+  }
+
+  close(): void {
+    this.#isClosed = true
+    if (this.#text) this.#bodies.release(this.#text, this.#held, this.#setup.map.closeScope(this.#text))
+    this.#asked = new NameTable()
+    this.#held.clear()
+    this.#running.clear()
+  }
+
+  /** Checks a request, and pays for it before any loader works on it. */
+  #admit(request: ModuleRequest, options: ResolveOptions | undefined): Call {
+    const call = this.#begin(request, options)
+    const name = edgeOf(call)
+    const isPaid = this.#asked.get(call.referrer, name)
+    if (this.#isFull && !isPaid) throw overMemoryLimit(call, this.#limit)
+    if (isPaid === undefined) {
+      const weight = requestWeight + (call.referrer?.length ?? 0) + name.length
+      if (this.memoryUsed + weight + copiesOnTheWay * escapedLength(call.specifier) > this.#limit)
+        throw overMemoryLimit(call, this.#limit)
+      this.memoryUsed += weight
+      this.#asked.set(call.referrer, name, false)
+    }
+    return call
+  }
+
+  #begin(request: ModuleRequest, options: ResolveOptions | undefined): Call {
+    const { begin, map, entryRoots } = this.#setup
+    const call = begin(request, options, this.#text)
+    if (this.#isClosed) throw refusal(call, 'ERR_SERVICE_CLOSED', 'its scope is closed')
+    if (this.#text) return call
+    const { name, memoryLimit, root = entryRoots?.rootFor(call) } = this.#options
+    const id = Math.random().toString(36).slice(2)
+    this.#text = JSON.stringify({ id, name, root, memoryLimit } satisfies RequestScope)
+    map.openScope(this.#text)
+    return { ...call, scope: this.#text }
+  }
+
+  /** Pays for an answer's key and body. A body that it cannot pay for is let go at once. */
+  #charge(call: Call, result: ResolvedModule): ResolvedModule {
+    const module = result.body && this.#moduleOf(call, result)
+    const isNew = module !== undefined && !this.#held.has(module)
+    const name = edgeOf(call)
+    const isPaid = this.#asked.get(call.referrer, name)
+    const weight = (isPaid ? 0 : result.key.length) + (isNew ? moduleWeight + (result.body?.length ?? 0) : 0)
+    if (this.#isClosed || this.memoryUsed + weight > this.#limit) {
+      if (isNew) this.#bodies.release('', [], [module])
+      if (this.#isClosed) throw refusal(call, 'ERR_SERVICE_CLOSED', 'its scope is closed')
+      throw overMemoryLimit(call, this.#limit)
+    }
+    this.memoryUsed += weight
+    if (!isPaid) this.#asked.set(call.referrer, name, true)
+    if (!isNew) return result
+    this.#held.add(module)
+    this.#bodies.hold(module)
+    if (!(module.flags & Flag.Content) && !this.#running.has(module.key)) this.#running.set(module.key, module)
+    return result
+  }
+
+  #moduleOf({ attributes }: Call, { key }: ResolvedModule): Edge | undefined {
+    return this.#setup.map.module(key, wantsContent(attributes) ? Flag.Content : 0)
+  }
+
+  /** For a source map, which would go stale if it were kept: nothing says that it changes with its module. */
+  #readOnce(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
+    const call = this.#begin(request, options)
+    const result = this.#setup.answers.answerSync(call, options)
+    const module = this.#moduleOf(call, result)
+    if (module) this.#bodies.release('', [], [module])
+    return result
+  }
+
+  /**
+   * After a failed load the engine will not get to what was prefetched, and by its next try those files may have been
+   * edited. So the scope goes on under another text, and all that comes for the old one is let go. No other scope notices.
+   */
+  #failed(error: unknown, call: Call, options: ResolveOptions | undefined): unknown {
     const { map, requests } = this.#setup
-    for (const module of held) {
-      const others = (this.#holders.get(module) as number) - 1
-      if (others > 0) this.#holders.set(module, others)
-      else this.#holders.delete(module)
+    const old = this.#text
+    if (isOverMemoryLimit(error)) {
+      this.#isFull = true
+      this.#asked.set(call.referrer, edgeOf(call), false)
     }
-    const dropped: string[] = []
-    const drop = (module: Edge): void => {
-      if (module.isDropped || module.usedBy & User.Service) return
-      map.drop(module)
-      dropped.push(module.key)
-    }
-    for (const module of [...map.closeScope(scope), ...held]) {
-      if (this.#holders.has(module) || this.#idle.has(module) || module.isDropped) continue
-      // Such a key is the guest's own text, which no other is likely to ask for.
-      if (module.key.startsWith('data:')) drop(module)
-      else {
-        this.#idle.add(module)
-        this.#idleBytes += sizeOf(module)
-      }
-    }
-    for (const module of this.#idle) {
-      if (this.#idleBytes <= maxIdleBytes) break
-      this.#idle.delete(module)
-      this.#idleBytes -= sizeOf(module)
-      drop(module)
-    }
-    requests.threads?.send([Kind.Release, scope, encodeData(dropped), null])
+    const isLoad = options?.body !== false && !wantsContent(call.attributes) && !this.#isClosed
+    const mayHavePrefetched = map.unconsumed > 0 || requests.threads?.isPrefetching
+    if (
+      !isLoad ||
+      !mayHavePrefetched ||
+      requests.inFlight().some((other) => other.call.scope === old && !other.isWithdrawn)
+    )
+      return error
+    const { round = 0, ...scope } = JSON.parse(old)
+    this.#text = JSON.stringify({ ...scope, round: round + 1 })
+    this.#bodies.release(old, [], map.closeScope(old, this.#text))
+    return error
   }
 }

@@ -58,7 +58,6 @@ export function openService({ options, configuration, connect, map = new ModuleM
     answerSync: (call, options) => (options?.compile ? compiled : uncompiled).answerSync(call, options),
     answer: (call, options) => (options?.compile ? compiled : uncompiled).answer(call, options),
   }
-  const positions = new Positions(answers.layersOf)
   if (!memory || memory.reader.isEmpty) requests.liveThreads()
   let scopes: Scopes | undefined
   let offer: { handle(): SharedChain; withdraw(): void } | undefined
@@ -141,19 +140,22 @@ export function openService({ options, configuration, connect, map = new ModuleM
 
   /** The engine will not get to what was prefetched, and by its next try those files may have been edited too. */
   function failed(error: unknown, call: Call, withBody: boolean): unknown {
-    const isLoad = withBody && !wantsContent(call.attributes) && requests.size === 0 && !closing
+    const isLoad = withBody && !call.scope && !wantsContent(call.attributes) && requests.size === 0 && !closing
     if (isLoad && (map.unconsumed > 0 || requests.threads?.isPrefetching)) requests.invalidate(new Set(), false)
     return error
   }
 
-  function layersOf({ referrer, name, scope, key, type, body = new Uint8Array() }: Edge): MapLayer[] {
+  function layersOf(module: Edge, scope: string, maxWait?: number): MapLayer[] {
+    const { referrer, name, key, type, body = new Uint8Array() } = module
     const { timeout } = configuration.settings
     const pending = new Pending<Edge>(callFromEdge(referrer, name, scope), Flag.Layers, timeout, {
       key,
       type,
       digest: digest(body),
     })
-    return closing ? [] : (decodeData(requests.block(requests.submit(pending))?.data ?? null) as MapLayer[])
+    return closing
+      ? []
+      : (decodeData(requests.block(requests.submit(pending), maxWait && now() + maxWait)?.data ?? null) as MapLayer[])
   }
 
   function invalidate(...names: (string | URL)[]): string[] {
@@ -163,8 +165,8 @@ export function openService({ options, configuration, connect, map = new ModuleM
     const changed = names.map((name) => toKey(String(name)))
     requests.pump()
     memory?.disk.doubt()
-    scopes?.keepMapsOf(changed)
     const dependents = map.dependentsOf(changed)
+    scopes?.keepMapsOf(dependents)
     // Loaders may hold a changed file that never reached the map.
     requests.invalidate(new Set([...dependents, ...changed]), true)
     return [...dependents]
@@ -188,18 +190,19 @@ export function openService({ options, configuration, connect, map = new ModuleM
   const { base: root, rootPackage, cacheFolder: cache = false } = configuration.settings
   const resolveSync: LoaderService['resolveSync'] = (request, options) =>
     answers.answerSync(begin(request, options), options)
+  const positions = new Positions((module) => answers.layersOf(module, ''), resolveSync)
   return {
     options: { ...options, root, ...(rootPackage && { rootPackage }), cache },
     resolveSync,
     resolve: async (request, options) => answers.answer(begin(request, options), options),
     scope(given = {}) {
-      scopes ??= new Scopes({ begin, answers, map, requests, positions, entryRoots })
+      scopes ??= new Scopes({ begin, answers, map, requests, entryRoots })
       return scopes.open(given)
     },
     invalidate,
     sources: () => map.sources(),
-    originalPosition: (position) => positions.original(position, map.module(position.key), resolveSync),
-    sourceMap: (key) => positions.composed(map.module(key), resolveSync),
+    originalPosition: (position) => positions.original(position, map.module(position.key)),
+    sourceMap: (key) => positions.composed(map.module(key)),
     statistics: () => ({
       ...counts,
       blockingWaits: requests.blockingWaits,

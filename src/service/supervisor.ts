@@ -2,7 +2,7 @@ import { Flag, type Frame, Kind } from '../protocol/frames.ts'
 import { Status } from '../protocol/plan.ts'
 import { now } from '../system/clock.ts'
 import { Deadlines } from './deadlines.ts'
-import { Breaker, type Fault, faultError, lostChain, reportedDeath, silentDeath } from './faults.ts'
+import { Breakers, type Fault, faultError, lostChain, reportedDeath, silentDeath } from './faults.ts'
 import type { Pending, Requests, Supervision } from './requests.ts'
 import type { ChainThreads, LoaderThread } from './threads.ts'
 
@@ -15,7 +15,7 @@ export const supervise = (requests: Requests): Supervision => new Supervisor(req
  */
 class Supervisor implements Supervision {
   readonly #requests: Requests
-  readonly #breaker = new Breaker()
+  readonly #breaker = new Breakers()
   #deadlines: Deadlines
   /** Present while requests go one at a time: those that wait for their turn. */
   #queue: Pending[] | undefined

@@ -25,6 +25,11 @@ export interface ServiceOptions {
   packageLoaders?: boolean
   /** A folder of the package whose own loaders run, and whose `trust` counts. Default: `root`. */
   rootPackage?: string | URL
+  /**
+   * False if the root holds somebody else's code. Loaders that a package.json declares are then refused, and `loaders`
+   * are looked for from the working folder first. Default true, and for `run` the same as `packageLoaders`.
+   */
+  trust?: boolean
   /** Export conditions, beside `default` and `import` or `require`. */
   conditions?: readonly string[]
   /** Milliseconds that one request may take. Default 30,000. */
@@ -86,7 +91,9 @@ export interface ScopeOptions {
 }
 
 /** Answers of its own, under a root of its own, with bodies that it shares with the rest of the service. */
-export interface Scope extends Disposable, Pick<LoaderService, 'resolveSync' | 'resolve' | 'originalPosition'> {
+export interface Scope extends Disposable, Pick<LoaderService, 'resolveSync' | 'resolve'> {
+  /** As the service's, for the body that this scope was given. */
+  originalPosition(position: Position, options?: Pick<ResolveOptions, 'maxWait'>): Position | undefined
   /** The bytes that count against its `memoryLimit`. */
   readonly memoryUsed: number
   /** Lets go of its answers, and of the bodies that only it needed. */

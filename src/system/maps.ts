@@ -27,3 +27,37 @@ export function remember<Value>(
   made.then((value) => keeps(value) || drop(), drop)
   return made
 }
+
+/** A map that drops its oldest entries when they weigh too much together, for memos whose keys a guest can choose. */
+export class BoundedMap<Key, Value> extends Map<Key, Value> {
+  readonly #most: number
+  readonly #weights = new Map<Key, number>()
+  #total = 0
+
+  constructor(most: number) {
+    super()
+    this.#most = most
+  }
+
+  /** Says what an entry weighs, which for a promise is known only later. The newest always stays. */
+  weigh(key: Key, weight: number): void {
+    if (!this.has(key)) return
+    this.#total += weight - (this.#weights.get(key) ?? 0)
+    this.#weights.set(key, weight)
+    if (this.#total <= this.#most) return
+    // By half, since a search for the oldest passes all that were deleted before it.
+    for (const oldest of this.#weights.keys()) if (oldest !== key && this.#total > this.#most / 2) this.delete(oldest)
+  }
+
+  override delete(key: Key): boolean {
+    this.#total -= this.#weights.get(key) ?? 0
+    this.#weights.delete(key)
+    return super.delete(key)
+  }
+
+  override clear(): void {
+    this.#total = 0
+    this.#weights.clear()
+    super.clear()
+  }
+}

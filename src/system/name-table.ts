@@ -19,9 +19,9 @@ export class NameTable<T> {
   /** In the order that their names were first set. */
   #values: (T | undefined)[] = []
   #scopes: (string | null)[] = []
-  #names: string[] = []
+  #names: (string | undefined)[] = []
   #hashes: number[] = []
-  /** Deleted entries stay in these lists, with no value, until they are half of them. */
+  /** Deleted entries stay in these lists, with no value or name, until they are half of them. */
   #deleted = 0
   /** For each slot, some bits of its hash or 0 if it is free, and the position of its entry. */
   #tags = new Uint8Array(leastSlots)
@@ -50,9 +50,7 @@ export class NameTable<T> {
   set(scope: string | null, name: string, value: T): void {
     const slot = this.#find(scope, name)
     if (this.#tags[slot] !== 0) {
-      const entry = this.#entries[slot] as number
-      if (this.#values[entry] === undefined) this.#deleted--
-      this.#values[entry] = value
+      this.#values[this.#entries[slot] as number] = value
       return
     }
     this.#tags[slot] = tagOf(this.#hash)
@@ -66,7 +64,9 @@ export class NameTable<T> {
 
   delete(scope: string | null, name: string): void {
     if (this.get(scope, name) === undefined) return
-    this.#values[this.#entries[this.#find(scope, name)] as number] = undefined
+    const deleted = this.#entries[this.#find(scope, name)] as number
+    this.#values[deleted] = this.#names[deleted] = undefined
+    this.#scopes[deleted] = null
     if (2 * ++this.#deleted <= this.#names.length) return
     const isLive = (_: unknown, entry: number): boolean => this.#values[entry] !== undefined
     this.#scopes = this.#scopes.filter(isLive)

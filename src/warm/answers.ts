@@ -55,11 +55,11 @@ export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): A
       return answers.answer(call, options)
     },
     /** Some libraries read a stack whenever they load, and that should start no thread. */
-    layersOf(module) {
+    layersOf(module, scope, maxWait) {
       const name = `${checksum(module.body as Uint8Array)} ${module.key}`
       const kept = memory.reader.getBytes('\0layers', name, memory.disk)?.[1]
       if (kept) return JSON.parse(new TextDecoder().decode(kept)) as MapLayer[]
-      const layers = answers.layersOf(module)
+      const layers = answers.layersOf(module, scope, maxWait)
       const basis = layers.length > 0 ? memory.disk.byContent(module.bodyBasis) : undefined
       if (basis) memory.writer.add('\0layers', name, [], basis, Buffer.from(JSON.stringify(layers)))
       return layers

@@ -48,7 +48,7 @@ export class Bytecode {
     if (kept || onlyIfKept) return kept
     const made = this.#compiler.compile(kind, key, textOf(body))
     // A guest can make up any number of these.
-    if (!made || key.startsWith('data:') || key.includes('?')) return made
+    if (!made || key.startsWith('data:') || key.includes('?') || key.includes('#')) return made
     this.#writer ??= this.#newWriter()
     this.#writer?.add(kind, name(), [], '', made)
     return made

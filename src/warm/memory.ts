@@ -38,7 +38,7 @@ export class Memory {
   readonly #name: string
   #writer: JournalWriter | undefined
   #lastScope = ''
-  #scopeRoot: string | undefined
+  #scopeTerms: string | undefined
 
   constructor(settings: ChainSettings) {
     const { run, roots, cacheFolder, cacheSize, timeout, heapMegabytes, hostFunctions, prefetchWidth, ...deciding } =
@@ -94,12 +94,15 @@ export class Memory {
     return `\0${flags} ${type}${flags & Flag.Derived ? `\0${call.platform}${this.#confinementOf(call)}` : ''}`
   }
 
-  /** An answer for a guest holds under the roots that it was judged by, and its basis has the rest of that verdict. */
+  /** An answer for a guest holds under the roots and the limit that it was judged by, and its basis has the rest of that verdict. */
   #confinementOf({ platform, scope }: Call): string {
     if (scope !== this.#lastScope) {
       this.#lastScope = scope
-      this.#scopeRoot = scope ? (JSON.parse(scope) as RequestScope).root : undefined
+      const { root, memoryLimit } = scope ? (JSON.parse(scope) as RequestScope) : {}
+      this.#scopeTerms = scope
+        ? `${root ?? this.#settings.roots.join('\0')}\0${memoryLimit}\0${root !== undefined}`
+        : undefined
     }
-    return platform === 'node' ? '' : `${this.#scopeRoot ?? this.#settings.roots.join('\0')}\n`
+    return platform === 'node' ? '' : `${this.#scopeTerms ?? this.#settings.roots.join('\0')}\n`
   }
 }

@@ -13,9 +13,12 @@ const pointerOf = (value: Value): number => Number(value & 0xffffffffn)
 const moduleFlag = 1
 const compileOnlyFlag = 32
 const bytecodeFlag = 1
-/** Offsets in JSModuleDef and JSReqModuleEntry, and values of a module's status. */
-const moduleField = { requests: 12, isResolved: 93, status: 95, isAsync: 124 }
+/** Offsets in JSModuleDef and its entries, and values of a module's status and an export's type. */
+const moduleField = { requests: 12, exports: 24, imports: 48, isResolved: 93, status: 95, isAsync: 124 }
 const requestField = { module: 4, size: 16 }
+const importField = { variable: 0, name: 4, request: 8, size: 12 }
+const exportField = { variableOrRequest: 0, type: 8, localName: 12, size: 20 }
+const exportType = { local: 0, indirect: 1 }
 const status = { evaluating: 3, evaluated: 5 }
 
 /** Stands for every import of a new module, so that reading one never starts to load another. */
@@ -52,6 +55,7 @@ export class Binding extends Instance {
     this.#imports = imports
     const code = this.compileLinked(kind, name, source)
     this.#imports = 'link'
+    if (imports.length > 0 && !isException(code)) this.#forwardExports(code)
     return { code, outline: { imports, mayUseMeta: kind === 'module' && /\bmeta\b/.test(source) } }
   }
 
@@ -229,6 +233,33 @@ export class Binding extends Instance {
       this.c.JS_FinishDynamicImport(context, token, promise, error)
     }
     this.c.JS_SetDynamicImportFunc(this.runtime, this.callback('iiivvi>', importer), 0)
+  }
+
+  /**
+   * `import { a } from 'm'; export { a }` means `export { a } from 'm'`. The engine takes it for a binding of the
+   * module's own, and then drops the name as ambiguous where `export *` finds it in both modules.
+   */
+  #forwardExports(module: Value): void {
+    const { c, context } = this
+    const namespace = this.withText('*', (text) => c.JS_NewAtom(context, text))
+    const heap = this.heap
+    const read = (at: number): number => heap.readUInt32LE(at)
+    const entries = (list: number, size: number): number[] =>
+      Array.from(
+        { length: read(pointerOf(module) + list + 4) },
+        (_, index) => read(pointerOf(module) + list) + index * size,
+      )
+    const imports = entries(moduleField.imports, importField.size)
+    const byVariable = new Map(imports.map((entry) => [read(entry + importField.variable), entry]))
+    for (const entry of entries(moduleField.exports, exportField.size)) {
+      const isLocal = read(entry + exportField.type) === exportType.local
+      const imported = isLocal && byVariable.get(read(entry + exportField.variableOrRequest))
+      if (!imported || read(imported + importField.name) === namespace) continue
+      c.JS_FreeAtom(context, read(entry + exportField.localName))
+      heap.writeUInt32LE(c.JS_DupAtom(context, read(imported + importField.name)), entry + exportField.localName)
+      heap.writeUInt32LE(read(imported + importField.request), entry + exportField.variableOrRequest)
+      heap.writeUInt32LE(exportType.indirect, entry + exportField.type)
+    }
   }
 
   #toImport(specifier: number, attributes: Value): StaticImport {

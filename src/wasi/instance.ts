@@ -1,6 +1,8 @@
 // A running copy of quickjs-wasi: its file, its memory and the limits on that, and the ways in and out.
 import { relyOnBuild } from '../system/reliance.ts'
 import { type Signature, toWasmFunction } from '../system/wasm-function.ts'
+import { engineFile } from './engine-file.ts'
+import { markLocalTimes, seedRandom, zoneOffset } from './mends.ts'
 
 /** A JSValue: a tag in the high half, and a pointer or an integer in the low one. */
 export type Value = bigint
@@ -19,6 +21,7 @@ type Exports = { memory: WebAssembly.Memory; __indirect_function_table: WebAssem
     | `JS_Set${'ModuleLoaderFunc2' | 'ModuleNormalizeFunc2' | 'GCThreshold'}`
     | `JS_${'WriteObject' | 'ToCStringLen2' | 'FreeCString' | 'FreeValue' | 'ExecutePendingJob' | 'PromiseState'}`
     | 'JS_FinishDynamicImport'
+    | `JS_${'New' | 'Dup' | 'Free'}Atom`
     | `js_${'malloc' | 'free' | 'strdup'}`
     | '_initialize'
     | 'malloc'
@@ -33,6 +36,8 @@ const largestHeadroom = 32 * 1024 * 1024
 const allocators = { calloc: 0, malloc: 4, realloc: 12 }
 /** How far before its characters a JSString has its length. */
 const stringHeaderSize = 24
+/** Where a JSContext has the state of `Math.random`. */
+const randomStateField = 280
 
 export interface Limits {
   memoryLimit: number
@@ -43,19 +48,16 @@ export interface Limits {
   allocating?(): void
 }
 
-/** Named by a variable, so that no bundler follows it. */
-const packageFile = (name: string): string => require.resolve(`quickjs-wasi/${name}`)
-const read = (name: string) => process.getBuiltinModule('node:fs').readFileSync(packageFile(name))
-
 export function engineBytes(): Buffer<ArrayBuffer> {
-  const binary = read('quickjs.wasm')
-  const known = 'its C API, the tags of JSValue and the fields of JSModuleDef, JSString and JSMallocFunctions'
+  const binary = engineFile('quickjs.wasm')
+  const known = 'its C API, the tags of JSValue and the fields of JSModuleDef and other structures'
   relyOnBuild('quickjs-wasi', binary, 676_730, known)
+  markLocalTimes(binary)
   return binary
 }
 
 /** Bytecode is good for one build only. */
-export const engineVersion = (): string => JSON.parse(read('package.json').toString()).version
+export const engineVersion = (): string => JSON.parse(engineFile('package.json').toString()).version
 
 const notSupported = 52
 
@@ -71,8 +73,7 @@ function systemImports(module: WebAssembly.Module, heap: () => Buffer): WebAssem
       for (let at = start; at < start + length; at++) heap()[at] = Math.random() * 256
       return 0
     },
-    host_get_timezone_offset: (high: number, low: number) =>
-      new Date((high * 2 ** 32 + (low >>> 0)) * 1000).getTimezoneOffset() * -60,
+    host_get_timezone_offset: (high: number, low: number) => zoneOffset(high * 2 ** 32 + (low >>> 0)),
   }
   const imports: Record<string, WebAssembly.ModuleImports> = {}
   for (const { module: space, name } of WebAssembly.Module.imports(module)) {
@@ -107,6 +108,10 @@ export class Instance {
 
   get memorySize(): number {
     return this.heap.length
+  }
+
+  seedRandom(): void {
+    seedRandom(this.c.memory, this.context + randomStateField)
   }
 
   /** Growth empties the old view. */

@@ -5,7 +5,7 @@ import { basename, dirname, join, relative } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { Worker } from 'node:worker_threads'
 import { loaderFiles } from '../chain/cache/loader-code.ts'
-import { contextOf, nodeResolver } from '../chain/starting/node-resolver.ts'
+import { contextOf, locateLoader, nodeResolver } from '../chain/starting/node-resolver.ts'
 import { printable } from '../cli/terminal.ts'
 import { type Basis, basisOfError, namesIn } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
@@ -23,7 +23,7 @@ import { Watcher } from './watcher.ts'
 const namesShown = 5
 
 export async function watchProgram(options: ServiceOptions, program: Program): Promise<never> {
-  const root = String(options.root)
+  const root = String(options.root ?? process.cwd())
   const watcher = new Watcher()
   for (;;) {
     const code = watchLoaders(options, watcher)
@@ -84,7 +84,9 @@ function watchLoaders(options: ServiceOptions, watcher: Watcher) {
 
 function basisOfLoader(use: string, referrer: string | null, context: LoaderContext): Basis {
   try {
-    const [files, way] = context.disk.track(() => loaderFiles(nodeResolver(context)(use, referrer).key, context))
+    const [files, way] = context.disk.track(() =>
+      loaderFiles(referrer ? nodeResolver(context)(use, referrer).key : locateLoader(use, context), context),
+    )
     return way + context.disk.basisOf(files)
   } catch (error) {
     return basisOfError(error)

@@ -10,6 +10,7 @@ import {
   unmarkKey,
 } from '../../config/owners.ts'
 import { fact } from '../../files/basis.ts'
+import { pathOfKey } from '../../files/paths.ts'
 import type { Call } from '../../protocol/call.ts'
 import type { LoaderPlan } from '../../protocol/plan.ts'
 import { type Answer, LazyBody } from '../body.ts'
@@ -24,7 +25,7 @@ export type PackageChain = ReturnType<typeof chainOfPackage>
 /** The loaders of one package, kept to that package's own modules. */
 export function chainOfPackage(owner: Package, entries: LoaderPlan[][], { owners, instances, plain }: Surroundings) {
   const manifestKey = pathToFileURL(owner.file).href
-  /** Other packages' files that the default resolver has let this one have. */
+  /** The paths of other packages' files that the default resolver has let this one have. */
   const reached = new Set<string>()
   let link: Link | undefined
   let starting: Promise<Link> | undefined
@@ -51,7 +52,7 @@ export function chainOfPackage(owner: Package, entries: LoaderPlan[][], { owners
 
   /** From where to ask for another's module by its key, so that confinement allows what it did, and no more. */
   function placeOf({ key }: Answer): { referrer: string } {
-    return { referrer: reached.has(key) ? key : manifestKey }
+    return { referrer: reached.has(pathOfKey(key) ?? key) ? key : manifestKey }
   }
 
   function start(call: Call): Promise<Link> {
@@ -77,7 +78,7 @@ export function chainOfPackage(owner: Package, entries: LoaderPlan[][], { owners
       route: 0,
     })
     if (!found.key.startsWith('file:') || owners.of(found.key)?.folder === owner.folder) return found
-    reached.add(found.key)
+    reached.add(pathOfKey(found.key) ?? found.key)
     return asForeign(found)
   }
 

@@ -22,7 +22,8 @@ export function withPackageLoaders(defaultResolver: Hop, realm: Realm): Hop {
   let instances: Instances | undefined
 
   function newChain(owner: Package): PackageChain | undefined {
-    const { trustedEntries } = require('../../config/declarations.ts') as typeof import('../../config/declarations.ts')
+    const { trustedEntries, unconsented } =
+      require('../../config/declarations.ts') as typeof import('../../config/declarations.ts')
     const { createInstances } = require('./instances.ts') as typeof import('./instances.ts')
     const { chainOfPackage } = require('./package-chain.ts') as typeof import('./package-chain.ts')
     // Looked at here too, so that the chain is kept only while this package.json is the same.
@@ -32,6 +33,7 @@ export function withPackageLoaders(defaultResolver: Hop, realm: Realm): Hop {
     const roots = folders.flatMap((root) => owners.ofFolder(root) ?? [])
     const entries = trustedEntries(owner, roots, packages)
     if (entries.length === 0) return undefined
+    if (settings.untrustedFrom) throw unconsented(owner)
     instances ??= createInstances(realm)
     return chainOfPackage(owner, entries, { owners, instances, plain })
   }

@@ -1,10 +1,12 @@
 import defaultResolver from '../../../loaders/default/index.ts'
 import { Disk } from '../../files/disk.ts'
 import { Packages } from '../../files/packages.ts'
+import { contains } from '../../files/paths.ts'
 import { Tsconfigs } from '../../files/tsconfig.ts'
 import type { LoaderContext, LoaderResult } from '../../loader/types.ts'
 import type { RequestKind } from '../../protocol/messages.ts'
 import type { ChainSettings } from '../../protocol/plan.ts'
+import { orNothing } from '../../system/or-nothing.ts'
 
 /** What a loader is told, but for its place, with a new view of the disk. */
 export function contextOf(settings: ChainSettings, disk = new Disk()): LoaderContext {
@@ -22,4 +24,12 @@ export function nodeResolver(context: LoaderContext): NodeResolver {
     // The default resolver is synchronous, and asks no parent.
     return resolver.resolve(request, undefined as never) as LoaderResult
   }
+}
+
+/** The key of a loader that the user has named. A program must not get its own file run under that name. */
+export function locateLoader(use: string, context: LoaderContext): string {
+  const { untrustedFrom: base } = context as LoaderContext & Pick<ChainSettings, 'untrustedFrom'>
+  const isElsewhere = base !== undefined && !contains(context.base, base)
+  const own = isElsewhere ? orNothing(() => nodeResolver({ ...context, base })(use, null)) : undefined
+  return (own ?? nodeResolver(context)(use, null)).key
 }

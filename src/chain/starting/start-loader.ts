@@ -7,7 +7,7 @@ import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { importModule } from '../../system/import-module.ts'
 import type { Visit } from '../stage.ts'
 import { loadApart } from './load-apart.ts'
-import { nodeResolver } from './node-resolver.ts'
+import { locateLoader } from './node-resolver.ts'
 
 const shape = 'export default (options, host) => ({ async resolve(request, parent) { ... } })'
 
@@ -18,7 +18,7 @@ export async function startLoader(
   context: LoaderContext,
 ): Promise<{ loader: Loader; cached: ((base: typeof Visit) => typeof Visit) | undefined }> {
   const startedAt = Date.now()
-  const url = isShipped(plan.use) ? plan.use : nodeResolver(context)(plan.use, null).key
+  const url = isShipped(plan.use) ? plan.use : locateLoader(plan.use, context)
   const namespace = await importLoader(url, context)
   const factory = typeof namespace.default === 'function' ? namespace.default : await adaptHooks(namespace, plan)
   const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)

@@ -29,7 +29,13 @@ async function packFolder(folder: string, flags: PackFlags, command: Command): P
   }
   const { key, loader } = application
   const { keys, folder: project = process.cwd() } = locatePreloads(preload, application.root)
-  const chain = { loader: [loader], prefetch: false, cache: false, engine: 'quickjs' as const }
+  const chain = {
+    loader: [loader],
+    prefetch: false,
+    cache: false,
+    packageLoaders: false,
+    engine: 'quickjs-wasi' as const,
+  }
   // The executable will have no other loaders, so neither has the check of it.
   delete process.env.LOADLINE_LOADERS
   return withService(chain, project, (service) => pack(folder, out, { key, origin, preload: keys, service }))

@@ -22,7 +22,8 @@ async function listen(flags: ServeFlags, command: Command): Promise<void> {
   const { port, host: address, allowHost: allowHosts } = flags
   // Not an option, which every user of the machine could read.
   const token = process.env.LOADLINE_TOKEN || undefined
-  const { prefetch: _, ...chain } = serviceOptions(flags, process.cwd())
+  // To run the project's loaders is all that a server is for.
+  const { prefetch: _, ...chain } = serviceOptions({ ...flags, trust: true }, process.cwd())
   const server = await serve({ ...chain, port, address, allowHosts, token }).catch((error: NodeJS.ErrnoException) => {
     if (error.code === 'ERR_INVALID_ARG_VALUE') command.error(`error: ${error.message}`)
     throw error

@@ -62,7 +62,7 @@ export async function bench(
 
 /** The path of the module that the project's package.json gives an importer, if it names one. */
 function packageEntry(flags: SharedFlags): string | undefined {
-  const { root = findRoot(process.cwd()), conditions = [], engine } = flags
+  const { root = findRoot(process.cwd()) ?? process.cwd(), conditions = [], engine } = flags
   const { exports, main } = new Packages().manifestIn(root)
   const names = ['import', ...conditions, ...(engine === 'node' ? ['node'] : [])]
   const exported = orNothing(() => resolveExports(exports as PathConditions, '', names)[0])
@@ -111,14 +111,14 @@ function observeProgram(entry: string, args: string[], flags: BenchFlags) {
 }
 
 function runOptions(flags: BenchFlags): string[] {
-  const { loader = [], root, timeout, conditions, engine, entry, origin, preload, cache } = flags
+  const { loader = [], root, timeout, conditions, engine, entry, origin, preload, cache, trust } = flags
   const entries = loader.map((one) => (typeof one === 'string' ? one : JSON.stringify(one)))
   const values = { loader: entries, root, timeout, conditions, engine, entry, origin, preload }
   const options = Object.entries(values).flatMap(([name, value]) =>
     [value ?? []].flat().map((one) => `--${name}=${one}`),
   )
   // Prefetch would add requests that the program never makes.
-  return [...options, '--no-prefetch', ...(cache ? [] : ['--no-cache'])]
+  return [...options, '--no-prefetch', ...(cache ? [] : ['--no-cache']), ...(trust ? ['--trust'] : [])]
 }
 
 function requestsIn(text: string): MeasuredRequest[] {

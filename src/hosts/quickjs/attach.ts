@@ -6,7 +6,7 @@ import { ContextEngine } from './emscripten/adapter.ts'
 import { codedError } from './errors.ts'
 import { GuestHost } from './guest-host.ts'
 import { Catalog } from './modules/catalog.ts'
-import { type AttachOptions, checkAttachOptions, entrySpecifier } from './options.ts'
+import { type AttachOptions, checkAttachOptions, entrySpecifier, usualMemoryLimit } from './options.ts'
 
 export interface Attachment extends Disposable {
   /** Evaluates an entry point and runs pending jobs. The namespace lives until it or the attachment is disposed. */
@@ -30,7 +30,9 @@ export function attach(context: QuickJSContext, service: LoaderService, options:
   checkAttachOptions(options)
   // A runtime has one module loader, and its modules outlive an attachment.
   if (served.has(context.runtime)) throw badArgument('This runtime has been attached before. Make a new one.')
-  const catalog = new Catalog(service, options.modules)
+  const { modules, root, name, memoryLimit = usualMemoryLimit } = options
+  const scope = service.scope({ root, name, memoryLimit })
+  const catalog = new Catalog(scope, modules)
   served.add(context.runtime)
 
   const engine = new ContextEngine(context)
@@ -76,6 +78,8 @@ export function attach(context: QuickJSContext, service: LoaderService, options:
     rejectAll(reason)
     for (const handle of namespaces) if (handle.alive) handle.dispose()
     engine.release(reason)
+    host.calls.close()
+    scope.close()
   }
 
   // The engine aborts if a handle outlives its context.
@@ -88,7 +92,7 @@ export function attach(context: QuickJSContext, service: LoaderService, options:
   return {
     import: (entry) =>
       new Promise((resolve, reject) => {
-        const id = host.loadEntry(entrySpecifier('entry', entry))
+        const id = host.loadEntry(entrySpecifier('entry', entry, root))
         waiters.add({ id, resolve, reject })
         turn(() => host.evaluateEntry(id))
       }),

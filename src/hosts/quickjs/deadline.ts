@@ -54,7 +54,8 @@ export class Deadline {
   bound(service: Resolver, expired: (error: Error) => void): Resolver {
     if (this.#end === Infinity) return service
     return {
-      originalPosition: (position) => service.originalPosition(position),
+      originalPosition: (position) =>
+        Date.now() < this.#end ? service.originalPosition(position, this.requestOptions()) : undefined,
       resolveSync: (request, options) => {
         try {
           this.check()

@@ -1,4 +1,5 @@
 // What the host needs of a QuickJS build, and what the builds share. Only text and bytes cross, so no handle can leak.
+import { Budget } from './budget.ts'
 import type { Code, GuestRuntime, HostResult } from './contract.ts'
 import { codedError, limitExceeded } from './errors.ts'
 import type { GuestModule, ModuleGraph } from './modules/graph.ts'
@@ -8,6 +9,8 @@ export interface EngineHooks {
   call(name: string, json: string): HostResult
   errorToGuest(error: unknown): string
   errorFromGuest(json: string): Error
+  /** Gives the frames of a stack their original positions. */
+  mapStack(stack: string): string
 }
 
 /** How modules get into an engine. */
@@ -35,7 +38,14 @@ export interface EngineLimits {
 export const promiseStates = ['pending', 'fulfilled', 'rejected'] as const
 
 export abstract class Engine {
+  readonly budget: Budget
+  /** Whether the guest's own `error.stack` has original positions. If not, a stack is mapped as it reaches the host. */
+  readonly mapsStacks: boolean = false
   protected stopped: { reason: unknown } | undefined
+
+  constructor(memoryLimit: number) {
+    this.budget = new Budget(memoryLimit, (reason) => this.stop(reason))
+  }
 
   /** Called once, before `start`. */
   abstract createLinker(graph: ModuleGraph): Linker
@@ -85,22 +95,33 @@ function explainFailure(error: unknown): unknown {
 export interface Sandbox extends Engine {
   /** Throws the reason of the oldest rejected promise that has no handler. To be called when no jobs are left. */
   throwUnhandledRejection(): void
+  /** Gives `Math.random` a sequence of its own from here on. */
+  seedRandom(): void
 }
+
+/** What the host needs to keep track of one. */
+const rejectionWeight = 256
 
 /** The promises that are rejected and have no handler, the oldest first. A value is the 64 bits of its JSValue. */
 export class Rejections {
   /** How many there have been. */
   count = 0
   readonly #unhandled = new Map<bigint, { reason: bigint; order: number; release(): void }>()
+  readonly #budget: Budget
+
+  constructor(budget: Budget) {
+    this.#budget = budget
+  }
 
   /** The engine keeps the promise, and so its reason, alive until `release` is called. */
   add(promise: bigint, reason: bigint, release: () => void): void {
+    this.#budget.hold(rejectionWeight, 'keep its unhandled rejections')
     this.#unhandled.set(promise, { reason, order: this.count++, release })
   }
 
   delete(promise: bigint): void {
     this.#unhandled.get(promise)?.release()
-    this.#unhandled.delete(promise)
+    if (this.#unhandled.delete(promise)) this.#budget.release(rejectionWeight)
   }
 
   reasonOf(promise: bigint): bigint | undefined {

@@ -1,4 +1,5 @@
-import { defineField, newError } from '../../protocol/tagged.ts'
+import { defineField, type Guard, newError } from '../../protocol/tagged.ts'
+import { BoundedMap } from '../../system/maps.ts'
 import type { ErrorRecord } from './contract.ts'
 import { addFields, packThrown } from './values.ts'
 
@@ -19,18 +20,22 @@ export const limitExceeded = (message: string): GuestError => codedError('ERR_LI
 const guestStacks = new WeakMap<Error, string>()
 /** A guest can fail without end, so only its latest errors keep their originals. */
 const keptErrors = 256
+/** Those may quote all that it sent, so they are fewer if together they have more characters than this. */
+const keptCharacters = 1024 * 1024
 /** With these, a guest could lay its failure on a loader or on another module. */
 const ownFields = ['importers', 'loader']
 const ownFrame = /^\s+at (loadline \(native\)|.*\bloadline:(runtime|import|internal)\b)/
 
 /** Carries errors both ways. The guest never sees a host's stack, and a host's error comes back as itself. */
 export class ErrorExchange {
-  readonly #originals = new Map<number, Error>()
-  readonly #mapFrames: (text: string) => string
+  readonly #originals = new BoundedMap<number, Error>(keptCharacters)
+  readonly #guard: Guard
+  readonly #mapStack: (text: string) => string
   #lastId = 0
 
-  constructor(mapFrames: (text: string) => string) {
-    this.#mapFrames = mapFrames
+  constructor(guard: Guard, mapStack: (text: string) => string) {
+    this.#guard = guard
+    this.#mapStack = mapStack
   }
 
   /** The JSON of an `ErrorRecord`. A copy becomes the guest's own error, and gets the guest's stack. */
@@ -39,12 +44,16 @@ export class ErrorExchange {
     const record: ErrorRecord = { name: error.name, message: error.message, code: error.code }
     if (form === 'with fields') record.fields = packThrown(thrown)
     else record.stack = guestStacks.get(error)
-    if (form !== 'copy') {
-      record.id = ++this.#lastId
-      this.#originals.set(record.id, error)
-      this.#originals.delete(record.id - keptErrors)
-    }
-    return JSON.stringify(record)
+    if (form === 'copy') return JSON.stringify(record)
+    record.id = ++this.#lastId
+    const json = JSON.stringify(record)
+    const texts = Object.values(error).filter((field) => typeof field === 'string')
+    this.#originals.set(record.id, error).delete(record.id - keptErrors)
+    this.#originals.weigh(
+      record.id,
+      texts.reduce((sum, { length }) => sum + length, json.length),
+    )
+    return json
   }
 
   fromGuest({ id = 0, name, message, code, cause, stack = '', fields }: ErrorRecord): GuestError {
@@ -54,10 +63,10 @@ export class ErrorExchange {
     const error: GuestError = newError(name, message)
     if (cause) defineField(error, 'cause', this.fromGuest(cause), false)
     if (code !== undefined) error.code = code
-    if (fields) addFields(error, fields)
+    if (fields) addFields(error, fields, this.#guard)
     for (const field of ownFields) Reflect.deleteProperty(error, field)
     const frames = stack.split('\n').filter((line) => /^\s+at /.test(line) && !ownFrame.test(line))
-    error.stack = [`${name}: ${message}`, ...frames.map(this.#mapFrames)].join('\n')
+    error.stack = `${name}: ${message}${this.#mapStack(['', ...frames].join('\n'))}`
     guestStacks.set(error, `${frames.join('\n')}\n`)
     return error
   }

@@ -23,7 +23,7 @@ import { type Catalog, isAbsent, textOf } from './modules/catalog.ts'
 import { type GuestModule, importersOf, ModuleGraph, stub } from './modules/graph.ts'
 import { explainLinkError } from './modules/link-errors.ts'
 import { locate } from './options.ts'
-import { mapFrames, refuseRequireCycle } from './stacks.ts'
+import { refuseRequireCycle, StackMapper } from './stacks.ts'
 import type { Packed } from './values.ts'
 
 const { dirname } = process.getBuiltinModule('node:path')
@@ -60,11 +60,12 @@ const unparsedFile = ({ fileName, stack = '' }: ErrorRecord): string =>
 /** The host's half of a guest's module system, for any engine. The other half is in guest/. */
 export class GuestHost {
   readonly calls: HostCalls
-  readonly #errors = new ErrorExchange((frames) => this.mapFrames(frames))
+  readonly #errors: ErrorExchange
   readonly #engine: Engine
   readonly #catalog: Catalog
   readonly #graph: ModuleGraph
   readonly #linker: Linker
+  readonly #stacks: StackMapper
   readonly #handlers: Handlers
   #globals: HostFunctions = {}
   /** Of the call that the guest is being told has settled. */
@@ -74,23 +75,30 @@ export class GuestHost {
   constructor(engine: Engine, catalog: Catalog, options: GuestHostOptions) {
     this.#engine = engine
     this.#catalog = catalog
-    this.#graph = new ModuleGraph(catalog)
+    const { budget } = engine
+    this.#graph = new ModuleGraph(catalog, budget)
+    this.#stacks = new StackMapper(this.#graph, catalog.service, engine)
+    this.#errors = new ErrorExchange(budget.guard, (stack) => (engine.mapsStacks ? stack : this.#stacks.map(stack)))
     this.#linker = engine.createLinker(this.#graph)
-    this.calls = new HostCalls(this.#errors, (call, outcome) =>
-      options.schedule(() => {
+    this.calls = new HostCalls({
+      budget,
+      errors: this.#errors,
+      schedule: options.schedule,
+      settle: (call, outcome) => {
         this.#outcome = outcome
         engine.call('settle', call)
         this.#outcome = undefined
-      }),
-    )
+      },
+    })
     this.#handlers = this.#moduleHandlers(options)
     const runtime = script(
       `(...args)=>{const module={};${runtimeSource}(module);return module.exports.install(...args)}`,
     )
     engine.start(runtime, {
-      call: (name, json) => this.#answer(name, JSON.parse(json)),
+      call: (name, json) => this.#answer(name, budget.read(json)),
       errorToGuest: (error) => this.#errors.toGuest(error),
-      errorFromGuest: (json) => this.errorFromGuest(JSON.parse(json)),
+      errorFromGuest: (json) => this.errorFromGuest(budget.read(json)),
+      mapStack: (stack) => this.#stacks.map(stack),
     })
   }
 
@@ -115,16 +123,11 @@ export class GuestHost {
 
   errorFromGuest(record: ErrorRecord): GuestError {
     const isSyntax = record.name === 'SyntaxError'
-    const link = isSyntax ? explainLinkError(record.message, this.#graph.modules) : undefined
+    const link = isSyntax ? explainLinkError(record.message, this.#graph) : undefined
     const error = this.#errors.fromGuest(link ? { ...record, message: link.message } : record)
     const culprit = link?.importer ?? (isSyntax ? this.#graph.byName.get(unparsedFile(record)) : undefined)
     if (culprit) error.importers ??= importersOf(culprit)
     return error
-  }
-
-  /** Gives the stack frames in a text their original positions. */
-  mapFrames(text: string): string {
-    return mapFrames(text, this.#graph, this.#catalog.service, this.#engine)
   }
 
   #answer(name: string, args: never[]): HostResult {
@@ -170,7 +173,10 @@ export class GuestHost {
         if (format === 'bytes') return body
         if (exports) return JSON.stringify(this.calls.expose(`modules[${quote(key)}]`, exports))
         if (format === 'commonjs') return linker.commonjsFunction(this.#module(id))
-        return format === 'json' ? textOf(body) : JSON.stringify(textOf(body))
+        const text = textOf(body)
+        if (format === 'json') return text
+        graph.budget.affordEach(text, /\p{Cc}/gu, 8, 'read a module')
+        return JSON.stringify(text)
       },
       findModule: (id: number, specifier: string, kind: RequestKind, attributes?: Attributes) => {
         const module = graph.find(this.#request(id, specifier, kind, attributes), this.#module(id))
@@ -178,7 +184,9 @@ export class GuestHost {
         return String(module.id)
       },
       findModuleFrom: (json: string) => {
-        const module = graph.findFrom(...(JSON.parse(json) as [string, string, Attributes?]))
+        const [base, specifier, attributes] = graph.budget.read<[string, string, Attributes?]>(json)
+        // Any other name would be a referrer of the guest's own choosing.
+        const module = graph.findFrom(graph.byName.has(base) ? base : '', specifier, attributes)
         linker.load(module)
         return String(module.id)
       },
@@ -192,8 +200,12 @@ export class GuestHost {
         const name = JSON.stringify(this.#module(id).name)
         return stub(`export*from${name};export{default}from${name};export const __esModule=true`)
       },
-      refuseRequireCycle: (id: number, stack: string, commonjs: number[]) =>
-        void refuseRequireCycle(graph, linker, this.#module(id), { stack, commonjs }),
+      refuseRequireCycle: (id: number, given: string, commonjs: number[]) => {
+        // The guest's own copy may name sources in place of modules. An engine that knows what is running needs none.
+        const stack = linker.isEvaluating ? '' : this.#engine.mapsStacks ? this.#stacks.latest : given
+        return void refuseRequireCycle(graph, linker, this.#module(id), { stack, commonjs })
+      },
+      mapStack: (stack: string) => JSON.stringify(this.#stacks.map(stack)),
       callFunction: (index: number, args: Packed) => this.calls.callFunction(index, args),
       outcome: () => this.#outcome,
       entrySettled: (id: number, error?: ErrorRecord) => void options.settled(id, error && this.errorFromGuest(error)),

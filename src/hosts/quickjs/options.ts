@@ -15,20 +15,20 @@ import {
   stringRule,
   stringsRule,
 } from '../../protocol/options.ts'
-import { serviceRules } from '../../service/options.ts'
-import type { LoaderService, ServiceOptions } from '../../service/types.ts'
+import { scopeRules, serviceRules } from '../../service/options.ts'
+import type { LoaderService, ScopeOptions, ServiceOptions } from '../../service/types.ts'
 import type { HostModules } from './modules/catalog.ts'
 
 const { existsSync } = process.getBuiltinModule('node:fs')
 const { isAbsolute, resolve } = process.getBuiltinModule('node:path')
 const { fileURLToPath, pathToFileURL } = process.getBuiltinModule('node:url')
 
-export interface AttachOptions {
+export interface AttachOptions extends ScopeOptions {
   modules?: HostModules
 }
 
 export interface RunOptions extends ServiceOptions {
-  /** `'quickjs-wasi'` runs bytecode that the loader threads compile. Default `'quickjs'`. */
+  /** Default `'quickjs-wasi'`, which runs bytecode that the loader threads compile. `'quickjs'` is quickjs-emscripten. */
   engine?: 'quickjs' | 'quickjs-wasi'
   /** A service to use, and to leave open. Without one, `run` makes its own from the other options. */
   service?: LoaderService
@@ -48,7 +48,7 @@ export interface RunOptions extends ServiceOptions {
   env?: Record<string, string>
   stdout?: (text: string) => void
   stderr?: (text: string) => void
-  /** Bytes for the whole engine, from 16 MiB to 2 GiB. Default 512 MiB. */
+  /** Bytes for the engine, and for each kind of thing that the host holds for it, from 16 MiB to 2 GiB. Default 512 MiB. */
   memoryLimit?: number
   /** Bytes of the engine's stack, from 32 KiB to 4 MiB. Default 256 KiB. */
   stackSize?: number
@@ -59,7 +59,8 @@ export interface RunOptions extends ServiceOptions {
 }
 
 export const KiB = 1024
-export const MiB = 1024 * KiB
+const MiB = 1024 * KiB
+export const usualMemoryLimit = 512 * MiB
 
 const rangeRule = (least: number, most: number, unit: string): OptionRule => [
   `a number of ${unit} from ${least} to ${most}`,
@@ -70,7 +71,7 @@ const moduleRule: OptionRule = [
   (value) => typeof value === 'string' || Object(value) === value,
 ]
 
-const attachRules: OptionRules<AttachOptions> = allOptional({ modules: objectRule })
+const attachRules: OptionRules<AttachOptions> = { ...scopeRules, ...allOptional({ modules: objectRule }) }
 
 const runRules: OptionRules<Omit<RunOptions, keyof ServiceOptions>> = allOptional({
   engine: oneOfRule('quickjs', 'quickjs-wasi'),

@@ -12,7 +12,7 @@ import { unpack } from './values.ts'
 const exited = Symbol('exited')
 
 /** Only an application has `files`. */
-type ProgramOptions = Omit<GlobalsOptions, 'mapFrames' | 'exit'> & { files?: Files }
+type ProgramOptions = Omit<GlobalsOptions, 'budget' | 'exit'> & { files?: Files }
 
 /** Runs one entry to its end: the guest's jobs, then its timers and the host's promises, turn by turn. */
 export class Program {
@@ -41,9 +41,10 @@ export class Program {
     this.#host = host
     const exit = (): void => engine.stop(exited)
     host.installGlobals({
-      ...globalFunctions({ ...options, exit, mapFrames: (text) => host.mapFrames(text) }),
-      ...(files && { applicationRoot: () => files.root, startFetch: fetchFunction(files, host.calls) }),
+      ...globalFunctions({ ...options, exit, budget: engine.budget }),
+      ...(files && { applicationRoot: () => files.root, startFetch: fetchFunction(files, host.calls, engine.budget) }),
       exit,
+      seedRandom: () => engine.seedRandom(),
       setExitCode: (code) => {
         this.#exitCode = Number(code)
       },
@@ -93,12 +94,16 @@ export class Program {
       throw error
     } finally {
       signal?.removeEventListener('abort', wake)
+      host.calls.close()
+      tasks.length = 0
     }
   }
 
   copyExports(): Record<string, unknown> {
     if (this.#evaluatedEntry === undefined) return {}
-    return unpack(JSON.parse(this.#engine.call('copyExports', this.#evaluatedEntry))) as Record<string, unknown>
+    const { budget } = this.#engine
+    const json = this.#engine.call('copyExports', this.#evaluatedEntry)
+    return unpack(budget.read(json), budget.guard) as Record<string, unknown>
   }
 
   /** Always lets the host's event loop turn. Ends early when a host's promise settles. */

@@ -2,10 +2,9 @@ import { findRoot } from '../../files/packages.ts'
 import { createLoaderService } from '../../service/service.ts'
 import type { Scope } from '../../service/types.ts'
 import { Deadline } from './deadline.ts'
-import { createSandbox } from './emscripten/sandbox.ts'
 import { applicationResolver, applicationRoot } from './globals/application.ts'
 import { Catalog } from './modules/catalog.ts'
-import { checkRunOptions, entrySpecifier, KiB, locate, MiB, type RunOptions } from './options.ts'
+import { checkRunOptions, entrySpecifier, KiB, locate, type RunOptions, usualMemoryLimit } from './options.ts'
 import { Program } from './program.ts'
 import { WasiSandbox } from './wasi/sandbox.ts'
 
@@ -17,7 +16,9 @@ export interface RunResult {
   readonly exitCode: number
 }
 
-function defaultRoot(specifiers: string[]): string {
+const emscripten = () => require('./emscripten/sandbox.ts') as typeof import('./emscripten/sandbox.ts')
+
+function defaultRoot(specifiers: string[]): string | undefined {
   const file = specifiers.find((name) => name.startsWith('file:'))
   return findRoot(file ? dirname(locate(file)) : process.cwd())
 }
@@ -26,20 +27,23 @@ function defaultRoot(specifiers: string[]): string {
 export async function run(entry: string | URL, options: RunOptions = {}): Promise<RunResult> {
   const serviceOptions = checkRunOptions(options)
   const { service: given, args = [], modules, env, stdout, stderr, preload = [], application, signal } = options
-  const { memoryLimit = 512 * MiB, stackSize = 256 * KiB, timeLimit = Infinity } = options
+  const { memoryLimit = usualMemoryLimit, stackSize = 256 * KiB, timeLimit = Infinity } = options
 
   const folder = options.root ?? (given ? undefined : '.')
   const specifier = entrySpecifier('entry', entry, folder)
   const preloads = preload.map((module, index) => entrySpecifier(`options.preload[${index}]`, module, folder))
   const origin =
     (application ?? specifier.startsWith('loadline://')) ? applicationRoot(specifier, application) : undefined
-  if (!given && !options.shared) serviceOptions.root ??= defaultRoot([specifier, ...preloads])
+  if (!given && !options.shared) {
+    serviceOptions.root ??= defaultRoot([specifier, ...preloads])
+    serviceOptions.trust ??= options.packageLoaders === true
+  }
   const service = given ?? createLoaderService(serviceOptions)
   let scope: Scope | undefined
   try {
     scope = service.scope({ root: given && options.root, name: options.name, memoryLimit: Math.floor(memoryLimit) })
     const { resolve } = scope
-    const compiling = options.engine === 'quickjs-wasi' ? { compile: true } : undefined
+    const compiling = options.engine === 'quickjs' ? undefined : { compile: true }
     let deadline = new Deadline(timeLimit)
     // Loaders get to work while the engine starts. The engine asks again, and that reports any failure.
     if (!modules || !Object.hasOwn(modules, specifier)) {
@@ -47,7 +51,7 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
     }
 
     const limits = { memoryLimit, stackSize, poll: () => deadline.check() }
-    const engine = compiling ? new WasiSandbox(limits) : await createSandbox(limits)
+    const engine = compiling ? new WasiSandbox(limits) : await emscripten().createSandbox(limits)
     const bounded = deadline.bound(scope, (error) => engine.stop(error))
     const resolver = origin ? applicationResolver(bounded, origin) : bounded
     const read = (url: string) =>
@@ -68,6 +72,10 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
         return exports
       },
     }
+  } catch (error) {
+    // Until its stack is read, an error keeps alive all that was on it, and so the whole engine.
+    void Object(error).stack
+    throw error
   } finally {
     if (given) scope?.close()
     else await service.close()

@@ -1,39 +1,95 @@
 // What the host reads from a guest's stack traces.
 
 import { describeRequest, LoaderError } from '../../protocol/errors.ts'
+import { BoundedMap } from '../../system/maps.ts'
 import { brokenReliance } from '../../system/reliance.ts'
 import { hostFunctionName, runtimeName } from './contract.ts'
 import type { Engine, Linker } from './engine.ts'
 import { type Resolver, textOf } from './modules/catalog.ts'
 import type { GuestModule, ModuleGraph } from './modules/graph.ts'
 
-const frame = /(\bat (?:[^\n()]{1,200} \()?)([^\n]{1,2100}?):(\d+):(\d+)/g
+/** A function's name can be any text, so a frame is read from its end. */
+const framePosition = /:(\d+):(\d+)(\)?)$/
+/** No module's name is longer, and a source map's is cut to it. */
+const longestName = 2100
+const frameWeight = 128
+/** Of the frames whose mapping is remembered, since a loop throws from the same places again and again. */
+const rememberedBytes = 1024 * 1024
 
-/** Rewrites the stack frames in a text to original positions. The engine has no hook for this, so it is done on output. */
-export function mapFrames(text: string, graph: ModuleGraph, service: Resolver, engine: Engine): string {
-  if (!text.includes('at ')) return text
-  return text.replace(frame, (whole, lead: string, name: string, lineText: string, columnText: string) => {
-    const module = graph.byName.get(name)
-    if (!module) return whole
-    const line = Number(lineText)
-    const position = { key: module.key, line, column: columnInBody(module, line, Number(columnText), engine) }
-    const { key, ...original } = service.originalPosition(position) ?? position
-    return `${lead}${key === module.key ? name : key}:${original.line}:${original.column}`
-  })
+/** Gives the frames of a guest's stacks their original positions. */
+export class StackMapper {
+  /** The last stack, as the engine made it. */
+  latest = ''
+  readonly #mapped = new BoundedMap<string, string>(rememberedBytes)
+  readonly #graph: ModuleGraph
+  readonly #service: Resolver
+  readonly #engine: Engine
+
+  constructor(graph: ModuleGraph, service: Resolver, engine: Engine) {
+    this.#graph = graph
+    this.#service = service
+    this.#engine = engine
+  }
+
+  map(stack: string): string {
+    this.latest = stack
+    const { budget } = this.#engine
+    budget.affordEach(stack, /\n/g, frameWeight, 'map a stack')
+    let length = 0
+    return stack.replace(/^ +at .*/gm, (frame) => {
+      const mapped = this.#mapped.get(frame) ?? this.#remember(frame)
+      length += mapped.length
+      budget.afford(2 * length, 'map a stack')
+      return mapped
+    })
+  }
+
+  #remember(frame: string): string {
+    // A copy, since a part of a string keeps the whole alive.
+    const own = structuredClone(frame)
+    const mapped = this.#mapFrame(own)
+    this.#mapped.set(own, mapped).weigh(own, frameWeight + own.length + mapped.length)
+    return mapped
+  }
+
+  #mapFrame(frame: string): string {
+    const place = framePosition.exec(frame.slice(-32))
+    if (!place) return frame
+    const [{ length }, line, column, closing] = [place[0], Number(place[1]), Number(place[2]), place[3]]
+    const head = frame.slice(0, -length)
+    const start = closing ? this.#startOfName(head) : head.indexOf('at ') + 'at '.length
+    const name = head.slice(start)
+    const module = this.#graph.byName.get(name)
+    if (!module) return frame
+    const position = { key: module.key, line, column: columnInBody(module, line, column, this.#engine) }
+    const { key, ...original } = this.#service.originalPosition(position) ?? position
+    const source = key === module.key ? name : key.slice(0, longestName)
+    return `${head.slice(0, start)}${source}:${original.line}:${original.column}${closing}`
+  }
+
+  /** Both a function's name and a module's may hold brackets. */
+  #startOfName(head: string): number {
+    let bracket = head.indexOf(' (', head.length - longestName)
+    while (bracket >= 0 && !this.#graph.byName.has(head.slice(bracket + 2))) bracket = head.indexOf(' (', bracket + 1)
+    return bracket + 2
+  }
 }
 
 /** The engine does not count UTF-16 units as source maps do, and counts our wrapper on the first line of CommonJS. */
 function columnInBody(module: GuestModule, line: number, column: number, engine: Engine): number {
   const { body, headLength = 0 } = module
+  const count = Math.max(0, column - 1 - (line === 1 ? headLength : 0))
+  if (process.getBuiltinModule('node:buffer').isAscii(body)) return count + 1
   const lineEnd = (start: number): number => body.indexOf(0x0a, start) + 1 || body.length
   let start = 0
   for (let passed = 1; passed < line && start < body.length; passed++) start = lineEnd(start)
   const text = textOf(body.subarray(start, lineEnd(start)))
-  const count = Math.max(0, column - 1 - (line === 1 ? headLength : 0))
   if (Buffer.byteLength(text) === text.length) return count + 1
-  const before =
-    engine.columnUnit() === 'byte' ? Buffer.from(text).toString('utf8', 0, count) : [...text].slice(0, count).join('')
-  return before.length + 1
+  if (engine.columnUnit() === 'byte') return Buffer.from(text).toString('utf8', 0, count).length + 1
+  let units = 0
+  for (let points = 0; points < count && units < text.length; points++)
+    units += text.codePointAt(units) === text.charCodeAt(units) ? 1 : 2
+  return units + 1
 }
 
 /**

@@ -2,6 +2,7 @@
 import {
   type Dialect,
   fromTree,
+  type Guard,
   kindOf,
   primitiveToTree,
   Tag,
@@ -110,18 +111,20 @@ export function packThrown(error: unknown): Packed | undefined {
   }
 }
 
-export function unpack(packed: Packed, toFunction?: (leaf: FunctionLeaf) => unknown): unknown {
+/** The host gives a `guard`, and the guest `toFunction`. */
+export function unpack(packed: Packed, guard?: Guard, toFunction?: (leaf: FunctionLeaf) => unknown): unknown {
   if ('plain' in packed) return packed.plain
-  return fromTree(packed.tree, (leaf) => {
+  const fromLeaf = (leaf: Leaf): unknown => {
     if ('bytes' in leaf) return textToBytes(`${leaf.bytes}`)
     return 'number' in leaf ? Number(leaf.number) : toFunction?.(leaf)
-  })
+  }
+  return fromTree(packed.tree, fromLeaf, undefined, guard)
 }
 
 /** Gives an error the fields from `packThrown` that it does not have yet. */
-export function addFields(error: Error, packed: Packed): void {
+export function addFields(error: Error, packed: Packed, guard?: Guard): void {
   try {
-    const thrown = unpack(packed) as object
+    const thrown = unpack(packed, guard) as object
     if (!/^(Error|Object)$/.test(kindOf(thrown))) return
     for (const [key, field] of Object.entries(Object.getOwnPropertyDescriptors(thrown))) {
       if (!(key in error)) Object.defineProperty(error, key, field)

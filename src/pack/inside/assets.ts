@@ -31,7 +31,7 @@ export function readAsset(name: string): Buffer<ArrayBuffer> {
 // The build puts these two in place of the functions of the same names, which read files.
 
 /** A copy, since the caller may patch it. */
-export const engineBytes = (): Buffer<ArrayBuffer> => Buffer.from(readAsset(assets.engine))
+export const engineFile = (): Buffer<ArrayBuffer> => Buffer.from(readAsset(assets.engine))
 
 export const threadFile = undefined
 

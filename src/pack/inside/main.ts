@@ -12,7 +12,7 @@ if (preload.length > 0) loader.push({ use: 'loadline:app', options: { asset: ass
 delete process.env.LOADLINE_LOADERS
 const root = dirname(process.execPath)
 
-const flags = { loader, root, prefetch: true, cache: false, engine: 'quickjs' as const }
+const flags = { loader, root, prefetch: true, cache: false, packageLoaders: false, engine: 'quickjs-wasi' as const }
 runProgram({ key, folder: root }, flags, { args: process.argv.slice(2), preload, application: origin ?? true }).catch(
   reportFailure,
 )

@@ -22,13 +22,13 @@ function escapeNul(source: string): string {
 export class ContextEngine extends Engine {
   protected readonly context: QuickJSContext
   #linker!: SourceLinker
-  #hooks!: EngineHooks
+  protected hooks!: EngineHooks
   #runtime!: QuickJSHandle
   #normalizeFailure: unknown
   #isCompiled = false
 
-  constructor(context: QuickJSContext) {
-    super()
+  constructor(context: QuickJSContext, memoryLimit = Infinity) {
+    super(memoryLimit)
     this.context = context
     relyOnMembers("quickjs-emscripten's runtime", context.runtime, ['contextMap'])
     // If memory grows during a job, the library reads the job's context as undefined and leaks a new one.
@@ -42,7 +42,7 @@ export class ContextEngine extends Engine {
 
   start(runtime: Code, hooks: EngineHooks): void {
     const { context } = this
-    this.#hooks = hooks
+    this.hooks = hooks
     context.runtime.setModuleLoader(
       (name) => this.load(name),
       (base, specifier) => this.normalize(base, specifier),
@@ -122,7 +122,7 @@ export class ContextEngine extends Engine {
   protected answer(name: QuickJSHandle, json: QuickJSHandle): QuickJSHandle | Result | undefined {
     try {
       this.throwIfStopped()
-      return this.#toGuest(this.#hooks.call(this.context.getString(name), this.context.getString(json)))
+      return this.#toGuest(this.hooks.call(this.context.getString(name), this.context.getString(json)))
     } catch (error) {
       return { error: this.toGuestError(error) }
     }
@@ -130,7 +130,7 @@ export class ContextEngine extends Engine {
 
   protected toGuestError(error: unknown): QuickJSHandle {
     if (this.stopped) return this.context.newError(error as Error)
-    const result = this.#invoke('createError', this.#hooks.errorToGuest(error))
+    const result = this.#invoke('createError', this.hooks.errorToGuest(error))
     return result.error ?? result.value
   }
 
@@ -157,7 +157,7 @@ export class ContextEngine extends Engine {
   protected unwrap(result: Result): QuickJSHandle {
     if (!result.error) return result.value
     const description = this.context.unwrapResult(this.#invoke('describeError', result.error))
-    throw this.#hooks.errorFromGuest(description.consume(this.context.getString))
+    throw this.hooks.errorFromGuest(description.consume(this.context.getString))
   }
 
   #contextsByPointer(): Map<number | undefined, QuickJSContext> {

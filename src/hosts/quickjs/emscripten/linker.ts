@@ -49,7 +49,7 @@ export class SourceLinker implements Linker {
   }
 
   commonjsFunction(module: GuestModule): Code {
-    const { head, source } = wrapCommonJS(textOf(module.body))
+    const { head, source } = wrapCommonJS(textOf(module.body), this.#graph.budget)
     module.headLength = head.length
     return { kind: 'script', name: module.name, source }
   }
@@ -100,7 +100,9 @@ export class SourceLinker implements Linker {
     load.current = module
     module.isCompiled = true
     const { source, aliases }: Rewritten =
-      module.format === 'module' ? rewriteModule(textOf(module.body)) : { source: this.#graph.facadeOf(module) }
+      module.format === 'module'
+        ? rewriteModule(textOf(module.body), this.#graph.budget)
+        : { source: this.#graph.facadeOf(module) }
     if (aliases) this.#aliases.set(module, aliases)
     this.#nextSource = source
   }

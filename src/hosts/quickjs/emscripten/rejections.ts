@@ -1,36 +1,11 @@
 // QuickJS has a hook for unhandled rejections, which the library does not expose. This sets it from outside, and so
 // relies on the exact build that package.json names.
 
-import type {
-  JSContextPointer,
-  JSRuntimePointer,
-  JSValuePointer,
-  QuickJSEmscriptenModule,
-  QuickJSFFI,
-} from 'quickjs-emscripten-core'
-import { relyOnBuild } from '../../../system/reliance.ts'
+import type { JSContextPointer, JSRuntimePointer, JSValuePointer } from 'quickjs-emscripten-core'
 import { toWasmFunction } from '../../../system/wasm-function.ts'
+import type { Budget } from '../budget.ts'
 import { Rejections } from '../engine.ts'
-
-/** The export of QTS_RecoverableLeakCheck, which nothing calls. */
-export const tableExport = 'B'
-
-/** Patches the binary in place, so that `tableExport` is its table of functions. */
-export function exportingTable(binary: Buffer<ArrayBuffer>): Buffer<ArrayBuffer> {
-  const known = "the export that becomes its table, its import that grows memory and JSRuntime's rejection hook"
-  relyOnBuild('@jitl/quickjs-wasmfile-release-sync', binary, 503_134, known)
-  // An export is a name, a kind (0 for a function, 1 for a table) and an index of one or two bytes.
-  const kind = binary.indexOf(`\x01${tableExport}\0`) + 2
-  binary.set((binary[kind + 1] as number) < 128 ? [1, 0] : [1, 128, 0], kind)
-  return binary
-}
-
-export interface Build {
-  wasm: QuickJSEmscriptenModule
-  ffi: QuickJSFFI
-  memory: WebAssembly.Memory
-  table: WebAssembly.Table
-}
+import type { Build } from './build.ts'
 
 export class RejectionTracker extends Rejections {
   /** Whether the engine is running an `import()` itself, as it does for code given to `eval`. */
@@ -41,8 +16,8 @@ export class RejectionTracker extends Rejections {
   readonly #scratch: JSValuePointer
 
   /** The runtime must have no interrupt handler yet. */
-  constructor(build: Build, runtime: JSRuntimePointer, context: JSContextPointer) {
-    super()
+  constructor(build: Build, runtime: JSRuntimePointer, context: JSContextPointer, budget: Budget) {
+    super(budget)
     this.#build = build
     this.#context = context
     const { wasm, ffi, memory, table } = build

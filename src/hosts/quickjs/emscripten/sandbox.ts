@@ -1,57 +1,28 @@
 import type {
-  EmscriptenModuleLoader,
   JSContextPointer,
   JSRuntimePointer,
   JSValueConstPointer,
   JSValuePointer,
-  QuickJSEmscriptenModule,
   QuickJSHandle,
   VmCallResult,
 } from 'quickjs-emscripten-core'
 import { relyOnMembers } from '../../../system/reliance.ts'
-import { compileEngine } from '../compile.ts'
+import { seedRandom } from '../../../wasi/mends.ts'
 import type { Code } from '../contract.ts'
 import { type EngineLimits, promiseStates, type Sandbox } from '../engine.ts'
 import { ContextEngine } from './adapter.ts'
-import { engineBytes } from './engine-bytes.ts'
-import { type Build, exportingTable, RejectionTracker, tableExport } from './rejections.ts'
+import { type Build, copyIn, instantiate, randomStateField } from './build.ts'
+import { RejectionTracker } from './rejections.ts'
 
-const pageSize = 64 * 1024
-let compiled: WebAssembly.Module | undefined
-
-/** Makes an engine with a WebAssembly instance of its own. It needs no disposing: the garbage collector takes it all. */
+/** Makes an engine in an instance of its own. */
 export async function createSandbox(limits: EngineLimits): Promise<Sandbox> {
-  compiled ??= compileEngine(exportingTable(engineBytes()))
-  const instantiate =
-    require('@jitl/quickjs-wasmfile-release-sync/emscripten-module') as EmscriptenModuleLoader<QuickJSEmscriptenModule>
-  const { QuickJSFFI } =
-    require('@jitl/quickjs-wasmfile-release-sync/ffi') as typeof import('@jitl/quickjs-wasmfile-release-sync/ffi')
   const { QuickJSWASMModule } = require('quickjs-emscripten-core') as typeof import('quickjs-emscripten-core')
-
-  const code = compiled
-  // The engine's own memory limit misses most allocations. A maximum here misses none.
-  const memory = new WebAssembly.Memory({ initial: 256, maximum: Math.floor(limits.memoryLimit / pageSize) })
-  let table!: WebAssembly.Table
   let engine: SandboxEngine | undefined
-  const options = {
-    wasmMemory: memory,
-    // An abort also throws, which is how it is reported.
-    printErr() {},
-    instantiateWasm(imports: WebAssembly.Imports, done: (instance: WebAssembly.Instance) => void) {
-      // `a.k` is emscripten_resize_heap. Were it to return a failure, the guest could catch that and try again.
-      const system = imports.a as { k(size: number): boolean }
-      const resizeHeap = system.k
-      system.k = (size) => resizeHeap(size) || (engine?.runOutOfMemory(limits.memoryLimit) ?? false)
-      const instance = new WebAssembly.Instance(code, imports)
-      table = instance.exports[tableExport] as WebAssembly.Table
-      done(instance)
-      return {}
-    },
-  }
-  const wasm = await instantiate(options)
-  const ffi = new QuickJSFFI(wasm)
-  const context = new QuickJSWASMModule(wasm, ffi).newContext()
-  engine = new SandboxEngine(context, { wasm, ffi, memory, table }, limits)
+  const build = await instantiate(limits.memoryLimit, {
+    outOfMemory: () => engine?.runOutOfMemory(limits.memoryLimit),
+    mapStack: (stack) => engine?.mapStack(stack) ?? stack,
+  })
+  engine = new SandboxEngine(new QuickJSWASMModule(build.wasm, build.ffi).newContext(), build, limits)
   return engine
 }
 
@@ -69,17 +40,20 @@ interface ContextInternals {
  * engine's own interrupt, no guest can catch that.
  */
 class SandboxEngine extends ContextEngine implements Sandbox {
+  override readonly mapsStacks = true
   readonly #rejections: RejectionTracker
   readonly #internals: ContextInternals
+  readonly #memory: WebAssembly.Memory
   #isNormalizing = false
 
   constructor(context: ContextEngine['context'], build: Build, limits: EngineLimits) {
-    super(context)
+    super(context, limits.memoryLimit)
     const { wasm, memory } = build
     relyOnMembers("quickjs-emscripten's context", context, ['ctx', 'ffi', 'getFunction', 'memory', 'rt'])
     this.#internals = context as unknown as ContextInternals
     const { rt, ctx } = this.#internals
-    this.#rejections = new RejectionTracker(build, rt.value, ctx.value)
+    this.#rejections = new RejectionTracker(build, rt.value, ctx.value, this.budget)
+    this.#memory = memory
     context.runtime.setMaxStackSize(limits.stackSize)
     context.runtime.setInterruptHandler(() => false)
 
@@ -94,12 +68,6 @@ class SandboxEngine extends ContextEngine implements Sandbox {
       if (heap.length === 0) heap = Buffer.from(memory.buffer)
       heap[pointer + heap.write(text, pointer, size - 1)] = 0
     }
-    const copyIn = (text: string) => {
-      const size = Buffer.byteLength(text) + 1
-      const pointer = wasm._malloc(size)
-      wasm.stringToUTF8(text, pointer as never, size)
-      return pointer as never
-    }
 
     // Its callbacks run in generators, and catch everything.
     const { callbacks } = wasm
@@ -107,10 +75,10 @@ class SandboxEngine extends ContextEngine implements Sandbox {
     relyOnMembers("quickjs-emscripten's table of callbacks", callbacks, replaced)
     callbacks.callFunction = (_asyncify, _context, _self, count, values, id) =>
       this.enter(() => this.#callHost(id, count, values))
-    callbacks.normalizeModule = (_asyncify, _runtime, _context, base, name) => copyIn(this.normalize(base, name))
+    callbacks.normalizeModule = (_asyncify, _runtime, _context, base, name) => copyIn(wasm, this.normalize(base, name))
     callbacks.loadModuleSource = (_asyncify, _runtime, _context, name) => {
       const source = this.load(name)
-      if (typeof source === 'string') return copyIn(source)
+      if (typeof source === 'string') return copyIn(wasm, source)
       this.enter(() => context.throw(source.error))
       return 0 as never
     }
@@ -138,6 +106,14 @@ class SandboxEngine extends ContextEngine implements Sandbox {
       this.throwIfStopped()
       return context.throw(error as Error)
     }
+  }
+
+  seedRandom(): void {
+    seedRandom(this.#memory, this.#internals.ctx.value + randomStateField)
+  }
+
+  mapStack(stack: string): string {
+    return this.enter(() => this.hooks.mapStack(stack))
   }
 
   /** Known for this build, which may have been stopped by the time that its stack is printed. */

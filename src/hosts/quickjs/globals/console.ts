@@ -1,13 +1,14 @@
 import type { InspectOptions } from 'node:util'
 import { writeFully } from '../../../system/output.ts'
+import type { Budget } from '../budget.ts'
 import { asRecord, asText, type HostFunctions, oneOf } from './arguments.ts'
+import { indexOf, type Layout, linesOf, PrintWeight, usualLayout } from './print-weight.ts'
 import { revive } from './revive.ts'
 
 export interface OutputOptions {
   stdout?: (text: string) => void
   stderr?: (text: string) => void
-  /** Gives the stack frames in a text their original positions. */
-  mapFrames(text: string): string
+  budget: Budget
   /** Ends the program, once nobody reads what it writes. */
   exit(): void
 }
@@ -52,10 +53,36 @@ const layoutOptions = [
   'numericSeparator',
 ]
 
-function inspectOptions(sent: unknown): InspectOptions {
+/** Deeper than this, Node's own stack would end the printing. */
+const deepest = 1000
+
+function inspectOptions(sent: unknown): InspectOptions & Layout {
   const isAllowed = ([name, value]: [string, unknown]) =>
     layoutOptions.includes(name) && (value === null || typeof value === 'number' || typeof value === 'boolean')
-  return Object.fromEntries(Object.entries(asRecord(sent)).filter(isAllowed))
+  const options = { ...usualLayout, ...Object.fromEntries(Object.entries(asRecord(sent)).filter(isAllowed)) }
+  const { depth, maxArrayLength, breakLength } = options
+  return {
+    ...options,
+    depth: Math.min(depth ?? deepest, deepest),
+    maxArrayLength: Math.max(maxArrayLength ?? Infinity, 0),
+    breakLength: Math.max(breakLength, 0),
+  }
+}
+
+/** Weighs the arguments of `console.log`, each as its place in the format string has it printed. */
+function weighArguments(weight: PrintWeight, budget: Budget): void {
+  const [format] = weight.values
+  const placeholder = /%[sdifjoOc%]/g
+  const text = typeof format === 'string' && weight.values.length > 1 ? format : ''
+  budget.affordEach(text, /%/g, 64, 'print a value')
+  const specifiers = (text.match(placeholder) ?? []).filter((specifier) => specifier !== '%%')
+  for (const [index, value] of weight.values.entries()) {
+    if (indexOf(value) === undefined) continue
+    const specifier = specifiers[index - 1] ?? ''
+    // The guest makes these conversions itself. Here they would follow every way through the objects.
+    if (/[difj]/.test(specifier)) throw new TypeError(`The host expected no object for ${specifier}`)
+    weight.add(value, specifier === '%o' ? { ...usualLayout, depth: 4 } : usualLayout)
+  }
 }
 
 function table(rows: unknown, columns: unknown): string {
@@ -70,7 +97,7 @@ function table(rows: unknown, columns: unknown): string {
 }
 
 /** Node lays out what a guest prints, from a snapshot of its values. */
-export function consoleFunctions({ stdout, stderr, mapFrames, exit }: OutputOptions): HostFunctions {
+export function consoleFunctions({ stdout, stderr, budget, exit }: OutputOptions): HostFunctions {
   const outputs = {
     stdout: stdout ? callbackOutput(stdout) : descriptorOutput(1, exit),
     stderr: stderr ? callbackOutput(stderr) : descriptorOutput(2, exit),
@@ -78,22 +105,30 @@ export function consoleFunctions({ stdout, stderr, mapFrames, exit }: OutputOpti
   return {
     print(stream, indent, snapshot) {
       const output = oneOf(outputs, stream)
-      const values = revive(snapshot)
+      weighArguments(new PrintWeight(snapshot, budget), budget)
+      const values = revive(snapshot, budget.guard)
       const [first] = values
       const text =
         values.length === 1 && typeof first === 'string'
           ? first
           : util.formatWithOptions({ colors: output.hasColors() }, ...values)
       const margin = asText(indent)
-      output.write(mapFrames(`${margin}${margin ? text.replaceAll('\n', () => `\n${margin}`) : text}\n`))
+      if (margin) budget.afford(linesOf(text) * (64 + 2 * margin.length), 'print a value')
+      output.write(`${margin}${margin ? text.replaceAll('\n', () => `\n${margin}`) : text}\n`)
     },
     write(stream, chunk, encoding) {
       const text = asText(chunk)
-      oneOf(outputs, stream).write(encoding === null ? mapFrames(text) : Buffer.from(text, encoding as BufferEncoding))
+      oneOf(outputs, stream).write(encoding === null ? text : Buffer.from(text, encoding as BufferEncoding))
     },
-    inspect: (snapshot, options) => util.inspect(revive(snapshot)[0], inspectOptions(options)),
+    inspect(snapshot, sent) {
+      const options = inspectOptions(sent)
+      const weight = new PrintWeight(snapshot, budget)
+      weight.add(weight.values[0], options)
+      return util.inspect(revive(snapshot, budget.guard)[0], options)
+    },
     table(snapshot) {
-      const [rows, columns] = revive(snapshot)
+      new PrintWeight(snapshot, budget).addTable()
+      const [rows, columns] = revive(snapshot, budget.guard)
       return table(rows, columns)
     },
   }

@@ -1,4 +1,6 @@
 // The host's half of the globals of `run`. Node does the work, and the guest keeps the state.
+import { Tag } from '../../../protocol/tagged.ts'
+import type { Budget } from '../budget.ts'
 import { asBytes, asCount, asList, asText, type HostFunctions } from './arguments.ts'
 import { consoleFunctions, type OutputOptions } from './console.ts'
 
@@ -9,21 +11,32 @@ const urlParts = Object.keys(URL.prototype).filter((name) => !/^(searchParams|to
 
 const partsOf = (url: URL) => Object.fromEntries(urlParts.map((part) => [part, Reflect.get(url, part)]))
 
-const toQuery = (pairs: unknown) =>
-  new URLSearchParams(asList(pairs).map((pair) => asList(pair).map(asText) as [string, string]))
-
-const urlFunctions: HostFunctions = {
-  urlParts: () => urlParts,
-  parseUrl: (input, base) => partsOf(new URL(asText(input), base === null ? undefined : asText(base))),
-  changeUrl(href, part, value) {
-    const url = new URL(asText(href))
-    if (urlParts.includes(asText(part))) Reflect.set(url, asText(part), asText(value))
-    return partsOf(url)
-  },
-  parseQuery: (query) => [...new URLSearchParams(asText(query))],
-  formatQuery: (pairs) => toQuery(pairs).toString(),
-  inspectUrl: (href, depth) => inspect(new URL(asText(href)), { depth: Number(depth) }),
-  inspectQuery: (pairs, depth) => inspect(toQuery(pairs), { depth: Number(depth) }),
+function urlFunctions({ guard }: Budget): HostFunctions {
+  function guarded(tag: Tag, value: unknown): string {
+    guard(tag, asText(value))
+    return value as string
+  }
+  const asUrlText = (value: unknown): string => guarded(Tag.Url, value)
+  const asQuery = (value: unknown): string => guarded(Tag.UrlSearchParams, value)
+  function toQuery(pairs: unknown): URLSearchParams {
+    const texts = asList(pairs).map((pair) => asList(pair).map(asText) as [string, string])
+    asQuery(texts.join('&'))
+    return new URLSearchParams(texts)
+  }
+  return {
+    urlParts: () => urlParts,
+    parseUrl: (input, base) => partsOf(new URL(asUrlText(input), base === null ? undefined : asUrlText(base))),
+    changeUrl(href, part, value) {
+      const url = new URL(asUrlText(href))
+      if (part === 'host' || part === 'hostname') asUrlText(`//${asText(value)}`)
+      if (urlParts.includes(asText(part))) Reflect.set(url, asText(part), asUrlText(value))
+      return partsOf(url)
+    },
+    parseQuery: (query) => [...new URLSearchParams(asQuery(query))],
+    formatQuery: (pairs) => toQuery(pairs).toString(),
+    inspectUrl: (href, depth) => inspect(new URL(asUrlText(asQuery(href))), { depth: Number(depth) }),
+    inspectQuery: (pairs, depth) => inspect(toQuery(pairs), { depth: Number(depth) }),
+  }
 }
 
 /** No encoding has a character of more than four bytes. */
@@ -70,7 +83,7 @@ export function globalFunctions(options: GlobalsOptions): HostFunctions {
   return {
     ...consoleFunctions(options),
     ...encodingFunctions,
-    ...urlFunctions,
+    ...urlFunctions(options.budget),
     now: () => Number(process.hrtime.bigint() - started) / 1e6,
     process: () => ({ argv: options.argv, env: { NODE_ENV: process.env.NODE_ENV ?? 'production', ...options.env } }),
   }

@@ -1,5 +1,5 @@
 // Builds inert values that `util.inspect` prints as it would the guest's, from a snapshot by guest/snapshot.ts.
-import { viewClass } from '../../../protocol/tagged.ts'
+import { type Guard, Tag, viewClass } from '../../../protocol/tagged.ts'
 import { type Packed, unpack } from '../values.ts'
 import { asBytes, asCount, asList, asRecord, asText, oneOf } from './arguments.ts'
 
@@ -122,7 +122,7 @@ function classify(object: object, className: unknown, tag: unknown): void {
 }
 
 /** No text of the guest's is evaluated, and its symbols become new ones, so it cannot hook into the inspection. */
-export function revive(snapshot: unknown): unknown[] {
+export function revive(snapshot: unknown, guard: Guard): unknown[] {
   const { values, objects = [] } = asRecord(snapshot)
   const sent = asList(objects)
   const made = new Map<number, object>()
@@ -144,6 +144,7 @@ export function revive(snapshot: unknown): unknown[] {
 
   function reviveObject(index: number): object {
     const { kind, contents, className, tag, properties } = asRecord(sent[index])
+    if (kind === 'RegExp') guard(Tag.RegExp, asText(asList(contents)[0]))
     // Holds the place, for a promise or a weak reference that contains itself.
     made.set(
       index,
@@ -165,7 +166,7 @@ export function revive(snapshot: unknown): unknown[] {
   function reviveValue(value: unknown): unknown {
     if (typeof value !== 'object' || value === null) return value
     if ('object' in value) return made.get(asCount(value.object)) ?? reviveObject(asCount(value.object))
-    return 'symbol' in value ? Symbol(asText(value.symbol)) : unpack({ tree: value } as Packed)
+    return 'symbol' in value ? Symbol(asText(value.symbol)) : unpack({ tree: value } as Packed, guard)
   }
 
   const revived = asList(values).map(reviveValue)

@@ -1,5 +1,6 @@
 // Defines the globals of `run`. Every guest parses this file before its first line runs, so nearly all are lazy.
 import type { Callback, Core, Parts } from './parts.ts'
+import { hideCallers, mapStacks } from './stacks.ts'
 
 export function create({ ask, use }: Core): object {
   const { defineProperty } = Reflect
@@ -36,6 +37,18 @@ export function create({ ask, use }: Core): object {
     if (!(name in Symbol)) defineProperty(Symbol, name, { value: Symbol.for(`Symbol.${name}`) })
   }
 
+  // A good seed takes milliseconds to get, so it waits for the first draw.
+  const { random: draw } = Math
+  let isSeeded = false
+  Math.random = function random(): number {
+    if (!isSeeded) ask('seedRandom')
+    isSeeded = true
+    if (Math.random === random) Reflect.set(Math, 'random', draw)
+    return draw()
+  }
+
+  hideCallers()
+  mapStacks(ask)
   define('console', console)
   define('global', globalThis)
   defineLazily('process', 'process performance queueMicrotask')

@@ -11,7 +11,7 @@ export function create({ ask, outcomeOf }: Core): Parts['hostValues'] {
   }
 
   return {
-    unpackModule: (exports) => unpack(exports, hostFunction),
+    unpackModule: (exports) => unpack(exports, undefined, hostFunction),
     packExports(namespace) {
       const entries = Object.entries(namespace).filter(([, value]) => typeof value !== 'function')
       return pack(Object.fromEntries(entries), 'exports', { substitute: leaveOut })

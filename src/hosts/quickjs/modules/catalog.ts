@@ -1,7 +1,7 @@
 import { describeRequest, LoaderError, quote } from '../../../protocol/errors.ts'
-import { limits } from '../../../protocol/limits.ts'
 import { type ModuleRequest, type ResolvedModule, types } from '../../../protocol/messages.ts'
-import type { LoaderService, ResolveOptions } from '../../../service/types.ts'
+import type { ResolveOptions, Scope } from '../../../service/types.ts'
+import type { Budget } from '../budget.ts'
 import type { Format } from '../contract.ts'
 import type { GuestError } from '../errors.ts'
 
@@ -10,7 +10,7 @@ const { isBuiltin } = process.getBuiltinModule('node:module')
 /** Modules that the host supplies, by name: an object of exports, or the source of an ES module. */
 export type HostModules = Readonly<Record<string, string | object>>
 
-export type Resolver = Pick<LoaderService, 'resolveSync' | 'originalPosition'>
+export type Resolver = Pick<Scope, 'resolveSync' | 'originalPosition'>
 
 export interface Found {
   key: string
@@ -34,8 +34,15 @@ const decoder = new TextDecoder()
 /** Drops a byte order mark, which QuickJS would trip over before a hashbang. */
 export const textOf = (body: Uint8Array): string => decoder.decode(body)
 
+/** A lexer makes an object for each import and export, and a list can have one for each comma. */
+export function affordLexing(source: string, budget: Budget): void {
+  budget.affordEach(source, /import|export|require/g, 300, 'read a module')
+  budget.affordEach(source, /,\s*[\p{ID_Start}$_]/gu, 100, 'read a module')
+}
+
 /** Nothing, for source that the lexer rejects: the engine has the better message for that. */
-export function lex(source: string): ReturnType<typeof import('es-module-lexer').parse> {
+export function lex(source: string, budget: Budget): ReturnType<typeof import('es-module-lexer').parse> {
+  affordLexing(source, budget)
   const { parse } = require('es-module-lexer') as typeof import('es-module-lexer')
   try {
     return parse(source)
@@ -54,36 +61,10 @@ export const tooMany = (request: ModuleRequest, limit: string): Error => refusal
 export const isAbsent = ({ code }: GuestError): boolean =>
   code === 'ERR_MODULE_NOT_FOUND' || code === 'ERR_UNSUPPORTED_DIR_IMPORT'
 
-/** The service remembers each distinct request, in memory that a guest's own limit does not cover. */
-class RequestBudget {
-  readonly #byReferrer = new Map<string, Set<string>>()
-  #requests = 0
-  #characters = 0
-
-  spend(request: ModuleRequest): void {
-    const referrer = request.referrer ?? ''
-    const { specifier, kind, attributes } = request
-    const identity = kind || attributes ? JSON.stringify([specifier, kind, attributes]) : specifier
-    const known = this.#byReferrer.get(referrer) ?? new Set()
-    if (known.has(identity)) return
-    const characters = this.#characters + referrer.length + identity.length
-    if (this.#requests >= limits.guestRequests) {
-      throw tooMany(request, `a guest may make ${limits.guestRequests} distinct requests`)
-    }
-    if (characters > limits.guestRequestCharacters) {
-      throw tooMany(request, `a guest's distinct requests may have ${limits.guestRequestCharacters} characters in all`)
-    }
-    this.#requests++
-    this.#characters = characters
-    this.#byReferrer.set(referrer, known.add(identity))
-  }
-}
-
 /** Finds modules in the service and among those that the host supplies. */
 export class Catalog {
   readonly service: Resolver
   readonly #options: ResolveOptions | undefined
-  readonly #budget = new RequestBudget()
   readonly #supplied = new Map<string, Found>()
 
   /** `options` are for every request that wants a body. */
@@ -101,16 +82,14 @@ export class Catalog {
   }
 
   find(request: ModuleRequest): Found {
-    return this.#bypassingChain(request.specifier) ?? this.#classify(this.#resolve(request, this.#options), request)
+    return (
+      this.#bypassingChain(request.specifier) ??
+      this.#classify(this.service.resolveSync(request, this.#options), request)
+    )
   }
 
   keyOf(request: ModuleRequest): string {
-    return (this.#bypassingChain(request.specifier) ?? this.#resolve(request, { body: false })).key
-  }
-
-  #resolve(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
-    this.#budget.spend(request)
-    return this.service.resolveSync(request, options)
+    return (this.#bypassingChain(request.specifier) ?? this.service.resolveSync(request, { body: false })).key
   }
 
   /** `node:` and `host:` names go through the chain, where a policy can deny them. */

@@ -2,9 +2,10 @@ import { describeRequest } from '../../../protocol/errors.ts'
 import { limits } from '../../../protocol/limits.ts'
 import type { Attributes, ModuleRequest } from '../../../protocol/messages.ts'
 import { commonJsExports, defaultExport, namedExports } from '../../commonjs-exports.ts'
+import type { Budget } from '../budget.ts'
 import { type Code, internalPrefix, runtimeName } from '../contract.ts'
 import type { GuestError } from '../errors.ts'
-import { type Catalog, type Found, textOf, tooMany } from './catalog.ts'
+import { affordLexing, type Catalog, type Found, textOf, tooMany } from './catalog.ts'
 
 export interface GuestModule extends Found {
   readonly id: number
@@ -37,15 +38,19 @@ export function importersOf(module: GuestModule | undefined): string[] {
   return Array.from(chain, ({ key }) => key)
 }
 
+const smallBody = 64 * 1024
+
 /** The guest's modules, whatever the engine. */
 export class ModuleGraph {
+  readonly budget: Budget
   readonly modules: GuestModule[] = []
   readonly byName = new Map<string, GuestModule>()
   readonly #byIdentity = new Map<string, GuestModule>()
   readonly #reservedNames = new Set([runtimeName, stubName])
   readonly #catalog: Catalog
 
-  constructor(catalog: Catalog) {
+  constructor(catalog: Catalog, budget: Budget) {
+    this.budget = budget
     this.#catalog = catalog
   }
 
@@ -97,16 +102,21 @@ export class ModuleGraph {
   }
 
   #commonJsExports(module: Found): string[] {
-    return commonJsExports(module, (referrer, specifier) => {
+    const afforded = (found: Found): Found => {
+      // A smaller one cannot come near any limit, and is not worth decoding twice.
+      if (found.body.length > smallBody) affordLexing(textOf(found.body), this.budget)
+      return found
+    }
+    return commonJsExports(afforded(module), (referrer, specifier) => {
       const target = this.#catalog.find({ referrer, specifier, kind: 'require' })
-      return target.format === 'commonjs' ? target : undefined
+      return target.format === 'commonjs' ? afforded(target) : undefined
     })
   }
 
   #add(identity: string, found: Found, request: ModuleRequest, importer: GuestModule | undefined): GuestModule {
     const id = this.modules.length
     if (id >= limits.guestModules) throw tooMany(request, `a guest may have ${limits.guestModules} modules`)
-    if (found.format === 'json') checkJson(found, request)
+    if (found.format === 'json') checkJson(found, request, this.budget)
     // Not spread, since V8 reads such objects several times more slowly.
     const { key, format, body, compiled, exports } = found
     const module = {
@@ -141,9 +151,11 @@ export class ModuleGraph {
 }
 
 /** Bad JSON fails the load, before any module runs, as bad JavaScript does. */
-function checkJson({ body }: Found, request: ModuleRequest): void {
+function checkJson({ body }: Found, request: ModuleRequest, budget: Budget): void {
+  const json = textOf(body)
+  budget.affordJson(json, 'read a module')
   try {
-    JSON.parse(textOf(body))
+    JSON.parse(json)
   } catch (error) {
     const problem = new SyntaxError(`Cannot parse ${describeRequest(request)}: ${(error as Error).message}`)
     throw Object.assign(problem, { stack: String(problem) })

@@ -22,14 +22,15 @@ let compiled: WebAssembly.Module | undefined
 /** quickjs-wasi, in an instance of its own. A guest is stopped by a host exception thrown through the engine. */
 export class WasiSandbox extends Engine implements Sandbox, Linkable {
   readonly binding: Binding
-  readonly #rejections = new Rejections()
+  override readonly mapsStacks = true
+  readonly #rejections = new Rejections(this.budget)
   #hooks!: EngineHooks
   #linker!: BytecodeLinker
   #runtime = undefinedValue
   #hasWaited = false
 
   constructor({ memoryLimit, stackSize, poll }: EngineLimits) {
-    super()
+    super(memoryLimit)
     const isFirst = compiled === undefined
     compiled ??= compileEngine(engineBytes())
     this.binding = new Binding(compiled, {
@@ -72,6 +73,10 @@ export class WasiSandbox extends Engine implements Sandbox, Linkable {
 
   columnUnit(): 'byte' {
     return 'byte'
+  }
+
+  seedRandom(): void {
+    this.binding.seedRandom()
   }
 
   throwUnhandledRejection(): void {
