@@ -33,9 +33,6 @@ const loaders = readdirSync('loaders')
 
 const pageLibraries = ['encoding-sniffer', 'parse5']
 
-/** Many programs on Node never need the service. */
-const serviceApart = apart(/\/service\.ts$/, './service.cjs')
-
 /** No other command parses these. */
 const commandsApart = ['measuring', 'pack', 'server', 'trace', 'watch'].map((name) =>
   apart(new RegExp(`/${name}/index\\.ts$`), `./${name}.cjs`),
@@ -56,11 +53,9 @@ await Promise.all([
   esm(['src/measure/instruments/*.ts'], { outdir: 'dist/measure' }),
   buildExecutableParts(),
 
-  // Node's preload comes before any program, and many programs never need the service.
   esm({ register: 'src/hosts/node/preload-module.ts' }, { external: ['./register.cjs'] }),
-  commonjs({ register: 'src/hosts/node/preload.ts' }, { plugins: [serviceApart] }),
+  launched('register', 'src/hosts/node/preload.ts'),
   commonjs({ 'register-input': 'src/hosts/node/preload-input.ts' }),
-  launched('service', 'src/service/service.ts'),
   esm({ 'hooks-thread': 'src/hosts/node/hooks-thread.ts' }),
 
   // This library is ES modules only, and needs mending.

@@ -2,6 +2,7 @@
 // result is kept in the disk cache.
 import { cacheFolder, defaultCacheSize } from './config/environment.ts'
 import { type CacheSettings, openStore } from './files/store.ts'
+import { orNothing } from './system/or-nothing.ts'
 
 /** A hash of loadline's own source, which the build puts here. */
 declare const buildId: string
@@ -9,23 +10,37 @@ declare const buildId: string
 const { readFileSync } = process.getBuiltinModule('node:fs')
 const { Script } = process.getBuiltinModule('node:vm')
 const filename = __filename.replace(/\.cjs$/, '.bundle.cjs')
+const isLoaderThread = filename.endsWith('thread.bundle.cjs')
 
 /** A loader thread has been told its cache. Anything else starts before any option has been read. */
 function cacheSettings(): CacheSettings {
-  if (filename.endsWith('thread.bundle.cjs')) return process.getBuiltinModule('node:worker_threads').workerData.settings
+  if (isLoaderThread) return process.getBuiltinModule('node:worker_threads').workerData.settings
   return { cacheFolder: cacheFolder(!process.argv.includes('--no-cache')), cacheSize: defaultCacheSize }
 }
 
 const store = process.env.NODE_DISABLE_COMPILE_CACHE ? undefined : openStore(cacheSettings())
 const name = `launch ${buildId} ${process.versions.v8} ${process.arch} ${filename}`
-const cachedData = store?.get(name)
+const path = store?.use(name)
+const cachedData = path ? orNothing(() => undamaged(readFileSync(path))) : undefined
 const source = `(function (module, exports, require, __filename) {${readFileSync(filename, 'utf8')}\n})`
 const script = new Script(source, { filename, cachedData })
 script.runInThisContext()(module, exports, require, filename)
 
 if (store && (!cachedData || script.cachedDataRejected)) {
-  // By then it holds the functions that a first request needs too. A thread that is ended has no such event.
-  const keep = (): void => store.set(name, script.createCachedData())
-  if (filename.endsWith('thread.bundle.cjs')) keep()
-  else process.once('exit', keep)
+  // A thread that is ended has no `exit` event.
+  if (isLoaderThread) keep()
+  // V8 keeps the functions that have run, and a first run has many that later ones would load in vain.
+  else if (path) process.once('exit', keep)
+  else store.replace(name, [])
+}
+
+/** Damage would abort V8. Comparing two copies finds it, and costs nothing beside a checksum in code that is yet cold. */
+function keep(): void {
+  const code = script.createCachedData()
+  store?.replace(name, [code, code])
+}
+
+function undamaged(twice: Buffer): Buffer | undefined {
+  const once = twice.subarray(0, twice.length >> 1)
+  return once.length > 0 && once.equals(twice.subarray(once.length)) ? once : undefined
 }

@@ -176,6 +176,7 @@ export class Disk {
     if (this.#versions?.get(name) === version) return true
     const stats = statOf(name)
     if (!stats) return false
+    this.#versions?.set(name, contentMark + versionOf(stats))
     return (
       version === contentMark + versionOf(stats) ||
       (end > 0 && stamp.slice(end + 1) === (this.digestOf(name, stats) || null))

@@ -65,7 +65,13 @@ export class Store implements DiskStore {
   set(name: string, ...parts: Uint8Array[]): void {
     const entry = Buffer.concat([headOf(name), ...parts])
     entry.writeDoubleLE(checksum(entry.subarray(sumSize)))
-    this.#write(name, entry.length, (path) => fs.writeFileSync(path, entry, { mode: 0o600 }))
+    this.replace(name, [entry])
+  }
+
+  /** Writes an entry that checks its own content. */
+  replace(name: string, parts: Uint8Array[]): void {
+    const entry = Buffer.concat(parts)
+    this.#write(name, Math.max(1, entry.length), (path) => fs.writeFileSync(path, entry, { mode: 0o600 }))
   }
 
   /** The path of an entry that exists, unless it has the size `known`. It counts as used, and so is evicted late. */

@@ -111,7 +111,14 @@ const resolveRules: OptionRules<ResolveOptions> = allOptional({
   maxWait: millisecondsRule,
 })
 
-export const checkResolveOptions = (options: ResolveOptions): unknown => checkOptions(options, resolveRules)
+let lastFrozen: ResolveOptions | undefined
+
+/** An engine gives the same object with each of its requests. */
+export function checkResolveOptions(options: ResolveOptions): void {
+  if (options === lastFrozen) return
+  checkOptions(options, resolveRules)
+  if (Object.isFrozen(options)) lastFrozen = options
+}
 
 export function checkFolder(name: string, root: string | URL): string {
   const path = String(root).startsWith('file:') ? fileURLToPath(root) : resolve(String(root))

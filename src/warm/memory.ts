@@ -2,7 +2,8 @@
 // Nothing is believed until its basis has been checked against the disk.
 import type { Basis } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
-import { JournalReader, JournalWriter } from '../files/journal.ts'
+import { JournalReader } from '../files/journal/reader.ts'
+import { JournalWriter } from '../files/journal/writer.ts'
 import { isInstalledKey } from '../files/paths.ts'
 import { openStore, type Store } from '../files/store.ts'
 import { type Call, edgeOf } from '../protocol/call.ts'

@@ -18,7 +18,7 @@ import { keyOfUrl } from './filenames.ts'
 import type { Source } from './internals.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
-const keyOnly = { body: false }
+const keyOnly = Object.freeze({ body: false })
 /** Milliseconds by which a file's time may lag behind the clock. */
 const clockTick = 20
 

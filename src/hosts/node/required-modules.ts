@@ -1,6 +1,5 @@
 // What a required module runs. Tools wrap `require.extensions` and `registerHooks`, before and after us, and all of
 // them end in one read of the file. So the chain's body takes the place of what that read gives.
-import fs from 'node:fs'
 import { dirname, extname, isAbsolute } from 'node:path'
 import { pathOfKey } from '../../files/paths.ts'
 import { LoaderError } from '../../protocol/errors.ts'
@@ -13,6 +12,9 @@ import { type CommonJsModule, type Handler, Module } from './internals.ts'
 import type { Patches } from './patches.ts'
 import { isOwn } from './requires.ts'
 import { dataOf, formatOf, sourceOf } from './sources.ts'
+
+// An import would have Node load all that this module loads on first use.
+const fs = process.getBuiltinModule('node:fs')
 
 const compiledExtensions = ['.ts', '.tsx', '.jsx', '.mts', '.cts']
 /** Marks a module whose body is on its way. Copies of this package must agree on it. */

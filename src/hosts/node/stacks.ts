@@ -3,7 +3,6 @@
 import { readFileSync, writeSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import util from 'node:util'
 import { isMainThread } from 'node:worker_threads'
 import { sourceMapUrl } from '../../protocol/source-text.ts'
 import type { Position } from '../../service/types.ts'
@@ -14,6 +13,9 @@ import { filenameOf, keyOfFilename } from './filenames.ts'
 import { Module, ownFolder, ownPath } from './internals.ts'
 import type { Patches } from './patches.ts'
 import { facadeUrl } from './sources.ts'
+
+// An import would have Node load all that this module loads on first use.
+const util = process.getBuiltinModule('node:util')
 
 type Site = NodeJS.CallSite
 

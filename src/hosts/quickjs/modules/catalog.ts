@@ -69,7 +69,7 @@ export class Catalog {
 
   /** `options` are for every request that wants a body. */
   constructor(service: Resolver, modules: HostModules = {}, options?: ResolveOptions) {
-    this.#options = options
+    this.#options = options && Object.freeze({ ...options })
     this.service = service
     for (const [name, module] of Object.entries(modules)) {
       const key = isBuiltin(name) && !name.startsWith('node:') ? `node:${name}` : name
