@@ -4,7 +4,7 @@ import type { Stats } from 'node:fs'
 import { dirname, resolve, sep } from 'node:path'
 import { LoaderError } from '../protocol/errors.ts'
 import { limits } from '../protocol/limits.ts'
-import { checksum } from '../system/hash.ts'
+import { digest } from '../system/hash.ts'
 import { jsonWeight } from '../system/json-weight.ts'
 import { attachBasis, type Basis, fact, factsOf, indirect, restamped } from './basis.ts'
 import { child } from './paths.ts'
@@ -142,7 +142,7 @@ export class Disk {
     }
     const [bytes, stats] = file
     // A second write within one tick would leave the same version, so only the content can tell.
-    this.#note(fact(path, contentMark + (isOlder(stats, readAt) ? versionOf(stats) : ` ${checksum(bytes)}`)))
+    this.#note(fact(path, contentMark + (isOlder(stats, readAt) ? versionOf(stats) : ` ${digest(bytes)}`)))
     return bytes
   }
 
@@ -206,11 +206,7 @@ export class Disk {
     if (known?.version === version) return known.digest
     const isSettled = isOlder(stats, Date.now())
     try {
-      const made = String(
-        checksum(
-          stats.isDirectory() ? Buffer.from(`\0${fs.readdirSync(path).sort().join('\0')}`) : readRegular(path)[0],
-        ),
-      )
+      const made = digest(stats.isDirectory() ? `\0${fs.readdirSync(path).sort().join('\0')}` : readRegular(path)[0])
       if (isSettled) this.#digests.set(path, { version, digest: made })
       return made
     } catch {

@@ -96,15 +96,26 @@ const tooLong = (message: string): LoaderError => new LoaderError(message, { cod
 /** Sorted, so that their order makes no second edge. */
 function toAttributes(attributes: Attributes): Attributes {
   if (typeof attributes !== 'object' || attributes === null) throw invalid('attributes', 'an object', attributes)
+  if (Object.keys(attributes).length === 0) return noAttributes
   const entries = Object.entries(attributes).sort(([a], [b]) => (a < b ? -1 : 1))
   for (const [name, value] of entries) {
     if (typeof value !== 'string') throw invalid(`attributes.${name}`, 'a string', value)
   }
-  return entries.length === 0 ? noAttributes : Object.freeze(Object.fromEntries(entries))
+  return Object.freeze(Object.fromEntries(entries))
 }
 
 /** Names a request among those of the same referrer. Nearly always it is the specifier, which costs nothing. */
-export function edgeOf({ specifier, kind, attributes, platform }: Call): string {
+export function edgeOf(call: Call): string {
+  // It is wanted several times in a row, and the same string is found faster than an equal one.
+  if (call !== lastCall) lastEdge = newEdgeName(call)
+  lastCall = call
+  return lastEdge
+}
+
+let lastCall: Call | undefined
+let lastEdge = ''
+
+function newEdgeName({ specifier, kind, attributes, platform }: Call): string {
   const isPlain = kind === 'import' && platform === 'sandbox' && attributes === noAttributes
   if (isPlain && specifier.charCodeAt(0) !== 0) return specifier
   return `\0${kind[0]}${platform[0]}${attributes === noAttributes ? '' : JSON.stringify(attributes)}\0${specifier}`

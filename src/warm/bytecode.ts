@@ -9,7 +9,7 @@ import { openStore } from '../files/store.ts'
 import type { Content } from '../protocol/frames.ts'
 import { types } from '../protocol/messages.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
-import { checksum } from '../system/hash.ts'
+import { digest } from '../system/hash.ts'
 import { Binding, type CodeKind, isException } from '../wasi/binding.ts'
 import { commonjsScript, packCompiled, unpackCompiled } from '../wasi/compiled.ts'
 import { engineBytes, engineVersion } from '../wasi/instance.ts'
@@ -44,7 +44,7 @@ export class Bytecode {
   bytesOf(key: string, type: string, body: Content, onlyIfKept = false): Uint8Array | undefined {
     const kind = type === types.javascript ? 'module' : type === types.commonjs ? 'script' : undefined
     if (!kind || body.length > largestBody || key.length > longestKey) return undefined
-    const name = (): string => `${checksum(typeof body === 'string' ? Buffer.from(body) : body)} ${key}`
+    const name = (): string => `${digest(body)} ${key}`
     const kept = this.#reader?.isEmpty === false ? this.#reader.getBytes(kind, name(), unused)?.[1] : undefined
     if (kept || onlyIfKept) return kept
     const made = this.#compiler.compile(kind, key, textOf(body))

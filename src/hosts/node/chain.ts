@@ -48,6 +48,7 @@ export class Chain {
   /** Called after each attempt to get a body. */
   onLoad: (() => void) | undefined
   readonly #owners: Owners | undefined
+  readonly #customNames = new Map<string | null | undefined, boolean>()
   readonly #borrowed: Borrowed | undefined
   #service: LoaderService | undefined
   #serviceWithoutLoaders: LoaderService | undefined
@@ -68,13 +69,15 @@ export class Chain {
 
   /** As `isCustom`, for one module and its imports: its package may have loaders. `name` is a key, URL or filename. */
   isCustomFor(name: string | null | undefined): boolean {
-    if (this.isCustom || !this.#owners) return this.isCustom
-    try {
-      return this.#ownerOf(name ?? '', this.#owners)?.isCustom === true
-    } catch {
+    const owners = this.#owners
+    if (this.isCustom || !owners) return this.isCustom
+    let isCustom = this.#customNames.get(name)
+    if (isCustom === undefined) {
       // Node has its own words for a package.json that cannot be read.
-      return false
+      isCustom = orNothing(() => this.#ownerOf(name ?? '', owners))?.isCustom === true
+      this.#customNames.set(name, isCustom)
     }
+    return isCustom
   }
 
   #ownerOf(name: string, owners: Owners): Package | null {
