@@ -84,8 +84,8 @@ test('a damaged start-up cache is a miss, and is written again', async () => {
   const app = project({ 'app.js': "console.log('hello')" })
   const env = { NODE_DISABLE_COMPILE_CACHE: '', XDG_CACHE_HOME: project().root }
   const run = async () => (await node([cli, 'run', 'app.js'], { cwd: app.root, env })).stdout
-  await run()
-  const [file] = entriesWith(env.XDG_CACHE_HOME, 'cli.bundle.cjs\n')
+  for (let runs = 0; runs < 2; runs++) await run()
+  const [file] = entriesWith(env.XDG_CACHE_HOME, 'createLoaderService')
   for (const damage of [
     (bytes) => bytes.fill(0, 8192, 16_384),
     (bytes) => bytes.subarray(0, 5000),

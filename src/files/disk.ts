@@ -68,6 +68,8 @@ export class Disk {
   /** In this phase, the versions of the files that `locate` has come to. */
   readonly #versions: Map<string, string> | undefined
   #forgottenAt = Date.now()
+  /** Whether a file is sure to come to `byContent`, which then need not read it again. */
+  wantsDigest = (_path: string): boolean => false
 
   /** With `isJudge`, a file is looked at once in each phase, for its place and its content alike. */
   constructor(isJudge = false) {
@@ -142,7 +144,8 @@ export class Disk {
     }
     const [bytes, stats] = file
     // A second write within one tick would leave the same version, so only the content can tell.
-    this.#note(fact(path, contentMark + (isOlder(stats, readAt) ? versionOf(stats) : ` ${digest(bytes)}`)))
+    const version = isOlder(stats, readAt) ? versionOf(stats) : ''
+    this.#note(fact(path, contentMark + version + (!version || this.wantsDigest(path) ? ` ${digest(bytes)}` : '')))
     return bytes
   }
 
@@ -183,12 +186,15 @@ export class Disk {
     )
   }
 
-  /** The same facts with digests, which hold through a `touch` or a checkout. `undefined` if any has changed. */
-  byContent(basis: Basis): Basis | undefined {
-    const isVersion = (stamp: string): boolean => direct(stamp)[0] === contentMark && !stamp.includes(' ')
-    const facts = restamped(basis, (name, stamp) => (isVersion(stamp) ? `${stamp} ${this.digestOf(name)}` : stamp))
-    // After the digests, so that a write during a read shows.
-    return this.changed(basis).length === 0 ? facts : undefined
+  /** The same facts, each once, with digests that hold through a `touch` or a checkout. */
+  byContent(basis: Basis): Basis {
+    return restamped(basis, (name, stamp) => {
+      if (direct(stamp)[0] !== contentMark || stamp.includes(' ')) return stamp
+      const version = direct(stamp).slice(contentMark.length)
+      if (this.#digests.get(name)?.version !== version) this.digestOf(name)
+      const known = this.#digests.get(name)
+      return known?.version === version ? `${stamp} ${known.digest}` : stamp
+    })
   }
 
   /** Facts of the same kinds about the same paths, as they are now. */
@@ -207,7 +213,8 @@ export class Disk {
     const isSettled = isOlder(stats, Date.now())
     try {
       const made = digest(stats.isDirectory() ? `\0${fs.readdirSync(path).sort().join('\0')}` : readRegular(path)[0])
-      if (isSettled) this.#digests.set(path, { version, digest: made })
+      // A write during the read shows only afterwards.
+      if (isSettled && versionOf(fs.statSync(path)) === version) this.#digests.set(path, { version, digest: made })
       return made
     } catch {
       // Only its version can vouch for what cannot be read.

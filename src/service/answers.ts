@@ -5,7 +5,7 @@ import type { ChainSettings } from '../protocol/plan.ts'
 import type { MapLayer } from '../protocol/source-text.ts'
 import type { Bytecode } from '../warm/bytecode.ts'
 import type { Edge, ModuleMap } from './module-map.ts'
-import type { ResolveOptions } from './types.ts'
+import type { Position, ResolveOptions } from './types.ts'
 
 /** How checked requests get their answers. Features of the service wrap this. */
 export interface Answers {
@@ -13,6 +13,8 @@ export interface Answers {
   answer(call: Call, options?: ResolveOptions): Promise<ResolvedModule>
   /** The source maps of a body that came through a transform. It may block. */
   layersOf(module: Edge, scope: string, maxWait?: number): MapLayer[]
+  /** `find` follows a position in a module through its maps. */
+  originalOf(module: Edge, position: Position, find: () => Position | undefined): Position | undefined
 }
 
 /** Answers whose bodies come with bytecode when that is asked for, whether or not the chain had time to make it. */

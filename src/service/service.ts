@@ -1,4 +1,5 @@
 // The service: it answers from the module map, and asks the chain for what that lacks.
+import { saveJournals } from '../files/journal-writer.ts'
 import { type Call, callFromEdge, toCall } from '../protocol/call.ts'
 import { decodeData } from '../protocol/data.ts'
 import { LoaderError, refusal } from '../protocol/errors.ts'
@@ -47,14 +48,14 @@ export function openService({ options, configuration, connect, map = new ModuleM
   const requests = new Requests<Edge>(configuration.host, map, connect, supervise)
   const entryRoots = options.root === undefined ? new EntryRoots(settings) : undefined
   const counts = { requests: 0, prefetched: 0 }
-  const plain: Answers = { answerSync, answer, layersOf }
+  const plain: Answers = { answerSync, answer, layersOf, originalOf: (_module, _position, find) => find() }
   // Whoever wants every basis gets them from the chain.
   const memory = settings.isWarm && !map.wants ? new Memory(settings) : undefined
   const traced = settings.trace ? recording(plain, map, requests) : undefined
   const uncompiled = memory ? answersFrom(memory, map, plain) : (traced ?? plain)
   const compiled = compiling(uncompiled, map, settings)
   const answers: Answers = {
-    layersOf: uncompiled.layersOf,
+    ...uncompiled,
     answerSync: (call, options) => (options?.compile ? compiled : uncompiled).answerSync(call, options),
     answer: (call, options) => (options?.compile ? compiled : uncompiled).answer(call, options),
   }
@@ -183,6 +184,7 @@ export function openService({ options, configuration, connect, map = new ModuleM
       closing = requests.close()
       offer?.withdraw()
       map.clear()
+      saveJournals()
     }
     return closing
   }
@@ -201,7 +203,10 @@ export function openService({ options, configuration, connect, map = new ModuleM
     },
     invalidate,
     sources: () => map.sources(),
-    originalPosition: (position) => positions.original(position, map.module(position.key)),
+    originalPosition(position) {
+      const module = map.module(position.key)
+      return module && answers.originalOf(module, position, () => positions.original(position, module))
+    },
     sourceMap: (key) => positions.composed(map.module(key)),
     statistics: () => ({
       ...counts,

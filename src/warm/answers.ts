@@ -1,11 +1,11 @@
 // The host's side of a warm start: it puts what earlier runs learned into the module map, just before it is asked for.
 import type { Call } from '../protocol/call.ts'
-import type { MapLayer } from '../protocol/source-text.ts'
+import { Flag } from '../protocol/frames.ts'
 import type { Answers } from '../service/answers.ts'
 import type { Edge, ModuleMap } from '../service/module-map.ts'
 import type { ResolveOptions } from '../service/types.ts'
 import { checksum } from '../system/hash.ts'
-import type { Memory } from './memory.ts'
+import { isPlainFile, type Memory } from './memory.ts'
 
 /** More static imports than this are looked for in a set. */
 const fewImports = 8
@@ -44,7 +44,7 @@ export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): A
     memory.reader.onRead = process.getBuiltinModule('node:worker_threads').markAsUntransferable
   }
 
-  return {
+  const warm: Answers = {
     ...answers,
     answerSync(call, options) {
       recall(call, options)
@@ -54,15 +54,29 @@ export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): A
       recall(call, options)
       return answers.answer(call, options)
     },
-    /** Some libraries read a stack whenever they load, and that should start no thread. */
+    // Some libraries read a stack whenever they load, and that should start no thread and decode no map.
     layersOf(module, scope, maxWait) {
-      const name = `${checksum(module.body as Uint8Array)} ${module.key}`
-      const kept = memory.reader.getBytes('\0layers', name, memory.disk)?.[1]
-      if (kept) return JSON.parse(new TextDecoder().decode(kept)) as MapLayer[]
-      const layers = answers.layersOf(module, scope, maxWait)
-      const basis = layers.length > 0 ? memory.disk.byContent(module.bodyBasis) : undefined
-      if (basis) memory.writer.add('\0layers', name, [], basis, Buffer.from(JSON.stringify(layers)))
-      return layers
+      const ask = () => answers.layersOf(module, scope, maxWait)
+      return kept('\0layers', module, ask, (layers) => layers.length > 0)
     },
+    originalOf(module, position, find) {
+      if (!(module.flags & Flag.Derived)) return find()
+      // A map in a file of its own is no part of the module's basis.
+      const isLasting = () => warm.layersOf(module, '').every((layer) => 'json' in layer)
+      return kept(`\0${position.line}:${position.column}`, module, find, (found) => found !== undefined && isLasting())
+    },
+  }
+  return warm
+
+  /** What `make` gave in an earlier run for the same body, made from the same files. */
+  function kept<T>(group: string, module: Edge, make: () => T, isWorthKeeping: (made: T) => boolean): T {
+    const name = `${checksum(module.body as Uint8Array)} ${module.key}`
+    const bytes = memory.reader.getBytes(group, name, memory.disk)?.[1]
+    if (bytes) return JSON.parse(new TextDecoder().decode(bytes))
+    const made = make()
+    if (isPlainFile(module.key) && isWorthKeeping(made)) {
+      memory.writer.add(group, name, [], memory.disk.byContent(module.bodyBasis), Buffer.from(JSON.stringify(made)))
+    }
+    return made
   }
 }

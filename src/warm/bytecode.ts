@@ -3,8 +3,8 @@
 import { textOf } from '../chain/body.ts'
 import type { Precompiled } from '../chain/host-session.ts'
 import { Disk } from '../files/disk.ts'
-import { JournalReader } from '../files/journal/reader.ts'
-import { JournalWriter } from '../files/journal/writer.ts'
+import { JournalReader } from '../files/journal-reader.ts'
+import { JournalWriter } from '../files/journal-writer.ts'
 import { openStore } from '../files/store.ts'
 import type { Content } from '../protocol/frames.ts'
 import { types } from '../protocol/messages.ts'
@@ -49,7 +49,7 @@ export class Bytecode {
     if (kept || onlyIfKept) return kept
     const made = this.#compiler.compile(kind, key, textOf(body))
     // A guest can make up any number of these.
-    if (!made || key.startsWith('data:') || key.includes('?') || key.includes('#')) return made
+    if (!made || key.startsWith('data:') || /[?#]/.test(key)) return made
     this.#writer ??= this.#newWriter()
     this.#writer?.add(kind, name(), [], '', made)
     return made

@@ -2,8 +2,8 @@
 // Nothing is believed until its basis has been checked against the disk.
 import type { Basis } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
-import { JournalReader } from '../files/journal/reader.ts'
-import { JournalWriter } from '../files/journal/writer.ts'
+import { JournalReader } from '../files/journal-reader.ts'
+import { JournalWriter } from '../files/journal-writer.ts'
 import { isInstalledKey } from '../files/paths.ts'
 import { openStore, type Store } from '../files/store.ts'
 import { type Call, edgeOf } from '../protocol/call.ts'
@@ -29,7 +29,7 @@ export interface KnownBody {
 
 /** Longer names, like those with a query or of `data:` URLs, are more likely a guest's own than a program's. */
 const longestSpecifier = 1024
-const isPlainFile = (key: string): boolean => key.startsWith('file:') && !key.includes('?') && !key.includes('#')
+export const isPlainFile = (key: string): boolean => key.startsWith('file:') && !key.includes('?') && !key.includes('#')
 
 export class Memory {
   readonly reader: JournalReader

@@ -11,7 +11,7 @@ import {
 } from '../chain/host-session.ts'
 import type { Hop } from '../chain/link.ts'
 import type { Realm } from '../chain/realm.ts'
-import { type Basis, indirectly, loaderRan, restamped } from '../files/basis.ts'
+import { type Basis, indirectly, loaderRan } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
 import type { Ask, Call } from '../protocol/call.ts'
 import { Flag, type Frame, Kind } from '../protocol/frames.ts'
@@ -31,6 +31,7 @@ export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
   const awaitingRead = new Map<string, Basis>()
   let compiler: Promise<Hop> | undefined
   let compilerBasis: Basis | undefined
+  disk.wantsDigest = (path) => /\.(?:[cm]?ts|[jt]sx)$/.test(path)
 
   /** Its output is kept here, and so not in the cache of bodies too. */
   async function compile(call: Call, uncompiled: Answer): Promise<Answer> {
@@ -66,11 +67,14 @@ export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
   }
 
   /** What was compiled holds through a `touch` or a checkout, but not through another version of a compiler. */
-  function basisOfCompiled(basis: Basis): Basis | undefined {
-    const now = new Disk()
-    compilerBasis ??= now.byContent(now.renewed(now.basisOf(loadlineFiles('loadline:typescript', packages))))
-    const lasting = disk.byContent(restamped(basis))
-    return lasting && compilerBasis && lasting + indirectly(compilerBasis)
+  function basisOfCompiled(basis: Basis): Basis {
+    if (compilerBasis === undefined) {
+      const now = new Disk()
+      compilerBasis = indirectly(
+        now.byContent(now.renewed(now.basisOf(loadlineFiles('loadline:typescript', packages)))),
+      )
+    }
+    return disk.byContent(basis) + compilerBasis
   }
 
   function keep({ call, known }: Ask, answer: Answer, { content, imports }: Delivery): void {

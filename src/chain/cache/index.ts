@@ -110,7 +110,7 @@ export function cached(Base: typeof Visit, { plan, context, url, startedAt }: Ca
     disk.forget()
     const lasting = disk.byContent(basis + disk.basisOf(readByLoader))
     // The loader may have seen something else than is there now.
-    if (lasting === undefined || ![...readByLoader, ...maker.code].every((path) => isAsAtStart(path))) return
+    if (![...readByLoader, ...maker.code].every((path) => isAsAtStart(path))) return
     const head: Head = { basis: lasting, map: typeof map === 'function' || jsonOf(map) }
     store.set(name, ...withJsonHead(head, typeof content === 'string' ? Buffer.from(content) : content))
   }

@@ -1,10 +1,10 @@
 // Finds a journal's records, and believes none until its basis has been checked.
-import { checksum } from '../../system/hash.ts'
-import { orNothing } from '../../system/or-nothing.ts'
-import { type Basis, fact } from '../basis.ts'
-import type { Disk } from '../disk.ts'
-import type { Store } from '../store.ts'
-import { entryWords, type Head, hashOf, newestIn, padded, type Row, sumSize, wordsOf } from './format.ts'
+import { checksum } from '../system/hash.ts'
+import { orNothing } from '../system/or-nothing.ts'
+import { type Basis, fact } from './basis.ts'
+import type { Disk } from './disk.ts'
+import { entryWords, type Head, hashOf, newestIn, padded, type Row, sumSize, wordsOf } from './journal-format.ts'
+import type { Store } from './store.ts'
 
 // An import would have Node load all that this module loads on first use.
 const fs = process.getBuiltinModule('node:fs')

@@ -1,10 +1,20 @@
 // Collects a journal's records, and appends them a segment at a time.
-import { checksum } from '../../system/hash.ts'
-import { fingerprint } from '../../system/name-table.ts'
-import { orNothing } from '../../system/or-nothing.ts'
-import { type Basis, factsOf } from '../basis.ts'
-import type { Store } from '../store.ts'
-import { entrySize, entryWords, type Head, hashOf, newestIn, padded, type Row, sumSize, wordsOf } from './format.ts'
+import { checksum } from '../system/hash.ts'
+import { fingerprint } from '../system/name-table.ts'
+import { orNothing } from '../system/or-nothing.ts'
+import { type Basis, factsOf } from './basis.ts'
+import {
+  entrySize,
+  entryWords,
+  type Head,
+  hashOf,
+  newestIn,
+  padded,
+  type Row,
+  sumSize,
+  wordsOf,
+} from './journal-format.ts'
+import type { Store } from './store.ts'
 
 // An import would have Node load all that this module loads on first use.
 const fs = process.getBuiltinModule('node:fs')

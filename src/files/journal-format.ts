@@ -4,7 +4,7 @@
 //
 //   index     for each record, four words: the hash of its name, and its segment's file, offset and head size
 //   segment   a checksum of the head (8 bytes), the head as JSON, and the bytes of each record, all aligned to 8
-import { fingerprint } from '../../system/name-table.ts'
+import { fingerprint } from '../system/name-table.ts'
 
 /** A record in a head: its group, name and values as indexes of strings, its facts, and the size and sum of its bytes. */
 export type Row = [group: number, name: number, values: number[], facts: number[], size: number, sum: number]
