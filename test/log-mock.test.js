@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict'
 import { readFileSync } from 'node:fs'
 import { test } from 'node:test'
+import { createLoaderService } from 'loadline'
 import { documented, engines } from './support/documented.js'
+import { edit } from './support/edits.js'
 import { printed } from './support/node-host.js'
 import { loadline, project, repository, text } from './support/project.js'
 import { loader, passThrough, serve } from './support/service.js'
@@ -84,6 +86,31 @@ test('a package that is not installed can be mocked, and a wrong path is an erro
   assert.equal(text(service.resolveSync({ specifier: 'absent' }).body), '[1]')
   assert.throws(() => mocking({ './typo.js': './a.js' }).service.resolveSync({ specifier: './a.js' }), /typo\.js/)
 })
+
+for (const [name, change] of [
+  ['./link.js', { path: 'link.js', content: { to: 'node_modules/p/b.js' } }],
+  ['p', { path: 'node_modules/p/package.json', content: '{ "main": "b.js" }' }],
+]) {
+  test(`a shared chain's mock of ${name} follows that name to another file`, (t) => {
+    const loaders = [{ use: 'loadline:mock', options: { modules: { [name]: { source: '' } } } }]
+    const files = {
+      'node_modules/p/package.json': { main: 'a.js' },
+      'node_modules/p/a.js': '',
+      'node_modules/p/b.js': '',
+    }
+    const { service, root, url } = serve(t, { ...files, 'main.js': '' }, { loaders })
+    edit(root, { path: 'link.js', content: { to: 'node_modules/p/a.js' } })
+    const ask = (specifier) => {
+      const sharer = createLoaderService({ shared: service.share() })
+      t.after(() => sharer.close())
+      return sharer.resolveSync({ specifier, referrer: url('main.js') }).key
+    }
+    ask('./main.js')
+    assert.equal(ask('p/b.js'), url('node_modules/p/b.js'))
+    edit(root, change)
+    assert.equal(ask('p/b.js'), `mock:${url('node_modules/p/b.js')}`)
+  })
+}
 
 test('requests from modules that are not files pass through every loader', (t) => {
   const options = {
