@@ -89,6 +89,8 @@ test('bad arguments are refused', async () => {
   await assert.rejects(measure([]), /requests must be/)
   await assert.rejects(measure([{ specifier: 'x' }], { time: Number.NaN }), /time must be/)
   await assert.rejects(measure([{ specifier: 'x' }], { rounds: 1.5 }), /rounds must be/)
+  await assert.rejects(measure([{ specifier: 'x' }], { shared: {} }), /not 'shared'/)
+  assert.throws(() => compareRounds([1], [1, 2]), { code: 'ERR_INVALID_ARG_VALUE' })
 })
 
 test('an explanation has each try of a loader that asks twice', async () => {

@@ -52,8 +52,10 @@ export interface Report {
   comparison?: Comparison
 }
 
+/** Each round starts threads of its own. */
+const { shared: _, ...chainRules } = serviceRules
 const rules: OptionRules<MeasureOptions> = {
-  ...serviceRules,
+  ...chainRules,
   ...allOptional({
     compare: objectRule,
     time: millisecondsRule,
@@ -72,7 +74,7 @@ export async function measure(given: readonly MeasuredRequest[], options: Measur
   checkOption('requests', given, ['an array of one or more', (value) => Array.isArray(value) && value.length > 0])
   checkOptions(options, rules)
   const { compare, time = 3000, rounds: wanted, allowFailures = false, onProgress, ...first } = options
-  if (compare) checkOptions(compare, serviceRules, 'options.compare')
+  if (compare) checkOptions(compare, chainRules, 'options.compare')
   const chains = compare ? [first, { ...first, ...compare }] : [first]
   const requests = distinct(given)
 

@@ -1,4 +1,5 @@
 // What tinybench does not give: a p95, a summary of samples that several runs or a trace made, and a paired test.
+import { checkOption } from '../loader/index.ts'
 
 /** Times are in milliseconds. With no samples, every field is 0. */
 export interface Summary {
@@ -53,7 +54,7 @@ export function summarise(samples: readonly number[]): Summary {
  * within one are not, and stalls make times far from normal.
  */
 export function compareRounds(first: readonly number[], second: readonly number[]): Comparison {
-  if (first.length !== second.length) throw new RangeError('Both sides must have one time for each round')
+  checkOption('second', second, ['one time for each round of the first', () => second.length === first.length])
   const ratios = first.map((time, round) => (second[round] as number) / time).sort((a, b) => a - b)
   const rounds = ratios.length
   const ratio = summarise(ratios).p50
