@@ -11,6 +11,7 @@ import {
   type LoaderService,
   type ServiceOptions,
 } from '../index.ts'
+import { orNothing } from '../loader/index.ts'
 import { reportFailure } from './failure.ts'
 
 export interface SharedFlags {
@@ -141,12 +142,9 @@ export const loaderCollector =
 
 /** It words its own errors, because commander's and the parser's quote the argument, which may hold a token. */
 function parseLoaderEntry(command: Command, json: string): LoaderEntry {
-  let entry: object
-  try {
-    entry = JSON.parse(json)
-  } catch {
+  const entry: object =
+    orNothing(() => JSON.parse(json)) ??
     command.error('error: a --loader entry is not JSON. Check its quotes, commas and brackets.')
-  }
   if ('use' in entry || 'group' in entry || 'remote' in entry) return anchorEntry(entry) as LoaderEntry
   command.error('error: a --loader entry needs "use", "group" or "remote", as in {"use":"./loader.js","options":{}}')
 }

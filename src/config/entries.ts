@@ -15,6 +15,7 @@ import {
   wholeNumberRule,
 } from '../protocol/options.ts'
 import { type LoaderPlan, type Placement, shippedPlan } from '../protocol/plan.ts'
+import { orNothing } from '../system/or-nothing.ts'
 import { checkToken, environmentToken } from './environment.ts'
 
 interface Placed {
@@ -117,18 +118,10 @@ function toPoolSize(pool: { min?: number; max?: number }, name: string): { min: 
 /** The entries in LOADLINE_LOADERS: names with commas between them, or a JSON array. */
 export function environmentLoaders(text: string = process.env.LOADLINE_LOADERS ?? ''): LoaderEntry[] {
   if (!/^\s*[[{]/.test(text)) return text.split(',').flatMap((name) => name.trim() || [])
-  const entries = parseEntries(text)
+  const entries = orNothing(() => [JSON.parse(text) as LoaderEntry | LoaderEntry[]].flat())
+  // The parser's message quotes the text, which may hold a token.
+  if (!entries) throw badArgument('LOADLINE_LOADERS starts like JSON but is not. Check its quotes, commas and brackets')
   // Checked here, where an error can name the variable.
   for (const [index, entry] of entries.entries()) toPlans(entry, `LOADLINE_LOADERS[${index}]`)
   return entries
-}
-
-function parseEntries(text: string): LoaderEntry[] {
-  try {
-    return [JSON.parse(text) as LoaderEntry | LoaderEntry[]].flat()
-  } catch {
-    // The parser's message quotes the text, which may hold a token.
-    const message = 'LOADLINE_LOADERS starts like JSON but is not. Check its quotes, commas and brackets'
-    throw badArgument(message)
-  }
 }

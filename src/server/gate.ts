@@ -1,5 +1,5 @@
 // Decides whether a request is answered: from its head, and then from its body.
-import { createHash, timingSafeEqual } from 'node:crypto'
+import { hash, timingSafeEqual } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
 import { isIP } from 'node:net'
 import { checkFrame, MessageReader, messageLimits, messageType } from '../bridge/http-message.ts'
@@ -9,8 +9,9 @@ import type { Question } from './answerer.ts'
 export type Refusal = readonly [status: number, reason: string]
 
 const tooLarge: Refusal = [413, `A request may have ${messageLimits.requestBytes} bytes.`]
+const malformed: Refusal = [400, `A request is up to ${messageLimits.batchLength} well-formed frames.`]
 
-const digestOf = (text: string): Buffer => createHash('sha256').update(text).digest()
+const digestOf = (text: string): Buffer => hash('sha256', text, 'buffer')
 
 export const isLoopback = (address: string): boolean =>
   address === '::1' || (isIP(address) === 4 && address.startsWith('127.'))
@@ -23,7 +24,7 @@ export function hostnameOf(host: string): string | undefined {
 
 type Admission = { questions: Question[] } | { refusal: Refusal }
 
-/** Gives a request's frames, or why it is refused. It never settles for a request that is broken off. */
+/** Gives a request's frames, or why it is refused. */
 export function createGate(token: string | undefined, names: readonly string[]) {
   const credential = token === undefined ? undefined : digestOf(`Bearer ${token}`)
   const hosts = new Set(['localhost', ...names.map(hostnameOf)])
@@ -55,30 +56,24 @@ export function createGate(token: string | undefined, names: readonly string[]) 
   }
 }
 
-function readQuestions(request: IncomingMessage): Promise<Admission> {
-  return new Promise((resolve) => {
-    const reader = new MessageReader(-1)
-    const questions: Question[] = []
-    let size = 0
-    const refuse = (refusal: Refusal): void => {
-      request.off('data', take)
-      resolve({ refusal })
-    }
-    const take = (chunk: Buffer): void => {
+async function readQuestions(request: IncomingMessage): Promise<Admission> {
+  const reader = new MessageReader(-1)
+  const questions: Question[] = []
+  let size = 0
+  try {
+    // A refusal needs the connection.
+    for await (const chunk of request.iterator({ destroyOnReturn: false })) {
       size += chunk.length
-      try {
-        if (size > messageLimits.requestBytes) refuse(tooLarge)
-        else
-          for (const [fields] of reader.read(chunk)) {
-            if (questions.length === messageLimits.batchLength) throw new RangeError('it has too many frames')
-            questions.push(checkFrame(fields, Kind.Resolve, Kind.Read))
-          }
-      } catch {
-        refuse([400, `A request is up to ${messageLimits.batchLength} well-formed frames.`])
+      if (size > messageLimits.requestBytes) return { refusal: tooLarge }
+      for (const [fields] of reader.read(chunk)) {
+        if (questions.length === messageLimits.batchLength) return { refusal: malformed }
+        questions.push(checkFrame(fields, Kind.Resolve, Kind.Read))
       }
     }
-    request.on('data', take).on('end', () => {
-      resolve(reader.isMidRecord ? { refusal: [400, 'The last frame is cut short.'] } : { questions })
-    })
-  })
+    return reader.isMidRecord ? { refusal: [400, 'The last frame is cut short.'] } : { questions }
+  } catch {
+    return { refusal: malformed }
+  } finally {
+    request.resume()
+  }
 }
