@@ -9,11 +9,13 @@ const rows = {
   spaced: 'Blocking resolve, 1 ms apart',
   asyncify: 'QuickJS, 975 modules',
   sameThread: 'QuickJS, 975 modules',
-  bytecode: 'QuickJS bytecode, warm cache',
-  hooks: 'Node, 975 modules',
-  plainNode: 'Node, 975 modules',
+  bytecode: 'QuickJS, warm cache',
+  firstRun: 'QuickJS, cold cache',
+  hooks: 'Node, 1,061 modules',
+  plainNode: 'Node, 1,061 modules',
   cold: 'TypeScript, cold caches',
   warm: 'TypeScript, warm caches',
+  edited: 'TypeScript, after an edit',
   oneFile: 'TypeScript, one file',
 }
 type Row = keyof typeof rows

@@ -79,7 +79,7 @@ async function compareSizes(folder: string, quick: boolean): Promise<void> {
   printRatio(times, 'hit, full cache', 'hit, small cache', { atMost: 1.1 })
   printRatio(times, 'miss, full cache', 'miss, small cache', { atMost: 1.1 })
 
-  const entries = readdirSync(full, { recursive: true, encoding: 'utf8' }).filter((name) => /[0-9a-f]{64}$/.test(name))
+  const entries = readdirSync(full, { recursive: true, encoding: 'utf8' }).filter((name) => /[0-9a-f]{16}$/.test(name))
   const blocks = entries.reduce((sum, name) => sum + Math.ceil(statSync(join(full, name)).size / blockSize), 0)
   printHeading('The full cache afterwards')
   printFigure('share of its cap', (100 * blocks) / count, '%', { atMost: 100 })

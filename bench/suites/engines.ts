@@ -16,7 +16,7 @@ export default async function engines({ quick }: Settings): Promise<void> {
   const cache = mkdtempSync(join(tmpdir(), 'loadline-bench-'))
   process.env = { ...env, XDG_CACHE_HOME: cache }
   try {
-    await warmProcess(quick ? 1 : 21)
+    await wholeRuns(cache, quick ? 1 : 11)
   } finally {
     process.env = env
     rmSync(cache, { recursive: true })
@@ -31,21 +31,27 @@ async function engineThread(rounds: number): Promise<void> {
   printRatio(results, 'quickjs-wasi', 'quickjs', { atMost: 0.5 })
 }
 
-/** The uncounted first round fills the cache. */
-async function warmProcess(rounds: number): Promise<void> {
+async function wholeRuns(cache: string, rounds: number): Promise<void> {
   const program = fixture('programs/five-libraries.js')
   const whatNodePrints = outputOf([program])
-  const loadline = (...flags: string[]) => wholeProcess([cli, 'run', program, ...flags], whatNodePrints)
-  const results = await interleave(
-    {
-      'quickjs-wasi': loadline('--engine', 'quickjs-wasi'),
-      quickjs: loadline(),
-      'same-thread loader': wholeProcess([fixture('programs/same-thread.cjs'), program], whatNodePrints),
-    },
-    rounds,
-  )
-  printTimes('lodash-es, date-fns, d3, three and zod, as a whole process, with a warm cache', results, 'ms')
-  printRatio(results, 'same-thread loader', 'quickjs-wasi', { atLeast: 1.5 })
-  printRatio(results, 'quickjs', 'quickjs-wasi')
-  chart('bytecode', results, 'same-thread loader', 'quickjs-wasi')
+  const loadline = (engine: string) => wholeProcess([cli, 'run', program, '--engine', engine], whatNodePrints)
+  const peer = { 'same-thread loader': wholeProcess([fixture('programs/same-thread.cjs'), program], whatNodePrints) }
+  const contenders = (prepare: () => void) => {
+    const prepared = (engine: string) => () => {
+      prepare()
+      return loadline(engine)()
+    }
+    return { 'quickjs-wasi': prepared('quickjs-wasi'), quickjs: prepared('quickjs'), ...peer }
+  }
+  const cases = [
+    ['cold', () => rmSync(join(cache, 'loadline'), { recursive: true, force: true }), 'firstRun', 0.9],
+    ['warm', () => {}, 'bytecode', 2.5],
+  ] as const
+  for (const [state, prepare, row, atLeast] of cases) {
+    const results = await interleave(contenders(prepare), rounds)
+    printTimes(`lodash-es, date-fns, d3, three and zod, as a whole process, with a ${state} cache`, results, 'ms')
+    printRatio(results, 'same-thread loader', 'quickjs-wasi', { atLeast })
+    printRatio(results, 'quickjs', 'quickjs-wasi')
+    chart(row, results, 'same-thread loader', 'quickjs-wasi')
+  }
 }

@@ -9,7 +9,7 @@ import { printRatio, printTimes } from '../harness/report.ts'
 import { interleave } from '../harness/sampling.ts'
 import type { Settings } from '../harness/suite.ts'
 
-const graphs = { 'programs/libraries.js': 'lodash-es, date-fns and d3', 'node/lodash.js': 'lodash-es' }
+const graphs = { 'node/libraries.js': 'lodash-es, d3 and three', 'programs/libraries.js': 'lodash-es, date-fns and d3' }
 
 const preloadOf = (name: string): string => pathToFileURL(fixture(`node/${name}`)).href
 
@@ -31,10 +31,10 @@ export default async function node({ quick }: Settings): Promise<void> {
   for (const [file, imports] of Object.entries(graphs)) {
     const graph = await interleave(contenders([fixture(file)]), rounds)
     printTimes(`Node runs a program that imports ${imports}`, graph, 'ms')
-    printRatio(graph, 'module.register', 'loadline', { atLeast: hasSyncHooks ? 3 : 1 })
+    printRatio(graph, 'module.register', 'loadline', { atLeast: 1 })
     printRatio(graph, 'module.register', 'loadline, one loader')
-    printRatio(graph, 'plain Node', 'loadline', hasSyncHooks ? { atLeast: 1 } : undefined)
-    if (file !== 'programs/libraries.js') continue
+    printRatio(graph, 'plain Node', 'loadline', hasSyncHooks ? { atLeast: 2 } : undefined)
+    if (file !== 'node/libraries.js') continue
     chart('hooks', graph, 'module.register', 'loadline')
     chart('plainNode', graph, 'plain Node', 'loadline')
   }

@@ -2,22 +2,29 @@
 
 import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
-import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { appendFileSync, cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { delimiter, dirname, join } from 'node:path'
 import { chart } from '../harness/chart.ts'
 import { repository } from '../harness/paths.ts'
 import { printRatio, printTimes } from '../harness/report.ts'
 import { interleave, median, type Results, sample } from '../harness/sampling.ts'
 import type { Settings } from '../harness/suite.ts'
+import { hasProgram } from '../harness/usage.ts'
 
-const preloads = {
-  loadline: 'loadline/register',
-  tsx: 'tsx',
-  jiti: 'jiti/register',
-  '@oxc-node/core': '@oxc-node/core/register',
+const preloaded = (name: string): string[] => [process.execPath, '--import', import.meta.resolve(name)]
+
+/** Nub and Bun are large binaries, which take part if they are on the PATH. */
+const commands: Record<string, string[]> = {
+  loadline: preloaded('loadline/register'),
+  tsx: preloaded('tsx'),
+  jiti: preloaded('jiti/register'),
+  '@oxc-node/core': preloaded('@oxc-node/core/register'),
+  ...(hasProgram('nub') && { Nub: ['nub'] }),
+  ...(hasProgram('bun') && { Bun: ['bun'] }),
 }
-type Name = keyof typeof preloads
+
+type Caches = 'cold' | 'warm' | 'edited'
 
 const files = {
   'package.json': '{ "type": "module" }',
@@ -44,43 +51,50 @@ function createProject(): string {
   return root
 }
 
-function contenders(root: string, entry: string, isCold: boolean): Record<Name, () => number[]> {
-  const contender = (preload: string) => {
+function contenders(root: string, entry: string, state: Caches): Record<string, () => number[]> {
+  let edits = 0
+  const contender = ([file = '', ...args]: string[]) => {
     const caches = mkdtempSync(join(root, 'caches-'))
-    const env = { ...process.env, TMPDIR: caches, XDG_CACHE_HOME: caches }
-    const args = ['--import', import.meta.resolve(preload), entry]
+    // Nub runs the Node that it finds first.
+    const PATH = dirname(process.execPath) + delimiter + process.env.PATH
+    const env = { ...process.env, PATH, TMPDIR: caches, XDG_CACHE_HOME: caches }
     const options = { cwd: root, env, encoding: 'utf8', stdio: 'pipe', timeout: 120_000 } as const
+    const run = () => assert.equal(execFileSync(file, [...args, entry], options), '42\n')
+    if (state !== 'cold') run()
     return () => {
-      if (isCold) {
+      if (state === 'edited') appendFileSync(join(root, 'zod/index.ts'), `\nexport const edit${++edits} = 0`)
+      if (state === 'cold') {
         rmSync(caches, { recursive: true })
         rmSync(join(root, 'node_modules/.cache'), { recursive: true, force: true })
         mkdirSync(caches)
       }
-      return sample(() => assert.equal(execFileSync(process.execPath, args, options), '42\n'), 1)
+      return sample(run, 1)
     }
   }
-  const entries = Object.entries(preloads).map(([name, preload]) => [name, contender(preload)])
-  return Object.fromEntries(entries)
+  return Object.fromEntries(Object.entries(commands).map(([name, command]) => [name, contender(command)]))
 }
 
-function bestPeer(results: Results<Name>): Name {
-  const peers = (Object.keys(results) as Name[]).filter((name) => name !== 'loadline')
-  return peers.reduce((best, name) => (median(results[name]) < median(results[best]) ? name : best))
+/** Bun is another runtime, and is only reported. */
+function bestPeer(results: Results): string {
+  const time = (name: string): number => median(results[name] ?? [])
+  const peers = Object.keys(results).filter((name) => name !== 'loadline' && name !== 'Bun')
+  return peers.reduce((best, name) => (time(name) < time(best) ? name : best))
 }
 
 export default async function typescript({ quick }: Settings): Promise<void> {
   const root = createProject()
+  async function compare(title: string, entry: string, state: Caches, rounds: number, atLeast: number) {
+    const results = await interleave(contenders(root, entry, state), quick ? 1 : rounds)
+    printTimes(title, results, 'ms')
+    printRatio(results, bestPeer(results), 'loadline', { atLeast })
+    chart(entry === 'one.ts' ? 'oneFile' : state, results, bestPeer(results), 'loadline')
+  }
   try {
-    for (const [caches, atLeast] of [['cold', 3] as const, ['warm', 2] as const]) {
-      const results = await interleave(contenders(root, 'libraries.ts', caches === 'cold'), quick ? 1 : 3)
-      printTimes(`The TypeScript sources of effect and zod, with ${caches} caches`, results, 'ms')
-      printRatio(results, bestPeer(results), 'loadline', { atLeast })
-      chart(caches, results, bestPeer(results), 'loadline')
-    }
-    const one = await interleave(contenders(root, 'one.ts', false), quick ? 1 : 11)
-    printTimes('A one-file script, with warm caches', one, 'ms')
-    printRatio(one, 'tsx', 'loadline', { atLeast: 1 })
-    chart('oneFile', one, 'tsx', 'loadline')
+    const libraries = 'The TypeScript sources of effect and zod'
+    await compare(`${libraries}, with cold caches`, 'libraries.ts', 'cold', 3, 2)
+    await compare(`${libraries}, with warm caches`, 'libraries.ts', 'warm', 7, 3)
+    await compare(`${libraries}, after an edit to one file`, 'libraries.ts', 'edited', 5, 2)
+    await compare('A one-file script, with warm caches', 'one.ts', 'warm', 21, 2)
   } finally {
     rmSync(root, { recursive: true, force: true })
   }
