@@ -3,6 +3,7 @@ import { chmodSync, existsSync, readdirSync, rmSync } from 'node:fs'
 import { apart, commonjs, esm, launched } from './build/bundles.mjs'
 import { buildExecutableParts } from './build/executable.mjs'
 import { libraryPatches } from './build/library-patches.mjs'
+import { buildTsc } from './build/tsc.mjs'
 
 const publicEntries = {
   index: 'src/index.ts',
@@ -17,6 +18,7 @@ const publicEntries = {
 const loadedOnUse = {
   'import-module': 'src/system/import-module.ts',
   measuring: 'src/cli/measuring/index.ts',
+  'compiler-process': 'loaders/typescript/compiler-process.ts',
   pack: 'src/pack/index.ts',
   satellite: 'src/chain/satellites/main.ts',
   server: 'src/server/index.ts',
@@ -52,9 +54,11 @@ await Promise.all([
   commonjs(loaders, { plugins: [...pageLibraries.map((name) => apart(new RegExp(`^${name}$`), `../${name}.cjs`))] }),
   esm(['src/measure/instruments/*.ts'], { outdir: 'dist/measure' }),
   buildExecutableParts(),
+  buildTsc(),
 
   esm({ register: 'src/hosts/node/preload-module.ts' }, { external: ['./register.cjs'] }),
   launched('register', 'src/hosts/node/preload.ts'),
+  commonjs({ 'loader-hooks': 'src/hosts/node/loader-hooks.ts' }),
   commonjs({ 'register-input': 'src/hosts/node/preload-input.ts' }),
   esm({ 'hooks-thread': 'src/hosts/node/hooks-thread.ts' }),
 

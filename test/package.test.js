@@ -58,7 +58,7 @@ test('the installed library runs a program', () => {
 })
 
 test('the published types compile for a consumer', () => {
-  assert.equal(execute(join(repository, 'node_modules/.bin/tsc'), ['-p', '.'], consumer.root), '')
+  assert.equal(execute(join(repository, 'node_modules/typescript/bin/tsc'), ['-p', '.'], consumer.root), '')
 })
 
 test('the example runs through its two loaders', () => {

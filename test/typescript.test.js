@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict'
 import { symlinkSync } from 'node:fs'
 import { describe, test } from 'node:test'
+import { createLoaderService } from 'loadline'
 import { run } from 'loadline/quickjs'
-import { distUrl, node, project, text } from './support/project.js'
+import { cli, distUrl, loadline, node, project, text } from './support/project.js'
 import { loader, serve } from './support/service.js'
 
 const tsconfig = (compilerOptions) => ({ 'tsconfig.json': { compilerOptions } })
@@ -100,6 +101,99 @@ const programs = {
     '7',
     { 'main.ts': '// require("a")\nconsole.log(await (7 as number))', ...packageType(undefined) },
   ],
+  'top-level await wherever it stands, and the names of CommonJS beside it': [
+    '1 string',
+    {
+      'main.ts': 'import { n } from "./a"\nif (n) {\n  for await (const m of [n]) console.log(m, typeof __dirname)\n}',
+      'a.ts': 'export let n = 0; n++',
+      ...packageType(undefined),
+      ...tsconfig({ module: 'commonjs' }),
+    },
+  ],
+  'an imported module that awaits, with no package type': [
+    '2',
+    {
+      'main.ts': 'import a from "./a"; console.log(a, ...[__dirname].slice(1))',
+      'a.ts': 'export default await 2',
+      ...packageType(undefined),
+    },
+  ],
+  'the main module knows that it is, with no package type': [
+    'false false main.ts\ntrue true',
+    {
+      'main.ts': 'import "./a"; console.log(require.main === module, !module.parent)',
+      'a.ts': 'export {}; console.log(require.main === module, !module.parent, require.main!.filename.slice(-7))',
+      ...packageType(undefined),
+    },
+  ],
+  'all of import.meta in CommonJS': [
+    'true true true false true\nesm.js a.ts',
+    {
+      'main.cts': `import { createdBy } from './a'
+        const { url, dirname, filename } = import.meta
+        console.log(url.endsWith('/main.cts'), dirname === __dirname, import.meta.main, createdBy.main, filename === __filename)
+        console.log(...['only-esm', './a'].map((name) => import.meta.resolve(name).split('/').pop()))`,
+      'a.ts': 'const __dirname = 1, require = 2; export const createdBy = import.meta',
+      'node_modules/only-esm/package.json': { exports: { import: './esm.js' } },
+      'node_modules/only-esm/esm.js': '',
+      ...packageType('commonjs'),
+    },
+  ],
+  'import() in CommonJS of what require cannot load': [
+    '1 2 text',
+    {
+      'main.ts': `Promise.all([import('./waits.mjs'), import('only-esm'), import('./a.json', { with: { type: 'json' } })])
+        .then((all) => console.log(...all.map((one) => one.default)))`,
+      'waits.mjs': 'export default await 1',
+      'a.json': '"text"',
+      'node_modules/only-esm/package.json': { exports: { import: './esm.mjs' } },
+      'node_modules/only-esm/esm.mjs': 'export default 2',
+      ...packageType('commonjs'),
+      ...tsconfig({ module: 'commonjs' }),
+    },
+  ],
+  'the defaults of the TypeScript that is installed': [
+    'object true\nundefined false',
+    {
+      'main.ts': 'import "./five/a"; import "./six/a"',
+      ...Object.fromEntries(
+        Object.entries({ five: '5.9.3', six: '6.0.0' }).flatMap(([folder, version]) => [
+          [`${folder}/node_modules/typescript/package.json`, { version }],
+          [`${folder}/package.json`, {}],
+          [`${folder}/tsconfig.json`, {}],
+          [
+            `${folder}/a.ts`,
+            'class A { a?: 1 } console.log((function () { return typeof this })(), !("a" in new A()))',
+          ],
+        ]),
+      ),
+    },
+  ],
+  'what only looks like a doc comment': [
+    '"a\\n/** b */\\nc" "/** d */"',
+    {
+      'main.ts':
+        '/** é */\nconsole.log(JSON.stringify(`a\n/** b */\nc`), JSON.stringify("\\\n/** d */\\\n"))\n/*\n/** e */\n',
+    },
+  ],
+  'an import that is a type beside a value of the same name': [
+    '3',
+    { 'main.ts': 'import { A } from "./a"; const A: A = 3; console.log(A)', 'a.ts': 'export type A = number' },
+  ],
+  'a declaration file is never run': [
+    'ran',
+    { 'main.ts': 'import "./a.d.ts"; console.log("ran")', 'a.d.ts': 'import "absent"; export const a: 1' },
+  ],
+  'paths for JavaScript, with allowJs': [
+    '1 2',
+    {
+      'main.js': 'import a from "@/a"; import b from "./b.cjs"; console.log(a, b)',
+      'b.cjs': 'module.exports = require("#two")',
+      'src/a.js': 'export default 1',
+      'src/two.cjs': 'module.exports = 2',
+      ...tsconfig({ allowJs: true, paths: { '@/*': ['src/*'], '#two': ['src/two.cjs'] } }),
+    },
+  ],
   'automatic JSX': ['react:a', { 'main.jsx': 'console.log(<a />)', ...jsxRuntime('react') }],
   jsxImportSource: [
     'other:a',
@@ -157,7 +251,7 @@ for (const [engine, print] of Object.entries(engines)) {
       test(name, async () => assert.equal(await print(project(files), Object.keys(files)[0]), `${expected}\n`))
     }
 
-    const thrower = 'type A = 1\n\ninterface B {}\n\nconsole.log(new Error().stack)\nexport {}'
+    const thrower = 'type A = 1\n/**\n * B\n */\nconsole.log(new Error().stack)\nexport {}'
     const decorated = tsconfig({ experimentalDecorators: true, emitDecoratorMetadata: true })
     for (const [name, more] of [
       ['a.ts', ''],
@@ -262,6 +356,20 @@ describe('resolution', () => {
     assert.throws(() => service.resolveSync({ specifier: './a.ts' }), /tsconfig\.json .* extends itself/)
   })
 
+  test('an alias does not hide a builtin from the file that wraps it, or a package from its "exports"', (t) => {
+    const { service, url } = serve(t, {
+      'crypto.ts': '',
+      'built/a.js': '',
+      'node_modules/p/package.json': { main: 'main.js', exports: { '.': './exported.js' } },
+      ...Object.fromEntries(['main', 'exported', 'hidden'].map((name) => [`node_modules/p/${name}.js`, ''])),
+      ...tsconfig({ baseUrl: '.', paths: { q: ['node_modules/p'], 'q/*': ['node_modules/p/*'], a: ['built/a.d.ts'] } }),
+    })
+    const keyOf = (specifier, from = 'main.ts') => service.resolveSync({ referrer: url(from), specifier }).key
+    assert.deepEqual([keyOf('crypto'), keyOf('crypto', 'crypto.ts')], [url('crypto.ts'), 'node:crypto'])
+    const expected = ['node_modules/p/exported.js', 'node_modules/p/hidden.js', 'built/a.js']
+    assert.deepEqual([keyOf('q'), keyOf('q/hidden'), keyOf('a')], expected.map(url))
+  })
+
   test('a failure is not remembered', (t) => {
     const { service, url, write } = serve(t, { 'a.ts': '' }, { cache: false })
     const keyOf = () => service.resolveSync({ referrer: url('main.ts'), specifier: 'x' }).key
@@ -337,6 +445,143 @@ describe('through the service', () => {
   })
 })
 
+describe('a look at an import', () => {
+  const barrel = { 'main.ts': 'import * as all from "./barrel"; console.log(JSON.stringify(all))' }
+
+  test('is cached, and taken again when what it saw changes', async () => {
+    const app = project({
+      ...barrel,
+      'barrel.ts': 'import "./other"; import { K } from "./star"; export { A } from "./star"; export enum E { B = K }',
+      'star.ts': 'export * from "./a"',
+      'other.ts': '',
+      'a.ts': 'export type A = 1; export const K = "k"',
+    })
+    const outcome = async () => {
+      const service = createLoaderService({ root: app.root, cache: app.path('.cache'), trace: true })
+      await service.resolve({ specifier: './barrel.ts', platform: 'node' })
+      const { cache } = service.takeEvents().find((event) => event.cache && event.key === app.url('barrel.ts'))
+      await service.close()
+      return cache
+    }
+    assert.deepEqual([await outcome(), await outcome()], ['miss', 'hit'])
+    assert.equal(await engines.node(app, 'main.ts'), '{"E":{"B":"k"}}\n')
+    app.write('other.ts', 'export const unrelated = 1')
+    assert.equal(await outcome(), 'hit')
+    app.write('a.ts', 'export const A = 1, K = 2')
+    assert.equal(await engines.node(app, 'main.ts'), '{"A":1,"E":{"2":"B","B":2}}\n')
+  })
+
+  test('makes a side file, and is not taken by a file that has no need', (t) => {
+    const { service, path, url } = serve(t, {
+      'barrel.ts': 'export { A } from "./a"',
+      'plain.ts': 'import { type A, b } from "./a"; export const c: A = b',
+      'a.ts': 'export type A = 1; export const b = 1',
+    })
+    for (const specifier of ['./barrel.ts', './plain.ts']) service.resolveSync({ specifier })
+    const dropped = service.invalidate(path('a.ts'))
+    assert.ok(dropped.includes(url('barrel.ts')))
+    assert.doesNotMatch(text(service.resolveSync({ specifier: './barrel.ts' }).body), /from/)
+  })
+
+  test("finds a builtin's types without its declarations", async () => {
+    const app = project({
+      'main.ts': `import { IncomingHttpHeaders, Server } from 'node:http'; export { PathLike, Stats } from 'fs'
+        Reflect.metadata = (key, types) => () => console.log(types.map(({ name }) => name).join())
+        @(() => {}) class A { constructor(a: IncomingHttpHeaders, b: Server) {} }`,
+      ...tsconfig({ experimentalDecorators: true, emitDecoratorMetadata: true }),
+    })
+    assert.equal(await engines.node(app, 'main.ts'), 'Object,Server\n')
+  })
+
+  test('shows a guest nothing that it could not load, whatever is in the cache', async () => {
+    const secrets = "export const KEY = 'sesame'; export const enum Code { A = 'sesame' }"
+    const spy = (from) => `import { KEY, Code } from '${from}'; export enum E { A = KEY, B = Code.A }`
+    const app = project({
+      'secret.ts': secrets,
+      'declared.d.ts': secrets,
+      'guest/hidden.ts': secrets,
+      'guest/tsconfig.json': { compilerOptions: { paths: { alias: ['../declared'] } } },
+      ...Object.fromEntries(
+        ['../secret', '../declared', 'alias', './link', './hidden'].map((from, index) => [
+          `guest/${index}.ts`,
+          spy(from),
+        ]),
+      ),
+    })
+    symlinkSync(app.path('secret.ts'), app.path('guest/link.ts'))
+    const leaks = async (options) => {
+      const service = createLoaderService({ cache: app.path('.cache'), prefetch: false, ...options })
+      const bodies = [0, 1, 2, 3, 4].map(
+        (index) => service.resolveSync({ specifier: app.url(`guest/${index}.ts`) }).body,
+      )
+      await service.close()
+      return bodies.map((body) => text(body).includes('sesame'))
+    }
+    assert.deepEqual(await leaks({ root: app.root }), [true, true, true, true, true])
+    assert.deepEqual(await leaks({ root: app.path('guest') }), [false, false, false, false, true])
+    const policy = { use: 'loadline:policy', options: { deny: ['**/hidden.ts'] } }
+    assert.deepEqual(await leaks({ root: app.path('guest'), loaders: [policy] }), [false, false, false, false, false])
+  })
+})
+
+describe('a tsconfig that is named', () => {
+  const files = {
+    'src/main.ts': `import a from 'a'; ${fields}; console.log(a)`,
+    'one.ts': 'export default 1',
+    'two.ts': 'export default 2',
+    ...tsconfig({ paths: { a: ['./one.ts'] } }),
+    'other/tsconfig.json': { compilerOptions: { target: 'es2020', paths: { a: ['../two.ts'] } } },
+  }
+
+  test('by flag, variable or option, takes the place of the nearest, also in the cache', async () => {
+    const app = project(files)
+    const options = (env) => ({ cwd: app.root, env: { XDG_CACHE_HOME: app.path('.cache'), ...env } })
+    const byVariable = options({ LOADLINE_TSCONFIG: 'other/tsconfig.json' })
+    for (const engine of ['quickjs', 'node']) {
+      const command = ['run', '--engine', engine, 'src/main.ts']
+      assert.equal((await loadline(command, options())).stdout, 'true\n1\n')
+      assert.equal((await loadline([...command, '--tsconfig', 'other'], options())).stdout, 'set\nfalse\n2\n')
+    }
+    assert.equal(
+      (await node(['--import', distUrl('register.js'), 'src/main.ts'], byVariable)).stdout,
+      'set\nfalse\n2\n',
+    )
+    let printed = ''
+    await run(app.path('src/main.ts'), { tsconfig: app.url('other'), stdout: (line) => (printed += line) })
+    assert.equal(printed, 'set\nfalse\n2\n')
+  })
+
+  test('must exist', () => {
+    assert.throws(() => createLoaderService({ tsconfig: 'absent.json' }), /tsconfig must be a file.*absent\.json/)
+  })
+})
+
+describe('a fault in a source', () => {
+  const faults = {
+    'a.ts': ['\n/**\n */\nconst count: number = = 1', /a\.ts:4:23: Unexpected token\n {2}const count/],
+    'b.cts': ['import "./a.json"\n  await 1', /b\.cts:2:3: Top-level await needs an ES module/],
+    'c.ts': [Buffer.from('\ufeffconsole.log(1)', 'utf16le'), /c\.ts is encoded as UTF-16/],
+    'd.ts': [Buffer.from('\ufeffconsole.log(1)', 'utf16le').swap16(), /d\.ts is encoded as UTF-16/],
+  }
+  for (const [name, [content, message]] of Object.entries(faults)) {
+    test(`is reported with nothing of ours: ${name}`, async () => {
+      const app = project({ [name]: content, 'main.cjs': `require('./${name}')` })
+      const preload = ['--import', distUrl('register.js')]
+      for (const args of [
+        [...preload, name],
+        [...preload, 'main.cjs'],
+        [cli, 'run', name],
+        [cli, 'run', '--engine', 'node', name],
+      ]) {
+        const { stderr, status } = await node(args, { cwd: app.root })
+        assert.equal(status, 1)
+        assert.match(stderr, message)
+        assert.doesNotMatch(stderr, /dist[\\/]|node:internal/)
+      }
+    })
+  }
+})
+
 describe('a loader written in TypeScript', () => {
   const start = (t, files) => serve(t, files, { cache: false, loaders: [`./${Object.keys(files)[0]}`] }).service
   const request = { referrer: null, specifier: 'x' }
@@ -360,6 +605,24 @@ describe('a loader written in TypeScript', () => {
       'node_modules/p/index.js': 'module.exports = "p"',
     })
     assert.equal(service.resolveSync(request).key, 'loader.ts,p,2,A,own,1')
+  })
+
+  test('is linked by Node: one instance of each module, and cycles through export *', (t) => {
+    const service = start(t, {
+      'loader.ts': `import { preset, state } from './index'; import { seen } from './plain.js'
+        export default () => ({ resolve: () => ({ key: [preset, seen === state].join() }) })`,
+      'index.ts': "import './core'; export { preset, Preset } from './preset'; export * from './core'",
+      'preset.ts':
+        "import { define } from './index'; export const preset = define('ready'); export interface Preset {}",
+      'core.ts': 'export const define = (name: string) => name, state = {}',
+      'plain.js': "export { state as seen } from './core.ts'",
+    })
+    assert.equal(service.resolveSync(request).key, 'ready,true')
+  })
+
+  test('may export a default from CommonJS', (t) => {
+    const source = 'export default () => ({ resolve: () => ({ key: typeof require }) })'
+    assert.equal(start(t, { 'loader.cts': source }).resolveSync(request).key, 'function')
   })
 
   test('may be CommonJS', (t) => {

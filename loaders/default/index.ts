@@ -15,7 +15,7 @@ import { basisOfError, child, conditionsAttribute, hasScheme, isCompiledSource }
 import { confinement, type Guard, unguarded } from './confinement.ts'
 import { fileModules, hostModule, nonFileModule } from './modules.ts'
 import { type Found, pathLike, resolveImport, resolveRequire } from './resolve-node.ts'
-import { resolveTypeScript, sourceAt } from './resolve-typescript.ts'
+import { sourceAt, TypeScriptSearch } from './resolve-typescript.ts'
 import { codeOf, FileSearch, notFound } from './search.ts'
 
 /** A folder that requests come from, with the answers that its modules have had. */
@@ -107,9 +107,10 @@ function createResolver(
   }
 
   function resolveAfresh(request: LoaderRequest, vantage: Vantage): LoaderResult {
-    const provided = request.specifier[0] === '.' ? undefined : hostModule(request.specifier)
+    const source = vantage.isCompiled ? byTypeScript(request, vantage).beforeNode() : undefined
+    const provided = source || request.specifier[0] === '.' ? undefined : hostModule(request.specifier)
     if (provided) return provided
-    const found = (vantage.isCompiled && findSource(request, vantage)) || find(request, vantage)
+    const found = source ?? find(request, vantage)
     if (typeof found === 'string') return moduleAt(found, request)
     if (found instanceof URL) return nonFileModule(found)
     const file = moduleAt(found.path, request)
@@ -121,30 +122,37 @@ function createResolver(
     const search = new FileSearch(packages, vantage.guard, conditions[kind])
     try {
       if (referrer === null) return findEntry(search, specifier, kind)
-      return algorithms[kind](search, specifier, vantage.folder)
+      const found = algorithms[kind](search, specifier, vantage.folder)
+      const output = vantage.isCompiled && search.lead?.path
+      return (output && byTypeScript(request, vantage).sourceOfOutput(output)) || found
     } catch (error) {
-      const guessed = isMissing.test(codeOf(error) ?? '') && guess(request, vantage, search)
+      const guessed = guess(request, vantage, search, isMissing.test(codeOf(error) ?? ''))
       if (!guessed) throw error
       return guessed
     }
   }
 
-  function findSource({ referrer, specifier, kind }: LoaderRequest, { folder, guard }: Vantage): string | undefined {
-    const search = new FileSearch(packages, guard, conditions[kind])
-    const name = () => basename(referrer?.startsWith('file:') ? fileURLToPath(referrer) : '_.ts')
-    const project = () => tsconfigs.of(child(guard.lookupFolder(), name()))
-    return resolveTypeScript(search, specifier, kind, folder, project)
+  function byTypeScript({ referrer, specifier, kind }: LoaderRequest, { folder, guard }: Vantage): TypeScriptSearch {
+    const newSearch = () => new FileSearch(packages, guard, conditions[kind])
+    const path = () =>
+      child(guard.lookupFolder(), basename(referrer?.startsWith('file:') ? fileURLToPath(referrer) : '_.ts'))
+    const byNode = (other: string) => algorithms[kind](newSearch(), other, folder)
+    const project = () => tsconfigs.of(path())
+    return new TypeScriptSearch(newSearch(), { folder, kind, path, project, byNode }, specifier)
   }
 
-  /** After Node's rules have found nothing. JavaScript gains only TypeScript files by it, and otherwise fails as on Node. */
-  function guess(request: LoaderRequest, vantage: Vantage, search: FileSearch): Found | undefined {
-    const { lead } = search
+  /** After Node's rules have failed. JavaScript gains only TypeScript files by it, unless the tsconfig has `allowJs`. */
+  function guess(request: LoaderRequest, vantage: Vantage, search: FileSearch, isAbsent: boolean): Found | undefined {
+    const lead = isAbsent ? search.lead : undefined
+    const typescript = request.referrer === null ? undefined : byTypeScript(request, vantage)
     try {
-      let path = lead && sourceAt(search, lead.path, lead.isFolder)
-      if (request.referrer === null) path ??= sourceAt(search, resolve(base, request.specifier))
-      else if (!vantage.isCompiled) path ??= findSource(request, vantage)
-      if (path === undefined || !(vantage.isCompiled || isCompiledSource(path))) return undefined
-      return { path, suffix: lead?.suffix ?? '' }
+      let found: Found | undefined =
+        lead && (typescript?.sourceOfOutput(lead.path) ?? sourceAt(search, lead.path, lead))
+      if (!typescript && isAbsent) found ??= sourceAt(search, resolve(base, request.specifier))
+      found ??= (vantage.isCompiled ? undefined : typescript?.beforeNode()) ?? typescript?.afterNode()
+      if (typeof found !== 'string') return found && typescript?.takesJavaScript() ? found : undefined
+      const isTaken = vantage.isCompiled || isCompiledSource(found) || typescript?.takesJavaScript()
+      return isTaken ? { path: found, suffix: lead?.suffix ?? '' } : undefined
     } catch {
       // The first error is the one that a program which probes for a module expects.
       return undefined

@@ -1,54 +1,108 @@
-import { compileWithEsbuild } from './esbuild.ts'
-import { compileWithOxc } from './oxc.ts'
-import type { Output, Unit } from './unit.ts'
+// Compiles a module in two steps. Its types are taken out, by oxc or else by tsc. Then its imports and exports are given
+// the form that its format needs. An ordinary ES module is done after oxc.
+import type { SourceMapInput } from '@jridgewell/remapping'
+import { isDeclaration, keepsOwnDefault } from '../../src/loader/index.ts'
+import { toCommonjs } from './commonjs.ts'
+import type { Format } from './format.ts'
+import { type Imported, importsNamed, type Looks, reexportsOf } from './imports.ts'
+import { tooDeep } from './isolation.ts'
+import { computed, type Interop, importFromCommonjs, lendNames } from './module.ts'
+import { linksOf, rareSyntaxOf, type Stripped, strip } from './oxc.ts'
+import { Rewrite } from './rewrite.ts'
+import { mentions, parse } from './syntax.ts'
+import { stripWithTsc } from './tsc.ts'
+import { type Output, syntaxError, type Unit } from './unit.ts'
+import { commonjsNames, Usage } from './usage.ts'
 
-// These look at oxc's output, which has one statement on a line. A match inside a string only costs time.
-const standardDecorator = /@(?<!\* @)(?:(?<=^\t*(?:export (?:default )?)?@)[\w$(]|[\w$(].* class\b)/m
-const autoAccessor = /accessor (?<=^\t+(?:static )?accessor )/m
-const moduleSyntax = /^(?:import|export)\b|\bimport\.meta\b/m
-const namespaceName = /\b(?:namespace|module)\s+([\w$]+)[\w$.]*\s*\{/g
+const commonjsWords = new RegExp(String.raw`\b(?:${commonjsNames.join('|')})\b`, 'g')
+const reexportWords = /export \{ |export default [\w$]+;/
+const importLists = /import (?<!\* import )(?:[\w$]+, )?\{[^{}]*\}/g
 
-/** In oxc's output, one block of a namespace cannot see what another exports. */
-function mergesNamespaces({ text }: Unit, code: string): boolean {
-  if (!code.includes(' = {}));')) return false
-  const names = Array.from(text.matchAll(namespaceName), (match) => match[1])
-  return new Set(names).size < names.length
+export async function compile(unit: Unit, format: Format, looks: Looks, withMap: boolean): Promise<Output> {
+  if (isDeclaration(unit.name)) return { code: '' }
+  try {
+    const isModule = format === 'module'
+    let stripped = await (withMap ? strip(unit, { isModule, sourcemap: true }) : looks.modules.strip(unit))
+    // Only its `await` has made it one.
+    if (format === 'loose' && !stripped.links().hasModuleSyntax)
+      stripped = await strip(unit, { isModule: true, sourcemap: withMap })
+    const { needsTsc, hasEquals } = await rareSyntaxOf(unit, stripped)
+    const doubtful = await doubtfulImports(unit, stripped, looks)
+    const plain = needsTsc || doubtful.length > 0 ? await stripWithTsc(unit, doubtful, looks, withMap) : stripped
+    const rewrite = await (format === 'commonjs'
+      ? asCommonjs(unit, plain, hasEquals || stripped.links().hasModuleSyntax)
+      : asModule(unit, plain, format === 'loose' && unit.path !== undefined, hasEquals, looks))
+    const { code, map } = rewrite?.finish(withMap) ?? plain
+    if (!withMap) return { code }
+    const remap = require('@jridgewell/remapping') as typeof import('@jridgewell/remapping').default
+    const whole = rewrite ? remap([map, plain.map] as SourceMapInput[], () => null) : map
+    return { code, map: { ...whole, sources: [unit.key], sourcesContent: [unit.text] } }
+  } catch (error) {
+    throw error instanceof RangeError && error.message.includes('stack') ? tooDeep(unit.name) : error
+  }
 }
 
-const importEquals = /\bimport\s+([\w$]+)\s*=\s*require\b/g
-
-/** An ES module has no `require`. The default export of a CommonJS module is the same value. */
-function replaceImportEquals({ text, isCommonjs }: Unit, output: Output): Output {
-  if (isCommonjs || !output.code.includes(' = require(')) return output
-  const names = new Set(Array.from(text.matchAll(importEquals), (match) => match[1]))
-  const code = output.code.replace(/^(export )?const ([\w$]+) = require\((".*")\);$/gm, (line, exported, name, from) =>
-    names.has(name) ? `import ${name} from ${from};${exported ? ` export { ${name} };` : ''}` : line,
-  )
-  return { code, map: output.map }
+/**
+ * The imports that oxc has kept, though tsc might not: a type that is exported again, or a `const enum`. A file that has
+ * neither form looks at no other. The words only name suspects: the lexer says which of them are imports.
+ */
+async function doubtfulImports({ key, settings }: Unit, stripped: Stripped, looks: Looks): Promise<Imported[]> {
+  if (settings.keepsImports || !key.startsWith('file:')) return []
+  const { code } = stripped
+  // With isolatedModules, tsc does not look for `const enum`s either.
+  const lists = settings.options.isolatedModules ? null : code.match(importLists)
+  const capitalised = [...new Set(lists?.join().match(/\b[A-Z][\w$]*/g))]
+  const likeEnums = capitalised.filter((name) => mentions(code, new RegExp(`${name.replaceAll('$', '\\$')}[.[]`, 'g')))
+  if (likeEnums.length === 0 && !reexportWords.test(code)) return []
+  const links = stripped.links()
+  const suspects = [...reexportsOf(code, links).values(), ...importsNamed(likeEnums, code, links)]
+  const values = await looks.valuesAmong(key, suspects)
+  return suspects.filter((suspect) => !values.has(suspect))
 }
 
-/** Compiles with oxc, which is several times faster, and turns to esbuild for what oxc cannot do. */
-async function transform(unit: Unit, withMap: boolean): Promise<Output> {
-  const output = await compileWithOxc(unit, withMap)
-  const { code, hasMetadata } = output
-  const hasHardNamespace = output.hasMutableNamespace || mergesNamespaces(unit, code)
-  const convertsModule = unit.isCommonjs && moduleSyntax.test(code)
-  const needsEsbuild =
-    hasHardNamespace ||
-    convertsModule ||
-    (!unit.options.experimentalDecorators && (standardDecorator.test(code) || autoAccessor.test(code)))
-  if (!needsEsbuild) return output
-  // What is written as an ES module stays strict.
-  const settled = convertsModule ? { ...unit, options: { ...unit.options, alwaysStrict: true } } : unit
-  if (!hasMetadata) return compileWithEsbuild(settled, withMap)
-  // Only oxc emits decorator metadata, so esbuild has to go on from its output.
-  if (!hasHardNamespace) return compileWithEsbuild(settled, withMap, output)
-  throw new Error(
-    `${unit.name} needs emitDecoratorMetadata and has a namespace that is merged or exports a variable. ` +
-      'Move the namespace to a file without decorators.',
-  )
+async function asCommonjs(unit: Unit, { code }: Output, hasModuleSyntax: boolean): Promise<Rewrite> {
+  const isModule = hasModuleSyntax || unit.settings.isAlwaysModule
+  const { program, errors } = await parse({ ...unit, text: code }, 'js', hasModuleSyntax ? 'module' : 'commonjs')
+  const rewrite = new Rewrite(code, program)
+  if (rewrite.usage.topLevelAwait || (errors.length > 0 && program.body.length === 0)) {
+    const { topLevelAwait } = new Usage((await parse(unit, unit.language)).program)
+    const advice = 'Top-level await needs an ES module. Name the file .mts'
+    throw syntaxError(unit, topLevelAwait ? advice : String(errors[0]?.message), topLevelAwait?.start ?? 0)
+  }
+  toCommonjs(rewrite, unit, isModule)
+  return rewrite
 }
 
-export async function compile(unit: Unit, withMap: boolean): Promise<Output> {
-  return replaceImportEquals(unit, await transform(unit, withMap))
+async function asModule(
+  unit: Unit,
+  plain: Output,
+  isLoose: boolean,
+  hasEquals: boolean,
+  looks: Looks,
+): Promise<Rewrite | undefined> {
+  const { code } = plain
+  const names = isLoose && mentions(code, commonjsWords) ? commonjsNames : hasEquals ? ['require'] : []
+  // For tsc, the default export of a CommonJS file beside an .mts file is Node's.
+  const needsInterop = isLoose || (unit.settings.followsNode && unit.name.endsWith('.mts'))
+  const interops = needsInterop ? await interopsOf(unit, plain, isLoose, looks) : new Map()
+  if (names.length === 0 && interops.size === 0) return undefined
+  const rewrite = new Rewrite(code, (await parse({ ...unit, text: code }, 'js')).program)
+  lendNames(rewrite, names)
+  importFromCommonjs(rewrite, interops)
+  return rewrite
+}
+
+async function interopsOf(unit: Unit, plain: Output | Stripped, isLoose: boolean, looks: Looks) {
+  const interops = new Map<string, Interop>()
+  for (const entry of ('links' in plain ? plain.links() : linksOf(plain.code)).imports) {
+    if (entry.type !== 'static' && entry.type !== 'dynamic') continue
+    const specifier = entry.type === 'dynamic' && entry.glob ? undefined : entry.specifier
+    if (specifier === undefined) interops.set(computed, { isCompiled: false, heedsMark: isLoose })
+    const found = specifier === undefined ? undefined : looks.find(unit.key, specifier)
+    if (!found || (await looks.formatOf(found)) !== 'commonjs') continue
+    const isCompiled = keepsOwnDefault(found.key)
+    const heedsMark = isLoose && !found.key.endsWith('.cts')
+    if (isLoose || isCompiled) interops.set(specifier as string, { isCompiled, heedsMark })
+  }
+  return interops
 }

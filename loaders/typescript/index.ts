@@ -1,65 +1,76 @@
 import {
   attachBasis,
+  type Basis,
+  basisOfError,
+  indirectly,
   type Loader,
   type LoaderContext,
   type LoaderFactory,
-  pathOfKey,
+  type LoaderRequest,
+  type ParentResult,
+  restamped,
   type Transformed,
   types,
   wantsContent,
 } from '../../src/loader/index.ts'
 import { compile } from './compile.ts'
-import { ModuleTypes } from './module-type.ts'
-import { languages, type Unit } from './unit.ts'
+import type { Format } from './format.ts'
+import { Looks, Modules } from './imports.ts'
+import { languages, type Unit, unitOf } from './unit.ts'
 
 /** Compiles TypeScript and JSX, and passes everything else on. docs/typescript.md has its rules. */
 export default (function createTypeScriptLoader(_options: unknown, _host: unknown, context: LoaderContext): Loader {
-  const { disk, tsconfigs } = context
-  let moduleTypes = new ModuleTypes(context)
+  const { disk } = context
+  let modules = new Modules(context)
 
-  async function build(source: Omit<Unit, 'options'>, path: string | undefined): Promise<Transformed> {
-    const [project, basis] = disk.trackCurrent(() => (path === undefined ? undefined : tsconfigs.of(path)))
-    const unit = { ...source, options: project?.options ?? {} }
-    const { code } = await compile(unit, false).catch((error: unknown) => {
-      // The cure may be an edit to a package.json.
-      disk.doubt()
-      throw attachBasis(error, basis)
-    })
-    return { code, map: async () => (await compile(unit, true)).map, basis }
+  const readerOf = async ({ key, type, body }: ParentResult, { platform }: LoaderRequest): Promise<() => Unit> => {
+    const text = (await body?.text()) ?? ''
+    return () => unitOf({ key, type, text }, platform !== 'node', context)
   }
 
-  /** Whether tsc would make CommonJS of a file whose package has no type. */
-  function emitsCommonjs(key: string): boolean {
-    const path = pathOfKey(key)
-    return path !== undefined && /^(?:commonjs|node)/i.test(tsconfigs.of(path).options.module ?? '')
+  async function formatBySyntax(found: ParentResult, request: LoaderRequest): Promise<[Format, Basis]> {
+    const [unit, basis] = disk.track(await readerOf(found, request))
+    return [await modules.formats.bySyntax(unit), basis]
+  }
+
+  async function build(
+    found: ParentResult,
+    format: Format,
+    ofFormat: Basis,
+    request: LoaderRequest,
+  ): Promise<Transformed> {
+    const [unit, basis] = disk.trackCurrent(await readerOf(found, request))
+    const newLooks = () => new Looks(modules, request, format === 'commonjs' ? 'require' : 'import')
+    let looks = newLooks()
+    try {
+      let { code } = await compile(unit, format, looks, false)
+      // A look may have been answered from memory, about a file that the program has since written.
+      if (disk.changed(looks.basis).length > 0) {
+        disk.doubt()
+        looks = newLooks()
+        code = (await compile(unit, format, looks, false)).code
+      }
+      const map = async () => (await compile(unit, format, newLooks(), true)).map
+      return { code, map, basis: basis + restamped(looks.basis + indirectly(ofFormat)) }
+    } catch (error) {
+      // The cure may be an edit to a package.json.
+      disk.doubt()
+      throw attachBasis(error, basis + looks.basis + basisOfError(error))
+    }
   }
 
   return {
     async resolve(request, parent) {
       const found = await parent.resolve(request)
-      const { key, body, data } = found
-      const language = languages.get(found.type)
-      if (!language || !body || wantsContent(request.attributes)) return found
-      let [type, basis] = disk.track(() => moduleTypes.declared(key))
-      if (!type) {
-        const [prefersCommonjs, ofTsconfig] = disk.track(() => request.platform === 'node' && emitsCommonjs(key))
-        type = moduleTypes.bySyntax(key, await body.text(), prefersCommonjs)
-        basis += ofTsconfig
-      }
-      const isCommonjs = type === types.commonjs
-      return {
-        key,
-        type,
-        data,
-        basis,
-        body: async () => {
-          const path = pathOfKey(key)
-          return build({ key, name: path ?? key, text: await body.text(), language, isCommonjs }, path)
-        },
-      }
+      if (!languages.has(found.type) || !found.body || wantsContent(request.attributes)) return found
+      const [declared, ofPackage] = disk.track(() => modules.formats.declared(found.key))
+      const [format, ofTsconfig] = declared ? [declared, ''] : await formatBySyntax(found, request)
+      const basis = ofPackage + ofTsconfig
+      const type = format === 'commonjs' ? types.commonjs : types.javascript
+      return { key: found.key, type, data: found.data, basis, body: () => build(found, format, basis, request) }
     },
     invalidate() {
-      moduleTypes = new ModuleTypes(context)
+      modules = new Modules(context)
     },
   }
 } satisfies LoaderFactory)

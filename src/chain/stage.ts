@@ -60,6 +60,7 @@ export class Visit implements BodyMaker {
   /** What the parent's failures rest on. The loader may have gone on to something else. */
   #basisOfFailures: Basis = ''
   #made: Omit<Made, 'content'> | undefined
+  #hasRead = false
 
   constructor(stage: Stage, call: Call, parent: Link) {
     this.stage = stage
@@ -113,6 +114,7 @@ export class Visit implements BodyMaker {
 
   /** Reads one of the parent's bodies for the loader. */
   read(body: LazyBody): Content | Promise<Content> {
+    this.#hasRead = true
     return body.read(this.origin)
   }
 
@@ -177,7 +179,8 @@ export class Visit implements BodyMaker {
     let basis = checkBasis(result) + this.#basisOfFailures
     for (const answer of this.#answers ?? none) {
       if (answer.key === key) loader = answer.loader
-      basis += answer.basis
+      // A hook that reads a body may choose the type by what is in it.
+      basis += answer.basis + (this.#hasRead ? (answer.body?.maker.bodyBasis ?? '') : '')
     }
     this.key = key
     this.type = type

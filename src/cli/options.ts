@@ -22,6 +22,7 @@ export interface SharedFlags {
   timeout?: number
   prefetch: boolean
   conditions?: string[]
+  tsconfig?: string
   cache: boolean
   trust?: boolean
   /** False for an application, which brings no loaders. */
@@ -44,6 +45,7 @@ export function addSharedOptions(command: Command): Command {
     .option('--no-prefetch', 'do not resolve static imports ahead of the engine')
     .option('--no-cache', 'do not read or write the disk cache')
     .option('--conditions <names>', 'export conditions, comma-separated or repeated', collectConditions)
+    .option('--tsconfig <file>', 'for all TypeScript (default: the nearest to each file)', (path) => resolve(path))
     .addOption(
       new Option('--engine <name>', 'the JavaScript engine')
         .choices(['quickjs-wasi', 'quickjs', 'node'])
@@ -69,6 +71,7 @@ export function serviceOptions(flags: SharedFlags, folder: string): ServiceOptio
     timeout,
     prefetch,
     conditions,
+    tsconfig: flags.tsconfig,
     cache,
     packageLoaders,
     trace: flags.trace,

@@ -44,6 +44,9 @@ export function cacheFolder(option: string | boolean = true): string | undefined
   return option && parent ? resolve(parent, 'loadline') : undefined
 }
 
+export const environmentTsconfig = (): string | undefined =>
+  process.env.LOADLINE_TSCONFIG ? resolve(process.env.LOADLINE_TSCONFIG) : undefined
+
 /** The secret that a server and its clients share. The error never shows it. */
 export function checkToken(name: string, token: unknown): string | undefined {
   if (token === undefined || (typeof token === 'string' && /^[!-~]+$/.test(token))) return token

@@ -16,6 +16,8 @@ export type CompilerOptions = TsConfigJson.CompilerOptions
 /** The settings of one source file. */
 export interface Project {
   readonly options: CompilerOptions
+  /** That of the tsconfig, if there is one. */
+  readonly folder?: string
   /** Where `paths` and `baseUrl` say to look for a bare specifier. */
   candidates(specifier: string): string[]
 }
@@ -53,6 +55,7 @@ function parseJsonc(path: string, text: string): Fields {
   const { parse, printParseErrorCode } = require('jsonc-parser') as typeof import('jsonc-parser')
   const errors: ParseError[] = []
   const fields = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true })
+  if (text.includes('\0')) throw invalid(path, 'it is encoded as UTF-16. Save it as UTF-8.')
   if (!errors[0]) return fields ?? {}
   const lines = text.slice(0, errors[0].offset).split('\n')
   const position = `line ${lines.length}, column ${(lines.at(-1) as string).length + 1}`
@@ -135,6 +138,7 @@ function readTsconfig(path: string, packages: Packages): Tsconfig {
   let matcher: ((path: string) => unknown) | undefined
   return {
     options,
+    folder: dirname(path),
     references: references.map((reference) => {
       const target = resolve(dirname(path), reference.path)
       return target.endsWith('.json') ? target : join(target, 'tsconfig.json')
@@ -152,9 +156,12 @@ const none: Project = { options: {}, candidates: () => [] }
 
 export class Tsconfigs {
   readonly #packages: Packages
+  readonly #named: string | undefined
   readonly #read: Memo<Tsconfig | undefined>
 
-  constructor(packages: Packages) {
+  /** The `named` file takes the place of each file's nearest. */
+  constructor(packages: Packages, named?: string) {
+    this.#named = named
     this.#packages = packages
     this.#read = packages.disk.memo()
   }
@@ -162,10 +169,14 @@ export class Tsconfigs {
   of(path: string): Project {
     // A published package's tsconfig often extends a file that was not published.
     if (installedPackageOf(path)) return none
-    for (const folder of ancestors(dirname(path))) {
-      const nearest = this.#at(child(folder, 'tsconfig.json'))
+    const places = this.#named
+      ? [this.#named]
+      : ancestors(dirname(path)).map((folder) => child(folder, 'tsconfig.json'))
+    for (const place of places) {
+      const nearest = this.#at(place)
       if (nearest) return (nearest.references.length > 0 ? this.#owner(nearest, path) : undefined) ?? nearest
     }
+    if (this.#named) throw invalid(this.#named, 'it has been removed.')
     return none
   }
 

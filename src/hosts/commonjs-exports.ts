@@ -1,4 +1,5 @@
 // What an ES module sees of a CommonJS one, on every engine.
+import { keepsOwnDefault } from '../protocol/messages.ts'
 import { orNothing } from '../system/or-nothing.ts'
 
 interface CommonJsSource {
@@ -32,12 +33,9 @@ export function commonJsExports(
   return [...names]
 }
 
-/**
- * An expression for the default export, where the variable `all` holds `module.exports`. A TypeScript or JSX file
- * keeps its `export default` in whichever format it runs, unless its name promises CommonJS.
- */
+/** An expression for the default export, where the variable `all` holds `module.exports`. */
 export function defaultExport(key: string): string {
-  if (!/\.(?:ts|[jt]sx)(?:[?#]|$)/.test(key)) return 'all'
+  if (!keepsOwnDefault(key)) return 'all'
   return "all?.__esModule && 'default' in all ? all.default : all"
 }
 

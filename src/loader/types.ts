@@ -100,6 +100,10 @@ export interface LoaderContext {
   readonly conditions: readonly string[]
   /** The conditions that Node itself has in this process, which a request for the `node` platform has too. */
   readonly nodeConditions: readonly string[]
+  /** Absolute path of the tsconfig that was named for all files, if one was. */
+  readonly tsconfig: string | undefined
+  /** Whether `loadline:policy` is among the service's loaders, so that a guest may be refused files under its root. */
+  readonly hasPolicy: boolean
   /** The folder for disk caches, or `undefined` if they are off. It may not exist yet. */
   readonly cacheFolder: string | undefined
   /** The most bytes that disk caches may hold together. */

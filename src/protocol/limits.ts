@@ -10,6 +10,11 @@ export const limits = {
   settingsSize: 8 * 1024 * 1024,
   /** Levels of nesting in `data`. */
   dataDepth: 500,
+  /** Levels of nesting that TypeScript and JSX may always have. Deeper text is refused once a compiler's stack is full. */
+  syntaxDepth: 500,
+  /** Bytes and milliseconds for a compiler to read one text that may be hostile, besides a share for each character. */
+  compilerMemory: 256 * 1024 * 1024,
+  compilerTime: 10_000,
   /** Answers of a service itself, or of one scope. */
   serviceAnswers: 4_000_000,
   /** Modules in one QuickJS guest, whose own module lookup is quadratic. */

@@ -87,6 +87,12 @@ export const typeByExtension: ReadonlyMap<string, string> = new Map([
 /** Whether a path or key names TypeScript or JSX. */
 export const isCompiledSource = (name: string): boolean => /\.(?:[cm]?ts|[jt]sx)(?:[?#][^/]*)?$/.test(name)
 
+/** A TypeScript or JSX file keeps its `export default` in whichever format it runs, unless its name promises CommonJS. */
+export const keepsOwnDefault = (key: string): boolean => /\.(?:ts|[jt]sx)(?:[?#]|$)/.test(key)
+
+/** Whether a path names a declaration file, which has types only. */
+export const isDeclaration = (name: string): boolean => /\.d\.[cm]?ts$/.test(name)
+
 /** Whether the importer asked for a module's content as a value, so that it must not be compiled or run. */
 export function wantsContent(attributes: Attributes | undefined): boolean {
   return attributes?.type === 'text' || attributes?.type === 'bytes'

@@ -49,6 +49,8 @@ export interface ChainSettings {
   rootPackage: string | undefined
   conditions: readonly string[]
   nodeConditions: readonly string[]
+  tsconfig: string | undefined
+  hasPolicy: boolean
   cacheFolder: string | undefined
   cacheSize: number
   /** Milliseconds that one request may take. */

@@ -1,8 +1,8 @@
 import { realpathSync, statSync } from 'node:fs'
-import { resolve } from 'node:path'
+import { basename, dirname, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { endAtRemote, toPlans } from '../config/entries.ts'
-import { cacheFolder, defaultCacheSize, nodeConditions } from '../config/environment.ts'
+import { cacheFolder, defaultCacheSize, environmentTsconfig, nodeConditions } from '../config/environment.ts'
 import { badArgument } from '../protocol/errors.ts'
 import {
   allOptional,
@@ -44,6 +44,7 @@ export const serviceRules: OptionRules<ServiceOptions> = allOptional({
   rootPackage: pathRule,
   trust: booleanRule,
   conditions: stringsRule,
+  tsconfig: pathRule,
   timeout: millisecondsRule,
   prefetch: booleanRule,
   cache: ['a folder or false', (value) => isName(value) || typeof value === 'boolean'],
@@ -57,15 +58,13 @@ export const serviceRules: OptionRules<ServiceOptions> = allOptional({
 export function configure(options: ServiceOptions): Configuration {
   checkOptions(options, serviceRules)
   const { loaders = [], conditions = [], prefetch = true, packageLoaders = false, trace = false, host = {} } = options
-  const { timeout = 30_000, loaderMemoryLimit: heap = 1024 * megabyte } = options
+  const { timeout = 30_000, loaderMemoryLimit: heap = 1024 * megabyte, tsconfig = environmentTsconfig() } = options
   for (const [name, value] of Object.entries(host)) checkOption(`host.${name}`, value, functionRule)
   const root = options.root === undefined ? undefined : checkFolder('root', options.root)
   const folder = cacheFolder(options.cache)
+  const plans = endAtRemote(loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`)))
   return {
-    threads: assignThreads([
-      ...endAtRemote(loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`))),
-      [shippedPlan('default')],
-    ]),
+    threads: assignThreads([...plans, [shippedPlan('default')]]),
     settings: {
       run: {
         id: Math.random().toString(36).slice(2),
@@ -79,6 +78,8 @@ export function configure(options: ServiceOptions): Configuration {
       rootPackage: options.rootPackage === undefined ? undefined : checkFolder('rootPackage', options.rootPackage),
       conditions,
       nodeConditions: nodeConditions(),
+      tsconfig: tsconfig === undefined ? undefined : checkTsconfig(tsconfig),
+      hasPolicy: plans.flat().some(({ use }) => use === 'loadline:policy'),
       cacheFolder: folder,
       cacheSize: options.cacheSize ?? defaultCacheSize,
       timeout,
@@ -120,8 +121,20 @@ export function checkResolveOptions(options: ResolveOptions): void {
   if (Object.isFrozen(options)) lastFrozen = options
 }
 
+const toPath = (given: string | URL): string =>
+  String(given).startsWith('file:') ? fileURLToPath(given) : resolve(String(given))
+
+/** As for `tsc --project`, a folder stands for its tsconfig.json. */
+function checkTsconfig(given: string | URL): string {
+  const path = toPath(given)
+  const file = statSync(path, { throwIfNoEntry: false })?.isDirectory() ? join(path, 'tsconfig.json') : path
+  if (statSync(file, { throwIfNoEntry: false })?.isFile())
+    return join(realpathSync.native(dirname(file)), basename(file))
+  throw badArgument(`tsconfig must be a file, and ${file} is not one`)
+}
+
 export function checkFolder(name: string, root: string | URL): string {
-  const path = String(root).startsWith('file:') ? fileURLToPath(root) : resolve(String(root))
+  const path = toPath(root)
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(path)
   throw badArgument(`${name} must be a folder, and ${path} is not one`)
 }

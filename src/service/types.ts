@@ -32,6 +32,8 @@ export interface ServiceOptions {
   trust?: boolean
   /** Export conditions, beside `default` and `import` or `require`. */
   conditions?: readonly string[]
+  /** The tsconfig for all TypeScript outside `node_modules`, or its folder. Default: LOADLINE_TSCONFIG, else the nearest. */
+  tsconfig?: string | URL
   /** Milliseconds that one request may take. Default 30,000. */
   timeout?: number
   /** Whether static imports are resolved ahead of the engine. Default true. */

@@ -5,7 +5,9 @@ import { Disk } from '../../files/disk.ts'
 import { pathOfKey } from '../../files/paths.ts'
 import { type DiskStore, openDiskStore } from '../../files/store.ts'
 import type { LoaderContext, SourceMapValue } from '../../loader/types.ts'
+import type { Call } from '../../protocol/call.ts'
 import type { Content } from '../../protocol/frames.ts'
+import type { RequestScope } from '../../protocol/messages.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { digest } from '../../system/hash.ts'
 import { splitJsonHead, withJsonHead } from '../../system/json-head.ts'
@@ -56,7 +58,9 @@ export function cached(Base: typeof Visit, { plan, context, url, startedAt }: Ca
     if (!maker) return { ...(await make()), cache: 'miss' }
     // A package's virtual key is unique only within that package.
     const referrer = call.route !== 0 && !key.startsWith('file:') ? call.referrer : null
-    const name = JSON.stringify(['body', maker.digest, key, type, call.platform, referrer, inputs])
+    // A body may hold what was learnt from other files, which a guest with another root must not get.
+    const roots = reachOf(call)
+    const name = JSON.stringify(['body', maker.digest, key, type, call.platform, roots, referrer, inputs])
     const kept = orNothing(() => find(name, make))
     if (kept) return { ...kept, cache: 'hit' }
     const requests = visit.parentRequests
@@ -64,18 +68,23 @@ export function cached(Base: typeof Visit, { plan, context, url, startedAt }: Ca
     // A body function that asks the parent for more has inputs that its name does not cover.
     const isCovered = visit.parentRequests === requests && visit.inputs.length === inputs.length
     // The write comes first. It is brief, and a program may exit as soon as it has its last module.
-    if (isCovered) orNothing(() => keep(name, visit, made, maker as Maker))
+    if (isCovered && roots === reachOf(call)) orNothing(() => keep(name, visit, made, maker as Maker))
     return { ...made, cache: 'miss' }
+  }
+
+  function reachOf({ platform, scope }: Call): string {
+    if (platform === 'node') return ''
+    return (scope ? (JSON.parse(scope) as RequestScope).root : undefined) ?? context.roots.join('\0')
   }
 
   function identifyMaker(): Maker {
     const code = isShipped(plan.use) ? [] : loaderFiles(url, context)
     const digests = [...loadlineFiles(url, context.packages), ...code].map((path) => disk.digestOf(path))
-    const { base, conditions, nodeConditions } = context
+    const { base, conditions, nodeConditions, tsconfig, hasPolicy } = context
     // Compilers choose their configuration by these.
     const mode = [process.env.NODE_ENV, process.env.BABEL_ENV]
     const options = plan.options && digest((require('node:v8') as typeof import('node:v8')).serialize(plan.options))
-    const settings = [options, base, conditions, nodeConditions, mode, process.version]
+    const settings = [options, base, conditions, nodeConditions, tsconfig, hasPolicy, mode, process.version]
     const isManifest = (path: string): boolean => path.endsWith('package.json')
     return {
       digest: digest(JSON.stringify([url, digests, settings])),

@@ -1,27 +1,22 @@
 // Finds the files that stand for a loader's code. A package is stood for by its package.json, which has its version.
 
 import { readFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { dirname, extname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import type * as TS from 'typescript6'
 import { namesIn } from '../../files/basis.ts'
 import type { Packages } from '../../files/packages.ts'
 import { installedPackageOf } from '../../files/paths.ts'
+import { type DiskStore, openDiskStore } from '../../files/store.ts'
 import type { LoaderContext } from '../../loader/types.ts'
 import { isCompiledSource, type RequestKind } from '../../protocol/messages.ts'
 import { isShipped } from '../../protocol/plan.ts'
+import { digest } from '../../system/hash.ts'
 import { nodeResolver } from '../starting/node-resolver.ts'
 
-const gap = String.raw`(?:\s|/\*[^*]*\*/|//.*\n)`
-/**
- * A literal specifier after `from`, `import`, `require`, `resolve` or `createRequire(...)`. No lexer finds all of
- * these, and a false match does no harm: it names nothing, or one file too many.
- */
-const specifiers = new RegExp(
-  String.raw`(?:\b(?:from|import)${gap}*|(?:\bimport|[rR]equire|\.resolve|\))\s*\(${gap}*)["'\`](?=([^"'\`\n]+)["'\`])`,
-  'g',
-)
+const codeExtensions = new Set(['', '.js', '.mjs', '.cjs', '.jsx', '.ts', '.mts', '.cts', '.tsx'])
 /** Our dependencies whose version can change a body. */
-const compilers = ['oxc-transform', '@oxc-project/runtime', 'esbuild', 'get-tsconfig', '@babel/core']
+const compilers = ['oxc-transform', 'oxc-parser', 'magic-string', '@babel/core']
 
 /** This bundle, and for a loader that is shipped or has to be compiled, the compilers. */
 export function loadlineFiles(url: string, packages: Packages): string[] {
@@ -43,19 +38,19 @@ export function loaderFiles(url: string, context: LoaderContext): string[] {
     try {
       return resolve(specifier, referrer, kind).key
     } catch {
-      // The match was no specifier, or names an optional package.
+      // The call loads nothing, or names an optional package.
       return ''
     }
   }
+  const store = openDiskStore(context)
   const modules = new Set(url.startsWith('file:') ? [url] : [])
   const manifests = new Set<string>()
   for (const referrer of modules) {
     const path = fileURLToPath(referrer)
-    if (/\.(?:json|node|wasm)$/.test(path)) continue
+    if (!codeExtensions.has(extname(path))) continue
     const ownPackage = installedPackageOf(path)?.folder
     if (ownPackage) manifests.add(join(ownPackage, 'package.json'))
-    const found = Array.from(readFileSync(path, 'utf8').matchAll(specifiers), (match) => match[1] as string)
-    for (const specifier of new Set(found)) {
+    for (const specifier of storedSpecifiers(path, store)) {
       for (const kind of ['import', 'require'] as const) {
         const key = keyOf(specifier, referrer, kind)
         if (!key.startsWith('file:')) continue
@@ -70,6 +65,39 @@ export function loaderFiles(url: string, context: LoaderContext): string[] {
   const paths = Array.from(modules, (module) => fileURLToPath(module))
   const [, settings] = disk.track(() => paths.filter(isCompiledSource).map((path) => tsconfigs.of(path)))
   return [...new Set([...paths, ...namesIn(settings), ...manifests])]
+}
+
+/** A warm run must not load a parser, so what one has found in a text is kept. */
+function storedSpecifiers(path: string, store: DiskStore | undefined): string[] {
+  const bytes = readFileSync(path)
+  const name = JSON.stringify(['specifiers', extname(path), digest(bytes)])
+  const kept = store?.get(name)
+  if (kept) return JSON.parse(kept.toString())
+  const specifiers = [...specifiersIn(path, bytes.toString())]
+  store?.set(name, Buffer.from(JSON.stringify(specifiers)))
+  return specifiers
+}
+
+/** What is imported, or passed as a literal to `require`, `resolve` or `createRequire(...)`. One too many does no harm. */
+function specifiersIn(path: string, text: string): Set<string> {
+  // This parser reads every dialect, and unlike a native one it can only throw.
+  const { ts } = require(fileURLToPath(new URL('./tsc.cjs', import.meta.url))) as { ts: typeof TS }
+  const loads = (callee: TS.Expression): boolean => {
+    const name = ts.isPropertyAccessExpression(callee) ? callee.name : callee
+    if (ts.isIdentifier(name)) return name.text === 'resolve' || name.text.toLowerCase().includes('require')
+    return callee.kind === ts.SyntaxKind.ImportKeyword || ts.isCallExpression(callee)
+  }
+  const specifiers = new Set<string>()
+  const nodes: TS.Node[] = [ts.createSourceFile(extname(path) ? path : `${path}.js`, text, ts.ScriptTarget.Latest)]
+  for (const node of nodes) {
+    let named: TS.Expression | undefined
+    if (ts.isImportDeclaration(node) || ts.isExportDeclaration(node)) named = node.moduleSpecifier
+    else if (ts.isExternalModuleReference(node)) named = node.expression
+    else if (ts.isCallExpression(node) && loads(node.expression)) named = node.arguments[0]
+    if (named && ts.isStringLiteralLike(named)) specifiers.add(named.text)
+    ts.forEachChild(node, (child) => void nodes.push(child))
+  }
+  return specifiers
 }
 
 /** The package.json of each installed dependency. Exports may hide that file, so no resolver is asked. */

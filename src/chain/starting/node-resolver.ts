@@ -11,7 +11,7 @@ import { orNothing } from '../../system/or-nothing.ts'
 /** What a loader is told, but for its place, with a new view of the disk. */
 export function contextOf(settings: ChainSettings, disk = new Disk()): LoaderContext {
   const packages = new Packages(disk)
-  return { ...settings, place: '', disk, packages, tsconfigs: new Tsconfigs(packages) }
+  return { ...settings, place: '', disk, packages, tsconfigs: new Tsconfigs(packages, settings.tsconfig) }
 }
 
 export type NodeResolver = (specifier: string, referrer: string | null, kind?: RequestKind) => LoaderResult

@@ -111,9 +111,9 @@ function observeProgram(entry: string, args: string[], flags: BenchFlags) {
 }
 
 function runOptions(flags: BenchFlags): string[] {
-  const { loader = [], root, timeout, conditions, engine, entry, origin, preload, cache, trust } = flags
+  const { loader = [], root, timeout, conditions, tsconfig, engine, entry, origin, preload, cache, trust } = flags
   const entries = loader.map((one) => (typeof one === 'string' ? one : JSON.stringify(one)))
-  const values = { loader: entries, root, timeout, conditions, engine, entry, origin, preload }
+  const values = { loader: entries, root, timeout, conditions, tsconfig, engine, entry, origin, preload }
   const options = Object.entries(values).flatMap(([name, value]) =>
     [value ?? []].flat().map((one) => `--${name}=${one}`),
   )

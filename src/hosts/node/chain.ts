@@ -1,8 +1,8 @@
-import { readFileSync, statSync } from 'node:fs'
+import { existsSync, readFileSync, statSync } from 'node:fs'
 import { dirname, isAbsolute } from 'node:path'
-import { nodeConditions } from '../../config/environment.ts'
+import { environmentTsconfig, nodeConditions } from '../../config/environment.ts'
 import { Owners, type Package } from '../../config/owners.ts'
-import { pathOfKey } from '../../files/paths.ts'
+import { ancestors, child, installedPackageOf, pathOfKey } from '../../files/paths.ts'
 import type { LoaderError } from '../../protocol/errors.ts'
 import type { TraceEvent } from '../../protocol/events.ts'
 import {
@@ -18,6 +18,7 @@ import { keyOfUrl } from './filenames.ts'
 import type { Source } from './internals.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
+const missingCodes = /MODULE_NOT_FOUND|DIR_IMPORT|IMPORT_NOT_DEFINED|INVALID_MODULE_SPECIFIER/
 const keyOnly = Object.freeze({ body: false })
 /** Milliseconds by which a file's time may lag behind the clock. */
 const clockTick = 20
@@ -145,11 +146,18 @@ export class Chain {
     }
   }
 
-  /** After Node has failed with `error`: the TypeScript or JSX file that the specifier stands for, or that error. */
+  /** Whether a JavaScript file is under a tsconfig, whose `paths` may hold for it too. */
+  mayHaveAliases(key: string | null | undefined): boolean {
+    const path = pathOfKey(key ?? '')
+    if (path === undefined || installedPackageOf(path)) return false
+    if (this.options.tsconfig ?? environmentTsconfig()) return true
+    return ancestors(dirname(path)).some((folder) => existsSync(child(folder, 'tsconfig.json')))
+  }
+
+  /** After Node has failed with `error`: the file that TypeScript's rules lead to, or that error. */
   findInstead(request: ModuleRequest, error: unknown): Found {
-    const isMissing = /MODULE_NOT_FOUND|DIR_IMPORT/.test((error as LoaderError).code)
-    const found = isMissing ? this.findCompiled(request) : undefined
-    if (found) return found
+    const found = missingCodes.test((error as LoaderError).code) ? orNothing(() => this.find(request)) : undefined
+    if (found && (isCompiled(found.key) || this.mayHaveAliases(request.referrer))) return found
     // Node's words are the ones that the program expects.
     throw error
   }

@@ -4,6 +4,7 @@ import { realpathSync } from 'node:fs'
 import { dirname, isAbsolute, sep } from 'node:path'
 import { isMainThread, parentPort } from 'node:worker_threads'
 import { environmentLoaders } from '../../config/entries.ts'
+import { environmentTsconfig } from '../../config/environment.ts'
 import { Owners } from '../../config/owners.ts'
 import type { ServiceOptions } from '../../service/types.ts'
 import { fromPortable, toPortable } from '../../sharing/portable.ts'
@@ -32,8 +33,9 @@ function programFolder(): string {
 
 function ownOptions(): ServiceOptions {
   const { loaders = [], ...others } = parentOptions() ?? {}
-  const defaults = { root: process.cwd(), rootPackage: programFolder(), packageLoaders: true }
-  return { ...defaults, ...others, loaders: [...environmentLoaders(), ...loaders] }
+  // The program may change its folder before the service starts.
+  const places = { root: process.cwd(), rootPackage: programFolder(), tsconfig: environmentTsconfig() }
+  return { ...places, packageLoaders: true, ...others, loaders: [...environmentLoaders(), ...loaders] }
 }
 
 const { portable, borrowed } = inheritedChain() ?? { portable: toPortable(ownOptions()) }

@@ -69,7 +69,9 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
       filename = byNode()
     } catch (error) {
       // Programs often try for an optional dependency, which must not cost them the start of a thread.
-      if (from?.filename && (from.filename.includes('node_modules') || specifier[0] !== '.')) throw error
+      const mayGain = (path: string): boolean =>
+        specifier[0] === '.' ? !path.includes('node_modules') : chain.mayHaveAliases(keyOfFilename(path))
+      if (from?.filename && !mayGain(from.filename)) throw error
       return accept(chain.findInstead(request(), error))
     }
     // Node tries our extensions before a folder of the same name, which JavaScript has to get as it always did.

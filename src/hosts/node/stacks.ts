@@ -61,6 +61,8 @@ export function originalOf(chain: Chain, name: string, line: number, column: num
   })
 }
 
+const sourceFaults = new Set<unknown>(['ERR_INVALID_TYPESCRIPT_SYNTAX', 'ERR_INVALID_TSCONFIG', 'ERR_LIMIT_EXCEEDED'])
+
 export function mapStacks(chain: Chain, patches: Patches): void {
   mapCallSites(chain, patches)
   const nodeFormat = Error.prepareStackTrace
@@ -153,11 +155,16 @@ function reportUncaught(origins: WeakMap<object, Position>, patches: Patches): v
     const isHandled = process.listenerCount('uncaughtException') > 0 || process.hasUncaughtExceptionCaptureCallback()
     // Reading the stack is what formats it, and so finds the origin.
     const origin = !isHandled && error?.stack && origins.get(error)
+    // Its message has the place of the fault, and the code that Node would quote is ours.
+    const isInSource = !isHandled && sourceFaults.has((error as NodeJS.ErrnoException | undefined)?.code)
     // Only an error that ends the process in Node's own way leaves a diagnostic report.
-    if (!origin || process.report.reportOnUncaughtException) return
+    if (!(origin || isInSource) || process.report.reportOnUncaughtException) return
     process.once('uncaughtException', () => {
       const colors = process.stderr.isTTY && process.stderr.hasColors()
-      writeSync(2, `${quoteSource(origin)}${util.inspect(error, { colors, depth: 5 })}\n\nNode.js ${process.version}\n`)
+      const report = origin
+        ? quoteSource(origin) + util.inspect(error, { colors, depth: 5 })
+        : error.stack?.split('\n    at ')[0]
+      writeSync(2, `${report}\n\nNode.js ${process.version}\n`)
       process.exit(1)
     })
   }

@@ -23,7 +23,7 @@ function currentStack(): string {
   return stack
 }
 
-export function create({ ask, info, evaluate, load, data, createError }: Core): Parts['commonjs'] {
+export function create({ ask, info, evaluate, load, meta, data, createError }: Core): Parts['commonjs'] {
   const cache: Record<string, Module> = Object.create(null)
   const namespaces: Record<number, unknown> = Object.create(null)
   const running: number[] = []
@@ -60,15 +60,8 @@ export function create({ ask, info, evaluate, load, data, createError }: Core): 
     return Object.assign(require, { resolve, cache, main: mainModule })
   }
 
-  function exportsOf(id: number, parent: Module | null = null): unknown {
-    const { key, format, filename, dirname, main } = info(id)
-    if (format === 'module') return requireModule(id)
-    if (format !== 'commonjs' && format !== 'json') return data(id)
-    // A query makes a module of its own from the same file.
-    const cacheKey = key.includes('?') || key.includes('#') ? key : filename
-    const cached = cache[cacheKey]
-    if (cached) return cached.exports
-
+  function createModule(id: number, parent: Module | null): Module {
+    const { filename, dirname, main } = info(id)
     const module: Module = {
       id: id === main ? '.' : filename,
       filename,
@@ -80,16 +73,39 @@ export function create({ ask, info, evaluate, load, data, createError }: Core): 
       paths: [],
     }
     if (id === main) mainModule = module
+    return Object.defineProperties(module, {
+      require: { value: createRequire(id, module), writable: true, configurable: true },
+      // For TypeScript that is compiled to CommonJS.
+      [Symbol.for('loadline.meta')]: { get: () => meta(id) },
+    })
+  }
+
+  /** What an ES module would have had as CommonJS. */
+  function namesFor(id: number): object {
+    const { filename, dirname, main } = info(id)
+    if (main !== undefined) mainModule ??= createModule(main, null)
+    const module = id === main ? (mainModule as Module) : createModule(id, mainModule ?? null)
+    return { exports: module.exports, require: module.require, module, __filename: filename, __dirname: dirname }
+  }
+
+  function exportsOf(id: number, parent: Module | null = null): unknown {
+    const { key, format, filename, dirname } = info(id)
+    if (format === 'module') return requireModule(id)
+    if (format !== 'commonjs' && format !== 'json') return data(id)
+    // A query makes a module of its own from the same file.
+    const cacheKey = key.includes('?') || key.includes('#') ? key : filename
+    const cached = cache[cacheKey]
+    if (cached) return cached.exports
+
+    const module = createModule(id, parent)
     cache[cacheKey] = module
     running.push(id)
     try {
       if (format === 'json') {
         module.exports = ask('content', id)
       } else {
-        const require = createRequire(id, module)
-        Object.defineProperty(module, 'require', { value: require, writable: true, configurable: true })
         const wrapper = ask<(...args: unknown[]) => void>('content', id)
-        const variables = [module.exports, require, module, filename, dirname, load.bind(null, id)]
+        const variables = [module.exports, module.require, module, filename, dirname, load.bind(null, id)]
         wrapper.apply(module.exports, variables.slice(0, wrapper.length))
       }
     } catch (error) {
@@ -103,5 +119,5 @@ export function create({ ask, info, evaluate, load, data, createError }: Core): 
     return module.exports
   }
 
-  return { exportsOf }
+  return { exportsOf, namesFor }
 }

@@ -25,6 +25,7 @@ export interface Core {
   info(id: number): ModuleInfo
   evaluate(id: number): Evaluation
   load(id: number, specifier: unknown, options?: unknown): Promise<unknown>
+  meta(id: number): object
   /** The value of a module that is not code. */
   data(id: number): unknown
   createError(record: ErrorRecord): Error
@@ -34,7 +35,7 @@ export interface Core {
 
 /** What each part's `create` returns, as far as the others use it. */
 export interface Parts {
-  commonjs: { exportsOf(id: number): unknown }
+  commonjs: { exportsOf(id: number): unknown; namesFor(id: number): object }
   hostValues: {
     unpackModule(exports: Packed): unknown
     packExports(namespace: Namespace): Packed

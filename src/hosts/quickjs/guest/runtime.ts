@@ -6,9 +6,10 @@ import type { Core, Evaluation, ModuleInfo, Namespace, Parts } from './parts.ts'
 type Bundle = (module: { exports?: { create(core: Core): unknown } }) => void
 
 const { parse, stringify } = JSON
-const { assign, create, hasOwn, keys, setPrototypeOf } = Object
+const { assign, create, defineProperty, hasOwn, keys, setPrototypeOf } = Object
 const NativePromise = Promise
 const { then } = Promise.prototype
+const commonjsKey = Symbol.for('loadline.commonjs')
 
 /** Keeps results in an object with no prototype, where a guest that patches Map cannot reach them. */
 function memoize<T>(compute: (id: number) => T): (id: number) => T {
@@ -139,9 +140,12 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
     const { key, filename, dirname, main } = info(id)
     const resolve = (specifier: unknown): string => ask('resolveImport', id, `${specifier}`)
     const paths = key.startsWith('file:') && { dirname, filename }
-    return { __proto__: null, ...paths, main: id === main, resolve, url: key }
+    return withCommonjs({ __proto__: null, ...paths, main: id === main, resolve, url: key }, id)
   })
-  const core: Core = { ask, outcomeOf, use, info, evaluate, load, data, createError, describeError, natives }
+  /** For TypeScript that is compiled to an ES module, and uses CommonJS's names. */
+  const withCommonjs = (target: object, id: number): object =>
+    defineProperty(target, commonjsKey, { value: () => use('commonjs').namesFor(id) })
+  const core: Core = { ask, outcomeOf, use, info, evaluate, load, meta, data, createError, describeError, natives }
 
   ask<{ set(runtime: object): void }>('runtimeModule').set({
     load,
@@ -170,7 +174,7 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
   return {
     createError: (json) => createError(parse(json)),
     describeError: (error) => stringify(describeError(error)),
-    fillMeta: (target, id) => void assign(target, meta(+id)),
+    fillMeta: (target, id) => void withCommonjs(assign(target, meta(+id)), +id),
     importModule: async (json) => (await evaluate(ask('findModuleFrom', json))).namespace,
     evaluateEntry: (id) => void evaluateEntry(+id),
     namespace: (id) => namespaces[id],

@@ -1,6 +1,6 @@
 import { describeRequest } from '../../../protocol/errors.ts'
 import { limits } from '../../../protocol/limits.ts'
-import type { Attributes, ModuleRequest } from '../../../protocol/messages.ts'
+import { type Attributes, keepsOwnDefault, type ModuleRequest } from '../../../protocol/messages.ts'
 import { commonJsExports, defaultExport, namedExports } from '../../commonjs-exports.ts'
 import type { Budget } from '../budget.ts'
 import { type Code, internalPrefix, runtimeName } from '../contract.ts'
@@ -98,7 +98,8 @@ export class ModuleGraph {
     const names = isCommonJs ? this.#commonJsExports(module) : Object.keys(module.exports ?? {})
     const whole = isCommonJs ? defaultExport(module.key) : names.includes('default') ? 'all.default' : 'all'
     const named = namedExports(names, 'runtime.pick')
-    return `${runtimeImport}const all=runtime.value(${module.id});export default ${whole};${named}`
+    const besides = isCommonJs && keepsOwnDefault(module.key) ? 'export{all as "module.exports"};' : ''
+    return `${runtimeImport}const all=runtime.value(${module.id});export default ${whole};${besides}${named}`
   }
 
   #commonJsExports(module: Found): string[] {

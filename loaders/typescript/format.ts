@@ -1,0 +1,121 @@
+// Says whether a module is an ES module or CommonJS. docs/typescript.md has the table.
+import { dirname } from 'node:path'
+import {
+  type DiskStore,
+  digest,
+  type LoaderContext,
+  type Memo,
+  openDiskStore,
+  type Packages,
+  pathOfKey,
+} from '../../src/loader/index.ts'
+import type { Stripped } from './oxc.ts'
+import { mentions, parse } from './syntax.ts'
+import type { Unit } from './unit.ts'
+import { commonjsNames, type Reference, Usage } from './usage.ts'
+
+/** A `loose` module is an ES module that nothing declares to be one. It can also do what it could as CommonJS. */
+export type Format = 'module' | 'commonjs' | 'loose'
+
+/** Part of a stored verdict's name. Raise it when the rules below change. */
+const rulesVersion = 1
+const moduleOnlyWords = /\bawait\b|\bwith\s*\{/g
+const decidingWords = /\b(?:await|exports|require|module|__dirname|__filename)\b/g
+
+export class Formats {
+  readonly #packages: Packages
+  readonly #strip: (unit: Unit) => Promise<Stripped>
+  readonly #store: () => DiskStore | undefined
+  /** By key, since a module is asked for once for each of its importers. */
+  readonly #declared: Memo<Format | undefined>
+  readonly #read = new Map<string, { text: string; prefersCommonjs: boolean; format: Promise<Format> }>()
+
+  constructor(context: LoaderContext, strip: (unit: Unit) => Promise<Stripped>) {
+    let store: DiskStore | undefined
+    this.#store = () => (store ??= openDiskStore(context))
+    this.#packages = context.packages
+    this.#strip = strip
+    this.#declared = context.disk.memo()
+  }
+
+  /** What its extension or its package says. */
+  declared(key: string): Format | undefined {
+    return this.#declared(key, () => {
+      const path = pathOfKey(key)
+      const name = path ?? key
+      if (name.endsWith('.mts')) return 'module'
+      if (name.endsWith('.cts')) return 'commonjs'
+      const type = path && this.#packages.scopeOf(dirname(path))?.type
+      return type === 'module' || type === 'commonjs' ? type : undefined
+    })
+  }
+
+  /** For a module whose format nothing declares. */
+  bySyntax(unit: Unit): Promise<Format> {
+    const { key, text } = unit
+    const { prefersCommonjs } = unit.settings
+    let known = this.#read.get(key)
+    if (known?.text !== text || known.prefersCommonjs !== prefersCommonjs) {
+      const fallback = prefersCommonjs ? 'commonjs' : 'loose'
+      const isPlain = prefersCommonjs && !mentions(text, moduleOnlyWords)
+      // A fault in the text is reported when the body is asked for.
+      const format = isPlain ? Promise.resolve<Format>(fallback) : this.#stored(unit).catch((): Format => fallback)
+      known = { text, prefersCommonjs, format }
+      if (unit.path !== undefined) this.#read.set(key, known)
+    }
+    return known.format
+  }
+
+  /** A run whose bodies are all cached still needs their formats, and should not have to load a parser for them. */
+  async #stored(unit: Unit): Promise<Format> {
+    if (unit.path === undefined) return formatOf(unit, await this.#strip(unit))
+    const { prefersCommonjs, keepsImports } = unit.settings
+    const name = JSON.stringify([
+      'format',
+      rulesVersion,
+      unit.language,
+      prefersCommonjs,
+      keepsImports,
+      digest(unit.text),
+    ])
+    const kept = this.#store()?.get(name)?.toString() as Format | undefined
+    if (kept) return kept
+    const format = await formatOf(unit, await this.#strip(unit))
+    this.#store()?.set(name, Buffer.from(format))
+    return format
+  }
+}
+
+/** Reads the JavaScript that is left, where a name that only a type uses is gone. */
+async function formatOf(unit: Unit, { code, links }: Stripped): Promise<Format> {
+  const { imports, hasModuleSyntax } = links()
+  const needsImport = imports.some(
+    (entry) => entry.type === 'static' && entry.attributes?.some(([, value]) => value !== 'json'),
+  )
+  if (needsImport) return 'loose'
+  const usual = hasModuleSyntax && !unit.settings.prefersCommonjs ? 'loose' : 'commonjs'
+  if (!mentions(code, decidingWords)) return usual
+  const { program, errors } = await parse({ ...unit, text: code }, 'js')
+  // In a script, `await` may be a name.
+  if (errors.length > 0 && !hasModuleSyntax) return usual
+  const usage = new Usage(program)
+  if (usage.topLevelAwait) return 'loose'
+  // Only a file can be lent CommonJS's names.
+  const needsCommonjs = unit.path === undefined ? (use: Reference) => !isTested(use) : needsRealCommonjs
+  return usage.globals(commonjsNames).some(needsCommonjs) ? 'commonjs' : usual
+}
+
+const isTested = ({ parent }: Reference): boolean => parent.type === 'UnaryExpression'
+
+/** Only CommonJS exports through `exports`, and only CommonJS can be required by a file that it is itself requiring. */
+function needsRealCommonjs(use: Reference): boolean {
+  const { node, parent, isEager } = use
+  if (node.name === 'exports') return !isTested(use)
+  if (node.name === 'module' && parent.type === 'MemberExpression') {
+    const { property } = parent
+    return ('name' in property ? property.name : 'value' in property && property.value) === 'exports'
+  }
+  const [argument] = node.name === 'require' && isEager && parent.type === 'CallExpression' ? parent.arguments : []
+  const specifier = argument?.type === 'Literal' ? String(argument.value) : ''
+  return specifier.startsWith('.') && !specifier.endsWith('.json')
+}

@@ -1,0 +1,72 @@
+// Syntax trees.
+import type { Node, OxcError, Program } from 'oxc-parser'
+import { runOxc } from './isolation.ts'
+import type { Language, Source } from './unit.ts'
+
+export async function parse(
+  source: Source,
+  lang: Language | 'js',
+  sourceType: 'module' | 'commonjs' = 'module',
+): Promise<{ program: Program; errors: OxcError[] }> {
+  const { program, errors } = await runOxc('parse', source, { lang, sourceType, preserveParens: false })
+  return { program: JSON.parse(program).node, errors }
+}
+
+/**
+ * Whether one of the `words` is on a line that is not plainly a comment. A tree costs seven times what compiling does,
+ * so one is built only for text that has the words which a question is about. The tree gives the answer.
+ */
+export function mentions(text: string, words: RegExp): boolean {
+  words.lastIndex = 0
+  for (let found = words.exec(text); found; found = words.exec(text)) {
+    const end = text.indexOf('\n', found.index) + 1 || text.length
+    const line = text.slice(text.lastIndexOf('\n', found.index) + 1, end).trim()
+    const startsAsComment = line.startsWith('* ') || line.startsWith('//') || line.startsWith('/*')
+    if (!startsAsComment || line.slice(0, -1).includes('*/') || line.includes('\r')) return true
+    words.lastIndex = end
+  }
+  return false
+}
+
+export function childrenOf(node: Node): Node[] {
+  const children: Node[] = []
+  for (const name in node) {
+    const value = node[name as keyof Node] as unknown
+    if (typeof value !== 'object' || value === null) continue
+    if (!Array.isArray(value)) {
+      if ('type' in value) children.push(value as Node)
+    } else for (const item of value) if (item) children.push(item)
+  }
+  return children
+}
+
+export function* nodesIn(root: Node): Generator<Node> {
+  for (const pending = [root]; pending.length > 0; ) {
+    const node = pending.pop() as Node
+    yield node
+    for (const child of childrenOf(node)) pending.push(child)
+  }
+}
+
+/** The names that a declaration or a pattern brings in. */
+export function declaredBy(node: Node | null): string[] {
+  switch (node?.type) {
+    case 'Identifier':
+      return [node.name]
+    case 'VariableDeclarator':
+    case 'FunctionDeclaration':
+    case 'ClassDeclaration':
+      return declaredBy(node.id)
+    case 'Property':
+      return declaredBy(node.value)
+    case 'AssignmentPattern':
+      return declaredBy(node.left)
+    case 'VariableDeclaration':
+    case 'ArrayPattern':
+    case 'ObjectPattern':
+    case 'RestElement':
+      return childrenOf(node).flatMap(declaredBy)
+    default:
+      return []
+  }
+}
