@@ -34,7 +34,8 @@ export class Bytecode {
 
   constructor(settings: ChainSettings) {
     const store = openStore(settings)
-    const name = JSON.stringify(['bytecode', buildId, engineVersion(), settings.base])
+    // An executable has no store, and no file with the engine's version.
+    const name = store ? JSON.stringify(['bytecode', buildId, engineVersion(), settings.base]) : ''
     this.#reader = store && new JournalReader(store, name)
     this.#newWriter = () => store && new JournalWriter(store, name)
     this.#compiler = new BytecodeCompiler(settings.timeout * shareOfTimeout)
