@@ -17,8 +17,8 @@ const env = { LOADLINE_LOADERS: './environment.js' }
 
 test('the environment comes first, then flags, then package.json', async () => {
   const cwd = project(signed).root
-  for (const engine of ['quickjs', 'node']) {
-    const { stdout, stderr } = await loadline(['run', 'main.js', '--loader', './flag.js', '--engine', engine], {
+  for (const flag of ['--trust', '--engine=node']) {
+    const { stdout, stderr } = await loadline(['run', 'main.js', '--loader', './flag.js', flag], {
       cwd,
       env,
     })
@@ -37,7 +37,7 @@ test('an application gets no loaders from package.json, even in the working fold
 test("the command runs the close hook of a package's loader", async () => {
   const closing =
     'export default () => ({ resolve: (r, parent) => parent.resolve(r), close: () => console.log("closed") })'
-  const { stdout, stderr } = await loadline(['run', 'main.js'], {
+  const { stdout, stderr } = await loadline(['run', 'main.js', '--trust'], {
     cwd: project({ ...signed, 'package.js': closing }).root,
   })
   assert.equal(stdout, 'closed\n', stderr)

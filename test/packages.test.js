@@ -40,8 +40,8 @@ const scope = {
     console.log(own, deep, direct, a, b, c, await import('c/own.txt').catch((error) => error.code))`,
 }
 const ways = {
-  quickjs: (app, file) => loadline(['run', file], { cwd: app.root }),
-  'quickjs without prefetch': (app, file) => loadline(['run', '--no-prefetch', file], { cwd: app.root }),
+  quickjs: (app, file) => loadline(['run', '--trust', file], { cwd: app.root }),
+  'quickjs without prefetch': (app, file) => loadline(['run', '--trust', '--no-prefetch', file], { cwd: app.root }),
   node: (app, file) => loadline(['run', '--engine', 'node', file], { cwd: app.root }),
   register: (app, file) => node(['--import', distUrl('register.js'), file], { cwd: app.root }),
 }
@@ -211,7 +211,7 @@ test('invalidate rereads package.json', (t) => {
 test("a hashbang script gets its package's loaders, also through node_modules/.bin", async () => {
   const app = project({
     ...dependency('tool', tagged('T')),
-    'node_modules/tool/cli.js': '#!/usr/bin/env -S loadline run\nimport own from "./own.txt"; console.log(own)',
+    'node_modules/tool/cli.js': '#!/usr/bin/env -S loadline run --trust\nimport own from "./own.txt"; console.log(own)',
   })
   chmodSync(app.path('node_modules/tool/cli.js'), 0o755)
   link(app, 'node_modules/tool/cli.js', 'node_modules/.bin/tool')

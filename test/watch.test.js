@@ -59,7 +59,7 @@ test('the program runs again when an import comes to mean another file', async (
 
 for (const [where, args, manifest] of [
   ['the command', ['--loader', './a.mjs'], {}],
-  ['package.json', [], { name: 'app', loadline: { loaders: ['./a.mjs'] } }],
+  ['package.json', ['--trust'], { name: 'app', loadline: { loaders: ['./a.mjs'] } }],
 ]) {
   test(`an edit of a loader that ${where} names, or of what it imports, takes effect`, async (t) => {
     const saying = (more) =>
