@@ -78,3 +78,19 @@ test('a scope keeps the positions of the module that it runs', (t) => {
   const lines = [scope, service].map((asker) => asker.originalPosition({ key, line: 1, column: 1 }).line)
   assert.deepEqual(lines, [3, 6])
 })
+
+test('the room for idle bodies stays the same when they get their bytecode later', (t) => {
+  const { service } = serve(t, { 'large.js': `export default '${'x'.repeat(2 ** 20)}'` })
+  const load = (name, options) => {
+    const scope = service.scope()
+    scope.resolveSync({ specifier: `./${name}` }, options)
+    scope.close()
+  }
+  const fill = (round) => {
+    for (let n = 0; n < 70; n++) load(`large.js?${round}${n}`)
+    return service.statistics().modules
+  }
+  const before = fill('a')
+  for (let n = 60; n < 70; n++) load(`large.js?a${n}`, { compile: true })
+  assert.equal(fill('b'), before)
+})

@@ -26,8 +26,8 @@ export class SharedBodies {
   readonly #map: ModuleMap
   readonly #requests: Requests
   readonly #holders = new Map<Edge, number>()
-  /** The least recently used comes first. */
-  readonly #idle = new Set<Edge>()
+  /** With the buffers that each was counted for, since it may get bytecode later. The least recently used comes first. */
+  readonly #idle = new Map<Edge, readonly ArrayBufferLike[]>()
   readonly #idleBuffers = new Map<ArrayBufferLike, number>()
   #idleBytes = 0
 
@@ -39,7 +39,7 @@ export class SharedBodies {
 
   hold(module: Edge): void {
     count(this.#holders, module, 1)
-    if (this.#idle.delete(module)) this.#weigh(module, -1)
+    this.#removeIdle(module)
   }
 
   /** Lets go of what a scope has `held`, and of the `others` that it caused to be loaded, here and in the chain. */
@@ -49,15 +49,11 @@ export class SharedBodies {
       if (count(this.#holders, module, -1) > 0 || module.isDropped) continue
       // Such a key is the guest's own text, which no other is likely to ask for.
       if (module.key.startsWith('data:') || (module.body?.length ?? 0) > maxIdleBytes / 2) unwanted.push(module)
-      else {
-        this.#idle.add(module)
-        this.#weigh(module, 1)
-      }
+      else this.#addIdle(module)
     }
-    for (const module of this.#idle) {
+    for (const module of this.#idle.keys()) {
       if (this.#idleBytes <= maxIdleBytes) break
-      this.#idle.delete(module)
-      this.#weigh(module, -1)
+      this.#removeIdle(module)
       unwanted.push(module)
     }
     const isWanted = (module: Edge): boolean =>
@@ -68,11 +64,18 @@ export class SharedBodies {
     if (scope || keys.length > 0) this.#requests.threads?.send(this.#map.releaseFrame(scope, keys))
   }
 
-  #weigh(module: Edge, change: 1 | -1): void {
-    this.#idleBytes += change * textWeightOf(module)
-    for (const buffer of buffersOf(module)) {
-      const users = count(this.#idleBuffers, buffer, change)
-      if (users === (change > 0 ? 1 : 0)) this.#idleBytes += change * buffer.byteLength
-    }
+  #addIdle(module: Edge): void {
+    const buffers = buffersOf(module)
+    this.#idle.set(module, buffers)
+    this.#idleBytes += textWeightOf(module)
+    for (const buffer of buffers) if (count(this.#idleBuffers, buffer, 1) === 1) this.#idleBytes += buffer.byteLength
+  }
+
+  #removeIdle(module: Edge): void {
+    const buffers = this.#idle.get(module)
+    if (!buffers) return
+    this.#idle.delete(module)
+    this.#idleBytes -= textWeightOf(module)
+    for (const buffer of buffers) if (count(this.#idleBuffers, buffer, -1) === 0) this.#idleBytes -= buffer.byteLength
   }
 }
