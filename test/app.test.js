@@ -245,3 +245,27 @@ test("the page's parser is loaded as one file", async () => {
   const { stdout, stderr } = await loadline(['run', folder, '--loader', path('spy.mjs')])
   assert.equal(stdout, '1\n', stderr)
 })
+
+test('a page is decoded by its mark or its charset, and otherwise as UTF-8', async () => {
+  const script = '<script type="module">console.log("café")</script>'
+  const { root } = project({
+    'latin/index.html': Buffer.from(`<meta charset="windows-1252">${script}`, 'latin1'),
+    'wide/index.html': Buffer.from(`\ufeff${script}`, 'utf16le'),
+    'plain/index.html': script,
+  })
+  for (const site of ['latin', 'wide', 'plain']) {
+    assert.equal((await loadline(['run', site], { cwd: root })).stdout, 'café\n', site)
+  }
+})
+
+test('a warning names the classic scripts that a browser would run', async () => {
+  const { root } = project({
+    'index.html': `<script src="setup.js"></script>
+      <script>window.ready = true</script>
+      <script nomodule src="legacy.js"></script><script type="application/json">{}</script>
+      <script type="module">console.log('ran')</script>`,
+  })
+  const { stdout, stderr } = await loadline(['run', root])
+  assert.equal(stdout, 'ran\n')
+  assert.match(stderr, /^loadline: the classic scripts of index.html are not run: "setup.js", "line 2"\. .*\n$/)
+})
