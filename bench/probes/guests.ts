@@ -1,0 +1,142 @@
+// node --expose-gc guests.js <guests> <cap in MB>. It throws on a wrong outcome or past the cap, and prints JSON.
+import assert from 'node:assert/strict'
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { dirname, join } from 'node:path'
+import { setTimeout as delay } from 'node:timers/promises'
+import { createLoaderService } from 'loadline'
+import { run } from 'loadline/quickjs'
+
+/** In megabytes, at the end of a tenth of the guests. */
+interface Stretch {
+  guests: number
+  /** The most that the process was seen to take meanwhile. No collection is forced until the stretch ends. */
+  highest: number
+  /** The process, and then the heap and buffers of the engines' thread, once garbage has been collected. */
+  settled: number
+  held: number
+}
+
+export interface GuestFigures {
+  succeeded: number
+  stopped: number
+  restarts: number
+  peak: number
+  stretches: Stretch[]
+}
+
+const [guests = 0, cap = 0] = process.argv.slice(2).map(Number)
+const MiB = 2 ** 20
+const tenants = 50
+const atOnce = 8
+/** One guest in this many misbehaves, and one in this many runs on quickjs-emscripten. */
+const badEvery = 16
+const otherEngineEvery = 5
+
+const untilRefused = (specifier: string): string =>
+  `for (let n = 0; ; n++) await import(${specifier}).catch((error) => { if (error.code) throw error })`
+
+/** Each must end with ERR_LIMIT_EXCEEDED. `id` is the guest's number, so no two ask for the same. */
+const wasteful: Record<string, string> = {
+  queries: untilRefused("'./large.js?' + id + '-' + n"),
+  unparsable: untilRefused("'./broken.js?' + id + '-' + n"),
+  data: untilRefused("'data:text/javascript,//' + 'x'.repeat(5e5) + id + '-' + n"),
+  answers: "for (let n = 0; ; n++) import.meta.resolve('./own.ts?'.padEnd(20000, 'x') + id + '-' + n)",
+  table: "console.table(Array.from({ length: 1500 }, (_, n) => ({ ['c' + n]: 1 })))",
+  calls: "const { never } = await import('host:api'); for (const text = 'x'.repeat(5e5); ; ) never(text)",
+  allocation: 'for (const all = []; ; ) try { all.push(new Uint8Array(1e6)) } catch {}',
+}
+const runaway: Record<string, string> = {
+  loop: 'for (;;) try { for (;;); } catch {}',
+  jobs: 'for (;;) await 0',
+  timers: 'setInterval(() => console.log(id), 1)',
+  waiting: "await (await import('host:api')).never()",
+}
+const badKinds = [...Object.keys(wasteful), ...Object.keys(runaway)]
+
+const root = realpathSync(mkdtempSync(join(tmpdir(), 'loadline-guests-')))
+process.on('exit', () => rmSync(root, { recursive: true }))
+
+function write(name: string, content: string): void {
+  mkdirSync(dirname(join(root, name)), { recursive: true })
+  writeFileSync(join(root, name), content)
+}
+
+write('node_modules/shared/index.js', 'let calls = 0; exports.count = () => ++calls')
+for (let tenant = 0; tenant < tenants; tenant++) {
+  const files = {
+    'package.json': '{ "type": "module" }',
+    'own.ts': `export const tenant: number = ${tenant}`,
+    'large.js': '//'.padEnd(MiB),
+    'broken.js': '@'.repeat(MiB),
+    'good.js': `import { count } from 'shared'
+      import { double } from 'host:api'
+      import { tenant } from './own.ts'
+      const made = await import('data:text/javascript,export default ' + process.argv[2])
+      const neighbour = await import('../${(tenant + 1) % tenants}/own.ts').catch((error) => error.code)
+      export default [tenant, count(), await double(made.default), neighbour]`,
+  }
+  for (const [name, content] of Object.entries(files)) write(`tenants/${tenant}/${name}`, content)
+  for (const [kind, source] of Object.entries({ ...wasteful, ...runaway })) {
+    write(`tenants/${tenant}/${kind}.js`, `const id = process.argv[2]\n${source}`)
+  }
+}
+
+let seed = 1
+function random(below: number): number {
+  seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0
+  return Math.floor((seed / 2 ** 32) * below)
+}
+
+const service = createLoaderService({ root, cache: join(root, 'cache') })
+const modules = { 'host:api': { double: async (n: number) => 2 * n, never: () => new Promise(() => {}) } }
+const peak = (): number => process.resourceUsage().maxRSS / 1024
+const counts = { succeeded: 0, stopped: 0 }
+let started = 0
+let highest = 0
+
+async function runGuest(id: number): Promise<void> {
+  const tenant = random(tenants)
+  const kind = random(badEvery) === 0 ? (badKinds[random(badKinds.length)] as string) : 'good'
+  const running = run(`./${kind}.js`, {
+    service,
+    modules,
+    root: join(root, `tenants/${tenant}`),
+    engine: random(otherEngineEvery) === 0 ? 'quickjs' : 'quickjs-wasi',
+    args: [String(id)],
+    memoryLimit: 16 * MiB,
+    // The clock also runs while a neighbour has the thread.
+    timeLimit: kind in runaway ? 50 : 120_000,
+    stdout() {},
+  })
+  if (kind === 'good') assert.deepEqual((await running).exports.default, [tenant, 1, 2 * id, 'ERR_IMPORT_DENIED'])
+  else
+    await assert.rejects(running, {
+      code: 'ERR_LIMIT_EXCEEDED',
+      message: kind in runaway ? /timeLimit/ : /memoryLimit/,
+    })
+  counts[kind === 'good' ? 'succeeded' : 'stopped']++
+  highest = Math.max(highest, process.memoryUsage.rss())
+  assert.ok(peak() <= cap, `The process took ${peak()} MB by guest ${id}`)
+}
+
+async function runStretch(end: number): Promise<Stretch> {
+  highest = 0
+  const lane = async (): Promise<void> => {
+    while (started < end) await runGuest(started++)
+  }
+  await Promise.all(Array.from({ length: atOnce }, lane))
+  for (let round = 0; round < 3; round++) {
+    await delay(100)
+    gc?.()
+  }
+  const { rss, heapUsed, arrayBuffers } = process.memoryUsage()
+  const megabytes = (bytes: number): number => Math.round(bytes / MiB)
+  return { guests: end, highest: megabytes(highest), settled: megabytes(rss), held: megabytes(heapUsed + arrayBuffers) }
+}
+
+const stretches: Stretch[] = []
+for (let tenth = 1; tenth <= 10; tenth++) stretches.push(await runStretch((guests * tenth) / 10))
+const { restarts } = service.statistics()
+await service.close()
+console.log(JSON.stringify({ ...counts, restarts, peak: peak(), stretches } satisfies GuestFigures))
