@@ -10,11 +10,11 @@ declare const buildId: string
 const { readFileSync } = process.getBuiltinModule('node:fs')
 const { Script } = process.getBuiltinModule('node:vm')
 const filename = __filename.replace(/\.cjs$/, '.bundle.cjs')
-const isLoaderThread = filename.endsWith('thread.bundle.cjs')
+const isOnOurThread = filename.endsWith('thread.bundle.cjs') || filename.endsWith('tsc.bundle.cjs')
 
-/** A loader thread has been told its cache. Anything else starts before any option has been read. */
+/** A thread of ours has been told its cache, or has none. Anything else starts before any option has been read. */
 function cacheSettings(): CacheSettings {
-  if (isLoaderThread) return process.getBuiltinModule('node:worker_threads').workerData.settings
+  if (isOnOurThread) return process.getBuiltinModule('node:worker_threads').workerData?.settings ?? {}
   return { cacheFolder: cacheFolder(!process.argv.includes('--no-cache')), cacheSize: defaultCacheSize }
 }
 
@@ -28,7 +28,7 @@ script.runInThisContext()(module, exports, require, filename)
 
 if (store && (!cachedData || script.cachedDataRejected)) {
   // A thread that is ended has no `exit` event.
-  if (isLoaderThread) keep()
+  if (isOnOurThread) keep()
   // V8 keeps the functions that have run, and a first run has many that later ones would load in vain.
   else if (path) process.once('exit', keep)
   else store.replace(name, [])

@@ -99,8 +99,11 @@ test("a guest's short text cannot take memory without end", async () => {
   const files = {
     'enum.ts': `enum E { A0 = 'text', ${doubling(40)} }`,
     'angles.ts': `${'a<{[b<'.repeat(40)}1`,
+    'patterns.ts': `x = ${'(a:({['.repeat(40)}1`,
     'constant.ts': `const text = 'text'; enum E { A0 = text, ${doubling(25)} }`,
-    'inlined.ts': `const enum E { A = '${'a'.repeat(20_000)}' } ${'f(E.A);'.repeat(2000)}`,
+    'inlined.ts': `const enum E { A = '${'a'.repeat(40_000)}' } ${'f(E.A);'.repeat(2000)}`,
+    'renamed.cts': `import { ${'a'.repeat(400_000)} as b } from 'c'; ${'b;'.repeat(1000)}`,
+    'tree.cts': `export {}; ${'a;'.repeat(600_000)}`,
   }
   assert.deepEqual(await outcomes('sandbox', files), all(files, 'ERR_LIMIT_EXCEEDED takes far more'))
 })
@@ -114,4 +117,45 @@ test('a guest catches the refusal, and what was asked for beside it is compiled'
     'host.js': `import { run } from ${JSON.stringify(distUrl('quickjs.js'))}; await run('./main.js')`,
   })
   assert.equal((await node(['host.js'], { cwd: app.root })).stdout, '1,ERR_LIMIT_EXCEEDED,2\n')
+})
+
+test('a file that is only looked at has the same limits, and a source has one of its own', async () => {
+  const lines = await outcomes('sandbox', {
+    'looks.ts': "import { K } from './wide'; enum E { A = K }",
+    'wide.d.ts': ';'.repeat(1_100_000),
+    'long.ts': ' '.repeat(9 * 2 ** 20),
+  })
+  assert.deepEqual(lines, [
+    'looks.ts ERR_LIMIT_EXCEEDED takes far more',
+    'wide.d.ts compiled',
+    'long.ts ERR_LIMIT_EXCEEDED null',
+  ])
+})
+
+test('one guest does not wait for all that another has asked for', async () => {
+  const { stdout, stderr } = await host(
+    {},
+    `const service = createLoaderService({ root: '.', cache: false })
+    const order = []
+    const ask = (scope, text) => scope.resolve({ specifier: 'data:text/typescript,' + text }).then(() => order.push(text))
+    const [busy, other] = [service.scope(), service.scope()]
+    await Promise.all([...Array.from({ length: 20 }, (_, index) => ask(busy, 'a' + index)), ask(other, 'b')])
+    console.log(order.indexOf('b') < 10)
+    await service.close()`,
+  )
+  assert.equal(stdout + stderr, 'true\n')
+})
+
+test("the compiler's process is gone once its service is closed", { skip: process.platform !== 'linux' }, async () => {
+  const { stdout, stderr } = await host(
+    { 'a.ts': 'export const a: 1 = 1' },
+    `const { readdirSync, readFileSync } = await import('node:fs')
+    const children = () => readdirSync('/proc/self/task').flatMap((task) => readFileSync(\`/proc/self/task/\${task}/children\`, 'utf8').match(/\\d+/g) ?? [])
+    const service = createLoaderService({ root: '.', cache: false })
+    service.resolveSync({ specifier: './a.ts' })
+    const before = children().length
+    await service.close()
+    console.log(before, children().length)`,
+  )
+  assert.equal(stdout + stderr, '1 0\n')
 })

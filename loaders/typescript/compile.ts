@@ -1,11 +1,11 @@
 // Compiles a module in two steps. Its types are taken out, by oxc or else by tsc. Then its imports and exports are given
 // the form that its format needs. An ordinary ES module is done after oxc.
 import type { SourceMapInput } from '@jridgewell/remapping'
-import { isDeclaration, keepsOwnDefault } from '../../src/loader/index.ts'
+import { isDeclaration, keepsOwnDefault, limits } from '../../src/loader/index.ts'
 import { toCommonjs } from './commonjs.ts'
 import type { Format } from './format.ts'
 import { type Imported, importsNamed, type Looks, reexportsOf } from './imports.ts'
-import { tooDeep } from './isolation.ts'
+import { tooDeep, tooMuch } from './isolation.ts'
 import { computed, type Interop, importFromCommonjs, lendNames } from './module.ts'
 import { linksOf, rareSyntaxOf, type Stripped, strip } from './oxc.ts'
 import { Rewrite } from './rewrite.ts'
@@ -33,6 +33,8 @@ export async function compile(unit: Unit, format: Format, looks: Looks, withMap:
       ? asCommonjs(unit, plain, hasEquals || stripped.links().hasModuleSyntax)
       : asModule(unit, plain, format === 'loose' && unit.path !== undefined, hasEquals, looks))
     const { code, map } = rewrite?.finish(withMap) ?? plain
+    // Still in pieces, which share what they repeat.
+    if (unit.guest !== undefined && code.length > limits.guestOutput) throw tooMuch('memory')(unit.name)
     if (!withMap) return { code }
     const remap = require('@jridgewell/remapping') as typeof import('@jridgewell/remapping').default
     const whole = rewrite ? remap([map, plain.map] as SourceMapInput[], () => null) : map

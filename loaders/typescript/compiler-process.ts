@@ -1,10 +1,11 @@
-// The process that isolation.ts starts. It tells when a job passes a limit, and is then ended.
-import { runInNewContext } from 'node:vm'
+// The process that isolation.ts starts. Both compilers work on other threads, so that this one can watch them. It tells
+// when a job passes a limit, and is then ended.
+import { isMainThread, type MessagePort, parentPort, Worker } from 'node:worker_threads'
 import { limits } from '../../src/loader/index.ts'
 import { callOxc, type OxcJob } from './oxc-calls.ts'
-import { Tsc, type TscJob } from './tsc-calls.ts'
+import { callTsc, type TscJob } from './tsc-calls.ts'
 
-export type Job = OxcJob | TscJob
+export type Job = (OxcJob | TscJob) & { readonly isUntrusted: boolean }
 
 /** `excess` says which limit the job has passed. */
 export type Reply = { result: unknown } | { excess: 'depth' | 'time' | 'memory' } | { error: unknown }
@@ -12,42 +13,69 @@ export type Reply = { result: unknown } | { excess: 'depth' | 'time' | 'memory' 
 /** What an honest text needs, with room to spare. */
 const bytesPerCharacter = 100
 const millisecondsPerCharacter = 0.005
-const spareOutput = 8 * 1024 * 1024
-
-const send = (reply: Reply): Promise<unknown> => new Promise((sent) => process.send?.(reply, sent))
-const timeFor = (length: number): number => Math.ceil(limits.compilerTime + length * millisecondsPerCharacter)
-
-/** oxc works on another thread, so that this one can watch it. */
-async function runOxc(job: OxcJob): Promise<Reply> {
-  const { length } = job.text
-  const mostMemory = process.memoryUsage.rss() + limits.compilerMemory + length * bytesPerCharacter
-  const deadline = performance.now() + timeFor(length)
-  const watch = setInterval(() => {
-    if (process.memoryUsage.rss() > mostMemory) send({ excess: 'memory' })
-    else if (performance.now() > deadline) send({ excess: 'time' })
-  }, 20)
-  return { result: await callOxc(job, false).finally(() => clearInterval(watch)) }
+/** The asker's thread will repeat a `read`, so that must be brief. tsc's garbage counts towards its memory. */
+const shares = {
+  transform: { time: 1, memory: 1 },
+  parse: { time: 1, memory: 1 },
+  read: { time: 0.25, memory: 2 },
+  emit: { time: 1, memory: 2 },
 }
 
-/** tsc's memory is this process's heap, which has a limit. */
-function runTsc(job: TscJob): Reply {
-  const length = job.files.reduce((sum, { text }) => sum + text.length, 0)
-  const emit = () => Tsc.use((tsc) => tsc.emit(job))
+const send = (reply: Reply): Promise<unknown> => new Promise((sent) => process.send?.(reply, sent))
+
+/** Of the processor, since a busy machine must not fail an honest text. */
+function millisecondsUsed(): number {
+  const { user, system } = process.cpuUsage()
+  return (user + system) / 1000
+}
+
+async function runWatched(job: Job): Promise<Reply> {
+  const isForTsc = 'files' in job
+  const length = isForTsc ? job.files.reduce((sum, { text }) => sum + text.length, 0) : job.text.length
+  const { time, memory } = shares[job.call]
+  const mostMemory = process.memoryUsage.rss() + memory * limits.compilerMemory + length * bytesPerCharacter
+  const mostTime = millisecondsUsed() + time * (limits.compilerTime + length * millisecondsPerCharacter)
+  const watch = setInterval(() => {
+    if (process.memoryUsage.rss() > mostMemory) send({ excess: 'memory' })
+    else if (millisecondsUsed() > mostTime) send({ excess: 'time' })
+  }, 20)
   try {
-    const result: ReturnType<typeof emit> = runInNewContext('emit()', { emit }, { timeout: timeFor(length) })
-    // Each use of a `const enum` is replaced by its value, however long.
-    return result.code.length > spareOutput + length * bytesPerCharacter ? { excess: 'memory' } : { result }
+    const result = await (isForTsc ? onTscThread(job) : callOxc(job, false))
+    // A name or a constant may be repeated at each of its uses, however long it is.
+    return job.isUntrusted && sizeOf(result) > limits.guestOutput ? { excess: 'memory' } : { result }
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT') return { excess: 'time' }
     if (!(error instanceof RangeError)) throw error
     return { excess: error.message.includes('stack') ? 'depth' : 'memory' }
+  } finally {
+    clearInterval(watch)
   }
 }
 
-let last: Promise<unknown> = Promise.resolve()
-process.on('message', (job: Job) => {
-  // An answer must have left before the next job can end this process.
-  last = last.then(() => (job.call === 'emit' ? runTsc(job) : runOxc(job))).then(send, (error) => send({ error }))
-})
-// `exit` would wait for oxc.
-process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'))
+function sizeOf(value: unknown): number {
+  if (typeof value === 'string') return value.length
+  return value instanceof Object ? Object.values(value).reduce((sum: number, part) => sum + sizeOf(part), 16) : 0
+}
+
+let tscThread: Worker | undefined
+
+function onTscThread(job: TscJob): Promise<unknown> {
+  tscThread ??= new Worker(__filename, { workerData: { settings: JSON.parse(process.argv[2] as string) } })
+  const thread = tscThread
+  thread.postMessage(job)
+  return new Promise((resolve, reject) => {
+    thread.removeAllListeners('error').once('message', resolve).once('error', reject)
+  })
+}
+
+if (isMainThread) {
+  let last: Promise<unknown> = Promise.resolve()
+  process.on('message', (job: Job) => {
+    // An answer must have left before the next job can end this process.
+    last = last.then(() => runWatched(job)).then(send, (error) => send({ error }))
+  })
+  // `exit` would wait for oxc.
+  process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'))
+} else {
+  const port = parentPort as MessagePort
+  port.on('message', (job: TscJob) => port.postMessage(callTsc(job)))
+}

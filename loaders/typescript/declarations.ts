@@ -6,8 +6,7 @@ import { pathToFileURL } from 'node:url'
 import type * as TS from 'typescript6'
 import { type CompilerOptions, pathOfKey } from '../../src/loader/index.ts'
 import { builtinAt, type Imported, type Looks } from './imports.ts'
-import type { Tsc } from './tsc-calls.ts'
-import { languages } from './unit.ts'
+import { languages, type Unit } from './unit.ts'
 
 /**
  * How much of a declaration counts: whether it is a type or a value; what sort of type it comes to, such as a string
@@ -31,6 +30,9 @@ interface Index {
   readonly stars: string[]
 }
 
+/** Gives nothing for a text that may not be parsed. */
+export type TreeOf = (name: string, text: string) => TS.SourceFile | undefined
+
 const indexes = new WeakMap<TS.SourceFile, Index>()
 
 export class Declarations {
@@ -39,20 +41,20 @@ export class Declarations {
   /** Whether one of the doubtful imports is a `const enum` that is only declared. */
   hasAmbientEnum = false
   readonly #ts: typeof TS
-  readonly #tsc: Tsc
+  readonly #treeOf: TreeOf
   readonly #looks: Looks
   readonly #root: TS.SourceFile
   readonly #key: string
   readonly #options: CompilerOptions
   readonly #followed = new Set<string>()
 
-  constructor(tsc: Tsc, looks: Looks, root: TS.SourceFile, key: string, options: CompilerOptions) {
-    this.#ts = tsc.ts
-    this.#tsc = tsc
+  constructor(ts: typeof TS, treeOf: TreeOf, looks: Looks, root: TS.SourceFile, { key, settings }: Unit) {
+    this.#ts = ts
+    this.#treeOf = treeOf
     this.#looks = looks
     this.#root = root
     this.#key = key
-    this.#options = options
+    this.#options = settings.options
     this.files.set(root, new Map())
   }
 
@@ -186,7 +188,7 @@ export class Declarations {
       : this.#declarationsOf(builtin ? `@types/node/${builtin}` : specifier, from)
     if (found?.key === this.#key) return this.#root
     const text = found && looks.textOf(found)
-    if (text !== undefined) return this.#tsc.fileOf(pathOfKey(found?.key ?? '') as string, text)
+    if (text !== undefined) return this.#treeOf(pathOfKey(found?.key ?? '') as string, text)
     return builtin && !looks.isUntrusted ? this.#standIn(file, specifier, builtin) : undefined
   }
 
@@ -211,13 +213,13 @@ export class Declarations {
   }
 
   /** Without Node's own declarations, a name that a builtin lacks is taken for an interface. */
-  #standIn(file: TS.SourceFile, specifier: string, builtin: string): TS.SourceFile {
+  #standIn(file: TS.SourceFile, specifier: string, builtin: string): TS.SourceFile | undefined {
     const { locals, exports } = indexOf(this.#ts, file)
     const links = [...locals.values(), ...exports.values()].flat().filter((meaning) => 'specifier' in meaning)
     const values = builtinAt(`node:${builtin}`)
     const names = links.flatMap((link) => (link.specifier === specifier ? link.path : []))
     const types = names.filter((name) => !(name in values)).map((name) => `export interface ${name} {}`)
-    return this.#tsc.fileOf(`${file.fileName}/${builtin}.d.ts`, types.join('\n'))
+    return this.#treeOf(`${file.fileName}/${builtin}.d.ts`, types.join('\n'))
   }
 }
 

@@ -18,7 +18,7 @@ import createResolver from '../default/index.ts'
 import { type Format, Formats } from './format.ts'
 import { type Links, linksOf, type Stripped, strip } from './oxc.ts'
 import { mentions } from './syntax.ts'
-import { languages, type Unit, unitOf } from './unit.ts'
+import { guestOf, languages, type Unit, unitOf } from './unit.ts'
 
 /** The most characters of source whose output waits for its own module's turn. */
 const maxEarlyLength = 16 * 1024 * 1024
@@ -184,7 +184,7 @@ export class Looks {
     const { key, type = '' } = found
     const text = this.textOf(found)
     if (text === undefined) return undefined
-    return this.attempt(() => unitOf({ key, type, text }, this.isUntrusted, this.modules.context))
+    return this.attempt(() => unitOf({ key, type, text }, guestOf(this.#request), this.modules.context))
   }
 
   /** Undefined for what is not code, or has a fault of its own to report. */

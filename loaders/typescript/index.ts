@@ -16,16 +16,17 @@ import {
 import { compile } from './compile.ts'
 import type { Format } from './format.ts'
 import { Looks, Modules } from './imports.ts'
-import { languages, type Unit, unitOf } from './unit.ts'
+import { closeCompilerProcess } from './isolation.ts'
+import { guestOf, languages, type Unit, unitOf } from './unit.ts'
 
 /** Compiles TypeScript and JSX, and passes everything else on. docs/typescript.md has its rules. */
 export default (function createTypeScriptLoader(_options: unknown, _host: unknown, context: LoaderContext): Loader {
   const { disk } = context
   let modules = new Modules(context)
 
-  const readerOf = async ({ key, type, body }: ParentResult, { platform }: LoaderRequest): Promise<() => Unit> => {
+  const readerOf = async ({ key, type, body }: ParentResult, request: LoaderRequest): Promise<() => Unit> => {
     const text = (await body?.text()) ?? ''
-    return () => unitOf({ key, type, text }, platform !== 'node', context)
+    return () => unitOf({ key, type, text }, guestOf(request), context)
   }
 
   async function formatBySyntax(found: ParentResult, request: LoaderRequest): Promise<[Format, Basis]> {
@@ -72,5 +73,6 @@ export default (function createTypeScriptLoader(_options: unknown, _host: unknow
     invalidate() {
       modules = new Modules(context)
     },
+    close: closeCompilerProcess,
   }
 } satisfies LoaderFactory)

@@ -1,11 +1,13 @@
-// Keeps a compiler from ending the process. oxc has no limits of its own: nesting overflows its stack, and a few short
-// texts take memory without end. So text that might do either is handed to a process that may die of it.
+// Keeps a compiler from ending the process. oxc has no limits of its own: nesting overflows its stack, and texts of a
+// few hundred characters take time and memory without end. No scan can tell those from honest ones, so all of a guest's
+// text is handed to a process that may die of it.
 import type { ChildProcess } from 'node:child_process'
 import { fileURLToPath } from 'node:url'
 import { type LoaderError, limits } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
 import type { Job, Reply } from './compiler-process.ts'
 import { callOxc, type OxcJob, type Results } from './oxc-calls.ts'
+import type { TscJob } from './tsc-calls.ts'
 import type { Source } from './unit.ts'
 
 /**
@@ -13,8 +15,8 @@ import type { Source } from './unit.ts'
  * take up to 1 KB, and `parse` 2.5 KB.
  */
 const safeTokens = { transform: 4000, parse: 1600 }
-/** oxc tries each `<` first as a bracket and then as an operator, so each that is left open may double its work. */
-const safeAngles = 6
+/** With more, the next guest would wait behind all that one guest has asked for. */
+const jobsPerGuest = 2
 const idleMilliseconds = 1000
 
 export const tooDeep = (name: string): LoaderError =>
@@ -28,12 +30,12 @@ export function runOxc<Call extends keyof Results>(
   source: Source,
   options: object,
 ): Promise<Results[Call]> {
-  const { name, text, isUntrusted } = source
+  const { name, text, guest } = source
   const job: OxcJob = { call, name, text, options }
   const limit = safeTokens[call]
-  const isSafe = isUntrusted ? cannotHarm(text, limit) : looksShallow(text, limit)
+  const isSafe = guest === undefined && looksShallow(text, limit)
   // Short text is done sooner than another thread could be woken for it. This thread has half as much stack.
-  return (isSafe ? callOxc(job, text.length <= limit / 2) : runApart(job)) as Promise<Results[Call]>
+  return (isSafe ? callOxc(job, text.length <= limit / 2) : runApart(job, guest)) as Promise<Results[Call]>
 }
 
 const Role = { Letter: 0, Separator: 1, Opener: 2, Closer: 3, Mark: 4 } as const
@@ -43,11 +45,8 @@ const roles = Uint8Array.from({ length: 128 }, (_, code) => {
   return role === -1 ? Role.Mark : role
 })
 
-/**
- * Whether nesting could pass `limit`, since each level takes a token. No parser can be asked, so strings and
- * comments count as code. A closing bracket in one of them must be disbelieved, if it may be there to deceive.
- */
-function mayBeDeep(text: string, limit: number, believesClosers: boolean): boolean {
+/** Whether nesting could pass `limit`, since each level takes a token. Strings and comments count as code. */
+function mayBeDeep(text: string, limit: number): boolean {
   if (text.length <= limit) return false
   const opened: number[] = []
   let tokens = 0
@@ -55,18 +54,12 @@ function mayBeDeep(text: string, limit: number, believesClosers: boolean): boole
   for (let index = 0; index < text.length; index++) {
     const code = text.charCodeAt(index)
     const role = code < roles.length ? roles[code] : Role.Mark
-    if (role === Role.Closer) tokens = (believesClosers && opened.pop()) || tokens
+    if (role === Role.Closer) tokens = opened.pop() || tokens
     else if (role !== Role.Separator && !(role === Role.Letter && isInWord) && ++tokens > limit) return true
     if (role === Role.Opener) opened.push(tokens)
     isInWord = role === Role.Letter
   }
   return false
-}
-
-/** Holds whatever the text means. oxc computes an enum's strings, and each may be twice as long as the one before. */
-function cannotHarm(text: string, limit: number): boolean {
-  if (mayBeDeep(text, limit, false) || /\benum\b/.test(text)) return false
-  return (text.match(/<(?!\/?[\w$ ,.|]*>)/g)?.length ?? 0) <= safeAngles
 }
 
 /**
@@ -75,29 +68,60 @@ function cannotHarm(text: string, limit: number): boolean {
  */
 function looksShallow(text: string, limit: number): boolean {
   const isOdd = (lines: string[]): boolean => lines.length > limit / 4 || lines.some(({ length }) => length > limit / 8)
-  const isDeep = (part: string): boolean =>
-    part.length > limit && isOdd(part.split('\n')) && mayBeDeep(part, limit, true)
+  const isDeep = (part: string): boolean => part.length > limit && isOdd(part.split('\n')) && mayBeDeep(part, limit)
   return !text.split(/\/\*\*|\n\r?\n(?=export |const |function )/).some(isDeep)
 }
 
 interface Waiting {
   readonly job: Job
+  readonly guest: string | undefined
   resolve(result: unknown): void
   reject(error: Error): void
 }
 
-/** A process that does one job after another, so that its death is the fault of the first that is waiting. */
+/** A process that does one job after another, so that its death is the fault of the first that it has been sent. */
 class CompilerProcess {
-  readonly #waiting: Waiting[] = []
+  readonly #sent: Waiting[] = []
+  /** By guest, the jobs that wait for its earlier ones. */
+  readonly #held = new Map<string | undefined, Waiting[]>()
   #child: ChildProcess | undefined
   #idle: NodeJS.Timeout | undefined
+  #ended: Promise<unknown> | undefined
 
-  run(job: Job): Promise<unknown> {
+  run(job: Job, guest: string | undefined): Promise<unknown> {
     clearTimeout(this.#idle)
     return new Promise((resolve, reject) => {
-      this.#send(job)
-      this.#waiting.push({ job, resolve, reject })
+      const held = this.#held.get(guest) ?? []
+      held.push({ job, guest, resolve, reject })
+      this.#held.set(guest, held)
+      this.#admit(guest)
     })
+  }
+
+  /** A child that outlived this thread would stay among the system's processes, with nobody to collect its status. */
+  async close(): Promise<void> {
+    this.#sent.length = 0
+    this.#held.clear()
+    this.#stop()
+    await this.#ended
+  }
+
+  #admit(guest: string | undefined): void {
+    const held = this.#held.get(guest) ?? []
+    const room = jobsPerGuest - this.#sent.filter((waiting) => waiting.guest === guest).length
+    for (const waiting of held.splice(0, room)) {
+      this.#send(waiting.job)
+      this.#sent.push(waiting)
+    }
+    if (held.length === 0) this.#held.delete(guest)
+  }
+
+  #finishFirst(finish: (first: Waiting) => void): void {
+    const first = this.#sent.shift()
+    if (!first) return
+    finish(first)
+    this.#admit(first.guest)
+    if (this.#sent.length === 0) this.#idle = setTimeout(() => this.#stop(), idleMilliseconds).unref()
   }
 
   #send(job: Job): void {
@@ -108,12 +132,11 @@ class CompilerProcess {
 
   #start(): ChildProcess {
     const { fork } = require('node:child_process') as typeof import('node:child_process')
-    const child = fork(fileURLToPath(new URL('./compiler-process.cjs', import.meta.url)), {
-      // tsc gets nearly as much stack as it has on a loader's thread, where the system allows it.
-      execArgv: [
-        `--max-old-space-size=${(2 * limits.compilerMemory) / 2 ** 20}`,
-        ...(process.platform === 'win32' ? [] : ['--stack-size=3800']),
-      ],
+    // There tsc starts from the code that V8 has cached for this thread.
+    const { cacheFolder, cacheSize } = process.getBuiltinModule('node:worker_threads').workerData?.settings ?? {}
+    const file = fileURLToPath(new URL('./compiler-process.cjs', import.meta.url))
+    const child = fork(file, [JSON.stringify({ cacheFolder, cacheSize })], {
+      execArgv: [],
       env: { ...process.env, NODE_OPTIONS: '' },
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
@@ -121,12 +144,12 @@ class CompilerProcess {
     const fail = (errorFor: (name: string) => Error): void => {
       if (this.#child !== child) return
       this.#stop()
-      const first = this.#waiting.shift()
-      first?.reject(errorFor(first.job.name))
-      for (const { job } of this.#waiting) this.#send(job)
+      for (const { job } of this.#sent.slice(1)) this.#send(job)
+      this.#finishFirst(({ job, reject }) => reject(errorFor(job.name)))
     }
     const ended = (how: string) => (name: string) =>
       failure('ERR_LOADER_FAILED', `The process that was to compile ${name} ${how}.`)
+    this.#ended = new Promise((resolve) => child.once('exit', resolve).once('error', resolve))
     child.on('error', (error) => fail(ended(`failed: ${error.message}`)))
     child.on('close', (code, signal) => {
       const excess = excessByEnd.get(signal ?? code)
@@ -135,14 +158,9 @@ class CompilerProcess {
     child.on('message', (reply: Reply) => {
       if ('excess' in reply) fail(refusals[reply.excess])
       else if ('error' in reply) fail(() => reply.error as Error)
-      else if (this.#child === child) this.#answer(reply.result)
+      else if (this.#child === child) this.#finishFirst(({ resolve }) => resolve(reply.result))
     })
     return child
-  }
-
-  #answer(result: unknown): void {
-    this.#waiting.shift()?.resolve(result)
-    if (this.#waiting.length === 0) this.#idle = setTimeout(() => this.#stop(), idleMilliseconds).unref()
   }
 
   #stop(): void {
@@ -151,7 +169,7 @@ class CompilerProcess {
   }
 }
 
-const tooMuch = (resource: string) => (name: string) =>
+export const tooMuch = (resource: string) => (name: string) =>
   failure('ERR_LIMIT_EXCEEDED', `Compiling ${name} takes far more ${resource} than its length calls for.`)
 const refusals = { depth: tooDeep, time: tooMuch('time'), memory: tooMuch('memory') }
 
@@ -166,4 +184,8 @@ const excessByEnd = new Map<unknown, keyof typeof refusals>([
 
 const apart = new CompilerProcess()
 
-export const runApart = (job: Job): Promise<unknown> => apart.run(job)
+export function runApart(job: OxcJob | TscJob, guest: string | undefined): Promise<unknown> {
+  return apart.run({ ...job, isUntrusted: guest !== undefined }, guest)
+}
+
+export const closeCompilerProcess = (): Promise<void> => apart.close()

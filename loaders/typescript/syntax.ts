@@ -22,11 +22,14 @@ export function mentions(text: string, words: RegExp): boolean {
     const end = text.indexOf('\n', found.index) + 1 || text.length
     const line = text.slice(text.lastIndexOf('\n', found.index) + 1, end).trim()
     const startsAsComment = line.startsWith('* ') || line.startsWith('//') || line.startsWith('/*')
-    if (!startsAsComment || line.slice(0, -1).includes('*/') || line.includes('\r')) return true
+    // In a template, such a line is text with code in it.
+    if (!startsAsComment || /\*\/.|\r|\$\{/.test(line) || hasOddBackticks(line)) return true
     words.lastIndex = end
   }
   return false
 }
+
+const hasOddBackticks = (line: string): boolean => line.split('`').length % 2 === 0
 
 export function childrenOf(node: Node): Node[] {
   const children: Node[] = []

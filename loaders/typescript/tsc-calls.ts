@@ -4,17 +4,29 @@ import type * as TS from 'typescript6'
 import type { Output } from './unit.ts'
 
 export interface TscJob {
-  readonly call: 'emit'
+  /** `read` only parses the files, and gives the number of their nodes. */
+  readonly call: 'read' | 'emit'
   readonly name: string
   /** The first is the one to compile. `links` has the names of the files that specifiers lead to. */
-  readonly files: readonly { name: string; text: string; links: ReadonlyMap<string, string> }[]
+  readonly files: readonly { name: string; text: string; links?: ReadonlyMap<string, string> }[]
   readonly options: TS.CompilerOptions
 }
 
-/** The most characters of source whose trees are kept for the next module. */
+/** How much is kept for the next module. */
 const maxKeptLength = 8 * 1024 * 1024
+const maxKeptNodes = 1_000_000
 
 const bundlePath = (): string => fileURLToPath(new URL('./tsc.cjs', import.meta.url))
+
+const nodesIn = (file: TS.SourceFile): number => (file as TS.SourceFile & { nodeCount: number }).nodeCount
+
+export function callTsc(job: TscJob): Output | number {
+  return Tsc.use((tsc) =>
+    job.call === 'emit'
+      ? tsc.emit(job)
+      : job.files.reduce((sum, { name, text }) => sum + nodesIn(tsc.fileOf(name, text)), 0),
+  )
+}
 
 /** tsc, with the files that it has parsed. */
 export class Tsc {
@@ -24,10 +36,11 @@ export class Tsc {
   readonly #library: string
   readonly #files = new Map<string, TS.SourceFile>()
   #keptLength = 0
+  #keptNodes = 0
 
   static use<T>(work: (tsc: Tsc) => T): T {
     // Only here, since one program must not have two trees of a file.
-    if (!Tsc.#current || Tsc.#current.#keptLength > maxKeptLength) Tsc.#current = new Tsc()
+    if (!Tsc.#current || Tsc.#current.#isFull) Tsc.#current = new Tsc()
     try {
       return work(Tsc.#current)
     } catch (error) {
@@ -44,6 +57,10 @@ export class Tsc {
     this.#library = bundle.library
   }
 
+  get #isFull(): boolean {
+    return this.#keptLength > maxKeptLength || this.#keptNodes > maxKeptNodes
+  }
+
   fileOf(path: string, text: string): TS.SourceFile {
     const { ts } = this
     const name = path.replaceAll('\\', '/')
@@ -53,6 +70,7 @@ export class Tsc {
       file = ts.createSourceFile(name, text, options, true)
       this.#files.set(name, file)
       this.#keptLength += text.length
+      this.#keptNodes += nodesIn(file)
     }
     return file
   }

@@ -1,6 +1,14 @@
 // One module to compile, with what its tsconfig means for it.
 import { dirname } from 'node:path'
-import { type CompilerOptions, type LoaderContext, pathOfKey, types } from '../../src/loader/index.ts'
+import {
+  type CompilerOptions,
+  type LoaderContext,
+  type LoaderRequest,
+  limits,
+  pathOfKey,
+  types,
+} from '../../src/loader/index.ts'
+import { failure } from '../errors.ts'
 
 export type Language = 'ts' | 'tsx' | 'jsx'
 
@@ -16,8 +24,8 @@ export interface Source {
   /** Its path, or its key if it is no file. */
   readonly name: string
   readonly text: string
-  /** Whether it may come from a guest, and so be written to do harm. */
-  readonly isUntrusted: boolean
+  /** Who asked for it, if that is a guest or a client, whose text may be written to do harm. */
+  readonly guest: string | undefined
 }
 
 export interface Unit extends Source {
@@ -49,14 +57,24 @@ export interface Settings {
   readonly hasInterop: boolean
 }
 
+export const guestOf = ({ platform, scope }: LoaderRequest): string | undefined =>
+  platform === 'node' ? undefined : (scope?.id ?? '')
+
 export function unitOf(
   { key, type, text }: { key: string; type: string; text: string },
-  isUntrusted: boolean,
+  guest: string | undefined,
   context: LoaderContext,
 ): Unit {
   const path = pathOfKey(key)
+  if (guest !== undefined && text.length > limits.guestSource) {
+    const name = path ?? key.slice(0, 80)
+    throw failure(
+      'ERR_LIMIT_EXCEEDED',
+      `${name} has ${text.length} characters, and a guest may compile ${limits.guestSource}.`,
+    )
+  }
   const language = languages.get(type) ?? 'ts'
-  return { key, path, name: path ?? key, text, language, isUntrusted, settings: settingsOf(path, context) }
+  return { key, path, name: path ?? key, text, language, guest, settings: settingsOf(path, context) }
 }
 
 function settingsOf(path: string | undefined, { tsconfigs, packages }: LoaderContext): Settings {

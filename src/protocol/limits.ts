@@ -12,9 +12,14 @@ export const limits = {
   dataDepth: 500,
   /** Levels of nesting that TypeScript and JSX may always have. Deeper text is refused once a compiler's stack is full. */
   syntaxDepth: 500,
-  /** Bytes and milliseconds for a compiler to read one text that may be hostile, besides a share for each character. */
+  /** Bytes, and the processor's milliseconds, for a compiler to read one text, besides a share for each character. */
   compilerMemory: 256 * 1024 * 1024,
   compilerTime: 10_000,
+  /** Characters in a guest's TypeScript or JSX file, and in what a compiler makes of it, be that code or a tree. */
+  guestSource: 8 * 1024 * 1024,
+  guestOutput: 64 * 1024 * 1024,
+  /** Nodes in the trees of all the files that tsc needs for one of a guest's. */
+  guestNodes: 1_000_000,
   /** Answers of a service itself, or of one scope. */
   serviceAnswers: 4_000_000,
   /** Modules in one QuickJS guest, whose own module lookup is quadratic. */

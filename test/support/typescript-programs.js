@@ -426,6 +426,9 @@ export const programsForTsx = {
       export const own = (module: { exports: number }) => [module.exports, /'exports.a = /.source, typeof require].join()`,
     'script.ts': 'async function later() {\nawait 1\n}\nmodule.exports = `\nimport a from "a"\n${/`/.source}`',
   },
+  'a name in a template whose lines look like comments': {
+    'main.ts': 'export const banner = `/*\n * ${typeof __dirname}\n// ${typeof require}\n */`; console.log(banner)',
+  },
   'a module that is not the main one': {
     'main.ts': `import { basename } from './basename'
       if (typeof require !== 'undefined' && require.main === module) console.log('started')
