@@ -23,6 +23,15 @@ after(() => Promise.all(endings.map((end) => end())))
 const layouts = {
   'a thread each': () => [use, use],
   'a group': () => [{ group: [use, use] }],
+  filters: () => [
+    { use, filter: { key: '**/*.js' } },
+    { use, filter: { specifier: /^\.\/[a-m]/, key: { exclude: '**/main.*' } } },
+  ],
+  'filters on a group, a pool and a process': () => [
+    { group: [use, { use, filter: { key: '**/*.cjs' } }], filter: { key: /[a-c]\.\w+$/ } },
+    { use, pool: { max: 1 }, filter: { specifier: /^\w/ } },
+    { use, process: true, filter: { key: '**/main.*' } },
+  ],
   'a pool': () => [{ use, pool: { min: 2, max: 2 } }],
   'a child process': () => [{ use, process: true }],
   'a remote chain': async (app) => [{ remote: (await replica({ after: atEnd }, app, ['--loader', use])).remote }],

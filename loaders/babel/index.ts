@@ -60,6 +60,12 @@ export default defineLoader<BabelOptions>(async (options, _host, { base }) => {
   }
 
   return {
+    filter: {
+      key: {
+        include: extensions.map((ending) => `**/*${ending}`),
+        exclude: dependencies ? [] : './**/node_modules/**',
+      },
+    },
     async resolve(request, parent) {
       const found = await parent.resolve(request)
       const { body } = found

@@ -20,7 +20,7 @@ export class Activity {
   readonly status: Int32Array
   readonly #open: Task[] = []
   readonly #names: string[]
-  readonly #isUsers: readonly boolean[]
+  readonly #isUsers: boolean[]
   #serial = 0
   #hasServed = false
 
@@ -34,6 +34,15 @@ export class Activity {
   /** Gives a number to a loader that starts later than the thread. */
   register(name: string): number {
     return this.#names.push(name) - 1
+  }
+
+  /** A user's loader that was to run elsewhere runs here. */
+  adopt(stage: number): void {
+    this.#isUsers[stage] = true
+  }
+
+  get hasUsersCode(): boolean {
+    return this.#isUsers.includes(true)
   }
 
   get loaders(): readonly string[] {

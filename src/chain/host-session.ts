@@ -1,5 +1,6 @@
 // Serves the whole chain to one host: it finishes what leaves the chain, and sends each body once.
 import type { Bus } from '../bridge/bus.ts'
+import { loaderRan } from '../files/basis.ts'
 import { type Ask, askOf, type Call, edgeOf, formOf } from '../protocol/call.ts'
 import { decodeData } from '../protocol/data.ts'
 import { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
@@ -255,8 +256,11 @@ export class HostSession implements Server {
 
 const formFlag = ({ attributes }: Call): number => (wantsContent(attributes) ? Flag.Content : 0)
 
-export const resultFlags = (call: Call, { body }: Answer): number =>
-  formFlag(call) | (body ? Flag.HasBody : 0) | (body?.maker.isDerived ? Flag.Derived : 0)
+export const resultFlags = (call: Call, { body, basis }: Answer): number =>
+  formFlag(call) |
+  (basis.includes(loaderRan) ? Flag.ByLoader : 0) |
+  (body ? Flag.HasBody : 0) |
+  (body?.maker.isDerived ? Flag.Derived : 0)
 
 export const isFinished = (call: Call, answer: Answer): boolean =>
   orNothing(() => checkFinished(call, answer) ?? true) === true

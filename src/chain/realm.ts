@@ -1,15 +1,17 @@
 // The part of a chain that runs in one thread or process, whatever carries its frames.
+import { matcherOf } from '../config/filter.ts'
 import type { HostFunctions, Loader, LoaderContext } from '../loader/types.ts'
 import { decodeData, type EncodedData, encodeData } from '../protocol/data.ts'
 import type { TraceEvent } from '../protocol/events.ts'
 import { Certainty, type Frame, Kind, type Send } from '../protocol/frames.ts'
-import { type ChainSettings, type LoaderPlan, type Placement, Status } from '../protocol/plan.ts'
+import { type ChainSettings, type Filter, type LoaderPlan, type Placement, Status } from '../protocol/plan.ts'
 import type { Activity } from './activity.ts'
 import { BodyTable } from './body.ts'
-import { type Hop, Replies } from './link.ts'
+import { filtered } from './filtered.ts'
+import { type Hop, join, Replies } from './link.ts'
 import { hopOf, Visit } from './stage.ts'
 import { contextOf } from './starting/node-resolver.ts'
-import { startLoader } from './starting/start-loader.ts'
+import { startFailure, startLoader } from './starting/start-loader.ts'
 import { Tracer } from './tracer.ts'
 
 export type Holder = [loader: string | null, certainty: Certainty]
@@ -67,8 +69,45 @@ export class Realm {
   /** Starts the loaders that this realm was made for, in order. */
   async startAll(plans: readonly LoaderPlan[]): Promise<Hop[]> {
     const hops: Hop[] = []
-    for (const [index, plan] of plans.entries()) hops.push(await this.startVital(plan, index))
+    for (const [index, plan] of plans.entries()) {
+      const lazy = plan.filter && this.onFirstMatch(plan, index, () => this.#startLate(plan, index))
+      hops.push(lazy ?? (await this.startVital(plan, index)))
+    }
     return hops
+  }
+
+  /** The hop for a plan with a filter. If `start` fails, so does the request that matched, and the next tries again. */
+  onFirstMatch(plan: LoaderPlan, index: number, start: () => Promise<Hop>): Hop {
+    let starting: Promise<Hop> | undefined
+    const hop: Hop = async (call, parent) => {
+      const task = this.activity.begin(index, call.origin, false)
+      starting ??= start()
+      const started = await starting
+        .catch((cause) => {
+          starting = undefined
+          throw startFailure(plan, call, cause)
+        })
+        .finally(() => this.activity.end(task))
+      return started(call, parent)
+    }
+    return this.#filtered(hop, plan.filter as Filter, plan)
+  }
+
+  /** The first user's loader that is needed saves a thread, by taking this realm if that has none. */
+  async #startLate(plan: LoaderPlan, index: number): Promise<Hop> {
+    if (plan.placement?.kind !== 'thread' || this.activity.hasUsersCode) return this.start(plan, index)
+    this.activity.adopt(index)
+    const hops: Hop[] = []
+    for (const member of plan.placement.loaders) {
+      const start = () => this.start(member, index)
+      hops.push(member.filter ? this.onFirstMatch(member, index, start) : await start())
+    }
+    return (call, parent) => join(hops, parent)(call)
+  }
+
+  #filtered(hop: Hop, filter: Filter, { use, base = this.settings.base }: LoaderPlan): Hop {
+    const { tracer } = this
+    return filtered(hop, matcherOf(filter, base), tracer && ((call) => tracer.skip(use, call)))
   }
 
   /** `index` is the loader's number in `activity`. A loader that cannot start ends the realm. */
@@ -91,12 +130,13 @@ export class Realm {
     const { activity, bodies, tracer } = this
     const start = tracer?.now() ?? 0
     const context = { ...this.context, base: plan.base ?? this.settings.base, place: plan.place ?? plan.use }
-    const { loader, cached } = await startLoader(plan, this.#host, context)
+    const { loader, cached, filter } = await startLoader(plan, this.#host, context)
     tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, start, end: tracer.now() })
     this.adopt(loader)
     const stage = { name: plan.use, index, loader, activity, bodies, disk: context.disk }
     const Cached = cached?.(Visit) ?? Visit
-    return hopOf(stage, tracer?.wrap(Cached) ?? Cached)
+    const hop = hopOf(stage, tracer?.wrap(Cached) ?? Cached)
+    return filter ? this.#filtered(hop, filter, plan) : hop
   }
 
   /** Has these hooks called with those of the loaders. */

@@ -1,6 +1,7 @@
 // Records what the loaders of one realm do. A service that does not trace has none of this.
 import { isMainThread, threadId } from 'node:worker_threads'
 import type { ParentResult } from '../loader/types.ts'
+import type { Call } from '../protocol/call.ts'
 import { errorOf, type HookEvent, maxEvents, type TraceEvent } from '../protocol/events.ts'
 import type { Content } from '../protocol/frames.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
@@ -20,6 +21,11 @@ export class Tracer {
 
   add(event: TraceEvent): void {
     if (this.#events.length < maxEvents) this.#events.push(event)
+  }
+
+  skip(loader: string, { origin, referrer, specifier, kind, attributes }: Call): void {
+    const [start, thread] = [this.now(), this.thread]
+    this.add({ event: 'skip', thread, loader, origin, start, end: start, referrer, specifier, kind, attributes })
   }
 
   take(): TraceEvent[] {

@@ -5,8 +5,8 @@ import { Packages } from '../files/packages.ts'
 import { installedPackageOf } from '../files/paths.ts'
 import { LoaderError } from '../protocol/errors.ts'
 import { allOptional, arrayRule, checkOptions, stringsRule } from '../protocol/options.ts'
-import { isUsers, type LoaderPlan } from '../protocol/plan.ts'
-import { endAtRemote, placed, toPlans } from './entries.ts'
+import type { LoaderPlan } from '../protocol/plan.ts'
+import { endAtRemote, toPlans } from './entries.ts'
 import type { Package } from './owners.ts'
 
 const trustRule: typeof stringsRule = ['an array of package names', stringsRule[1]]
@@ -20,11 +20,6 @@ export function trustedEntries(owner: Package, roots: readonly Package[], packag
   const { loaders = [] } = Object(owner.declaration)
   if (Array.isArray(loaders) && loaders.length === 0) return []
   throw untrusted(owner, roots[0], packages)
-}
-
-/** An entry of a package as one hop. A user's code gets a thread of its own, so that it can fail to start alone. */
-export function planOfEntry(loaders: LoaderPlan[]): LoaderPlan {
-  return loaders.length > 1 || loaders.some(isUsers) ? placed({ kind: 'thread', loaders }) : (loaders[0] as LoaderPlan)
 }
 
 export function badDeclaration({ file }: Package, problem: string, code = 'ERR_INVALID_PACKAGE_CONFIG'): LoaderError {

@@ -14,15 +14,17 @@ import {
   pathRule,
   wholeNumberRule,
 } from '../protocol/options.ts'
-import { type LoaderPlan, type Placement, shippedPlan } from '../protocol/plan.ts'
+import { type Filter, isUsers, type LoaderPlan, type Placement, shippedPlan } from '../protocol/plan.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { checkToken, environmentToken } from './environment.ts'
+import { type LoaderFilter, toFilter } from './filter.ts'
 
 interface Placed {
   /** Several instances on threads of their own, from `min` (default 1) to `max` (default: one for each core). */
   pool?: boolean | { min?: number; max?: number }
   /** In a child process, so that even an abort is survived. */
   process?: boolean
+  filter?: LoaderFilter
 }
 
 interface Single {
@@ -30,6 +32,8 @@ interface Single {
   options?: unknown
   /** Whether its bodies are kept on disk. */
   cache?: boolean
+  /** The requests that it is asked about. It is not imported until the first. */
+  filter?: LoaderFilter
 }
 
 /** A chain that `loadline serve` runs. It takes the place of the default resolver, so it is the last entry. */
@@ -47,11 +51,13 @@ const largestPool = 256
 const placementRules = allOptional({
   pool: ['true or { min, max }', (value) => typeof value === 'boolean' || isRecord(value)],
   process: booleanRule,
+  filter: anyRule,
 })
 const singleRules = {
   use: ['a path, URL or package name', pathRule[1]] as OptionRule,
   options: anyRule,
   cache: optional(booleanRule),
+  filter: anyRule,
 }
 const groupRule: OptionRule = ['an array of loaders', (value) => Array.isArray(value) && value.length > 0]
 
@@ -60,12 +66,26 @@ export function toPlans(entry: unknown, name: string): LoaderPlan[] {
   if (!isRecord(entry)) return [toPlan(entry, name)]
   if ('remote' in entry) return [toRemote(entry, name)]
   checkOptions<object>(entry, { ...('group' in entry ? { group: groupRule } : singleRules), ...placementRules }, name)
-  const { pool, process: inProcess, group, ...single } = entry as Placed & { group?: unknown[] }
+  const { pool, process: inProcess, filter, group, ...single } = entry as Placed & { group?: unknown[] }
   const members = group?.map((member, index) => toPlan(member, `${name}.group[${index}]`)) ?? [toPlan(single, name)]
   const loaders = members.flatMap(withCompiler)
   if (pool && inProcess) throw invalid(`${name}.process`, 'false in a pool', inProcess)
-  if (pool) return [placed({ kind: 'pool', loaders, ...toPoolSize(pool === true ? {} : pool, `${name}.pool`) })]
-  return inProcess ? [placed({ kind: 'process', loaders })] : loaders
+  const size = pool && toPoolSize(pool === true ? {} : pool, `${name}.pool`)
+  const placement: Placement | undefined = size
+    ? { kind: 'pool', loaders, ...size }
+    : inProcess
+      ? { kind: 'process', loaders }
+      : undefined
+  const plans = placement ? [placed(placement)] : loaders
+  return filter === undefined ? plans : [withFilter(plans, toFilter(filter, `${name}.filter`))]
+}
+
+/** Such an entry has no thread until a request matches. */
+export const withFilter = (plans: LoaderPlan[], filter: Filter): LoaderPlan => ({ ...planOfEntry(plans), filter })
+
+/** An entry as one hop. A user's code gets a thread of its own, so that it can fail to start alone. */
+export function planOfEntry(loaders: LoaderPlan[]): LoaderPlan {
+  return loaders.length > 1 || loaders.some(isUsers) ? placed({ kind: 'thread', loaders }) : (loaders[0] as LoaderPlan)
 }
 
 /** Stands in a chain for loaders that run somewhere else. */
@@ -103,8 +123,9 @@ function toRemote(entry: Record<string, unknown>, name: string): LoaderPlan {
 function toPlan(entry: unknown, name: string): LoaderPlan {
   if (!isRecord(entry)) checkOption(name, entry, ['a name or { use, options }', pathRule[1]])
   const single = checkOptions(isRecord(entry) ? entry : { use: entry }, singleRules, name)
-  const { use, options, cache = use === 'loadline:typescript' } = single
-  return { use: String(use), options: encodeData(options, `${name}.options`), cache, place: name }
+  const { use, options, filter, cache = use === 'loadline:typescript' } = single
+  const plan = { use: String(use), options: encodeData(options, `${name}.options`), cache, place: name }
+  return filter === undefined ? plan : { ...plan, filter: toFilter(filter, `${name}.filter`) }
 }
 
 function toPoolSize(pool: { min?: number; max?: number }, name: string): { min: number; max: number } {

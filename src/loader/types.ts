@@ -1,3 +1,4 @@
+import type { LoaderFilter } from '../config/filter.ts'
 import type { Basis } from '../files/basis.ts'
 import type { Disk } from '../files/disk.ts'
 import type { Packages } from '../files/packages.ts'
@@ -77,6 +78,8 @@ export interface Parent {
 }
 
 export interface Loader {
+  /** The requests that it is asked about. It is kept with the loader's code and options, and may depend on nothing else. */
+  filter?: LoaderFilter | undefined
   resolve(request: LoaderRequest, parent: Parent): LoaderResult | Promise<LoaderResult>
   /** Called when files may have changed. A loader that remembers anything about them forgets it here. */
   invalidate?(): void

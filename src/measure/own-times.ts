@@ -47,7 +47,7 @@ export function splitTime(events: readonly TraceEvent[]): Split {
     if (event.event === 'request') {
       total += event.end - event.start
       remainders.push(event.end - event.start)
-    } else if (event.event !== 'start') {
+    } else if (event.event === 'hook' || event.event === 'body') {
       // Loaders that work side by side can spend more than the request took.
       remainders.push(Math.max(0, (remainders.pop() ?? 0) - ownTime(event)))
     }
@@ -88,6 +88,8 @@ export interface Explanation {
   error?: Error
   /** In the order in which they began. */
   steps: Step[]
+  /** The loaders that were not asked, since their filters did not match. */
+  skipped: string[]
 }
 
 /** Sends one request through a fresh chain, and tells what each loader did. No body is asked for. */
@@ -95,7 +97,7 @@ export async function explain(request: ModuleRequest, options: ServiceOptions = 
   checkOptions(options, serviceRules)
   const service = createLoaderService({ ...options, prefetch: false, trace: true })
   try {
-    let outcome: Omit<Explanation, 'steps'>
+    let outcome: Omit<Explanation, 'steps' | 'skipped'>
     try {
       const { key, type } = service.resolveSync(request, { body: false })
       outcome = { key, type }
@@ -105,7 +107,8 @@ export async function explain(request: ModuleRequest, options: ServiceOptions = 
     const events = service.takeEvents()
     const zero = events.find(({ event }) => event === 'request')?.start ?? 0
     const hooks = events.filter((event) => event.event === 'hook')
-    return { ...outcome, steps: toSteps(hooks, zero) }
+    const skipped = events.flatMap((event) => (event.event === 'skip' ? event.loader : [])).reverse()
+    return { ...outcome, steps: toSteps(hooks, zero), skipped }
   } finally {
     await service.close()
   }

@@ -63,7 +63,13 @@ export interface StartEvent extends Omit<Timed, 'origin'> {
   loader: string
 }
 
-export type TraceEvent = RequestEvent | HookEvent | BodyEvent | StartEvent
+/** A request that a loader was not asked about, since its filter did not match. */
+export interface SkipEvent extends Timed, Asked {
+  event: 'skip'
+  loader: string
+}
+
+export type TraceEvent = RequestEvent | HookEvent | BodyEvent | StartEvent | SkipEvent
 
 /** A thread keeps this many until they are taken, and then no more. */
 export const maxEvents = 1_000_000

@@ -50,8 +50,10 @@ export enum Flag {
   Compile = 1024,
   /** See `Call.looksAfresh`. */
   Afresh = 2048,
+  /** A filter matched, or a package's loader ran. */
+  ByLoader = 4096,
   /** A request's route is counted in this unit. */
-  Route = 4096,
+  Route = 8192,
 }
 
 /** A body as its maker gave it, so that one passed on unread is neither decoded nor encoded. */

@@ -97,3 +97,6 @@ export const isDeclaration = (name: string): boolean => /\.d\.[cm]?ts$/.test(nam
 export function wantsContent(attributes: Attributes | undefined): boolean {
   return attributes?.type === 'text' || attributes?.type === 'bytes'
 }
+
+/** A hidden property of a result that a filter's or a package's loader has had a part in. Bundles must agree on it. */
+export const byLoader: unique symbol = Symbol.for('loadline.byLoader')

@@ -15,6 +15,23 @@ export interface LoaderPlan {
   base?: string
   /** Present if it only stands for loaders that run elsewhere. */
   placement?: Placement
+  /** It is not started until a request matches this. */
+  filter?: Filter
+}
+
+/** A glob, or the parts of a RegExp. */
+export type Pattern = string | { readonly source: string; readonly flags: string }
+
+export interface Patterns {
+  /** Absent if all that is not excluded matches. */
+  readonly include: readonly Pattern[] | undefined
+  readonly exclude: readonly Pattern[]
+}
+
+/** A checked filter, which JSON can carry. */
+export interface Filter {
+  readonly specifier: Patterns | undefined
+  readonly key: Patterns | undefined
 }
 
 /** A chain that `loadline serve` runs. */
@@ -63,6 +80,8 @@ export interface ChainSettings {
   packageLoaders: boolean
   /** Whether answers may come from earlier runs. */
   isWarm: boolean
+  /** The filter of each entry, if all have one. An answer that passed them all by holds for these alone. */
+  filters: readonly Filter[] | undefined
   /** If the root's code is not trusted to run as a loader: the working folder, where named loaders are looked for first. */
   untrustedFrom: string | undefined
   /** The most prefetches in flight. */

@@ -1,8 +1,8 @@
-import { planOfEntry, trustedEntries } from '../config/declarations.ts'
-import { toPlans } from '../config/entries.ts'
+import { trustedEntries } from '../config/declarations.ts'
+import { planOfEntry, toPlans } from '../config/entries.ts'
 import { Owners } from '../config/owners.ts'
 import { decodeData } from '../protocol/data.ts'
-import type { LoaderPlan } from '../protocol/plan.ts'
+import type { Filter, LoaderPlan } from '../protocol/plan.ts'
 import { configure } from './options.ts'
 import type { ServiceOptions } from './types.ts'
 
@@ -11,6 +11,8 @@ export interface ChainMember {
   use: string
   options: unknown
   cache: boolean
+  /** Present if it is skipped for the requests that this does not match. */
+  filter?: Filter
   /** The position in `loaders` of its entry, or the package.json that declares it. Absent for the default resolver. */
   from: number | string | undefined
   /** The chain's thread that it stands on, counted from 1. */
@@ -33,7 +35,10 @@ export function describeChain(options: ServiceOptions, folder: string): ChainMem
     }
     const { loaders = [plan], ...place } = plan.placement ?? {}
     const realm = plan.placement && ({ id: ++realms, ...place } as ChainMember['realm'])
-    return loaders.map(({ use, options, cache }) => ({ use, options: decodeData(options), cache, from, thread, realm }))
+    return loaders.map(({ use, options, cache, filter = plan.filter }) => {
+      const member = { use, options: decodeData(options), cache, from, thread, realm }
+      return filter ? { ...member, filter } : member
+    })
   }
 
   const members = threads.flatMap((plans, index) =>

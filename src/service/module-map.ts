@@ -13,7 +13,7 @@ import {
   type ReleaseFrame,
   type ResultFrame,
 } from '../protocol/frames.ts'
-import type { ResolvedModule } from '../protocol/messages.ts'
+import { byLoader, type ResolvedModule } from '../protocol/messages.ts'
 import type { Delivered } from '../protocol/plan.ts'
 import { NameTable } from '../system/name-table.ts'
 import type { Pending, Recipient } from './requests.ts'
@@ -105,7 +105,9 @@ export class ModuleMap implements Recipient<Edge> {
     const { type } = module ?? edge
     const data = edge.data ? decodeData(edge.data) : undefined
     // No spread: on Node 20, one that adds a property makes a new hidden class each time.
-    return body && module?.compiled ? { key, type, body, data, compiled: module.compiled } : { key, type, body, data }
+    const result =
+      body && module?.compiled ? { key, type, body, data, compiled: module.compiled } : { key, type, body, data }
+    return edge.flags & Flag.ByLoader ? Object.defineProperty(result, byLoader, {}) : result
   }
 
   /** Makes a prefetched answer a real one, and gives its share of the prefetch budget back. */

@@ -1,7 +1,7 @@
 import { realpathSync, statSync } from 'node:fs'
 import { basename, dirname, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { endAtRemote, toPlans } from '../config/entries.ts'
+import { endAtRemote, toPlans, withFilter } from '../config/entries.ts'
 import { cacheFolder, defaultCacheSize, environmentTsconfig, nodeConditions } from '../config/environment.ts'
 import { badArgument } from '../protocol/errors.ts'
 import {
@@ -22,6 +22,7 @@ import {
   wholeNumberRule,
 } from '../protocol/options.ts'
 import { type ChainSettings, isUsers, type LoaderPlan, programId, shippedPlan } from '../protocol/plan.ts'
+import { keptFilter, type Place } from '../warm/filters.ts'
 import type { ResolveOptions, ScopeOptions, ServiceOptions } from './types.ts'
 
 /** The options, checked and complete. */
@@ -62,7 +63,16 @@ export function configure(options: ServiceOptions): Configuration {
   for (const [name, value] of Object.entries(host)) checkOption(`host.${name}`, value, functionRule)
   const root = options.root === undefined ? undefined : checkFolder('root', options.root)
   const folder = cacheFolder(options.cache)
-  const plans = endAtRemote(loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`)))
+  const place: Place = {
+    base: root ?? process.cwd(),
+    cacheFolder: folder,
+    cacheSize: options.cacheSize ?? defaultCacheSize,
+    untrustedFrom: options.trust === false ? process.cwd() : undefined,
+  }
+  const listed = endAtRemote(loaders.map((entry, index) => toPlans(entry, `loaders[${index}]`)))
+  const plans = listed.map((entry) => withKeptFilter(entry, place))
+  const given = plans.flat().map(({ filter }) => filter)
+  const filters = given.every((filter) => filter !== undefined) ? given : undefined
   return {
     threads: assignThreads([...plans, [shippedPlan('default')]]),
     settings: {
@@ -73,23 +83,21 @@ export function configure(options: ServiceOptions): Configuration {
           return programId()
         },
       },
-      base: root ?? process.cwd(),
+      ...place,
       roots: root ? [root] : [],
       rootPackage: options.rootPackage === undefined ? undefined : checkFolder('rootPackage', options.rootPackage),
       conditions,
       nodeConditions: nodeConditions(),
       tsconfig: tsconfig === undefined ? undefined : checkTsconfig(tsconfig),
       hasPolicy: plans.flat().some(({ use }) => use === 'loadline:policy'),
-      cacheFolder: folder,
-      cacheSize: options.cacheSize ?? defaultCacheSize,
       timeout,
       heapMegabytes: Math.ceil(heap / megabyte),
       trace,
       hostFunctions: Object.keys(host),
       packageLoaders,
       // A user's hook runs for every request that reaches it, and a trace is to show the chain at work.
-      isWarm: folder !== undefined && loaders.length === 0 && !trace,
-      untrustedFrom: options.trust === false ? process.cwd() : undefined,
+      isWarm: folder !== undefined && filters !== undefined && !trace,
+      filters,
       // For a remote chain, each lot costs a round trip over the network.
       prefetchWidth: 'remote' in Object(loaders.at(-1)) ? 512 : 128,
     },
@@ -137,6 +145,13 @@ export function checkFolder(name: string, root: string | URL): string {
   const path = toPath(root)
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(path)
   throw badArgument(`${name} must be a folder, and ${path} is not one`)
+}
+
+/** An entry of one loader, with the filter that this gave in an earlier run. */
+function withKeptFilter(plans: LoaderPlan[], place: Place): LoaderPlan[] {
+  const [only, other] = plans.flatMap((plan) => plan.placement?.loaders ?? plan)
+  const filter = only && !other && !plans[0]?.filter ? keptFilter(only, place) : undefined
+  return filter ? [withFilter(plans, filter)] : plans
 }
 
 /** Each entry with a user's code has a thread of its own. Ours ride on a neighbour's. */

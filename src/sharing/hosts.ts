@@ -15,6 +15,7 @@ interface Handle {
   /** With `settings`, all that a sharer needs to start the same chain by itself. */
   readonly portable: PortableOptions
   readonly settings: ChainSettings
+  readonly plans: Configuration['threads']
 }
 
 const addressesOf = new WeakMap<ChainThreads, Handle['addresses']>()
@@ -36,7 +37,7 @@ export function offer(
       requests.check()
       const threads = requests.liveThreads()
       const addresses = addressesOf.get(threads) ?? open(threads, requests.check)
-      return { addresses, portable, settings } satisfies Handle as unknown as SharedChain
+      return { addresses, portable, settings, plans: configuration.threads } satisfies Handle as unknown as SharedChain
     },
     withdraw() {
       if (portable.relay && !inherited.has(configuration)) withdrawHost(portable.relay)
@@ -71,11 +72,15 @@ export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): 
   for (const [name, value] of Object.entries(others)) {
     if (value !== undefined) throw invalid(name, "left out beside shared, which brings the owner's", value)
   }
-  const { addresses, portable, settings } = handle
+  const { addresses, portable, settings, plans } = handle
   const own = { timeout: timeout ?? portable.options.timeout, prefetch: prefetch ?? portable.options.prefetch }
   const options = fromPortable({ ...portable, options: { ...portable.options, ...own } })
   const checked = configure(options)
-  const configuration = { ...checked, settings: { ...structuredClone(settings), timeout: checked.settings.timeout } }
+  const configuration = {
+    ...checked,
+    threads: plans,
+    settings: { ...structuredClone(settings), timeout: checked.settings.timeout },
+  }
   inherited.set(configuration, portable)
   let mayBorrow = !addresses.some(({ status }) => Atomics.load(status, Status.IsAbandoned))
   const connect: Connect = (delivered, listener) => {

@@ -17,14 +17,14 @@ type Origin = number | undefined
 
 export function toTrace(given: readonly TraceEvent[], program: Program, zero: number, end: number): Trace {
   const { entry, engine, root } = program
-  const events = given.toSorted((a, b) => a.start - b.start || b.end - a.end)
+  const events = given.filter((event) => event.event !== 'skip').toSorted((a, b) => a.start - b.start || b.end - a.end)
   const requests = firstByOrigin(events.filter((event) => event.event === 'request'))
   const hooks = firstByOrigin(events.filter((event) => event.event === 'hook'))
   const shorten = shortener(root)
   const microseconds = (time: number): number => Math.round((time - zero) * 1000)
   const lanes = new Map<string, Lane[]>()
 
-  function toSpan(event: TraceEvent): Span {
+  function toSpan(event: Exclude<TraceEvent, { event: 'skip' }>): Span {
     const origin = event.event === 'start' ? undefined : event.origin
     const request = requests.get(origin)
     const hook = hooks.get(origin)

@@ -32,7 +32,8 @@ export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): A
     if (call.platform !== 'node' && !mayBeTransferred) protectBodies()
     const known = edge ? undefined : memory.edge(call)
     if (known) edge = map.addKnown(call, known)
-    const body = edge && wantsBody && map.lacksBody(edge) ? memory.body(call, edge) : undefined
+    const isPlain = edge && !(edge.flags & Flag.ByLoader)
+    const body = edge && isPlain && wantsBody && map.lacksBody(edge) ? memory.body(call, edge) : undefined
     if (!edge || !body) return
     const module = map.addKnownBody(call, edge, body.bytes, body.basis)
     importsOf.set(module, body.imports.length > fewImports ? new Set(body.imports) : body.imports)

@@ -1,6 +1,6 @@
 import { pathToFileURL } from 'node:url'
-import { badDeclaration, planOfEntry } from '../../config/declarations.ts'
-import { placed } from '../../config/entries.ts'
+import { badDeclaration } from '../../config/declarations.ts'
+import { placed, planOfEntry } from '../../config/entries.ts'
 import { foreignKey, type Package, unmarkKey } from '../../config/owners.ts'
 import type { Call } from '../../protocol/call.ts'
 import { decodeData } from '../../protocol/data.ts'
@@ -8,6 +8,7 @@ import { LoaderError } from '../../protocol/errors.ts'
 import { isRecord } from '../../protocol/options.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { getOrInsert, remember } from '../../system/maps.ts'
+import { markingRuns } from '../filtered.ts'
 import type { Hop } from '../link.ts'
 import type { Realm } from '../realm.ts'
 import { nodeResolver } from '../starting/node-resolver.ts'
@@ -27,8 +28,10 @@ export function createInstances(realm: Realm) {
   async function hopFor(plans: readonly LoaderPlan[], owner: Package, index: number): Promise<Hop> {
     try {
       const loaders = plans.map((plan) => located(plan, owner))
-      const plan = planOfEntry(loaders)
-      const hop = await remember(starts, identify(loaders), () => realm.start(plan, numberOf(plan.use)))
+      const { filter, ...plan } = planOfEntry(loaders)
+      const start = () => remember(starts, identify([plan]), () => realm.start(plan, numberOf(plan.use)))
+      const lazy = filter && realm.onFirstMatch({ ...plan, filter, base: owner.folder }, numberOf(plan.use), start)
+      const hop = lazy ?? markingRuns(await start())
       // Each use of an instance has a route of its own, since one key can have another body in each.
       const route = getOrInsert(routes, `${index} ${owner.folder}`, () => routes.size + 1)
       return (call, parent) => hop({ ...call, route }, parent)
@@ -56,7 +59,12 @@ export function createInstances(realm: Realm) {
 
   function located(plan: LoaderPlan, owner: Package): LoaderPlan {
     const { placement, use } = plan
-    if (placement) return placed({ ...placement, loaders: placement.loaders.map((member) => located(member, owner)) })
+    if (placement) {
+      return {
+        ...plan,
+        ...placed({ ...placement, loaders: placement.loaders.map((member) => located(member, owner)) }),
+      }
+    }
     // It finds each file's own tsconfig, so one instance does for every package.
     if (use === 'loadline:typescript') return plan
     if (isShipped(use)) return { ...plan, base: owner.folder }

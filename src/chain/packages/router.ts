@@ -1,5 +1,5 @@
 import { Owners, type Package } from '../../config/owners.ts'
-import { attachBasis, type Basis, basisOfError, loaderRan } from '../../files/basis.ts'
+import { attachBasis, type Basis, basisOfError } from '../../files/basis.ts'
 import type { Memo } from '../../files/disk.ts'
 import type { Call } from '../../protocol/call.ts'
 import type { Answer } from '../body.ts'
@@ -63,7 +63,7 @@ export function withPackageLoaders(defaultResolver: Hop, realm: Realm): Hop {
   function fromOwner(found: Answer, call: Call, earlier: Basis): Answer | Promise<Answer> {
     const [chain, basis] = chainOf(found.key, call)
     if (!chain) return restingOn(found, earlier + basis)
-    return chain.compile(found, call).then((answer) => restingOn(answer, earlier + basis + found.basis + loaderRan))
+    return chain.compile(found, call).then((answer) => restingOn(answer, earlier + basis + found.basis))
   }
 
   return async (call) => {
@@ -73,7 +73,7 @@ export function withPackageLoaders(defaultResolver: Hop, realm: Realm): Hop {
       if (found) return fromOwner(found, call, '')
     }
     const [chain, basis] = chainOf(call.referrer ?? '', call)
-    return chain ? restingOn(await through(chain, call), basis + loaderRan) : fromOwner(await plain(call), call, basis)
+    return chain ? restingOn(await through(chain, call), basis) : fromOwner(await plain(call), call, basis)
   }
 }
 

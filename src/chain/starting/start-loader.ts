@@ -1,9 +1,11 @@
 import defaultResolver from '../../../loaders/default/index.ts'
+import { toFilter } from '../../config/filter.ts'
 import type { HostFunctions, Loader, LoaderContext, LoaderFactory } from '../../loader/types.ts'
+import type { Call } from '../../protocol/call.ts'
 import { decodeData } from '../../protocol/data.ts'
-import { describeValue, LoaderError } from '../../protocol/errors.ts'
+import { describeValue, LoaderError, quote } from '../../protocol/errors.ts'
 import { isCompiledSource } from '../../protocol/messages.ts'
-import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
+import { type Filter, isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { importModule } from '../../system/import-module.ts'
 import type { Visit } from '../stage.ts'
 import { loadApart } from './load-apart.ts'
@@ -11,12 +13,16 @@ import { locateLoader } from './node-resolver.ts'
 
 const shape = 'export default (options, host) => ({ async resolve(request, parent) { ... } })'
 
-/** Imports a loader and calls its factory. `cached` wraps its visits, if its bodies are kept on disk. */
-export async function startLoader(
-  plan: LoaderPlan,
-  host: HostFunctions,
-  context: LoaderContext,
-): Promise<{ loader: Loader; cached: ((base: typeof Visit) => typeof Visit) | undefined }> {
+interface Started {
+  readonly loader: Loader
+  /** Wraps its visits, if its bodies are kept on disk. */
+  readonly cached: ((base: typeof Visit) => typeof Visit) | undefined
+  /** The loader's own. */
+  readonly filter: Filter | undefined
+}
+
+/** Imports a loader and calls its factory. */
+export async function startLoader(plan: LoaderPlan, host: HostFunctions, context: LoaderContext): Promise<Started> {
   const startedAt = Date.now()
   const url = isShipped(plan.use) ? plan.use : locateLoader(plan.use, context)
   const namespace = await importLoader(url, context)
@@ -24,7 +30,16 @@ export async function startLoader(
   const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
   if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
   const caching = plan.cache && context.cacheFolder ? await import('../cache/index.ts') : undefined
-  return { loader, cached: caching && ((base) => caching.cached(base, { plan, context, url, startedAt })) }
+  const started = { plan, context, url, startedAt }
+  const filter = loader.filter === undefined ? undefined : toFilter(loader.filter, 'filter')
+  if (filter && context.cacheFolder) (await import('../cache/own-filter.ts')).keepOwnFilter(filter, started)
+  return { loader, filter, cached: caching && ((base) => caching.cached(base, started)) }
+}
+
+/** The error for the request that a loader was started for. */
+export function startFailure({ use }: LoaderPlan, { specifier, referrer }: Call, cause: unknown): LoaderError {
+  const message = `Loader ${quote(use)} failed to start: ${Object(cause).message ?? cause}`
+  return new LoaderError(message, { code: 'ERR_LOADER_CRASHED', loader: use, specifier, referrer, cause })
 }
 
 /** A module with no factory may have been written for Node's `module.register`. */

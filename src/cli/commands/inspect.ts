@@ -64,7 +64,20 @@ function printChain(file: string | undefined, flags: SharedFlags & { json?: bool
   const members = describeChain(options, folder).map((member) => ({ ...member, from: sourceOf(member) }))
   if (flags.json) return void console.log(JSON.stringify(members))
   const rows = [['LOADER', 'FROM', 'RUNS ON'], ...members.map((member) => [member.use, member.from, placeOf(member)])]
-  console.log(table(rows, 'left'))
+  const filters = ['SKIPPED UNLESS', ...members.map(({ filter }) => (filter ? describeFilter(filter) : ''))]
+  const hasFilters = members.some(({ filter }) => filter)
+  console.log(table(hasFilters ? rows.map((row, index) => [...row, filters[index] as string]) : rows, 'left'))
+}
+
+function describeFilter(filter: NonNullable<ChainMember['filter']>): string {
+  const list = (patterns: readonly (string | { source: string; flags: string })[]): string =>
+    patterns.map((one) => (typeof one === 'string' ? one : `/${one.source}/${one.flags}`)).join(', ')
+  const parts = (['specifier', 'key'] as const).flatMap((field) => {
+    const { include, exclude } = filter[field] ?? {}
+    if (!exclude) return []
+    return `${field} is ${include ? list(include) : 'any'}${exclude.length > 0 ? ` but not ${list(exclude)}` : ''}`
+  })
+  return parts.join(', or ')
 }
 
 function sourceOf({ from = 'built in' }: ChainMember): string {

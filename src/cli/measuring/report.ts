@@ -87,7 +87,7 @@ const bodies = { passed: 'body passed on', own: 'its own body', none: 'no body' 
 
 /** Prints a request's way up the chain and down again, and then its failure, if it failed. */
 export async function printExplanation(request: ModuleRequest, options: ServiceOptions, json = false): Promise<void> {
-  const { key, type, error, steps } = await explain(request, options)
+  const { key, type, error, steps, skipped } = await explain(request, options)
   const { code, message, loader } = Object(error)
   const lines = steps
     .flatMap((step) => [
@@ -96,7 +96,8 @@ export async function printExplanation(request: ModuleRequest, options: ServiceO
     ])
     .sort((a, b) => a.at - b.at)
     .map(({ text, depth }) => '  '.repeat(depth) + text)
-  if (json) console.log(toJson({ key, type, error: error && { code, message, loader }, steps }))
+  lines.unshift(...skipped.map((loader) => `· ${loaderName(loader)} is skipped: its filter does not match`))
+  if (json) console.log(toJson({ key, type, error: error && { code, message, loader }, steps, skipped }))
   else for (const line of key === undefined ? lines : [...lines, key]) console.log(printable(line))
   if (error) reportFailure(error)
 }

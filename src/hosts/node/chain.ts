@@ -15,6 +15,7 @@ import {
 import type { LoaderService, ServiceOptions, SharedChain } from '../../service/types.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { keyOfUrl } from './filenames.ts'
+import { Filters } from './filters.ts'
 import type { Source } from './internals.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
@@ -42,8 +43,10 @@ export interface Borrowed {
 /** The service as Node's hooks see it. It starts on first use, which many programs never come to. */
 export class Chain {
   readonly options: ServiceOptions
-  /** Whether it has loaders or conditions of the user's, or is traced. */
+  /** Whether it has conditions of the user's or a loader that wants every request, or is traced. */
   readonly isCustom: boolean
+  /** Present if it has loaders, and is not custom all the same. */
+  readonly filters: Filters | undefined
   /** By the URL or filename that Node has for it, each module that the chain resolved. */
   readonly modules = new Map<string, Found>()
   /** Called after each attempt to get a body. */
@@ -61,16 +64,19 @@ export class Chain {
 
   constructor(options: ServiceOptions, service?: LoaderService, borrowed?: Borrowed) {
     this.options = options
-    this.isCustom = Boolean(options.loaders?.length || options.conditions?.length || options.trace)
+    const asksAll = Boolean(options.conditions?.length || options.trace)
+    this.filters = asksAll ? undefined : Filters.of(options)
+    this.isCustom = asksAll || (Boolean(options.loaders?.length) && !this.filters)
     this.#service = service
     this.#borrowed = borrowed
     const folder = String(options.rootPackage ?? options.root ?? process.cwd())
     this.#owners = options.packageLoaders ? new Owners(folder) : undefined
   }
 
-  /** As `isCustom`, for one module and its imports: its package may have loaders. `name` is a key, URL or filename. */
+  /** As `isCustom`, for one module and its imports: a filter or its package may want it. `name` is a key, URL or filename. */
   isCustomFor(name: string | null | undefined): boolean {
     const owners = this.#owners
+    if (name && this.filters?.wantModule(name)) return true
     if (this.isCustom || !owners) return this.isCustom
     let isCustom = this.#customNames.get(name)
     if (isCustom === undefined) {
@@ -79,6 +85,11 @@ export class Chain {
       this.#customNames.set(name, isCustom)
     }
     return isCustom
+  }
+
+  /** Whether a request has to go to the chain before Node tries it. */
+  isCustomRequest(referrer: string | null | undefined, specifier: string): boolean {
+    return this.isCustomFor(referrer ?? specifier) || this.filters?.wantSpecifier(specifier) === true
   }
 
   #ownerOf(name: string, owners: Owners): Package | null {
@@ -131,8 +142,9 @@ export class Chain {
   }
 
   find(request: ModuleRequest): Found {
-    const { key, type } = this.service.resolveSync(request, keyOnly)
-    return { key, type, request }
+    const result = this.service.resolveSync(request, keyOnly)
+    this.filters?.note(request.specifier, result)
+    return { key: result.key, type: result.type, request }
   }
 
   /** Nothing, if the chain merely passed the request on to the default resolver, whose failures are Node's to word. */
@@ -170,7 +182,7 @@ export class Chain {
   /** Whether a loader or TypeScript's rules led here, and not those of Node, which other tools may have changed. */
   hasDiverted({ key, request }: Found): boolean {
     const { referrer } = request
-    const isCustom = this.isCustomFor(referrer ?? key)
+    const isCustom = this.isCustomFor(referrer ?? key) || this.filters?.wantModule(key) === true
     if (isCustom) this.#serviceWithoutLoaders ??= newService({ root: this.options.root, cache: this.options.cache })
     const service = (isCustom && this.#serviceWithoutLoaders) || this.service
     const asJavaScript = isCompiled(referrer) ? new URL('index.js', referrer as string).href : referrer

@@ -31,7 +31,7 @@ export class Imports implements ImportHooks {
     const request = this.#requestOf(specifier, context)
     const { referrer } = request
     if (referrer && (specifier.startsWith(ownFolder) || referrer.startsWith(ownFolder))) return yield [specifier]
-    if (!chain.isCustomFor(referrer ?? specifier)) {
+    if (!chain.isCustomRequest(referrer, specifier)) {
       if (specifier[0] !== '.' && Module.isBuiltin(specifier)) {
         return hasOwnRules
           ? yield [specifier]
@@ -78,17 +78,19 @@ export class Imports implements ImportHooks {
     return { referrer: keyOfUrl(parentURL), specifier, attributes, platform: 'node' }
   }
 
-  /** The chain is asked only for the TypeScript that Node cannot find. */
+  /** The chain is asked only for the TypeScript that Node cannot find, and for what a filter wants. */
   *#byNode(request: ModuleRequest): Steps {
     const { hasOwnRules } = this.#surroundings
     let found: Found | undefined
+    let theirs: Outcome = {}
     try {
-      const theirs = yield [request.specifier]
+      theirs = yield [request.specifier]
       if (hasOwnRules && isMadeUp(theirs, request)) found = this.#chain.findCompiled(request)
-      if (!found) return theirs
     } catch (error) {
       found = this.#chain.findInstead(request, error)
     }
+    if (!found && this.#chain.filters?.wantModule(theirs.url as string)) found = this.#chain.findOrLeave(request)
+    if (!found) return theirs
     const answer = this.#answer(found)
     return hasOwnRules ? yield* resolvePastHooks(this.#chain, found, answer, true) : answer
   }

@@ -49,7 +49,7 @@ export function runMain(
   if (atExit) process.once('exit', () => atExit(chain.takeEvents()))
   const filename = filenameOf(key)
   const isFile = existsSync(filename)
-  const isPlain = isFile && !chain.isCustomFor(key) && !isCompiled(key)
+  const isPlain = isFile && !chain.isCustomRequest(null, key) && !isCompiled(key)
   const found = isPlain ? undefined : chain.find(requestFor(key))
   install(chain, toPortable(options))
   process.argv.splice(1, process.argv.length, filename, ...args)

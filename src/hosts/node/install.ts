@@ -19,7 +19,7 @@ import { passToWorkers } from './workers.ts'
 /** Hooks this thread's Node to a chain, and returns the way back. `portable` describes the chain to other threads. */
 export function install(chain: Chain, portable: PortableOptions): () => void {
   // The loaders of child processes belong to this run.
-  if (chain.isCustomFor(null)) process.env.LOADLINE_RUN = programId()
+  if (chain.isCustomFor(null) || chain.filters) process.env.LOADLINE_RUN = programId()
   if (chain.isCustom && isMainThread && preservesSymlinks()) {
     process.emitWarning('--preserve-symlinks has no effect with loaders or conditions: loadline follows every link.')
   }

@@ -26,8 +26,8 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
   let decided: string | undefined
 
   /** Whether a loader or TypeScript's rules can affect a module's `require`. */
-  const isAffected = (from: string): boolean =>
-    !patches.isUndone && (isCompiledSource(from) || chain.isCustomFor(from)) && !isOwn(from)
+  const isAffected = (from: string, specifier: string): boolean =>
+    !patches.isUndone && (isCompiledSource(from) || chain.isCustomRequest(from, specifier)) && !isOwn(from)
 
   function mayNodeDiffer(specifier: string, parent: Parent): boolean {
     if (hasOwnRules || wasPatched || Module._findPath !== findPath) return true
@@ -74,6 +74,7 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
       if (from?.filename && !mayGain(from.filename)) throw error
       return accept(chain.findInstead(request(), error))
     }
+    if (chain.filters?.wantModule(filename) && !isOwn(filename)) return byChain(request(), from, () => filename)
     // Node tries our extensions before a folder of the same name, which JavaScript has to get as it always did.
     const found = isGuess(specifier, filename) && orNothing(() => chain.find(request()))
     return found ? accept(found) : filename
@@ -103,18 +104,22 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
     }
     const request = (): ModuleRequest => requestOf(specifier, from, options)
     if (options?.paths !== undefined) {
-      const found = from && isAffected(from) && Array.isArray(options.paths) && inFolders(specifier, from, options)
+      const found =
+        from && isAffected(from, specifier) && Array.isArray(options.paths) && inFolders(specifier, from, options)
       return found ? accept(found) : byNode()
     }
-    if (!(from ? isAffected(from) : chain.isCustomFor(specifier)))
+    if (!(from ? isAffected(from, specifier) : chain.isCustomRequest(null, specifier)))
       return byNodeFirst(request, parent, byNode, specifier)
-    return Module.isBuiltin(specifier) && !chain.isCustomFor(from) ? byNode() : byChain(request(), parent, byNode)
+    return Module.isBuiltin(specifier) && !chain.isCustomRequest(from, specifier)
+      ? byNode()
+      : byChain(request(), parent, byNode)
   })
 
   patches.set(Module, '_load', function (this: unknown, specifier, parent, ...rest) {
-    if (!parent?.filename || !isAffected(parent.filename)) return nodeLoad.call(this, specifier, parent, ...rest)
+    if (!parent?.filename || !isAffected(parent.filename, String(specifier)))
+      return nodeLoad.call(this, specifier, parent, ...rest)
     // Node hands these out without resolving them, and a loader may want to refuse or replace one.
-    const wanted = String(specifier).startsWith('node:') && chain.isCustomFor(parent.filename)
+    const wanted = String(specifier).startsWith('node:') && chain.isCustomRequest(parent.filename, specifier)
     const filename = wanted ? orUnknownBuiltin(specifier, parent) : specifier
     decided = filename === specifier ? undefined : filename
     const restore = hideFolder(parent)

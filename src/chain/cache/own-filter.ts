@@ -1,0 +1,25 @@
+import { Disk } from '../../files/disk.ts'
+import type { LoaderContext } from '../../loader/types.ts'
+import { type ChainSettings, type Filter, isShipped } from '../../protocol/plan.ts'
+import { orNothing } from '../../system/or-nothing.ts'
+import { keepFilter, keptFilter } from '../../warm/filters.ts'
+import { contextOf, locateLoader } from '../starting/node-resolver.ts'
+import type { CachedLoader } from './index.ts'
+import { loaderFiles } from './loader-code.ts'
+
+/** Keeps the filter that a loader has just given, with the way to that loader and all of its code. */
+export function keepOwnFilter(filter: Filter, { plan, context, url, startedAt }: CachedLoader): void {
+  // A context is made from these.
+  const settings = context as LoaderContext & ChainSettings
+  if (JSON.stringify(keptFilter(plan, settings)) === JSON.stringify(filter)) return
+  orNothing(() => {
+    const disk = new Disk()
+    const afresh = contextOf(settings, disk)
+    const [found, way] = disk.track(() => (isShipped(plan.use) ? url : locateLoader(plan.use, afresh)))
+    const code = isShipped(plan.use) ? [] : loaderFiles(url, afresh)
+    const basis = disk.byContent(way + disk.renewed(disk.basisOf(code)))
+    // The loader may have been imported from something else than is there now.
+    const isAsImported = found === url && code.every((path) => disk.isUnchangedSince(path, startedAt))
+    if (isAsImported) keepFilter(plan, settings, filter, basis)
+  })
+}
