@@ -36,6 +36,9 @@ export const lookingAfresh =
 export const join = (hops: readonly Hop[], rest: Link | undefined): Link =>
   hops.reduceRight<Link>((parent, hop) => (call) => hop(call, parent), rest as Link)
 
+export const asOne = (hops: readonly Hop[]): Hop =>
+  hops.length === 1 ? (hops[0] as Hop) : (call, parent) => join(hops, parent)(call)
+
 /** An answer, with its content if that is to be sent. */
 export interface Loaded {
   readonly answer: Answer

@@ -8,7 +8,7 @@ import { type ChainSettings, type Filter, type LoaderPlan, type Placement, Statu
 import type { Activity } from './activity.ts'
 import { BodyTable } from './body.ts'
 import { filtered } from './filtered.ts'
-import { type Hop, join, Replies } from './link.ts'
+import { asOne, type Hop, Replies } from './link.ts'
 import { hopOf, Visit } from './stage.ts'
 import { contextOf } from './starting/node-resolver.ts'
 import { startFailure, startLoader } from './starting/start-loader.ts'
@@ -102,7 +102,7 @@ export class Realm {
       const start = () => this.start(member, index)
       hops.push(member.filter ? this.onFirstMatch(member, index, start) : await start())
     }
-    return (call, parent) => join(hops, parent)(call)
+    return asOne(hops)
   }
 
   #filtered(hop: Hop, filter: Filter, { use, base = this.settings.base }: LoaderPlan): Hop {
@@ -130,12 +130,19 @@ export class Realm {
     const { activity, bodies, tracer } = this
     const start = tracer?.now() ?? 0
     const context = { ...this.context, base: plan.base ?? this.settings.base, place: plan.place ?? plan.use }
-    const { loader, cached, filter } = await startLoader(plan, this.#host, context)
+    const { parts, cached, filter } = await startLoader(plan, this.#host, context)
     tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, start, end: tracer.now() })
-    this.adopt(loader)
-    const stage = { name: plan.use, index, loader, activity, bodies, disk: context.disk }
     const Cached = cached?.(Visit) ?? Visit
-    const hop = hopOf(stage, tracer?.wrap(Cached) ?? Cached)
+    const hopFor = (loader: Loader): Hop => {
+      this.adopt(loader)
+      return hopOf(
+        { name: plan.use, index, loader, activity, bodies, disk: context.disk },
+        tracer?.wrap(Cached) ?? Cached,
+      )
+    }
+    const hop = asOne(
+      await Promise.all(parts.map((part) => ('resolve' in part ? hopFor(part) : this.start(part, index)))),
+    )
     return filter ? this.#filtered(hop, filter, plan) : hop
   }
 

@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { endAtRemote, toPlans, withFilter } from '../config/entries.ts'
 import { cacheFolder, defaultCacheSize, environmentTsconfig, nodeConditions } from '../config/environment.ts'
+import { joinHookModules } from '../config/hook-modules.ts'
 import { badArgument } from '../protocol/errors.ts'
 import {
   allOptional,
@@ -74,7 +75,7 @@ export function configure(options: ServiceOptions): Configuration {
   const given = plans.flat().map(({ filter }) => filter)
   const filters = given.every((filter) => filter !== undefined) ? given : undefined
   return {
-    threads: assignThreads([...plans, [shippedPlan('default')]]),
+    threads: assignThreads([...joinHookModules(plans, place.base), [shippedPlan('default')]]),
     settings: {
       run: {
         id: Math.random().toString(36).slice(2),

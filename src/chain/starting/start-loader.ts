@@ -5,8 +5,9 @@ import type { Call } from '../../protocol/call.ts'
 import { decodeData } from '../../protocol/data.ts'
 import { describeValue, LoaderError, quote } from '../../protocol/errors.ts'
 import { isCompiledSource } from '../../protocol/messages.ts'
-import { type Filter, isShipped, type LoaderPlan } from '../../protocol/plan.ts'
+import { type Filter, isShipped, type LoaderPlan, shippedPlan } from '../../protocol/plan.ts'
 import { importModule } from '../../system/import-module.ts'
+import { isPlugins } from '../plugins/types.ts'
 import type { Visit } from '../stage.ts'
 import { loadApart } from './load-apart.ts'
 import { locateLoader } from './node-resolver.ts'
@@ -14,7 +15,8 @@ import { locateLoader } from './node-resolver.ts'
 const shape = 'export default (options, host) => ({ async resolve(request, parent) { ... } })'
 
 interface Started {
-  readonly loader: Loader
+  /** In request order. A plan stands for a shipped loader that it needs between its own. */
+  readonly parts: readonly (Loader | LoaderPlan)[]
   /** Wraps its visits, if its bodies are kept on disk. */
   readonly cached: ((base: typeof Visit) => typeof Visit) | undefined
   /** The loader's own. */
@@ -26,14 +28,41 @@ export async function startLoader(plan: LoaderPlan, host: HostFunctions, context
   const startedAt = Date.now()
   const url = isShipped(plan.use) ? plan.use : locateLoader(plan.use, context)
   const namespace = await importLoader(url, context)
-  const factory = typeof namespace.default === 'function' ? namespace.default : await adaptHooks(namespace, plan)
-  const loader = await (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
-  if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
-  const caching = plan.cache && context.cacheFolder ? await import('../cache/index.ts') : undefined
+  const made = await callFactory(namespace, plan, host, context)
   const started = { plan, context, url, startedAt }
-  const filter = loader.filter === undefined ? undefined : toFilter(loader.filter, 'filter')
+  const { parts, filter } = isPlugins(made) ? await fromPlugins(made, plan, context) : fromLoader(made as Loader)
+  const caching = plan.cache && context.cacheFolder ? await import('../cache/index.ts') : undefined
   if (filter && context.cacheFolder) (await import('../cache/own-filter.ts')).keepOwnFilter(filter, started)
-  return { loader, filter, cached: caching && ((base) => caching.cached(base, started)) }
+  return { parts, filter, cached: caching && ((base) => caching.cached(base, started)) }
+}
+
+async function callFactory(
+  namespace: { default?: unknown },
+  plan: LoaderPlan,
+  host: HostFunctions,
+  context: LoaderContext,
+): Promise<unknown> {
+  const exported = namespace.default
+  // A hook module in CommonJS may be an object with nothing but `load`.
+  if (isPlugins(exported) && Object.keys(Object(exported)).some((name) => !/^(?:load|initialize)$/.test(name)))
+    return exported
+  const factory = typeof exported === 'function' ? exported : await adaptHooks(namespace, plan)
+  return (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
+}
+
+function fromLoader(loader: Loader): Omit<Started, 'cached'> {
+  if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
+  return { parts: [loader], filter: loader.filter === undefined ? undefined : toFilter(loader.filter, 'filter') }
+}
+
+async function fromPlugins(
+  plugins: unknown,
+  plan: LoaderPlan,
+  context: LoaderContext,
+): Promise<Omit<Started, 'cached'>> {
+  if (plan.cache) throw new TypeError('a plugin cannot have cache: true, since its hooks run before its type is known')
+  const { early, late, filter } = await (await import('../plugins/index.ts')).startPlugins(plugins, context)
+  return { parts: late ? [late, shippedPlan('typescript'), early] : [early], filter }
 }
 
 /** The error for the request that a loader was started for. */

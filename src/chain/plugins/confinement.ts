@@ -1,0 +1,45 @@
+// A plugin has full rights, and a guest chooses what it is asked about. So the rest of the chain judges each file that
+// a guest may have led a plugin to.
+import { existsSync, statSync } from 'node:fs'
+import { dirname, isAbsolute, join, parse, resolve, sep } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import type { LoaderError } from '../../protocol/errors.ts'
+import type { ModuleRequest } from '../../protocol/messages.ts'
+import { orNothing } from '../../system/or-nothing.ts'
+import { withoutQuery } from './ids.ts'
+
+export const isDenial = (error: unknown): boolean => (error as LoaderError).code === 'ERR_IMPORT_DENIED'
+
+/** Whether an id only looks like a path, as `/@vite/env` does. Nothing is learnt of any folder but the topmost. */
+export function isMadeUpPath(id: string): boolean {
+  const path = resolve(withoutQuery(id))
+  const { root } = parse(path)
+  return !existsSync(join(root, path.slice(root.length).split(sep)[0] as string))
+}
+
+/** The files that a plugin's own name for a module, such as `\0raw:../secret`, may stand for. */
+export function filesNamedIn(id: string, importer: string | undefined, base: string): string[] {
+  const name = withoutQuery(id)
+  const folders = importer && isAbsolute(importer) ? [base, dirname(importer)] : [base]
+  // After a mark, or after the first segment of a made-up path.
+  const starts = [
+    0,
+    ...Array.from(name.matchAll(/[\0:!|]|(?<=^\0?)\/[^/]+(?=\/)/g), (mark) => mark.index + mark[0].length),
+  ]
+  const rests = starts.slice(0, 16).map((start) => name.slice(start))
+  const paths = rests.flatMap((rest) => (rest.includes('\0') ? [] : folders.map((folder) => resolve(folder, rest))))
+  return paths.filter((path) => orNothing(() => statSync(path).isFile()))
+}
+
+/** Those of a plugin's side files that the guest's text names. The others are the plugin's own, such as its settings. */
+export const filesMentioned = (files: Iterable<string>, text: string): string[] =>
+  [...files].filter((path) => text.includes(parse(path).name))
+
+/** Throws what the chain says if the guest may not read one of these. */
+export async function checkAllowed(paths: string[], ask: (request: ModuleRequest) => Promise<unknown>): Promise<void> {
+  for (const path of new Set(paths)) {
+    await ask({ specifier: pathToFileURL(path).href, attributes: { type: 'bytes' } }).catch((error) => {
+      if (isDenial(error)) throw error
+    })
+  }
+}

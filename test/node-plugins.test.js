@@ -1,0 +1,72 @@
+// Real plugins, on Node and in the sandbox.
+import assert from 'node:assert/strict'
+import { symlinkSync } from 'node:fs'
+import { join } from 'node:path'
+import { test } from 'node:test'
+import { printed } from './support/node-host.js'
+import { loadline, project, repository } from './support/project.js'
+
+const line = (name) => `/${name}:\\d+/.exec(new Error().stack)[0]`
+const files = {
+  'plugins.js': `
+    import mdx from '@mdx-js/rollup'
+    import alias from '@rollup/plugin-alias'
+    import json from '@rollup/plugin-json'
+    import replace from '@rollup/plugin-replace'
+    import yaml from '@rollup/plugin-yaml'
+    import { svelte } from '@sveltejs/vite-plugin-svelte'
+    import vue from '@vitejs/plugin-vue'
+    import { createUnplugin } from 'unplugin'
+    const own = createUnplugin(() => ({
+      name: 'own',
+      resolveId: (id) => (id === 'virtual:own' ? '\\0own' : null),
+      loadInclude: (id) => id === '\\0own',
+      load: () => 'export default "unplugin"',
+    }))
+    export default () => [
+      alias({ entries: { '@': import.meta.dirname + '/src' } }),
+      replace({ preventAssignment: true, __LINES__: '\\n\\n"replaced"' }),
+      [yaml(), json(), mdx(), own.rollup()],
+      svelte({ configFile: false }),
+      vue(),
+    ]`,
+  'src/a.yaml': 'list: [1, two]',
+  'src/a.json': '{ "named": 3 }',
+  'src/a.mdx': `export const where = () =>\n  ${line('a.mdx')}\n\n# Hi {1 + 1}`,
+  'src/a.ts': `interface Gone {\n}\nexport const text: string = __LINES__\nexport const where = ${line('a.ts')}`,
+  'src/A.svelte': `<style>:global(b) { color: red }</style>\n\n<script lang="ts">\n  let { name }: { name: string } = $props()
+    const where = ${line('A.svelte')}\n</script>\n<p>{name} {where}</p>`,
+  'src/A.vue': `<template><p>{{ name }} {{ where }}</p></template>\n<style>b { color: red }</style>
+    <script setup lang="ts">\ndefineProps<{ name: string }>()\nconst where = ${line('A.vue')}\n</script>`,
+  'required.cjs': "module.exports = require('@/a.yaml').list[1] + require('@/a.json').named",
+  'main.js': `
+    import data from '@/a.yaml'
+    import { named } from '@/a.json'
+    import whole from './src/a.json' with { type: 'json' }
+    import Page, { where } from '@/a.mdx'
+    import * as typed from '@/a.ts'
+    import own from 'virtual:own'
+    import Svelte from '@/A.svelte'
+    import Vue from '@/A.vue'
+    import { render } from 'svelte/server'
+    import { createSSRApp } from 'vue'
+    import { renderToString } from 'vue/server-renderer'
+    console.log(data.list.join(), named, whole.named, Page({}).props.children.join(''), where())
+    console.log(typed.text, typed.where, own, (await import('./required.cjs')).default)
+    console.log(render(Svelte, { props: { name: 'svelte' } }).body)
+    console.log(await renderToString(createSSRApp(Vue, { name: 'vue' })))`,
+}
+
+for (const engine of ['node', 'quickjs-wasi']) {
+  test(`${engine}: plugins from npm give their results, with mapped stacks`, async () => {
+    const app = project(files)
+    symlinkSync(join(repository, 'node_modules'), app.path('node_modules'), 'junction')
+    const args = ['run', 'main.js', '--engine', engine, '--loader', './plugins.js']
+    assert.deepEqual((await printed(loadline(args, { cwd: app.root }))).split('\n'), [
+      '1,two 3 3 Hi 2 a.mdx:2',
+      'replaced a.ts:4 unplugin two3',
+      '<!--[--><p>svelte A.svelte:5</p><!--]-->',
+      '<p>vue A.vue:5</p>',
+    ])
+  })
+}
