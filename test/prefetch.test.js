@@ -99,3 +99,35 @@ test('the imports at the start of a very large module are resolved ahead', async
   await until(() => notes().length === 3)
   assert.deepEqual(notes().sort(), ['./a.js', './b.js', './main.js'])
 })
+
+const required = (service, referrer, specifier) => service.resolveSync({ referrer, specifier, kind: 'require' })
+
+test('top-level require calls with a literal name are resolved ahead, and no others', async (t) => {
+  const main = `// require('./comment.cjs')
+    const lazy = () => { require('./lazy.cjs') }, quoted = "require('./quoted.cjs')", other = lazy.require('./other.cjs')
+    const { a } = require("./a.cjs"); require( './b.cjs' ).b`
+  const files = { 'l.mjs': noting, 'main.cjs': main, 'a.cjs': "require('./c.cjs')", 'b.cjs': '', 'c.cjs': '' }
+  const { service, notes, url } = serve(t, files)
+  required(service, null, './main.cjs')
+  await until(() => notes().includes('./c.cjs'))
+  for (const name of ['./a.cjs', './b.cjs']) required(service, url('main.cjs'), name)
+  assert.deepEqual(notes().sort(), ['./a.cjs', './b.cjs', './c.cjs', './main.cjs'])
+})
+
+for (const [change, edit, request, expected] of [
+  ['an edit', { 'a.json': '2' }, './a', '2'],
+  ['an edit, whoever asks', { 'a.json': '2' }, './a.json', '2'],
+  ['a file that shadows it', { 'a.js': '3' }, './a', '3'],
+]) {
+  test(`what was prefetched for a require gives way to ${change}`, async (t) => {
+    const files = { 'l.mjs': noting, 'main.cjs': "require('./a'); require('./b.cjs')", 'a.json': '1', 'b.cjs': '' }
+    const { service, url, write, notes } = serve(t, files)
+    const main = required(service, null, './main.cjs')
+    await until(
+      () => notes().length === 3 && required(service, null, './main.cjs') && service.statistics().modules === 3,
+    )
+    for (const [name, content] of Object.entries({ ...edit, 'main.cjs': '' })) write(name, content)
+    assert.equal(text(required(service, url('main.cjs'), request).body), expected)
+    assert.deepEqual(required(service, null, './main.cjs'), main)
+  })
+}

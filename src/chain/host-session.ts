@@ -26,7 +26,8 @@ import { edgeWeight, importsIn, Prefetcher, prefetchId } from './prefetch.ts'
 /** A body in a form that its engine loads faster, and the static imports that were found on the way. */
 export interface Precompiled {
   readonly bytes: Uint8Array
-  readonly imports: ModuleRequest[]
+  /** Absent for a script. */
+  readonly imports: ModuleRequest[] | undefined
 }
 
 export interface HostPort {
@@ -163,10 +164,12 @@ export class HostSession implements Server {
     // Checked again, since another request for the same key may have got here first.
     const content = loaded.content !== undefined && this.#isDelivered(ask, answer) ? undefined : loaded.content
     const isCode = !wantsContent(call.attributes)
-    const isFollowed = isCode && (wanted & followed) === followed && type === types.javascript
+    const isFollowed =
+      isCode && (wanted & followed) === followed && (type === types.javascript || type === types.commonjs)
     const wantsCompiled = isCode && content !== undefined && wanted & Flag.Compile
     const precompiled = wantsCompiled ? this.#precompile(call, answer, content) : undefined
-    const imports = isFollowed && content !== undefined ? (precompiled?.imports ?? importsIn(key, content)) : noImports
+    const imports =
+      isFollowed && content !== undefined ? (precompiled?.imports ?? importsIn(key, type, content)) : noImports
     this.deliver(ask, answer, { content, compiled: precompiled?.bytes, imports })
 
     // The host may come back for the body, or for its source maps.
@@ -195,7 +198,8 @@ export class HostSession implements Server {
     if (id === prefetchId) {
       const weight = this.prefetcher.charge(edgeWeight + (content?.length ?? 0) + (compiled?.length ?? 0))
       const edge = [call.referrer as string, edgeOf(call), call.scope] as const
-      send([Kind.Prefetched, weight, flags, key, type, data, '', basis, bodyBasis, generation, ...edge], content)
+      const told = flags | (wanted & Flag.WithBasis)
+      send([Kind.Prefetched, weight, told, key, type, data, '', basis, bodyBasis, generation, ...edge], content)
     } else send([Kind.Result, id, flags, key, type, data, '', basis, bodyBasis, generation], content)
   }
 

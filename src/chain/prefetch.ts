@@ -1,7 +1,7 @@
 import { type Ask, type Call, edgeOf, originOf, scopeOf, toCall } from '../protocol/call.ts'
 import { type Content, Flag } from '../protocol/frames.ts'
-import type { ModuleRequest } from '../protocol/messages.ts'
-import { staticImports } from '../protocol/source-text.ts'
+import { type ModuleRequest, types } from '../protocol/messages.ts'
+import { staticImports, topLevelRequires } from '../protocol/source-text.ts'
 import { NameTable } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import type { Activity } from './activity.ts'
@@ -31,9 +31,9 @@ function partToScan(body: Content): string {
   return upToLastImport.exec(textOf(head))?.[0] ?? ''
 }
 
-export function importsIn(key: string, body: Content): ModuleRequest[] {
+export function importsIn(key: string, type: string, body: Content): ModuleRequest[] {
   try {
-    return staticImports(key, partToScan(body))
+    return (type === types.commonjs ? topLevelRequires : staticImports)(key, partToScan(body))
   } catch {
     // The engine reports bad source in its own words, when it gets there.
     return []
@@ -63,7 +63,7 @@ interface PrefetchSetup {
   wake(): void
 }
 
-/** Resolves the static imports of delivered bodies before the engine asks for them. */
+/** Resolves the static imports and top-level `require` calls of delivered bodies before the engine asks for them. */
 export class Prefetcher {
   readonly #fetch: (ask: Ask) => Outcome
   readonly #isNeedless: (call: Call) => boolean
@@ -93,12 +93,14 @@ export class Prefetcher {
     const progress = imports.length > 0 ? this.#progress.get(scope) : undefined
     if (!progress) return
     progress.followed.set(key, imports)
-    for (const { specifier, attributes } of imports) {
+    for (const { specifier, attributes, kind } of imports) {
       const text = key.length + 2 * specifier.length + (attributes ? JSON.stringify(attributes).length : 0)
       if (progress.allowance?.spend(edgeWeight + text) === false) break
       // The engine meets a request that is past a limit when it gets there.
-      const call = orNothing(() => toCall({ referrer: key, specifier, attributes, platform }, undefined, scope))
-      if (call) this.#found.push({ id: prefetchId, flags: flags & inheritedFlags, call, known: undefined })
+      const call = orNothing(() => toCall({ referrer: key, specifier, attributes, kind, platform }, undefined, scope))
+      // The program runs before it comes to a `require`, so the host has to check the answer.
+      const wanted = (flags & inheritedFlags) | (kind === 'require' ? Flag.WithBasis : 0)
+      if (call) this.#found.push({ id: prefetchId, flags: wanted, call, known: undefined })
     }
     if (this.isReady()) this.#setup.wake()
   }
@@ -110,7 +112,7 @@ export class Prefetcher {
   /** An engine asks for these as soon as it has their module, before any code runs that could write a file. */
   isStaticImport({ scope, referrer, specifier, kind }: Call): boolean {
     const imports = kind === 'import' ? this.#progress.get(scope)?.followed.get(referrer as string) : undefined
-    return imports?.some((one) => one.specifier === specifier) === true
+    return imports?.some((one) => one.specifier === specifier && one.kind !== 'require') === true
   }
 
   /** Counts what the host is sent unasked, until it says that it has used that. */
@@ -123,7 +125,7 @@ export class Prefetcher {
   claim(call: Call, consumed: number): Outcome | undefined {
     this.#unconsumed -= consumed
     const { edges, followed } = this.#progress.get(call.scope) ?? this.#begin(call.scope)
-    if (followed.size === 0 || call.kind !== 'import') return undefined
+    if (followed.size === 0) return undefined
     const edge = edgeOf(call)
     const state = edges.get(call.referrer, edge)
     if (state === undefined) edges.set(call.referrer, edge, left)

@@ -52,12 +52,20 @@ export function matcherOf({ specifier, key }: Filter, base: string): Matcher {
   return {
     specifier: testOf(specifier, nameExpression),
     key(given) {
-      const path = key && pathOfKey(given)
+      const path = key && pathOf(given)
       if (!path) return isKey(given)
       const query = given.indexOf('?')
       return isPath(withSlashes(path)) || (query !== -1 && isPath(withSlashes(path) + given.slice(query)))
     },
   }
+}
+
+let last: [key: string, path: string | undefined] = ['', undefined]
+
+/** Each filter of a chain asks about the same key in turn. */
+function pathOf(key: string): string | undefined {
+  if (last[0] !== key) last = [key, pathOfKey(key)]
+  return last[1]
 }
 
 /** `fromText` says what a pattern that is a string stands for. */

@@ -44,7 +44,7 @@ export enum Flag {
   Layers = 128,
   /** From a satellite: the body is the one that its parent gave it under the same key and type. */
   PassedOn = 256,
-  /** Tell the host all that the answer rests on, and not only its side files. */
+  /** Tell the host all that the answer rests on, and not only its side files. On a prefetched answer: check that. */
   WithBasis = 512,
   /** Send the body's compiled form too. */
   Compile = 1024,

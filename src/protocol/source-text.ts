@@ -36,3 +36,15 @@ export function sourceMapUrl(source: string): string | undefined {
   const rest = comment ? source.slice(at + comment.length).split('\n') : []
   return rest.every((line) => lineOfComment.test(line)) ? url : undefined
 }
+
+const literalRequire = /(?<![\w$.])require\(\s*('[^'\\\n]*'|"[^"\\\n]*")\s*\)/g
+
+/**
+ * The `require` calls with a literal name that stand outside all brackets. The lexer knows only imports, so whatever
+ * looks like such a call is written as one, and it then tells which are code, and at the top level.
+ */
+export function topLevelRequires(referrer: string, source: string): ModuleRequest[] {
+  if (!source.includes('require(')) return []
+  const asImports = source.replace(literalRequire, ';import $1;')
+  return staticImports(referrer, asImports).map((request) => ({ ...request, kind: 'require' }))
+}

@@ -45,6 +45,9 @@ export interface Edge {
   isDropped: boolean
   /** Above 0 while it is a prefetched answer that nobody has asked for. */
   weight: number
+  /** What a prefetched answer and its body rest on, if the program may have run since, until they have been checked. */
+  unchecked: Basis
+  uncheckedBody: Basis
 }
 
 /** A restarted chain is told of this many bodies. For any others it may run a body function again, in vain. */
@@ -58,6 +61,8 @@ export class ModuleMap implements Recipient<Edge> {
   readonly wants: number = 0
   /** Prefetched weight that nobody has asked for. */
   unconsumed = 0
+  /** Whether any answer has ever come that must be checked before it is used. */
+  hasUnchecked = false
   /** Called for a body that came for a closed scope, and was not kept. */
   onRefused: ((key: string) => void) | undefined
   /** By form and key, the answer that brought the body. */
@@ -137,6 +142,7 @@ export class ModuleMap implements Recipient<Edge> {
     if (frame[0] === Kind.Covered) return pending && this.edge(pending.call)
     if ((frame[0] !== Kind.Result && frame[0] !== Kind.Prefetched) || frame[9] !== this.#generation) return undefined
     const edge = newEdge(frame, pending?.call)
+    this.hasUnchecked ||= edge.unchecked !== '' || edge.uncheckedBody !== ''
     const edges = this.#edges.get(edge.scope)
     if (body) {
       this.#bodiesReceived++
@@ -278,8 +284,9 @@ function changedBy(changed: readonly string[]): (module: Pick<Edge, 'key' | 'bod
 
 function newEdge(frame: ResultFrame | PrefetchedFrame, call: Call | undefined): Edge {
   const isPrefetched = frame[0] === Kind.Prefetched
+  const isUnchecked = (frame[2] & Flag.WithBasis) !== 0
   return {
-    flags: frame[2],
+    flags: frame[2] & ~Flag.WithBasis,
     key: frame[3],
     type: frame[4],
     data: frame[5],
@@ -289,9 +296,11 @@ function newEdge(frame: ResultFrame | PrefetchedFrame, call: Call | undefined): 
     module: undefined,
     body: undefined,
     compiled: undefined,
-    bodyBasis: frame[8],
+    bodyBasis: frame[2] & Flag.Derived ? frame[8] : '',
     usedBy: User.Nobody,
     isDropped: false,
     weight: isPrefetched ? frame[1] : 0,
+    unchecked: isUnchecked ? frame[7] : '',
+    uncheckedBody: isUnchecked ? frame[8] : '',
   }
 }

@@ -13,6 +13,7 @@ import { digest } from '../system/hash.ts'
 import { answersFrom } from '../warm/answers.ts'
 import { Memory } from '../warm/memory.ts'
 import { type Answers, compiling } from './answers.ts'
+import { checkingPrefetch } from './checked-prefetch.ts'
 import { EntryRoots } from './entry-roots.ts'
 import { type Edge, ModuleMap, toKey } from './module-map.ts'
 import { type Configuration, checkResolveOptions, configure } from './options.ts'
@@ -48,7 +49,8 @@ export function openService({ options, configuration, connect, map = new ModuleM
   const requests = new Requests<Edge>(configuration.host, map, connect, supervise)
   const entryRoots = options.root === undefined ? new EntryRoots(settings) : undefined
   const counts = { requests: 0, prefetched: 0 }
-  const plain: Answers = { answerSync, answer, layersOf, originalOf: (_module, _position, find) => find() }
+  const unchecked: Answers = { answerSync, answer, layersOf, originalOf: (_module, _position, find) => find() }
+  const plain = checkingPrefetch(unchecked, map, requests)
   // Whoever wants every basis gets them from the chain.
   const memory = settings.isWarm && !map.wants ? new Memory(settings) : undefined
   const traced = settings.trace ? recording(plain, map, requests) : undefined

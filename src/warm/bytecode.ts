@@ -59,6 +59,7 @@ export class Bytecode {
   of(key: string, type: string, body: Content, onlyIfKept: boolean): Precompiled | undefined {
     const bytes = this.bytesOf(key, type, body, onlyIfKept)
     if (!bytes) return undefined
+    if (type !== types.javascript) return { bytes, imports: undefined }
     const { imports } = unpackCompiled(bytes).outline
     return { bytes, imports: imports.map(([specifier, attributes]) => ({ specifier, attributes })) }
   }

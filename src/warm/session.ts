@@ -94,7 +94,12 @@ export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
     const { isDerived, bodyBasis } = body.maker
     const all = isDerived ? basisOfCompiled(bodyBasis + indirectly(basis)) : bodyBasis
     const bytes = typeof content === 'string' ? Buffer.from(content) : content
-    if (all) memory.keepBody(call, edge, { bytes, basis: all, imports: imports.map(({ specifier }) => specifier) })
+    if (all)
+      memory.keepBody(call, edge, {
+        bytes,
+        basis: all,
+        imports: imports.flatMap(({ specifier, kind }) => (kind === 'require' ? [] : specifier)),
+      })
   }
 
   class WarmSession extends HostSession {

@@ -2,13 +2,14 @@
 import { type Matcher, matcherOf } from '../../config/filter.ts'
 import { byLoader, type ResolvedModule } from '../../protocol/messages.ts'
 import type { ServiceOptions } from '../../service/types.ts'
+import { getOrInsert } from '../../system/maps.ts'
 import { filenameOf, keyOfFilename, urlOf } from './filenames.ts'
 import { Module } from './internals.ts'
 
 export class Filters {
   readonly #matchers: Matcher[]
-  /** The URLs and filenames of the modules that a loader has had a part in. */
-  readonly #taken = new Set<string>()
+  /** By URL or filename, whether a filter matches a module or a loader has had a part in it. */
+  readonly #isWanted = new Map<string, boolean>()
   /** The specifiers that have led to those. Node would give a neighbour the same answer without asking. */
   readonly #specifiers = new Set<string>()
 
@@ -32,14 +33,15 @@ export class Filters {
 
   /** `name` is a key, URL or filename. */
   wantModule(name: string): boolean {
-    if (this.#taken.has(name)) return true
-    const key = keyOfFilename(name)
-    return this.#matchers.some((matches) => matches.key(key))
+    return getOrInsert(this.#isWanted, name, () => {
+      const key = keyOfFilename(name)
+      return this.#matchers.some((matches) => matches.key(key))
+    })
   }
 
   note(specifier: string, result: ResolvedModule): void {
     if (!(byLoader in result)) return
     this.#specifiers.add(specifier)
-    for (const name of [result.key, urlOf(result.key), filenameOf(result.key)]) this.#taken.add(name)
+    for (const name of [result.key, urlOf(result.key), filenameOf(result.key)]) this.#isWanted.set(name, true)
   }
 }
