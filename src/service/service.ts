@@ -13,7 +13,7 @@ import { digest } from '../system/hash.ts'
 import { answersFrom } from '../warm/answers.ts'
 import { Memory } from '../warm/memory.ts'
 import { type Answers, compiling } from './answers.ts'
-import { checkingPrefetch } from './checked-prefetch.ts'
+import { prefetchChecker } from './checked-prefetch.ts'
 import { EntryRoots } from './entry-roots.ts'
 import { type Edge, ModuleMap, toKey } from './module-map.ts'
 import { type Configuration, checkResolveOptions, configure } from './options.ts'
@@ -49,8 +49,8 @@ export function openService({ options, configuration, connect, map = new ModuleM
   const requests = new Requests<Edge>(configuration.host, map, connect, supervise)
   const entryRoots = options.root === undefined ? new EntryRoots(settings) : undefined
   const counts = { requests: 0, prefetched: 0 }
-  const unchecked: Answers = { answerSync, answer, layersOf, originalOf: (_module, _position, find) => find() }
-  const plain = checkingPrefetch(unchecked, map, requests)
+  const plain: Answers = { answerSync, answer, layersOf, originalOf: (_module, _position, find) => find() }
+  const stillHolds = prefetchChecker(map, requests)
   // Whoever wants every basis gets them from the chain.
   const memory = settings.isWarm && !map.wants ? new Memory(settings) : undefined
   const traced = settings.trace ? recording(plain, map, requests) : undefined
@@ -78,7 +78,7 @@ export function openService({ options, configuration, connect, map = new ModuleM
     } catch (error) {
       throw failed(error, call, withBody)
     }
-    return finish(edge, withBody)
+    return finish(call, edge, withBody) ?? answerSync(call, options)
   }
 
   async function answer(call: Call, options?: ResolveOptions): Promise<ResolvedModule> {
@@ -92,7 +92,7 @@ export function openService({ options, configuration, connect, map = new ModuleM
     } catch (error) {
       throw failed(error, call, withBody)
     }
-    return finish(edge, withBody)
+    return finish(call, edge, withBody) ?? answer(call, options)
   }
 
   function begin(request: ModuleRequest, options?: ResolveOptions, scope?: string): Call {
@@ -133,7 +133,9 @@ export function openService({ options, configuration, connect, map = new ModuleM
     return requests.submit(new Pending(call, flags, options?.timeout ?? configuration.settings.timeout, known))
   }
 
-  function finish(edge: Edge, withBody: boolean): ResolvedModule {
+  /** Nothing, if the answer was prefetched and has gone stale. */
+  function finish(call: Call, edge: Edge, withBody: boolean): ResolvedModule | undefined {
+    if (map.hasUnchecked && !stillHolds(call, edge, withBody)) return undefined
     if (edge.weight > 0) {
       counts.prefetched++
       map.consume(edge)
