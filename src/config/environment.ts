@@ -25,11 +25,12 @@ const preload = /(?<!\S)"?(?:--import|--require|-r|--(?:experimental.)?loader)(?
  * Those of Yarn's Plug'n'Play stay, since no package can be found or read without them.
  */
 export function loaderThreadOptions(): { execArgv: string[]; env: NodeJS.ProcessEnv | undefined } {
-  const given = process.env.NODE_OPTIONS
-  const kept = given?.replace(preload, (option) => (/\.pnp\.(?:cjs|loader\.mjs)"?$/.test(option) ? option : ''))
+  const preloads = process.env.NODE_OPTIONS?.match(preload)
+  // A worker that is given variables refuses the options in them that are for the whole process.
+  const kept = preloads?.filter((option) => /\.pnp\.(?:cjs|loader\.mjs)"?$/.test(option)).join(' ')
   return {
     execArgv: givenConditions().map((name) => `--conditions=${name}`),
-    env: kept === given ? undefined : { ...process.env, NODE_OPTIONS: kept },
+    env: kept === undefined ? undefined : { ...process.env, NODE_OPTIONS: kept },
   }
 }
 
