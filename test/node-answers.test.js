@@ -215,14 +215,15 @@ describe('answers', { concurrency: 2 }, () => {
       YARN_ENABLE_TELEMETRY: '0',
       YARN_ENABLE_IMMUTABLE_INSTALLS: '0',
     }
-    execFileSync(process.execPath, [yarn, 'install'], {
-      cwd: app.root,
-      env: { ...process.env, ...env },
-      timeout: 60_000,
-    })
+    const options = { cwd: app.root, env: { ...process.env, ...env }, timeout: 60_000 }
+    execFileSync(process.execPath, [yarn, 'install'], options)
     const NODE_OPTIONS = `--require ${app.path('.pnp.cjs')} --experimental-loader ${app.url('.pnp.loader.mjs')}`
     for (const LOADLINE_LOADERS of ['', 'dep/pass.js']) {
       assert.equal(await printed(app.preload(['main.ts'], { NODE_OPTIONS, LOADLINE_LOADERS })), 'dep typed old old old')
     }
+    // Only Yarn's table changes, and the archive that the last runs came to is still there.
+    app.write('vendor/dep/index.js', "export default 'upgraded'")
+    execFileSync(process.execPath, [yarn, 'install'], options)
+    assert.equal(await printed(app.preload(['main.ts'], { NODE_OPTIONS })), 'upgraded typed old old old')
   })
 })

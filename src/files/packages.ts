@@ -36,11 +36,13 @@ export class Packages {
   readonly disk: Disk
   readonly #manifests: Memo<Manifest>
   readonly #scopes: Memo<Manifest | undefined>
+  readonly #yarnTables: Memo<void>
 
   constructor(disk = new Disk()) {
     this.disk = disk
     this.#manifests = disk.memo()
     this.#scopes = disk.memo()
+    this.#yarnTables = disk.memo()
   }
 
   manifestIn(folder: string): Manifest {
@@ -70,7 +72,7 @@ export class Packages {
 
   /** The `node_modules/name` that code in `folder` finds. It may be a link. */
   installedAt(name: string, folder: string): string | undefined {
-    const inYarnStore = process.versions.pnp && orNothing(() => plugAndPlayFolder(name, folder))
+    const inYarnStore = process.versions.pnp && orNothing(() => this.#plugAndPlayFolder(name, folder))
     if (inYarnStore) return inYarnStore
     for (const above of ancestors(folder)) {
       const modules = child(above, 'node_modules')
@@ -79,6 +81,18 @@ export class Packages {
       if (this.disk.locate(path).kind === 'folder') return path
     }
     return undefined
+  }
+
+  /** Under Yarn's Plug'n'Play there is no node_modules, and `node:fs` reads the archives that its table leads into. */
+  #plugAndPlayFolder(name: string, folder: string): string {
+    const issuer = child(folder, '')
+    const table = Reflect.get(process.getBuiltinModule('node:module'), 'findPnpApi')(issuer)
+    // An upgrade leaves the old archive in place, so only the table shows that an answer is out of date.
+    const file: string = table.resolveRequest('pnpapi', null)
+    this.#yarnTables(file, () => {
+      for (const path of [file, child(dirname(file), '.pnp.data.json')]) orNothing(() => this.disk.read(path))
+    })
+    return dirname(table.resolveToUnqualified(`${name}/package.json`, issuer))
   }
 
   #startsPackage({ fields }: Manifest): boolean {
@@ -104,13 +118,6 @@ export class Packages {
       throw new LoaderError(message, { code: 'ERR_INVALID_PACKAGE_CONFIG' })
     }
   }
-}
-
-/** Under Yarn's Plug'n'Play there is no node_modules, and `node:fs` reads the archives that its table leads into. */
-function plugAndPlayFolder(name: string, folder: string): string {
-  const issuer = child(folder, '')
-  const table = Reflect.get(process.getBuiltinModule('node:module'), 'findPnpApi')(issuer)
-  return dirname(table.resolveToUnqualified(`${name}/package.json`, issuer))
 }
 
 const nameOf = (value: unknown): string | undefined => (typeof value === 'string' && value !== '' ? value : undefined)
