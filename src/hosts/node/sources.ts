@@ -1,8 +1,9 @@
 // The source that Node is given for a body: the body itself, or a facade, an ES module that stands for another type.
 import { readFileSync } from 'node:fs'
 import { nodeFlags } from '../../config/environment.ts'
+import { pathOfKey } from '../../files/paths.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
-import { type Attributes, type ResolvedModule, types } from '../../protocol/messages.ts'
+import { type Attributes, type RequestKind, type ResolvedModule, types } from '../../protocol/messages.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { commonJsExports, defaultExport, namedExports } from '../commonjs-exports.ts'
 import { type Chain, isAsOnDisk } from './chain.ts'
@@ -33,18 +34,21 @@ const mayBeInspected = (): boolean =>
  * Node, debuggers and coverage tools see only the code that runs, so for them it has to carry its map. That doubles
  * the time that a module takes, so it is left out for a run that has none of them.
  */
-function mapComment(chain: Chain, { key, type }: ResolvedModule, isWanted: boolean): string {
+function mapComment(chain: Chain, { key, type }: ResolvedModule, kind: RequestKind, isWanted = false): string {
   if (type !== types.javascript && type !== types.commonjs) return ''
   const map = (isWanted || isCovered || process.sourceMapsEnabled || mayBeInspected()) && chain.service.sourceMap(key)
   if (!map) return ''
   map.sourcesContent = map.sources.map(
     (source, index) => map.sourcesContent[index] ?? orNothing(() => readFileSync(new URL(source), 'utf8')) ?? null,
   )
+  // Tools that wrap `require`, such as nyc, take a source for a path.
+  if (kind === 'require') map.sources = map.sources.map((source) => pathOfKey(source) ?? source)
   return `\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(map)).toString('base64')}`
 }
 
+/** For `require`. */
 export const sourceOf = (chain: Chain, module: ResolvedModule, wantsMap = false): string =>
-  textOf(module) + mapComment(chain, module, wantsMap)
+  textOf(module) + mapComment(chain, module, 'require', wantsMap)
 
 /** What `require` gives for a module that is not code. */
 export function dataOf(module: ResolvedModule): unknown {
@@ -78,7 +82,7 @@ export function importedAs(
   const type = wanted === 'text' ? types.text : wanted === 'bytes' ? types.bytes : module.type
   switch (type) {
     case types.javascript: {
-      const comment = mapComment(chain, module, false)
+      const comment = mapComment(chain, module, 'import')
       return ['module', comment ? textOf(module) + comment : body]
     }
     case types.commonjs: {
