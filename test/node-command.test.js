@@ -76,7 +76,8 @@ describe('the command', { concurrency: 2 }, () => {
     assert.equal(await printed(start(app, ['-p', 'enum A { B = 2 }; A.B + <number>1'])), '3')
     assert.equal(await withInput(start(app, []), code), 'ready')
     const lines = 'function twice(n: number) {\nreturn n * 2\n}\n{ a: twice(2 as number) }\n'
-    assert.match(await withInput(start(app, ['-i']), lines), /\{ a: 4 \}/)
+    const replies = await withInput(start(app, ['-i']), `${lines}import { Word } from './word.ts'\n`)
+    assert.match(replies, /\{ a: 4 \}.*Cannot use import statement inside the Node.js REPL/s)
   })
 
   test('--test finds TypeScript tests, and names their lines', async () => {
@@ -87,6 +88,17 @@ describe('the command', { concurrency: 2 }, () => {
     const { status, stdout } = await start(app, ['--test', '--test-reporter', 'tap'])
     assert.equal(status, 1)
     assert.match(stdout, /a\.test\.ts:5:1.*# pass 1\n# fail 1/s)
+  })
+
+  test('--test counts the lines that ran, up to the exit, and none that only hold types', async () => {
+    const app = nodeProject({
+      'a.ts':
+        'interface A {\n  a: 1\n}\nexport function late() {\n  return 1\n}\nexport function never() {\n  return 2\n}',
+      'a.test.ts': "import { late } from './a.js'; process.on('exit', late)",
+    })
+    const report = await printed(start(app, ['--test', '--experimental-test-coverage', '--test-reporter=tap']))
+    assert.match(report, /# a\.ts .*\| 8-9\n/)
+    assert.doesNotMatch(report, /profile response/)
   })
 
   test("--watch follows a loader's side files", async () => {

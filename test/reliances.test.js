@@ -37,6 +37,13 @@ const cases = {
     1,
     /no longer lists the execArgv/,
   ],
+  ...(!process.getBuiltinModule('node:module').registerHooks && {
+    'the way that Node asks its hooks thread': [
+      'Module.register = () => {}; await register()',
+      1,
+      /receiveMessageSync/,
+    ],
+  }),
   "V8's default budget": [
     "require('node:v8').setFlagsFromString('--wasm-tiering-budget=7777777'); await run()",
     0,

@@ -37,13 +37,10 @@ function withCodeCompiled(args: string[], { compileSnippet }: Host): string[] {
   })
 }
 
-/** Only with this option does the runner itself follow source maps. */
+/** Where Node itself knows no TypeScript, its runner has to be told of such tests. */
 function withTests(args: string[]): string[] {
-  if (!args.includes('--test')) return args
-  const end = endOfOptions(args)
-  if (args.indexOf('--test') > end) return args
-  const findsTypeScript = Boolean(Reflect.get(process.features, 'typescript'))
-  return ['--enable-source-maps', ...args, ...(end === args.length && !findsTypeScript ? testFilesIn('.') : [])]
+  if (!args.includes('--test') || Reflect.get(process.features, 'typescript')) return args
+  return endOfOptions(args) === args.length ? [...args, ...testFilesIn('.')] : args
 }
 
 const testName = /^(?:test(?:-.+)?|.+[.\-_]test)\.[cm]?[jt]s$/

@@ -29,7 +29,7 @@ export function mapTests(chain: Chain, patches: Patches): void {
   const isForRunner = folder && process.env.NODE_TEST_CONTEXT && basename(folder).startsWith('node-coverage-')
   // Node 20 does follow the maps, but leaves line ends out of its count.
   if (isForRunner && (!hasOption || process.versions.node.startsWith('20.'))) {
-    process.once('exit', () => mapCoverage(chain, folder))
+    afterExitListeners(() => mapCoverage(chain, folder), patches)
   }
   if (hasOption) return
   const isCoveredHere = /--experimental.test.coverage/.test(nodeFlags())
@@ -47,6 +47,18 @@ export function mapTests(chain: Chain, patches: Patches): void {
   }
 }
 
+/** V8 writes coverage once more as the process ends, which must find that none of the program's code has run since. */
+function afterExitListeners(action: () => void, patches: Patches): void {
+  const { emit } = process
+  patches.set(process, 'emit', function (this: unknown, ...args: unknown[]) {
+    try {
+      return Reflect.apply(emit, this, args)
+    } finally {
+      if (args[0] === 'exit') action()
+    }
+  } as typeof emit)
+}
+
 interface Range {
   startOffset: number
   endOffset: number
@@ -60,9 +72,7 @@ interface Coverage {
 
 /** Has V8 write this thread's coverage now, and moves its ranges to the original text. */
 function mapCoverage(chain: Chain, folder: string): void {
-  const { takeCoverage, stopCoverage } = process.getBuiltinModule('node:v8')
-  takeCoverage()
-  stopCoverage()
+  process.getBuiltinModule('node:v8').takeCoverage()
   const isOurs = (name: string): boolean =>
     name.startsWith(`coverage-${process.pid}-`) && name.endsWith(`-${threadId}.json`)
   for (const name of readdirSync(folder).filter(isOurs)) {

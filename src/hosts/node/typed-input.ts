@@ -8,9 +8,14 @@ interface Snippet {
   readonly isUnfinished: boolean
 }
 
-export function compileSnippet(text: string): Snippet {
+/** With `keepsImports`, one that nothing uses stays, since a later snippet may. */
+export function compileSnippet(text: string, keepsImports = false): Snippet {
   const { transformSync } = require('oxc-transform') as typeof import('oxc-transform')
-  const { code, errors } = transformSync('input.ts', text, { sourceType: 'unambiguous', target: 'es2024' })
+  const { code, errors } = transformSync('input.ts', text, {
+    sourceType: 'unambiguous',
+    target: 'es2024',
+    typescript: { onlyRemoveTypeImports: keepsImports },
+  })
   const fault = errors.find(({ severity }) => severity === 'Error')
   const isUnfinished = fault?.labels.some(({ end }) => end > Buffer.byteLength(text.trimEnd())) === true
   return { code: fault ? text : code, isValid: !fault, isUnfinished }
@@ -37,7 +42,7 @@ export function compileReplLines(): void {
     const typed: REPLEval = function (input, context, file, done) {
       // The REPL takes a line in braces for an object if it can.
       const asObject = input.trimStart().startsWith('{') ? compileSnippet(`(${input})`) : undefined
-      const { code, isUnfinished } = asObject?.isValid ? asObject : compileSnippet(input)
+      const { code, isUnfinished } = asObject?.isValid ? asObject : compileSnippet(input, true)
       if (isUnfinished) done(new repl.Recoverable(new SyntaxError('Unexpected end of input')), undefined)
       else evaluate.call(this, code, context, file, done)
     }
