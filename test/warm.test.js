@@ -53,6 +53,19 @@ for (const [name, args] of Object.entries(ways)) {
   })
 }
 
+test('a tool that tries for a plugin and imports its configuration starts no thread', async () => {
+  const { run } = warmProject({
+    ...program,
+    'tsconfig.json': {},
+    'config.js': "export { default } from 'dep'",
+    'node_modules/tool/index.js': `const base = process.cwd() + '/placeholder.js'
+      try { require('node:module').createRequire(base).resolve('tool-plugin') } catch {}
+      import(require('node:url').pathToFileURL('config.js') + '?mtime=1').then((config) => console.log(config.default))`,
+  })
+  // Before Node 22.15, Node has a thread of its own for hooks.
+  assert.match(await run(...preload, 'node_modules/tool'), Module.registerHooks ? /^dep warm$/ : /^dep /)
+})
+
 test('an edit has only that file compiled again, and a touch has none', async () => {
   const { run, write, path, cache } = warmProject()
   const compiled = (code) => entriesWith(cache, code).length

@@ -43,5 +43,5 @@ export default async function node({ quick }: Settings): Promise<void> {
   const eslint = join(repository, 'node_modules/eslint/bin/eslint.js')
   const linting = await interleave(contenders([eslint, '--config', config, config]), rounds)
   printTimes('eslint checks one file', linting, 'ms')
-  printRatio(linting, 'loadline', 'plain Node', { atMost: 1.15 })
+  printRatio(linting, 'loadline', 'plain Node', { atMost: hasSyncHooks ? 1.1 : 1.15 })
 }

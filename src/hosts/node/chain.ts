@@ -161,7 +161,8 @@ export class Chain {
   /** Whether a JavaScript file is under a tsconfig, whose `paths` may hold for it too. */
   mayHaveAliases(key: string | null | undefined): boolean {
     const path = pathOfKey(key ?? '')
-    if (path === undefined || installedPackageOf(path)) return false
+    // Tools such as eslint make up a file of the project's, from which they try for their optional plugins.
+    if (path === undefined || installedPackageOf(path) || !existsSync(path)) return false
     if (this.options.tsconfig ?? environmentTsconfig()) return true
     return ancestors(dirname(path)).some((folder) => existsSync(child(folder, 'tsconfig.json')))
   }

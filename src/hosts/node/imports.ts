@@ -37,9 +37,8 @@ export class Imports implements ImportHooks {
           ? yield [specifier]
           : builtin(specifier.startsWith('node:') ? specifier : `node:${specifier}`)
       }
-      // An entry point may be CommonJS, and then the program may never need the chain.
-      const isBetweenFiles = referrer?.startsWith('file:') && (specifier.startsWith('file:') || !hasScheme(specifier))
-      if (!isCompiled(referrer ?? specifier) && (hasOwnRules || !isBetweenFiles)) return yield* this.#byNode(request)
+      const isNodes = !isCompiled(referrer ?? specifier) && (hasOwnRules || !gainsByChain(request))
+      if (isNodes) return yield* this.#byNode(request)
     }
     const found = chain.findOrLeave(request)
     if (!found) return yield [specifier]
@@ -152,6 +151,15 @@ export class Imports implements ImportHooks {
       throw error
     }
   }
+}
+
+/**
+ * Whether a request of JavaScript's is worth the start of the service. An entry point, or a URL that a tool imports, may
+ * be all that is ever imported. Nothing with a query is remembered, so that it would cost every run a thread.
+ */
+function gainsByChain({ referrer, specifier }: ModuleRequest): boolean {
+  if (!referrer?.startsWith('file:')) return false
+  return hasScheme(specifier) ? isCompiled(specifier) : !referrer.includes('?') && !specifier.includes('?')
 }
 
 const builtin = (url: string): Outcome => ({ url, format: 'builtin', shortCircuit: true })
