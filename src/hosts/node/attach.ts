@@ -2,22 +2,33 @@
 // Node runs all `registerHooks` hooks before any of `module.register`, so ours move among those when the first comes.
 import { nodeFlags } from '../../config/environment.ts'
 import type { Surroundings } from './imports.ts'
-import { type Context, type HookName, type ImportHooks, Module, type Next, type Outcome } from './internals.ts'
+import {
+  type Context,
+  type Hook,
+  type HookName,
+  type ImportHooks,
+  Module,
+  type Steps,
+  type SyncHook,
+} from './internals.ts'
 import type { Patches } from './patches.ts'
 import { relay } from './relay.ts'
 
 /** Sets `surroundings.hasOwnRules` if it finds hooks that our own have as their next. */
 export function attach(ours: ImportHooks, surroundings: Surroundings, patches: Patches): void {
-  const hooks = { resolve: guarded(ours, 'resolve', patches), load: guarded(ours, 'load', patches) }
+  const hooks: ImportHooks = {
+    resolve: guarded(ours, 'resolve', patches),
+    load: guarded(ours, 'load', patches),
+    mayLoad: (url) => ours.mayLoad(url),
+  }
   surroundings.hasOwnRules ||= hasHooksThread()
   if (!Module.registerHooks) {
     relay(hooks, !surroundings.hasOwnRules)
     return
   }
 
-  const handle = Module.registerHooks({ resolve: synchronous(hooks.resolve), load: synchronous(hooks.load) })
-  patches.onUndo(() => handle.deregister())
-  surroundings.hasOwnRules ||= !isFirstHandle(handle)
+  const deregister = registerHere(hooks, surroundings, patches)
+  patches.onUndo(deregister)
   const { register } = Module
   let hasMoved = false
   patches.set(Module, 'register', function (this: unknown, ...args: unknown[]) {
@@ -25,7 +36,7 @@ export function attach(ours: ImportHooks, surroundings: Surroundings, patches: P
       hasMoved = true
       try {
         relay(hooks, false, register)
-        handle.deregister()
+        deregister()
       } catch (error) {
         if ((error as NodeJS.ErrnoException).code !== 'ERR_UNSUPPORTED_INTERNALS') throw error
         surroundings.hasOwnRules = true
@@ -35,24 +46,65 @@ export function attach(ours: ImportHooks, surroundings: Surroundings, patches: P
   })
 }
 
+/**
+ * Any `load` hook slows every `require` down. So ours comes when it is first needed, or just before another tool's
+ * hooks, which must have it as their next. Returns the way to take both out.
+ */
+function registerHere(hooks: ImportHooks, surroundings: Surroundings, patches: Patches): () => void {
+  const registerHooks = Module.registerHooks as NonNullable<typeof Module.registerHooks>
+  const handles: { deregister(): void }[] = []
+  let isLoadDue = true
+
+  function add(given: Partial<Record<HookName, SyncHook>>): void {
+    const handle = registerHooks(given)
+    surroundings.hasOwnRules ||= !hasNumber(handle, handles.length)
+    handles.push(handle)
+  }
+
+  function addLoad(): void {
+    if (isLoadDue) add({ load: synchronous(hooks.load) })
+    isLoadDue = false
+  }
+
+  const resolve = synchronous(hooks.resolve)
+  add({
+    resolve(specifier, context, next) {
+      const outcome = resolve(specifier, context, next)
+      if (isLoadDue && !isRequire(context) && hooks.mayLoad(outcome.url as string)) addLoad()
+      return outcome
+    },
+  })
+  if (surroundings.hasOwnRules) addLoad()
+  patches.set(Module, 'registerHooks', (theirs) => {
+    addLoad()
+    return registerHooks(theirs)
+  })
+  return () => {
+    isLoadDue = false
+    for (const handle of handles.splice(0)) handle.deregister()
+  }
+}
+
 /** Node loads the code for that thread when it starts it. With `--loader`, it may not have come to that yet. */
 const hasHooksThread = (): boolean =>
   /--(?:experimental.)?loader\b/.test(nodeFlags()) ||
   (Reflect.get(process, 'moduleLoadList') as string[]).includes('NativeModule internal/modules/esm/hooks')
 
 /** Node numbers the hooks of a thread. If it stops doing so, ours take it that there are others. */
-const isFirstHandle = (handle: object): boolean =>
-  Object.getOwnPropertySymbols(handle).some((field) => Reflect.get(handle, field)?.description === 'module-hook-0')
+const hasNumber = (handle: object, number: number): boolean =>
+  Object.getOwnPropertySymbols(handle).some(
+    (field) => Reflect.get(handle, field)?.description === `module-hook-${number}`,
+  )
 
-const guarded = (hooks: ImportHooks, name: HookName, patches: Patches): ImportHooks[HookName] => {
+const guarded = (hooks: ImportHooks, name: HookName, patches: Patches): Hook => {
   return (subject, context) => (patches.isUndone ? passOn(subject) : hooks[name](subject, context))
 }
 
-function* passOn(subject: string): ReturnType<ImportHooks[HookName]> {
+function* passOn(subject: string): Steps {
   return yield [subject]
 }
 
-function synchronous(hook: ImportHooks[HookName]): (subject: string, context: Context, next: Next) => Outcome {
+function synchronous(hook: Hook): SyncHook {
   return (subject, context, next) => {
     // Node asks these hooks about `require` too, which we meet further down.
     if (isRequire(context)) return next(subject, context)

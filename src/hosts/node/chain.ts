@@ -1,5 +1,5 @@
 import { existsSync, readFileSync, statSync } from 'node:fs'
-import { dirname, isAbsolute } from 'node:path'
+import { dirname, isAbsolute, sep } from 'node:path'
 import { environmentTsconfig, nodeConditions } from '../../config/environment.ts'
 import { Owners, type Package } from '../../config/owners.ts'
 import { ancestors, child, installedPackageOf, pathOfKey } from '../../files/paths.ts'
@@ -13,6 +13,7 @@ import {
   type ResolvedModule,
 } from '../../protocol/messages.ts'
 import type { LoaderService, ServiceOptions, SharedChain } from '../../service/types.ts'
+import { getOrInsert } from '../../system/maps.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { keyOfUrl } from './filenames.ts'
 import { Filters } from './filters.ts'
@@ -53,6 +54,7 @@ export class Chain {
   onLoad: (() => void) | undefined
   readonly #owners: Owners | undefined
   readonly #customNames = new Map<string | null | undefined, boolean>()
+  readonly #foldersWithLoaders = new Map<string, boolean>()
   readonly #borrowed: Borrowed | undefined
   #service: LoaderService | undefined
   #serviceWithoutLoaders: LoaderService | undefined
@@ -93,7 +95,20 @@ export class Chain {
   }
 
   #ownerOf(name: string, owners: Owners): Package | null {
-    return isAbsolute(name) ? owners.ofFolder(dirname(name)) : owners.of(keyOfUrl(name))
+    if (!isAbsolute(name)) return owners.of(keyOfUrl(name))
+    const folder = dirname(name)
+    return this.#mayHaveLoaders(folder) ? owners.ofFolder(folder) : null
+  }
+
+  /** Hardly any package.json has our name in it, and a look for that takes a fraction of the time that parsing does. */
+  #mayHaveLoaders(folder: string): boolean {
+    return getOrInsert(this.#foldersWithLoaders, folder, () => {
+      if (folder.endsWith(`${sep}node_modules`)) return false
+      const file = child(folder, 'package.json')
+      // A name may be written with escapes.
+      if (existsSync(file) && /"loadline"|\\u00[67]/.test(readFileSync(file, 'utf8'))) return true
+      return dirname(folder) !== folder && this.#mayHaveLoaders(dirname(folder))
+    })
   }
 
   get service(): LoaderService {

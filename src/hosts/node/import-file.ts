@@ -90,6 +90,10 @@ class FileImporter implements ImportHooks {
     return { format: 'module', source: commonJsFacade(found.key, load, names), shortCircuit: true }
   }
 
+  mayLoad(url: string): boolean {
+    return this.#callOf(url) !== undefined
+  }
+
   #require(found: Found, call: number): unknown {
     const marked = this.#marked(urlOf(found.key), call)
     const known = this.#required.get(marked)

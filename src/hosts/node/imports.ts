@@ -65,6 +65,10 @@ export class Imports implements ImportHooks {
     return module?.body ? loaded(url, 'module', module.body) : yield [url]
   }
 
+  mayLoad(url: string): boolean {
+    return this.#chain.modules.has(url) || this.#folders.has(url) || isCompiled(url) || this.#chain.isCustomFor(url)
+  }
+
   #requestOf(specifier: string, context: Context): ModuleRequest {
     const { parentURL, conditions } = context
     const importAttributes = context.importAttributes ?? undefined

@@ -31,9 +31,15 @@ export interface Outcome {
 export type Steps = Generator<[subject: string, changes?: Context], Outcome, Outcome>
 
 export type HookName = 'resolve' | 'load'
-export type ImportHooks = Record<HookName, (subject: string, context: Context) => Steps>
+export type Hook = (subject: string, context: Context) => Steps
+
+export interface ImportHooks extends Record<HookName, Hook> {
+  /** Whether `load` may do more than pass this URL on. */
+  mayLoad(url: string): boolean
+}
 
 export type Next = (subject: string, context: Context) => Outcome
+export type SyncHook = (subject: string, context: Context, next: Next) => Outcome
 
 export interface CommonJsModule {
   id: string
@@ -66,9 +72,7 @@ interface Internals extends Pick<typeof import('node:module'), Published> {
   _resolveFilename(specifier: string, parent: Parent, isMain?: boolean, options?: ResolveFilenameOptions): string
   _nodeModulePaths(folder: string): string[]
   runMain(filename?: string): void
-  registerHooks?(hooks: Record<HookName, (subject: string, context: Context, next: Next) => Outcome>): {
-    deregister(): void
-  }
+  registerHooks?(hooks: Partial<Record<HookName, SyncHook>>): { deregister(): void }
 }
 
 export const Module = process.getBuiltinModule('node:module') as unknown as Internals
