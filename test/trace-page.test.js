@@ -2,13 +2,43 @@ import assert from 'node:assert/strict'
 import { existsSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { after, before, describe, test } from 'node:test'
-import { chromium } from 'playwright-core'
+import { chromium, firefox } from 'playwright-core'
 import { loadline, project } from './support/project.js'
 
-const executablePath = process.env.PATH.split(delimiter)
-  .flatMap((folder) => [join(folder, 'chromium'), join(folder, 'chromium-browser')])
-  .find((path) => existsSync(path))
-const skip = !executablePath && 'chromium is not on PATH (on Debian: apt-get install chromium)'
+const onPath = (...names) =>
+  process.env.PATH.split(delimiter)
+    .flatMap((folder) => names.map((name) => join(folder, name)))
+    .find((path) => existsSync(path))
+
+/**
+ * The channel has Playwright drive an ordinary Firefox, through WebDriver BiDi. Playwright is held at 1.61, since 1.66
+ * sends a command that Firefox 153 lacks.
+ */
+const browsers = [
+  ['chromium', chromium, { executablePath: onPath('chromium', 'chromium-browser') }],
+  ['firefox-esr', firefox, { executablePath: onPath('firefox-esr'), channel: 'moz-firefox' }],
+]
+
+/** A loader that computes for a time before its parent, and for another in each body. */
+const busy = (inHook, inBody = 0) => `
+  const compute = (ms) => { for (const end = performance.now() + ms; performance.now() < end; ); }
+  export default () => ({ async resolve(request, parent) {
+    compute(${inHook})
+    const found = await parent.resolve(request)
+    return ${inBody} ? { ...found, body: async () => (compute(${inBody}), found.body.text()) } : found
+  } })`
+
+const leaves = Array.from({ length: 200 }, (_, index) => `module-number-${index}.js`)
+const threeLoaders = [
+  {
+    'main.js': leaves.map((name) => `import './${name}'`).join('\n'),
+    ...Object.fromEntries(leaves.map((name) => [name, ''])),
+    'idle.js': `await new Promise((resolve) => setTimeout(resolve, 1500))\n${busy(0)}`,
+    'computes.js': busy(5),
+    'transforms.js': busy(0, 1),
+  },
+  ['idle', 'computes', 'transforms'].map((name) => `--loader=./${name}.js`),
+]
 
 const graph = {
   'main.js': "import './a.js'; import './b.js'",
@@ -21,10 +51,15 @@ const graph = {
   } })`,
 }
 
-describe('the trace page', { skip }, () => {
+for (const [name, type, options] of browsers) {
+  const skip = !options.executablePath && `${name} is not on PATH (on Debian: apt-get install ${name})`
+  describe(`the trace page in ${name}`, { skip }, () => suite(type, options))
+}
+
+function suite(type, options) {
   let browser
   before(async () => {
-    browser = await chromium.launch({ executablePath })
+    browser = await type.launch(options)
   })
   after(() => browser?.close())
 
@@ -79,8 +114,11 @@ describe('the trace page', { skip }, () => {
     await waitUntil(false)
     await page.click('#zoom-all')
     await waitUntil(true)
-    await page.emulateMedia({ colorScheme: 'dark' })
-    await waitUntil(false)
+    // Firefox cannot be told to change it.
+    if (type === chromium) {
+      await page.emulateMedia({ colorScheme: 'dark' })
+      await waitUntil(false)
+    }
 
     await page.getByRole('option', { name: 'main.js' }).click()
     await page.getByRole('button', { name: 'Zoom to' }).click()
@@ -152,4 +190,136 @@ describe('the trace page', { skip }, () => {
     assert.ok((await page.locator('.steps li').count()) < 5)
     assert.ok((await page.locator('*').count()) < 2000)
   })
-})
+
+  const cells = (page, selector) =>
+    page.$$eval(selector, (rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent)))
+  const listed = async (page) => (await cells(page, '[role=option]')).map(([key]) => key)
+
+  test('with three loaders', async (t) => {
+    const page = await open(t, ...threeLoaders)
+
+    await t.test('the one that computes leads, and a slow start does not count', async () => {
+      const rows = await cells(page, '#loader-rows tr')
+      assert.deepEqual([rows[0][0], rows[1][0]], ['computes.js', 'transforms.js'])
+      assert.match(rows[0].at(-1), /^\d+\.\d\d s$/)
+      assert.match(rows.find(([name]) => name === 'idle.js')[3], /^\d+\.\d\d s$/)
+    })
+
+    await t.test('work stands out from waiting', async () => {
+      await picture(page)
+      // In each band, the pixels of a strong colour. Text and lines are grey.
+      const [, idle, computes] = await page.$eval('canvas', (canvas) => {
+        const { data, width, height } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height)
+        const bands = []
+        for (let y = 0; y < height; y++) {
+          const row = Array.from({ length: width }, (_, x) =>
+            data.subarray(4 * (y * width + x), 4 * (y * width + x + 1)),
+          )
+          if (row.every((pixel) => pixel[3] === 255 && pixel[0] === row[0][0])) bands.push(0)
+          else
+            bands[bands.length - 1] += row.filter(
+              ([r, g, b, a]) => a > 160 && Math.max(r, g, b) - Math.min(r, g, b) > 60,
+            ).length
+        }
+        return bands
+      })
+      assert.ok(computes > 5 * idle, `${computes} against ${idle}`)
+    })
+
+    await t.test('0 undoes a zoom with the wheel', async () => {
+      const whole = await picture(page)
+      await page.hover('canvas')
+      await page.mouse.wheel(0, -300)
+      await page.waitForFunction((whole) => document.querySelector('canvas').toDataURL() !== whole, whole)
+      await page.keyboard.press('0')
+      assert.equal(await picture(page), whole)
+    })
+
+    for (const [width, height] of [
+      [1280, 800],
+      [1366, 650],
+      [390, 844],
+    ]) {
+      await t.test(`every band, list and name can be read at ${width}×${height}`, async () => {
+        await page.setViewportSize({ width, height })
+        await picture(page)
+        const cutOff = await page.$$eval('html, section, div:has(> canvas), td, .key, .key > *', (all) =>
+          all
+            .filter(
+              (box) =>
+                box.scrollWidth > box.clientWidth + 1 ||
+                (box.tagName !== 'HTML' && box.scrollHeight > box.clientHeight + 1),
+            )
+            .map((box) => box.outerHTML.slice(0, 80)),
+        )
+        assert.deepEqual(cutOff, [])
+        assert.ok((await page.locator('#list').boundingBox()).height > 8 * 26)
+      })
+    }
+  })
+
+  test('two uses of one loader have two rows', async (t) => {
+    const page = await open(t, graph, ['--loader', '{"group":["./stamp.js","./stamp.js"]}'])
+    assert.deepEqual((await cells(page, '#loader-rows tr')).map(([name, , calls]) => `${name} ${calls}`).sort(), [
+      'loadline:default 5',
+      'stamp.js (loaders[0].group[0]) 5',
+      'stamp.js (loaders[0].group[1]) 5',
+    ])
+  })
+
+  for (const [name, files, reason, module] of [
+    ['a builtin', { 'main.js': "import 'node:fs'" }, /no Node builtin/, 'node:fs'],
+    ['a missing export', { 'main.js': "import { no } from './a.js'", 'a.js': '' }, /export 'no'/, 'a.js'],
+    ['a syntax error', { 'main.js': "import './a.js'", 'a.js': 'let = = 1' }, /SyntaxError.*a\.js:1/s, 'a.js'],
+    ['bad JSON', { 'main.js': "import './a.json' with { type: 'json' }", 'a.json': '{,' }, /parse.*a\.json/, 'main.js'],
+    ['a throw', { 'main.js': "throw new Error('one\\ntwo')" }, /one\ntwo/, 'main.js'],
+  ]) {
+    test(`shows the failure, its reason and the exit status: ${name}`, async (t) => {
+      const page = await open(t, files, [])
+      assert.equal(await page.innerText('#status'), 'The program failed with exit status 1')
+      assert.ok(await page.isVisible('#failure'))
+      assert.match(await page.innerText('#failure'), reason)
+      assert.equal(await selected(page), module)
+      assert.match(await page.innerText('#detail p.failed'), reason)
+    })
+  }
+
+  for (const engine of ['quickjs', 'node']) {
+    test(`${engine}: two folders that miss ./config.js are two failures, the fatal one first`, async (t) => {
+      const files = {
+        'main.js': "await import('./a/index.js'); await import('./b/index.js')",
+        'a/index.js': "await import('./config.js').catch(() => {})",
+        'b/index.js': "import './config.js'",
+      }
+      const page = await open(t, files, ['--engine', engine])
+      assert.match(await page.textContent('#figures'), /2 failed/)
+      assert.deepEqual((await listed(page)).slice(0, 2), ['./config.js from b/index.js', './config.js from a/index.js'])
+    })
+  }
+
+  test('a search finds a specifier as written, a file and an accent, the exact match first', async (t) => {
+    const others = ['lib/flatMap.js', 'other/Map.js', 'lib/map.json.js', 'cafe\u0301s.js', 'lib/sorting.js']
+    const files = {
+      'package.json': { type: 'module', imports: { '#sort': './lib/order.js' } },
+      'main.js': [...others.map((name) => `./${name}`), './lib/map.js', '#sort', 'odd:caf%C3%A9']
+        .map((name) => `import '${name}'`)
+        .join('\n'),
+      ...Object.fromEntries([...others, 'lib/map.js', 'lib/order.js'].map((name) => [name, ''])),
+      'odd.js': `export default () => ({ resolve: (request, parent) => request.specifier.startsWith('odd:')
+        ? { key: 'odd://host/caf%C3%A9', type: 'text/javascript', body: '' } : parent.resolve(request) })`,
+    }
+    const page = await open(t, files, ['--loader', './odd.js'])
+    assert.ok(await page.isHidden('#ending'))
+    for (const [query, first, count] of [
+      ['./lib/map.js', 'lib/map.js', 2],
+      ['#sort', 'lib/order.js', 1],
+      ['map.js', 'lib/map.js', 4],
+      ['Map.js', 'other/Map.js', 4],
+      ['café', 'odd://host/café', 2],
+    ]) {
+      await page.fill('#search', query)
+      const found = await listed(page)
+      assert.deepEqual([found[0], found.length], [first, count], query)
+    }
+  })
+}

@@ -48,8 +48,8 @@ for (const engine of ['quickjs', 'node']) {
       ['throw new Error("no")', 1],
       ['process.exit(7)', 7],
     ]) {
-      const { status, spans } = await run({ 'main.js': `import './a.js'; ${ending}`, 'a.js': '' })
-      assert.equal(status, expected)
+      const { status, spans, events } = await run({ 'main.js': `import './a.js'; ${ending}`, 'a.js': '' })
+      assert.deepEqual([status, events.at(-1).args.status], [expected, expected])
       assert.deepEqual(keysOf(spans, 'hook'), ['a.js', 'main.js'])
     }
   })
@@ -112,6 +112,21 @@ test('fails if the file cannot be written after all', async () => {
   const { status, stderr } = await trace(files, ['main.js', '--engine', 'node'], 'out/trace.json')
   assert.equal(status, 1)
   assert.match(stderr, /cannot write out\/trace.json/)
+})
+
+test('the status and the failure are those that a Node program really ends with', async () => {
+  for (const [source, expected, reason] of [
+    ['await new Promise(() => {})', 13, /^$/],
+    ["process.on('exit', () => { process.exitCode = 4 })", 4, /^$/],
+    ["process.on('exit', () => process.exit(5))", 5, /^$/],
+    ["process.on('uncaughtException', () => {}); setTimeout(() => { throw 1 })", 0, /^$/],
+    ["Promise.reject(new Error('late'))", 1, /^Error: late/],
+    ["import { no } from './a.js'", 1, /^main\.js:1\n.*export named 'no'/s],
+  ]) {
+    const { status, events } = await trace({ 'main.js': source, 'a.js': '' }, ['main.js', '--engine', 'node'])
+    assert.deepEqual([status, events.at(-1).args.status], [expected, expected], source)
+    assert.match(events.at(-1).args.failure, reason)
+  }
 })
 
 test('--out is where it was when the run began', async () => {

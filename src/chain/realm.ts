@@ -130,14 +130,15 @@ export class Realm {
     const { activity, bodies, tracer } = this
     const start = tracer?.now() ?? 0
     const context = { ...this.context, base: plan.base ?? this.settings.base, place: plan.place ?? plan.use }
-    const { parts, cached, filter } = await startLoader(plan, this.#host, context)
-    tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, start, end: tracer.now() })
+    const { parts, cached, filter } = await startLoader(plan, tracer?.wrapHost(this.#host) ?? this.#host, context)
+    const { place } = context
+    tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, place, start, end: tracer.now() })
     const Cached = cached?.(Visit) ?? Visit
     const hopFor = (loader: Loader): Hop => {
       this.adopt(loader)
       return hopOf(
         { name: plan.use, index, loader, activity, bodies, disk: context.disk },
-        tracer?.wrap(Cached) ?? Cached,
+        tracer?.wrap(Cached, place) ?? Cached,
       )
     }
     const hop = asOne(

@@ -1,6 +1,6 @@
 // Records what the loaders of one realm do. A service that does not trace has none of this.
 import { isMainThread, threadId } from 'node:worker_threads'
-import type { ParentResult } from '../loader/types.ts'
+import type { HostFunctions, ParentResult } from '../loader/types.ts'
 import type { Call } from '../protocol/call.ts'
 import { errorOf, type HookEvent, maxEvents, type TraceEvent } from '../protocol/events.ts'
 import type { Content } from '../protocol/frames.ts'
@@ -9,10 +9,12 @@ import { sharedClock } from '../system/clock.ts'
 import type { Answer, LazyBody } from './body.ts'
 import type { Made } from './result.ts'
 import type { Visit } from './stage.ts'
+import { Account, Stopwatch } from './stopwatch.ts'
 
 export class Tracer {
   readonly now = sharedClock()
   readonly thread: string
+  readonly #stopwatch = new Stopwatch(this.now)
   #events: TraceEvent[] = []
 
   constructor(loaders: readonly string[]) {
@@ -32,23 +34,45 @@ export class Tracer {
     return this.#events.splice(0)
   }
 
+  /** A wait for a host function is the loader's own, but the carrying of the call is not. */
+  wrapHost(host: HostFunctions): HostFunctions {
+    const stopwatch = this.#stopwatch
+    const functions = Object.entries(host).map(([name, call]) => [
+      name,
+      (...args: unknown[]) => stopwatch.run(undefined, () => call(...args).finally(stopwatch.noteArrival)),
+    ])
+    return Object.freeze(Object.fromEntries(functions))
+  }
+
   /** Visits that record their hook and their body function. */
-  wrap(Base: typeof Visit): typeof Visit {
+  wrap(Base: typeof Visit, place: string): typeof Visit {
     const tracer = this
+    const { now, thread } = this
+    const stopwatch = this.#stopwatch
+
+    async function waitFor<T>(account: Account, parent: () => T | Promise<T>): Promise<T> {
+      account.beginWait(now())
+      try {
+        return await parent()
+      } finally {
+        account.endWait(now())
+      }
+    }
+
     return class TracedVisit extends Base {
       /** Of the hook, and later of the body function. */
-      #span = startSpan(tracer, this.stage.name, this.origin)
+      #account = new Account(now())
       #cache: Made['cache']
 
       override async answer(): Promise<Answer> {
-        const span = this.#span
+        const account = this.#account
         const end = (outcome: Partial<HookEvent>): void => {
           const { referrer, specifier, kind, attributes } = this.call
           const asked = { referrer, specifier, kind, attributes, asked: this.parentRequests }
-          tracer.add({ event: 'hook', ...span.times(), ...asked, ...outcome })
+          tracer.add({ event: 'hook', ...this.#close(account, this.origin), ...asked, ...outcome })
         }
         try {
-          const answer = await super.answer()
+          const answer = await stopwatch.run(account, () => super.answer())
           end({
             key: this.key,
             type: this.type,
@@ -62,12 +86,14 @@ export class Tracer {
       }
 
       override async make(origin: number): Promise<Content> {
-        const span = startSpan(tracer, this.stage.name, origin)
-        const end = (outcome: object): void =>
-          tracer.add({ event: 'body', ...span.times(), key: this.key, type: this.type, cache: this.#cache, ...outcome })
-        this.#span = span
+        const account = new Account(now())
+        const end = (outcome: object): void => {
+          const made = { key: this.key, type: this.type, cache: this.#cache }
+          tracer.add({ event: 'body', ...this.#close(account, origin), ...made, ...outcome })
+        }
+        this.#account = account
         try {
-          const content = await super.make(origin)
+          const content = await stopwatch.run(account, () => super.make(origin))
           end({ bytes: Buffer.byteLength(content) })
           return content
         } catch (error) {
@@ -83,37 +109,16 @@ export class Tracer {
       }
 
       override askParent(request: ModuleRequest): Promise<ParentResult> {
-        return this.#span.wait(() => super.askParent(request))
+        return stopwatch.run(undefined, () => waitFor(this.#account, () => super.askParent(request)))
       }
 
       override read(body: LazyBody): Promise<Content> {
-        return this.#span.wait(() => super.read(body))
+        return stopwatch.run(undefined, () => waitFor(this.#account, () => super.read(body)))
+      }
+
+      #close(account: Account, origin: number) {
+        return { thread, loader: this.stage.name, place, origin, ...account.close(now()) }
       }
     }
   }
-}
-
-/** Times one hook or body function, and the part of it that is spent waiting for the parent. */
-function startSpan({ now, thread }: Tracer, loader: string, origin: number) {
-  const start = now()
-  let waiting = 0
-  let openWaits = 0
-  let waitingSince = 0
-
-  /** Waits that overlap count once. */
-  async function wait<T>(forParent: () => T | Promise<T>): Promise<T> {
-    if (openWaits++ === 0) waitingSince = now()
-    try {
-      return await forParent()
-    } finally {
-      if (--openWaits === 0) waiting += now() - waitingSince
-    }
-  }
-
-  function times() {
-    const end = now()
-    return { thread, loader, origin, start, end, waiting: waiting + (openWaits > 0 ? end - waitingSince : 0) }
-  }
-
-  return { wait, times }
 }

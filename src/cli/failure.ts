@@ -14,6 +14,10 @@ interface Failure extends Error {
 
 export function reportFailure(error: unknown): void {
   process.exitCode = exitStatus.failed
+  console.error(printableLines(describeFailure(error)))
+}
+
+export function describeFailure(error: unknown): string {
   const failures = causeChain(error)
   const lines: string[] = []
   for (const failure of failures) {
@@ -30,7 +34,7 @@ export function reportFailure(error: unknown): void {
   if (blaming) lines.push(`  from the loader ${blaming.loader}`)
   const importers = errors.find((failure) => failure.importers)?.importers ?? []
   lines.push(...importers.map((key, index) => `  ${index === 0 ? 'in' : 'imported by'} ${key}`))
-  console.error(printableLines(lines.join('\n')))
+  return lines.join('\n')
 }
 
 function causeChain(error: unknown): unknown[] {

@@ -33,10 +33,10 @@ export interface Split {
   transport: Summary & { share: number }
 }
 
-const ownTime = ({ start, end, waiting }: HookEvent | BodyEvent): number => end - start - waiting
+const ownTime = ({ own }: HookEvent | BodyEvent): number => own
 
-/** A chain may name one loader twice, and each then has its own thread. */
-const instanceOf = ({ loader, thread }: HookEvent | BodyEvent): string => `${loader}\n${thread}`
+/** A chain may name one loader twice, and a pool has several of it. */
+const instanceOf = ({ loader, place, thread }: HookEvent | BodyEvent): string => `${loader}\n${place}\n${thread}`
 
 /** Divides the time of requests that were made one at a time. The events are in order of their start. */
 export function splitTime(events: readonly TraceEvent[]): Split {
@@ -73,11 +73,9 @@ function timesOf(events: (HookEvent | BodyEvent)[], total: number): LoaderTimes 
 }
 
 /** One call of a loader's `resolve`. `start` and `end` count from the start of the request. */
-export interface Step extends Omit<HookEvent, 'event' | 'origin'> {
+export interface Step extends Omit<HookEvent, 'event' | 'origin' | 'ran' | 'paused'> {
   /** How many loaders were waiting for it. */
   depth: number
-  /** Milliseconds, without the wait for its parent. */
-  own: number
 }
 
 export interface Explanation {
@@ -118,10 +116,10 @@ function toSteps(hooks: HookEvent[], zero: number): Step[] {
   const order = [...new Set(hooks.map(instanceOf))]
   const busyUntil = order.map(() => 0)
   return hooks.map((hook) => {
-    const { event, origin, start, end, ...told } = hook
+    const { event, origin, start, end, ran, paused, ...told } = hook
     const place = order.indexOf(instanceOf(hook))
     busyUntil[place] = Math.max(busyUntil[place] as number, end)
     const depth = busyUntil.slice(0, place).filter((until) => until > start).length
-    return { ...told, start: start - zero, end: end - zero, depth, own: ownTime(hook) }
+    return { ...told, start: start - zero, end: end - zero, depth }
   })
 }

@@ -31,11 +31,26 @@ export interface RequestEvent extends Timed, Asked {
   blocked: boolean
 }
 
-interface OfLoader extends Timed {
-  loader: string
-  /** The milliseconds of it that were spent waiting for the parent. The rest is the loader's own. */
+/** Where the time of a hook or a body function went, in milliseconds. */
+export interface Spent extends Pick<Timed, 'start' | 'end'> {
+  /** With a call to the parent open. */
   waiting: number
+  /** Running, or awaiting something other than the parent. Time in a queue behind other calls is no part of it. */
+  own: number
+  /** The part of `own` in which its code ran. */
+  running: number
+  /** When its code ran, and when the rest of `own` was: a start and an end for each period. */
+  ran: number[]
+  paused: number[]
 }
+
+interface Named {
+  loader: string
+  /** Of its entry, such as `loaders[1]`, which tells two uses of one loader apart. */
+  place: string
+}
+
+interface OfLoader extends Timed, Named, Spent {}
 
 /** One call of a loader's `resolve`. */
 export interface HookEvent extends OfLoader, Asked {
@@ -58,9 +73,8 @@ export interface BodyEvent extends OfLoader {
 }
 
 /** A loader's import and factory. */
-export interface StartEvent extends Omit<Timed, 'origin'> {
+export interface StartEvent extends Omit<Timed, 'origin'>, Named {
   event: 'start'
-  loader: string
 }
 
 /** A request that a loader was not asked about, since its filter did not match. */

@@ -27,16 +27,22 @@ export function objectionTo(name: string): string | undefined {
 }
 
 /**
- * Starts the trace's clock, and gives a function that writes the file and returns a line for the user. That one is
+ * Starts the trace's clock, and gives `stop` for it, and `write`, which returns a line for the user. That one is
  * synchronous, so that it can run as the process exits.
  */
-export function startTrace(name: string): (events: readonly TraceEvent[], program: Program) => string {
+export function startTrace(name: string) {
   // Now, since the program may change the working folder.
   const path = resolve(name)
   const now = sharedClock()
   const start = now()
-  return (events, program) => {
-    const trace = toTrace(events, program, start, now())
+  let end = start
+
+  function stop(): void {
+    end = now()
+  }
+
+  function write(events: readonly TraceEvent[], program: Program): string {
+    const trace = toTrace(events, program, start, end)
     const draft = join(dirname(path), `.loadline-trace-${process.pid}`)
     try {
       writeFileSync(draft, writerFor(name)?.(trace) ?? '')
@@ -44,9 +50,11 @@ export function startTrace(name: string): (events: readonly TraceEvent[], progra
     } finally {
       rmSync(draft, { force: true })
     }
-    const loaded = `${count(modulesOf(trace.spans).length, 'module')} in ${duration(trace.total)}`
+    const loaded = `${count(modulesOf(trace).length, 'module')} in ${duration(trace.total)}`
     return `Wrote ${name}: ${loaded}, engine blocked for ${duration(timeBlocked(trace.spans))}`
   }
+
+  return { stop, write }
 }
 
 /** Browsers read a CR LF as LF before they check the hash. */
@@ -76,7 +84,7 @@ ${body}
 }
 
 /** The format's viewers expect the events of one thread to nest, so each lane is a thread here. */
-function toChromeTrace({ entry, engine, spans }: Trace): string {
+function toChromeTrace({ entry, engine, total, status, failure, spans }: Trace): string {
   const pid = 1
   const events: object[] = [{ ph: 'M', pid, name: 'process_name', args: { name: `loadline ${entry} (${engine})` } }]
   // A thread whose id is the process's would be shown as its main thread, which the engine's is.
@@ -90,13 +98,15 @@ function toChromeTrace({ entry, engine, spans }: Trace): string {
       tid++
     }
   }
+  events.push({ ph: 'i', s: 'g', pid, tid: pid, ts: total, name: `exit ${status}`, args: { status, failure } })
   return JSON.stringify({ displayTimeUnit: 'ms', traceEvents: events })
 }
 
 function toChromeEvent(span: Span): object {
-  const { event, loader, module, referrer, specifier, key, type, bytes, outcome, prefetch, error, own } = span
+  const { event, loader, module, referrer, specifier, key, type, bytes, outcome, prefetch, error } = span
+  const spent = event === 'request' ? {} : { ownMicroseconds: span.own, runningMicroseconds: span.running }
   const name = [loader, event === 'hook' ? 'resolve' : event, module].filter(Boolean).join(' ')
-  const details = { loader, referrer, specifier, key, type, bytes, outcome, prefetch, error, ownMicroseconds: own }
+  const details = { loader, referrer, specifier, key, type, bytes, outcome, prefetch, error, ...spent }
   const args = Object.fromEntries(Object.entries(details).filter(([, value]) => value !== '' && value !== -1))
   return { ts: span.start, dur: span.duration, cat: event, name, args }
 }

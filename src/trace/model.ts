@@ -5,6 +5,8 @@ import { getOrInsert, groupBy } from '../system/maps.ts'
 /** Of a request, a hook or a cached body function. */
 export type Outcome = 'blocked' | RequestEvent['answeredBy'] | NonNullable<HookEvent['body'] | BodyEvent['cache']> | ''
 
+export type Period = [start: number, end: number]
+
 /** One event. Text that does not apply is empty. */
 export interface Span {
   event: TraceEvent['event']
@@ -14,12 +16,15 @@ export interface Span {
   depth: number
   start: number
   duration: number
-  /** The duration without the time spent waiting for the parent. */
+  /** What a loader spent, and the part of that in which its code ran. A request spends nothing. */
   own: number
-  /** The own time, less where loaders' spans overlap on a thread. Sums are made of this. */
-  share: number
+  running: number
+  /** When it ran, and when the rest of `own` was. */
+  ran: Period[]
+  paused: Period[]
   /** The key that the import came to in the end, or its specifier if it came to none. */
   module: string
+  /** With its place, if the chain has it twice. */
   loader: string
   referrer: string
   specifier: string
@@ -39,6 +44,11 @@ export interface Trace {
   entry: string
   engine: string
   total: number
+  /** The program's exit status. */
+  status: number
+  /** What ended it, as the command prints that, and the module that this is about. Either may be empty. */
+  failure: string
+  fatalModule: string
   /** By start, and a span before those inside it. */
   spans: Span[]
 }
@@ -59,8 +69,20 @@ export function unpack({ fields, values, rows, ...run }: PackedTrace): Trace {
 
 export const endOf = (span: Span): number => span.start + span.duration
 
-export const total = (spans: readonly Span[], field: 'duration' | 'share'): number =>
+export const total = (spans: readonly Span[], field: 'duration' | 'own' | 'running'): number =>
   spans.reduce((sum, span) => sum + span[field], 0)
+
+/** For how long any of these calls was spending time. Thirty that wait side by side take no longer than one. */
+export function elapsed(spans: readonly Span[]): number {
+  let sum = 0
+  let reached = 0
+  for (const [start, end] of spans.flatMap(({ ran, paused }) => [...ran, ...paused]).sort(([a], [b]) => a - b)) {
+    sum += Math.max(0, end - Math.max(start, reached))
+    reached = Math.max(reached, end)
+  }
+  // A period takes in the shortest gaps.
+  return Math.min(sum, total(spans, 'own'))
+}
 
 export const timeBlocked = (spans: readonly Span[]): number =>
   total(
@@ -68,29 +90,32 @@ export const timeBlocked = (spans: readonly Span[]): number =>
     'duration',
   )
 
-/** Each thread's spans, lane by lane. The engine's thread is the first. */
+/** Each thread's spans, lane by lane. The threads are in the order in which requests reached them. */
 export function lanesOf(spans: readonly Span[]): [thread: string, lanes: Span[][]][] {
-  const threads = new Map<string, Span[]>([['engine', []], ...groupBy(spans, (span) => span.thread)])
+  const reached = ['engine', ...spans.filter(({ event }) => event !== 'start').map(({ thread }) => thread)]
+  const threads = new Map<string, Span[]>(reached.map((thread) => [thread, []]))
+  for (const [thread, own] of groupBy(spans, (span) => span.thread)) threads.set(thread, own)
   return Array.from(threads, ([thread, own]) => [thread, [...groupBy(own, (span) => span.lane).values()]])
 }
 
 export type ModuleSummary = ReturnType<typeof modulesOf>[number]
 
 /** In the order in which work on them began. */
-export function modulesOf(all: readonly Span[]) {
+export function modulesOf({ spans: all, fatalModule }: Trace) {
   const imports = all.filter(({ event }) => event !== 'start')
   return Array.from(
     groupBy(imports, (span) => span.module),
     ([name, spans]) => ({
       name,
       spans,
-      own: total(spans, 'share'),
+      own: total(spans, 'own'),
       blocked: timeBlocked(spans),
       /** -1 without a body. */
       bytes: spans.reduce((most, { event, bytes }) => (event === 'request' ? Math.max(most, bytes) : most), -1),
       start: spans[0].start,
       end: spans.reduce((end, span) => Math.max(end, endOf(span)), 0),
-      hasFailed: spans.some((span) => span.isImport && span.error),
+      isFatal: name === fatalModule,
+      hasFailed: name === fatalModule || spans.some((span) => span.isImport && span.error),
     }),
   )
 }

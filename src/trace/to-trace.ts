@@ -1,39 +1,59 @@
 import { join, sep } from 'node:path'
 import { unescape as decodePercents } from 'node:querystring'
-import { pathToFileURL } from 'node:url'
+import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { HookEvent, RequestEvent, TraceEvent } from '../protocol/events.ts'
 import { getOrInsert, groupBy } from '../system/maps.ts'
-import { endOf, type Outcome, type Span, type Trace, total } from './model.ts'
+import { orNothing } from '../system/or-nothing.ts'
+import type { Outcome, Period, Span, Trace } from './model.ts'
+import { decodeLetters } from './units.ts'
 
 export interface Program {
   entry: string
   engine: string
   /** Keys and paths in this folder are shown relative to it. */
   root: string
+  status: number
+  /** What ended it, as the command prints that, or nothing. */
+  failure: string
 }
 
 /** Names an import. A loader's start belongs to none. */
 type Origin = number | undefined
 
+type Shown = Exclude<TraceEvent, { event: 'skip' }>
+
+/** The event that stands for an import: its request, or its first hook if it was only prefetched. */
+type Import = RequestEvent | HookEvent
+
 export function toTrace(given: readonly TraceEvent[], program: Program, zero: number, end: number): Trace {
-  const { entry, engine, root } = program
+  const { entry, engine, root, status, failure } = program
   const events = given.filter((event) => event.event !== 'skip').toSorted((a, b) => a.start - b.start || b.end - a.end)
   const requests = firstByOrigin(events.filter((event) => event.event === 'request'))
   const hooks = firstByOrigin(events.filter((event) => event.event === 'hook'))
   const shorten = shortener(root)
+  const show = (text: string | null | undefined): string => decodeLetters(shorten(text))
+  const keyless = keylessNames([...new Map<Origin, Import>([...hooks, ...requests]).values()], show)
+  const labelOf = labeller(events)
   const microseconds = (time: number): number => Math.round((time - zero) * 1000)
+  const periodsOf = (times: number[] = []): Period[] =>
+    times.flatMap((time, at): Period[] => (at % 2 ? [[microseconds(times[at - 1] as number), microseconds(time)]] : []))
   const lanes = new Map<string, Lane[]>()
 
-  function toSpan(event: Exclude<TraceEvent, { event: 'skip' }>): Span {
+  function moduleOf(event: Shown): string {
+    if (event.event === 'start') return ''
+    const ownKey = event.event === 'request' ? event.key : undefined
+    const key = ownKey ?? requests.get(event.origin)?.key ?? hooks.get(event.origin)?.key
+    return key === undefined ? (keyless.get(event.origin) ?? show(event.key)) : show(key)
+  }
+
+  function toSpan(event: Shown): Span {
     const origin = event.event === 'start' ? undefined : event.origin
     const request = requests.get(origin)
-    const hook = hooks.get(origin)
     const fields: Partial<Omit<HookEvent, 'event'> & Pick<RequestEvent, 'bytes'>> = event
     const start = microseconds(event.start)
     const duration = microseconds(event.end) - start
-    const thread = shorten(event.thread)
+    const thread = show(event.thread)
     const ownLanes = getOrInsert(lanes, thread, () => [])
-    const ownKey = event.event === 'request' ? event.key : undefined
     const isOfLoader = event.event === 'hook' || event.event === 'body'
     return {
       event: event.event,
@@ -41,26 +61,27 @@ export function toTrace(given: readonly TraceEvent[], program: Program, zero: nu
       ...placeInLane(ownLanes, origin, start, start + duration),
       start,
       duration,
-      own: Math.max(0, duration - Math.round((fields.waiting ?? 0) * 1000)),
-      share: 0,
-      module: shorten(ownKey ?? request?.key ?? hook?.key ?? (request ?? hook)?.specifier ?? fields.key),
-      loader: shorten(fields.loader),
-      referrer: shorten(fields.referrer),
+      own: event.event === 'start' ? duration : Math.round((fields.own ?? 0) * 1000),
+      running: Math.round((fields.running ?? 0) * 1000),
+      ran: periodsOf(fields.ran),
+      paused: periodsOf(fields.paused),
+      module: moduleOf(event),
+      loader: show(labelOf(event)),
+      referrer: show(fields.referrer),
       specifier: shorten(fields.specifier),
-      key: shorten(fields.key),
+      key: show(fields.key),
       type: fields.type ?? '',
       bytes: fields.bytes ?? -1,
       outcome: outcomeOf(event),
       prefetch: !isOfLoader ? '' : !request ? 'unasked' : event.start < request.start ? 'ahead' : '',
-      isImport: event.event === 'request' || (!request && event === hook),
-      error: event.error ? shorten(`${event.error.code}: ${event.error.message}`) : '',
+      isImport: event.event === 'request' || (!request && event === hooks.get(origin)),
+      error: event.error ? show(`${event.error.code}: ${event.error.message}`) : '',
     }
   }
 
-  const spans = events.map(toSpan)
-  const ofLoaders = spans.filter(({ event }) => event !== 'request')
-  for (const onThread of groupBy(ofLoaders, (span) => span.thread).values()) shareTime(onThread)
-  return { entry: shorten(entry), engine, total: microseconds(end), spans }
+  const fatal = fatalRequest(events, failure)
+  const ending = { status, failure: show(failure), fatalModule: fatal ? moduleOf(fatal) : '' }
+  return { entry: show(entry), engine, total: microseconds(end), ...ending, spans: events.map(toSpan) }
 }
 
 const firstByOrigin = <Event extends { origin: number }>(events: Event[]): Map<Origin, Event> =>
@@ -72,13 +93,56 @@ function outcomeOf(event: TraceEvent): Outcome {
   return event.event === 'body' ? (event.cache ?? '') : ''
 }
 
+/** Each loader's name, with its place if it has several. */
+function labeller(events: readonly TraceEvent[]): (event: TraceEvent) => string {
+  const places = new Map<string, Set<string>>()
+  for (const event of events) if ('place' in event) getOrInsert(places, event.loader, () => new Set()).add(event.place)
+  return (event) => {
+    if (!('place' in event)) return ''
+    const { loader, place } = event
+    return places.get(loader)?.size === 1 || place === loader ? loader : `${loader} (${place})`
+  }
+}
+
+/** Names the imports that came to no key. Two folders' `./config.js` are two modules, told apart by their importers. */
+function keylessNames(imports: readonly Import[], show: (text: string | null) => string): Map<Origin, string> {
+  const names = new Map<Origin, string>()
+  const keyless = imports.filter(({ key }) => key === undefined)
+  for (const [specifier, alike] of groupBy(keyless, (event) => event.specifier)) {
+    const isAmbiguous = alike.some(({ referrer }) => referrer !== alike[0].referrer)
+    for (const { origin, referrer } of alike) {
+      names.set(origin, isAmbiguous && referrer ? `${show(specifier)} from ${show(referrer)}` : show(specifier))
+    }
+  }
+  return names
+}
+
+/** The last request whose error ended the program, or else one for the module that the failure names first. */
+function fatalRequest(events: readonly TraceEvent[], failure: string): RequestEvent | undefined {
+  const requests = failure ? events.filter((event) => event.event === 'request') : []
+  // A key with no scheme could be any word.
+  const namesOf = (key?: string | null): string[] =>
+    key?.includes(':') ? [key, orNothing(() => fileURLToPath(key)) ?? key] : []
+  const failed =
+    requests.findLast(({ error }) => error && failure.includes(error.message)) ??
+    // Node has words of its own for some failures.
+    requests.findLast(
+      ({ error, referrer }) =>
+        error && failure.includes(error.code) && namesOf(referrer).some((name) => failure.includes(name)),
+    )
+  const mentions = requests
+    .flatMap((request) => namesOf(request.key).map((name) => ({ request, name, at: failure.indexOf(name) })))
+    .filter(({ at }) => at >= 0)
+  return failed ?? mentions.sort((a, b) => a.at - b.at || b.name.length - a.name.length)[0]?.request
+}
+
 /** Takes the root off a key, and off the keys and paths that a message or a thread's name holds. */
 function shortener(root: string): (text: string | null | undefined) => string {
   const path = join(root, sep)
   const url = pathToFileURL(path).href
   return (text) => {
     if (!text) return ''
-    if (text.startsWith(url)) return decodePercents(text.slice(url.length))
+    if (text.startsWith(url) && !/\s/.test(text)) return decodePercents(text.slice(url.length))
     if (!text.includes(url) && !text.includes(path)) return text
     const isWordStart = (at: number, whole: string): boolean => at === 0 || /[\s'"(]/.test(whole.charAt(at - 1))
     return text
@@ -102,25 +166,4 @@ function placeInLane(lanes: Lane[], origin: Origin, start: number, end: number):
   if (lane < 0) lane = lanes.findIndex((stack) => stack.length === 0)
   if (lane < 0) lane = lanes.push([]) - 1
   return { lane, depth: (lanes[lane] as Lane).push({ origin, end }) - 1 }
-}
-
-/**
- * Sets the `share` of one thread's spans. A hundred hooks that take turns there each last as long as all of them, so
- * their own times add up to far more than has passed. Spans that overlap divide the time that they cover together.
- */
-function shareTime(spans: readonly Span[]): void {
-  const bursts: { start: number; end: number; spans: Span[] }[] = []
-  for (const span of spans) {
-    const burst = bursts.at(-1)
-    if (burst && span.start < burst.end) {
-      burst.spans.push(span)
-      burst.end = Math.max(burst.end, endOf(span))
-    } else bursts.push({ start: span.start, end: endOf(span), spans: [span] })
-  }
-  for (const { start, end, spans } of bursts) {
-    // Waits for the parent take their part too, so that no loader is charged for time in which all were waiting.
-    const outermost = spans.filter(({ depth }) => depth === 0)
-    const factor = Math.min(1, (end - start) / (total(outermost, 'duration') || 1))
-    for (const span of spans) span.share = Math.floor(span.own * factor)
-  }
 }

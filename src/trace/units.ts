@@ -1,3 +1,6 @@
+// Figures and names as a reader gets them.
+import { orNothing } from '../system/or-nothing.ts'
+
 /** To three digits. */
 export function duration(microseconds: number): string {
   if (microseconds < 999.5) return `${Number(microseconds.toPrecision(3))} µs`
@@ -15,3 +18,7 @@ export const whole = (amount: number): string => amount.toLocaleString('en')
 export const count = (amount: number, noun: string): string => `${whole(amount)} ${noun}${amount === 1 ? '' : 's'}`
 
 export const percent = (part: number, total: number): string => (total ? `${Math.floor((100 * part) / total)}%` : '–')
+
+/** Decodes the spaces and the letters beyond ASCII that URLs escape. Other escapes stay, as they may mean something. */
+export const decodeLetters = (text: string): string =>
+  text.replace(/(?:%(?:20|[89a-f][\da-f]))+/gi, (run) => orNothing(() => decodeURIComponent(run)) ?? run)

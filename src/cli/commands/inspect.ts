@@ -1,7 +1,6 @@
 import type { Command } from 'commander'
 import { type ChainMember, describeChain, environmentLoaders } from '../../index.ts'
 import { installedPackageOf } from '../../loader/index.ts'
-import { exitStatus } from '../failure.ts'
 import {
   addApplicationOptions,
   addSharedOptions,
@@ -14,8 +13,7 @@ import {
   withService,
 } from '../options.ts'
 import { folderKey, locate } from '../program.ts'
-import { printable, table } from '../terminal.ts'
-import { addProgramOptions, type RunFlags, startProgram } from './run.ts'
+import { table } from '../terminal.ts'
 
 const measuring = () => import('../measuring/index.ts')
 
@@ -103,32 +101,4 @@ export function addBenchCommand(program: Command): void {
     .option('--run-for <ms>', 'end the program after this long', parseMilliseconds, 5000)
     .option('--json', 'print an object with every figure')
     .action(async (entry, args, flags, command) => (await measuring()).bench(entry, args, flags, command))
-}
-
-export function addTraceCommand(program: Command): void {
-  addProgramOptions(program.command('trace'))
-    .description('run a program, and write where its loading time went')
-    .requiredOption('--out <file>', 'a page (.html), or a trace for Perfetto and DevTools (.json)')
-    .action(traceProgram)
-}
-
-async function traceProgram(
-  entry: string,
-  args: string[],
-  flags: RunFlags & { out: string },
-  command: Command,
-): Promise<void> {
-  const { objectionTo, startTrace } = await import('../../trace/index.ts')
-  const objection = objectionTo(flags.out)
-  if (objection) command.error(`error: --out ${objection}`)
-  const write = startTrace(flags.out)
-  const onEvents: RunFlags['onEvents'] = (events, root) => {
-    try {
-      console.error(write(events, { entry, engine: flags.engine, root }))
-    } catch (error) {
-      console.error(printable(`error: cannot write ${flags.out}: ${(error as Error).message}`))
-      process.exitCode = exitStatus.failed
-    }
-  }
-  return startProgram(entry, args, { ...flags, trace: true, onEvents }, command)
 }

@@ -20,6 +20,10 @@ export interface RunFlags extends SharedFlags, ApplicationFlags {
   watch?: boolean
   /** With `trace`, called when the program has ended, however it did. */
   onEvents?(events: TraceEvent[], root: string): void
+  /** Called before that, if the sandbox's program failed. */
+  onFailure?(error: unknown): void
+  /** Called when the sandbox's program ends, before the time that it takes to collect the events. */
+  onEnd?(): void
 }
 
 export function addRunCommand(program: Command): void {
@@ -71,7 +75,11 @@ export async function runProgram({ key, folder }: Location, flags: RunFlags, opt
     const { run } = await import('../../hosts/quickjs/index.ts')
     try {
       process.exitCode = (await run(key, { ...settings, service: deferringOptimisation(service) })).exitCode
+    } catch (error) {
+      flags.onFailure?.(error)
+      throw error
     } finally {
+      flags.onEnd?.()
       flags.onEvents?.(service.takeEvents(), String(service.options.root))
     }
   })

@@ -1,19 +1,19 @@
 // The one trace that the page shows, and each span's colour and words.
 import { groupBy } from '../../system/maps.ts'
-import { endOf, modulesOf, type Outcome, type Span, total, unpack } from '../model.ts'
+import { elapsed, endOf, modulesOf, type Outcome, type Span, unpack } from '../model.ts'
 import { size } from '../units.ts'
 import { byId } from './elements.ts'
 
 export const trace = unpack(JSON.parse(byId('trace').textContent))
-export const modules = modulesOf(trace.spans)
+export const modules = modulesOf(trace)
 /** A program may run on long after its last import. */
 export const loadingEnd = trace.spans.reduce((end, span) => Math.max(end, endOf(span)), 1000)
 
 const ofLoaders = trace.spans.filter(({ event }) => event !== 'request')
-/** The slowest first. */
+/** The slowest first. A loader starts once, whatever the program, so that has no part in the order. */
 export const loaders = [...groupBy(ofLoaders, (span) => span.loader)]
-  .map(([name, spans]) => ({ name, spans, own: total(spans, 'share') }))
-  .sort((a, b) => b.own - a.own)
+  .map(([name, spans]) => ({ name, spans, elapsed: elapsed(spans.filter(({ event }) => event !== 'start')) }))
+  .sort((a, b) => b.elapsed - a.elapsed)
 
 /** As many as style.css defines. */
 const loaderColours = 6

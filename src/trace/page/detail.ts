@@ -2,7 +2,7 @@
 import { groupBy } from '../../system/maps.ts'
 import { type ModuleSummary, type Span, total } from '../model.ts'
 import { count, duration, size, whole } from '../units.ts'
-import { actionOf, resultOf, spanColour } from './data.ts'
+import { actionOf, resultOf, spanColour, trace } from './data.ts'
 import { button, byId, element, swatch } from './elements.ts'
 
 /** A module may have thousands of importers. */
@@ -12,7 +12,7 @@ const itemsAtOnce = 50
 type Group = [Span, ...Span[]]
 
 export function showDetail(
-  { name, spans, bytes, own }: ModuleSummary,
+  { name, spans, bytes, own, isFatal }: ModuleSummary,
   select: (key: string) => void,
   zoom: () => void,
 ): void {
@@ -21,7 +21,7 @@ export function showDetail(
   const calls = spans.filter(({ event }) => event !== 'request')
   const steps = groupBy(calls, (span) => JSON.stringify([span.loader, actionOf(span), resultOf(span)]))
   const facts = [imports.find((span) => span.type)?.type, size(bytes), `${duration(own)} of the loaders' time`]
-  const error = imports.find((span) => span.error)?.error
+  const error = imports.find((span) => span.error)?.error ?? (isFatal && trace.failure)
 
   function importerItem(requests: Span[]): HTMLElement {
     // Node asks once for the key and again for the body. The one that took longer says more.
@@ -54,7 +54,7 @@ export function showDetail(
 function stepItem(calls: Group): HTMLElement {
   const [span] = calls
   const action = calls.length > 1 ? `${actionOf(span)} ×${whole(calls.length)}` : actionOf(span)
-  return item(element('span', '', swatch(spanColour(span)), span.loader), total(calls, 'share'), action, span)
+  return item(element('span', '', swatch(spanColour(span)), span.loader), total(calls, 'own'), action, span)
 }
 
 function item(title: Node | string, time: number, action: string, span: Span): HTMLElement {

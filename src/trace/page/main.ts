@@ -26,31 +26,42 @@ search.onkeydown = (event) => {
   event.preventDefault()
   list.enter()
 }
-document.onkeydown = (event) => {
+document.addEventListener('keydown', (event) => {
   if (event.key !== '/' || event.target === search) return
   event.preventDefault()
   search.select()
-}
+})
 
 document.title = `${trace.entry} · loadline trace`
 byId('entry').textContent = trace.entry
 showWaterfall(select)
 showFigures()
+showEnding()
 showLoaders()
 const [first] = list.filter('')
 if (first) select(first.name)
 
 function showLoaders(): void {
-  const key = (colour: string, label: string) => element('li', '', swatch(colour), label)
-  byId('legend').append(key('--blocked', 'engine blocked'), key('--ready', 'not blocked'))
-  for (const { name, spans, own } of loaders) {
+  const labels = [...byId('loader-columns').children].map((heading) => heading.textContent)
+  for (const { name, spans, elapsed } of loaders) {
     const of = (kind: Span['event']) => spans.filter(({ event }) => event === kind)
-    const times = [of('start'), of('hook'), of('body'), spans].map((some) => total(some, 'share'))
-    const bar = meter(0, own / (loaders[0]?.own || 1), loaderColour(name))
-    const cells = [name, bar, whole(of('hook').length), ...times.map((time) => (time ? duration(time) : '–'))]
-    byId('legend').append(key(loaderColour(name), name))
-    byId('loader-rows').append(element('tr', '', ...cells.map((cell) => element('td', '', cell))))
+    const calls = [...of('hook'), ...of('body')]
+    const owns = [of('start'), of('hook'), of('body')].map((some) => total(some, 'own'))
+    const times = [...owns, total(calls, 'running'), elapsed].map((time) => (time ? duration(time) : '–'))
+    const title = element('span', '', swatch(loaderColour(name)), name)
+    const bar = meter(0, elapsed / (loaders[0]?.elapsed || 1), loaderColour(name))
+    const cells = [title, bar, whole(of('hook').length), ...times].map((cell) => element('td', '', cell))
+    // A narrow page has no row of headings.
+    for (const [column, cell] of cells.entries()) if (column > 1) cell.dataset.label = labels[column]
+    byId('loader-rows').append(element('tr', '', ...cells))
   }
+}
+
+function showEnding(): void {
+  const { status, failure } = trace
+  byId('ending').hidden = status === 0 && !failure
+  byId('status').textContent = `The program ${failure ? 'failed' : 'ended'} with exit status ${status}`
+  byId('failure').textContent = failure
 }
 
 function showFigures(): void {
@@ -62,7 +73,7 @@ function showFigures(): void {
   const bytes = modules.reduce((sum, module) => sum + Math.max(0, module.bytes), 0)
   const failures = modules.filter((module) => module.hasFailed).length
   const figures = [
-    ['Total', duration(total), `on ${engine}`],
+    ['Total', duration(total), `on ${engine}, exit status ${trace.status}`],
     ['Engine blocked', duration(blocked), `${percent(blocked, total)}, in ${count(waits, 'wait')}`],
     ['Modules', whole(modules.length), failures ? `${whole(failures)} failed` : size(bytes)],
     ['Prefetch hits', percent(prefetch, fresh), `${whole(prefetch)} of ${count(fresh, 'new request')}`],

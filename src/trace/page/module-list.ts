@@ -3,6 +3,7 @@ import type { ModuleSummary } from '../model.ts'
 import { duration, size, whole } from '../units.ts'
 import { loadingEnd, modules } from './data.ts'
 import { button, byId, element, meter } from './elements.ts'
+import { search } from './search.ts'
 
 /** As in style.css. */
 const rowHeight = 26
@@ -22,6 +23,7 @@ export function showList(select: (key: string) => void, reveal: (module: ModuleS
   const list = byId('list')
   const rows = list.appendChild(element('div', 'rows'))
   let shown: ModuleSummary[] = []
+  let closeness = new Map<ModuleSummary, number>()
   let order = slowestFirst
   let selected: string | undefined
   const selectedIndex = (): number => shown.findIndex(({ name }) => name === selected)
@@ -31,10 +33,10 @@ export function showList(select: (key: string) => void, reveal: (module: ModuleS
   new ResizeObserver(render).observe(list)
   byId('columns').append(...Object.entries(orders).map(([label, order]) => button('heading', label, () => sort(order))))
 
-  /** Returns the modules whose keys hold every word of the query. */
+  /** Returns the modules that the query finds. */
   function filter(query: string): readonly ModuleSummary[] {
-    const words = query.toLowerCase().split(/\s+/)
-    shown = modules.filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)))
+    closeness = search(modules, query)
+    shown = [...closeness.keys()]
     byId('matches').textContent = `${query ? `${whole(shown.length)} of ` : ''}${whole(modules.length)}`
     sort(order)
     return shown
@@ -55,7 +57,9 @@ export function showList(select: (key: string) => void, reveal: (module: ModuleS
 
   function sort(chosen: Order): void {
     order = chosen
-    shown.sort((a, b) => Number(b.hasFailed) - Number(a.hasFailed) || order(a, b))
+    const weight = (module: ModuleSummary): number =>
+      3 * Number(closeness.get(module)) + Number(module.isFatal) + Number(module.hasFailed)
+    shown.sort((a, b) => weight(b) - weight(a) || order(a, b))
     for (const heading of byId('columns').children) heading.ariaPressed = String(orders[heading.textContent] === order)
     list.scrollTop = 0
     render()

@@ -1,29 +1,68 @@
-// Draws the waterfall: a band for each thread, and in it a row for each depth of each lane.
+// Draws the waterfall: a band for each thread. A loader thread's first row has its work, which is one call's at a time.
+// Below that is a row for each depth of each lane, in which a call is a faint line for as long as it is open.
 import { getOrInsert, groupBy } from '../../system/maps.ts'
-import { endOf, lanesOf, type Span } from '../model.ts'
+import { endOf, lanesOf, type Period, type Span } from '../model.ts'
 import { spanColour, trace } from './data.ts'
 
 const rulerHeight = 24
 const titleHeight = 20
 const bandPadding = 6
 const tallestRow = 17
-/** Rows get thinner so that a band keeps to this. */
-const rowsHeight = 84
+const tallestCallRow = 6
+/** Rows get thinner so that a band's calls keep to this. */
+const rowsHeight = 36
+
+const opacities = { solid: 1, awaiting: 0.55, open: 0.16 }
+
+export interface Bar {
+  span: Span
+  start: number
+  end: number
+  look: keyof typeof opacities
+}
 
 interface Row {
   top: number
   height: number
-  /** By start. They do not overlap. */
-  spans: Span[]
+  /** In the order in which they are painted. */
+  bars: Bar[]
+}
+
+const barOf = (span: Span, look: Bar['look'], [start, end]: Period = [span.start, endOf(span)]): Bar => ({
+  span,
+  start,
+  end,
+  look,
+})
+
+const workOf = (span: Span): Bar[] =>
+  span.event === 'start' ? [barOf(span, 'awaiting')] : span.ran.map((period) => barOf(span, 'solid', period))
+
+function barsOf(span: Span): Bar[] {
+  // The engine was free while it awaited an answer from the chain.
+  if (span.event === 'request') return [barOf(span, span.outcome === 'chain' && !span.error ? 'open' : 'solid')]
+  return [barOf(span, span.error ? 'solid' : 'open'), ...span.paused.map((period) => barOf(span, 'awaiting', period))]
 }
 
 let bottom = rulerHeight
 export const bands = lanesOf(trace.spans).map(([thread, lanes]) => {
   const top = bottom
-  const contents = lanes.flatMap((lane) => [...groupBy(lane, (span) => span.depth).values()])
-  const height = Math.min(tallestRow, rowsHeight / contents.length)
-  const rows = contents.map((spans, index): Row => ({ top: top + titleHeight + index * height, height, spans }))
-  bottom = Math.round(top + titleHeight + rows.length * height + bandPadding)
+  const rows: Row[] = []
+  const add = (height: number, bars: Bar[]): void => {
+    rows.push({ top: bottom, height, bars })
+    bottom += height
+  }
+  const work = lanes.flat().flatMap(workOf)
+  const calls = lanes.flatMap((lane) => [...groupBy(lane, (span) => span.depth).values()])
+  const height = Math.min(work.length > 0 ? tallestCallRow : tallestRow, rowsHeight / calls.length)
+  bottom += titleHeight
+  if (work.length > 0)
+    add(
+      tallestRow + 2,
+      work.sort((a, b) => a.start - b.start),
+    )
+  for (const spans of calls) add(height, spans.flatMap(barsOf))
+  bottom = Math.round(bottom + bandPadding)
   return { thread, top, bottom, rows }
 })
 
@@ -37,6 +76,7 @@ export interface Scene {
 }
 
 const tickSpacing = 110
+const narrowestBar = 0.2
 const narrowestLabel = 36
 
 export function paint(canvas: HTMLCanvasElement, { from, length, selected, matches }: Scene): void {
@@ -65,42 +105,44 @@ export function paint(canvas: HTMLCanvasElement, { from, length, selected, match
     }
   }
 
-  function paintRow({ top: exactTop, height, spans }: Row): void {
-    const top = Math.round(exactTop)
-    const thickness = height > 3 ? height - 1 : Math.ceil(height)
-    let paintedTo = -1
-    for (const span of spans) {
-      if (span.start > from + length) break
-      if (endOf(span) < from) continue
-      const left = Math.max(0, xOf(span.start))
-      const right = Math.min(width, Math.max(xOf(endOf(span)), left + 1))
+  function paintRow({ top: exactTop, height, bars }: Row): void {
+    // Rows that are thinner than a pixel share it, and so get no darker for being many.
+    const [top, thickness] = height > 3 ? [Math.round(exactTop), Math.round(height) - 1] : [exactTop, height]
+    const paintedTo = { solid: -1, awaiting: -1, open: -1 }
+    for (const { span, start, end, look } of bars) {
+      if (start > from + length || end < from) continue
       const isFaded = matches !== undefined && !matches.has(span.module)
       const isSingledOut = span.module === selected || span.error || (matches && !isFaded)
-      // Thousands of spans may share a pixel.
-      if (right - paintedTo < 0.5 && !isSingledOut) continue
-      paintedTo = right
+      const left = Math.max(0, xOf(start))
+      // Work keeps close to its true width, or a loader that does little but often would seem busy.
+      const leastWidth = isSingledOut || span.event === 'request' ? 1 : narrowestBar
+      const right = Math.min(width, Math.max(xOf(end), left + leastWidth))
+      // Thousands of bars may share a pixel.
+      if (right - paintedTo[look] < narrowestBar / 2 && !isSingledOut) continue
+      paintedTo[look] = right
+      context.globalAlpha = opacities[look] * (isFaded ? 0.15 : 1)
+      use(look === 'open' ? '--muted' : spanColour(span))
+      context.fillRect(
+        left,
+        top,
+        right - left - (right - left > 3 ? 0.5 : 0),
+        span.error ? Math.max(2, thickness) : thickness,
+      )
       context.globalAlpha = isFaded ? 0.15 : 1
-      use(spanColour(span))
-      // The engine was free while it awaited this answer.
-      if (span.outcome === 'chain') {
-        context.fillRect(left, top + thickness / 2 - 1, right - left, 2)
-        continue
-      }
-      context.fillRect(left, top, right - left - (right - left > 3 ? 0.5 : 0), thickness)
-      if (right - left > narrowestLabel && height >= 13) paintLabel(span, left, right, top + thickness / 2)
-      if (span.module !== selected) continue
+      if (right - left > narrowestLabel && height >= 13) paintLabel(span, look, left, right, top + thickness / 2)
+      if (span.module !== selected || look !== 'solid') continue
       use('--text')
-      context.fillRect(left, top + thickness - 1, right - left, height > 3 ? 3 : 1)
+      context.fillRect(left, top + thickness - 2, right - left, 2)
     }
     context.globalAlpha = 1
   }
 
-  function paintLabel(span: Span, left: number, right: number, middle: number): void {
+  function paintLabel(span: Span, look: Bar['look'], left: number, right: number, middle: number): void {
     context.save()
     context.beginPath()
     context.rect(left, 0, right - left - 4, height)
     context.clip()
-    use('--on-bar')
+    use(look === 'solid' ? '--on-bar' : '--text')
     const label = span.event === 'start' ? `start ${span.loader}` : span.module.slice(span.module.lastIndexOf('/') + 1)
     context.fillText(label, left + 4, middle + 0.5)
     context.restore()
@@ -114,7 +156,7 @@ export function paint(canvas: HTMLCanvasElement, { from, length, selected, match
     use('--line')
     context.fillRect(0, top, width, 1)
     use('--text')
-    context.fillText(thread, 12, top + 11)
+    context.fillText(thread, 12, top + 11, width - 24)
     rows.forEach(paintRow)
   }
 }

@@ -1,5 +1,5 @@
 // The canvas's zooming, panning and pointing.
-import { endOf, type Span } from '../model.ts'
+import type { Span } from '../model.ts'
 import { duration } from '../units.ts'
 import { actionOf, loadingEnd, resultOf } from './data.ts'
 import { byId, element } from './elements.ts'
@@ -61,16 +61,21 @@ function followKeys(): void {
     ArrowLeft: () => pan(-0.2),
     ArrowRight: () => pan(0.2),
   }
-  canvas.onkeydown = (event) => {
-    if (!(event.ctrlKey || event.metaKey || event.altKey)) keys[event.key]?.()
-  }
+  // On the whole page, since the wheel moves no focus.
+  document.addEventListener('keydown', (event) => {
+    const isOthers = event.ctrlKey || event.metaKey || event.altKey || event.target instanceof HTMLInputElement
+    if (!isOthers) keys[event.key]?.()
+  })
 }
 
 function followPointer(select: (module: string) => void): void {
   let press: { at: number; last: number } | undefined
   canvas.onwheel = (event) => {
+    const isSideways = Math.abs(event.deltaX) > Math.abs(event.deltaY)
+    // With nothing left to zoom out to, the wheel scrolls the page.
+    if (!isSideways && event.deltaY > 0 && scene.length === longestView) return
     event.preventDefault()
-    if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) pan(event.deltaX / canvas.clientWidth)
+    if (isSideways) pan(event.deltaX / canvas.clientWidth)
     else zoom(Math.exp(event.deltaY / 400), event.offsetX / canvas.clientWidth)
   }
   canvas.onpointerdown = (event) => {
@@ -98,7 +103,7 @@ function spanAt({ offsetX, offsetY }: PointerEvent): Span | undefined {
   const time = scene.from + offsetX * perPixel
   const row = bands.flatMap((band) => band.rows).find(({ top, height }) => offsetY >= top && offsetY < top + height)
   const within = (margin: number) =>
-    row?.spans.find((span) => span.start - margin <= time && time <= endOf(span) + margin)
+    row?.bars.find(({ start, end }) => start - margin <= time && time <= end + margin)?.span
   return within(0) ?? within(slack * perPixel)
 }
 
@@ -106,7 +111,8 @@ function describe(span: Span | undefined, { clientX, clientY }: PointerEvent): v
   const tooltip = byId('tooltip')
   tooltip.hidden = !span
   if (!span) return
-  const own = span.own < span.duration ? `, ${duration(span.own)} its own` : ''
+  const isCall = span.event === 'hook' || span.event === 'body'
+  const own = isCall ? ` open, ${duration(span.own)} its own, ${duration(span.running)} running` : ''
   tooltip.replaceChildren(
     element('strong', '', span.module || span.loader),
     element('p', '', `${span.loader || 'engine'}: ${actionOf(span)}`),
@@ -114,5 +120,5 @@ function describe(span: Span | undefined, { clientX, clientY }: PointerEvent): v
     element('p', 'hint', resultOf(span)),
   )
   tooltip.style.left = `${Math.max(0, Math.min(clientX + 12, innerWidth - tooltip.offsetWidth - 12))}px`
-  tooltip.style.top = `${clientY + 16}px`
+  tooltip.style.top = `${Math.max(0, Math.min(clientY + 16, innerHeight - tooltip.offsetHeight))}px`
 }
