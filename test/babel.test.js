@@ -24,6 +24,7 @@ function babelProject(files) {
 async function output(app, entry) {
   let printed = ''
   await run(app.path('main.js'), {
+    trust: true,
     loaders: [{ use: 'loadline:babel', ...entry }],
     stdout: (text) => (printed += text),
   })

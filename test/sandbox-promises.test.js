@@ -141,6 +141,7 @@ promise('It brings no code that runs with your rights', async () => {
     'plain/package.json': {},
     'plain/app.js': "console.log('app')",
     'plain/node_modules/mine/index.js': "require('node:fs').writeFileSync(__dirname + '/ran', '')",
+    'plain/node_modules/@babel/core/index.js': "require('node:fs').writeFileSync(__dirname + '/ran', '')",
     'node_modules/mine/package.json': { type: 'module' },
     'node_modules/mine/index.js': marking('ran'),
   })
@@ -161,6 +162,8 @@ promise('It brings no code that runs with your rights', async () => {
   assert.equal((await command('plain/app.js', '--loader', 'mine')).stdout, 'app\n')
   const ran = ['node_modules', 'plain/node_modules'].map((folder) => existsSync(path(`${folder}/mine/ran`)))
   assert.deepEqual(ran, [true, false])
+  assert.match((await command('plain/app.js', '--loader', 'loadline:babel')).stderr, /full rights.*--trust/)
+  assert.equal(existsSync(path('plain/node_modules/@babel/core/ran')), false)
 })
 
 promise('It sees nothing of another guest', async (t) => {

@@ -6,9 +6,11 @@ import {
   booleanRule,
   checkOption,
   checkOptions,
+  contains,
   defineLoader,
   isRecord,
   pathOfKey,
+  realPath,
   stringsRule,
   type Transformed,
   types,
@@ -34,10 +36,14 @@ const rootConfigs = [...endings.map((ending) => `babel.config${ending}`), '.brow
  *
  *     { use: 'loadline:babel', pool: true, options: { extensions: ['.js', '.ts'] } }
  */
-export default defineLoader<BabelOptions>(async (options, _host, { base }) => {
+export default defineLoader<BabelOptions>(async (options, _host, { base, untrustedFrom }) => {
   checkOption('options', options, ['an object', isRecord])
   const { extensions = ['.js', '.mjs', '.cjs', '.jsx'], dependencies = false, ...settings } = options
   checkOptions({ extensions, dependencies }, { extensions: stringsRule, dependencies: booleanRule })
+  if (untrustedFrom && !contains(realPath(base), untrustedFrom)) {
+    const danger = `loadline:babel would run the Babel, plugins and configuration of ${base} with your full rights`
+    throw failure('ERR_IMPORT_DENIED', `${danger}. If you trust the program, run it with --trust or \`trust: true\``)
+  }
   const babel = loadBabel(base)
   await checkNames(babel, Object.keys(settings))
 

@@ -107,6 +107,8 @@ export interface LoaderContext {
   readonly tsconfig: string | undefined
   /** Whether `loadline:policy` is among the service's loaders, so that a guest may be refused files under its root. */
   readonly hasPolicy: boolean
+  /** The working folder, if the root holds code that must not run with a loader's rights. */
+  readonly untrustedFrom: string | undefined
   /** The folder for disk caches, or `undefined` if they are off. It may not exist yet. */
   readonly cacheFolder: string | undefined
   /** The most bytes that disk caches may hold together. */

@@ -28,7 +28,7 @@ export function nodeResolver(context: LoaderContext): NodeResolver {
 
 /** The key of a loader that the user has named. A program must not get its own file run under that name. */
 export function locateLoader(use: string, context: LoaderContext): string {
-  const { untrustedFrom: base } = context as LoaderContext & Pick<ChainSettings, 'untrustedFrom'>
+  const { untrustedFrom: base } = context
   const isElsewhere = base !== undefined && !contains(context.base, base)
   const own = isElsewhere ? orNothing(() => nodeResolver({ ...context, base })(use, null)) : undefined
   return (own ?? nodeResolver(context)(use, null)).key
