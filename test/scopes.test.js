@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict'
+import { symlinkSync } from 'node:fs'
 import { test } from 'node:test'
 import { text } from './support/project.js'
 import { client, served } from './support/remote.js'
@@ -93,4 +94,38 @@ test('the room for idle bodies stays the same when they get their bytecode later
   const before = fill('a')
   for (let n = 60; n < 70; n++) load(`large.js?a${n}`, { compile: true })
   assert.equal(fill('b'), before)
+})
+
+test("a link in a scope's own node_modules cannot lead to a neighbour", (t) => {
+  const store = 'node_modules/.pnpm/dep@1/node_modules/dep'
+  const files = { 'b/package.json': {}, 'b/index.js': '', [`${store}/index.js`]: '', 'a/node_modules/.keep': '' }
+  const { service, path, url } = serve(t, files)
+  symlinkSync(path('b'), path('a/node_modules/neighbour'))
+  symlinkSync(path(store), path('a/node_modules/dep'))
+  const scope = service.scope({ root: path('a') })
+  const ask = (specifier) => scope.resolveSync({ referrer: url('a/main.js'), specifier }).key
+  assert.equal(ask('dep'), url(`${store}/index.js`))
+  assert.throws(() => ask('neighbour'), denied)
+})
+
+test('a scope that keeps crashing a loader is the only one to be paused', (t) => {
+  const { service } = serve(t, {
+    'a.mjs': loader("return specifier.startsWith('exit') ? process.exit(1) : js(specifier)"),
+  })
+  const [bad, good] = [service.scope(), service.scope()]
+  for (let n = 0; n < 6; n++)
+    assert.throws(() => bad.resolveSync({ specifier: `exit${n}` }), { code: 'ERR_LOADER_CRASHED' })
+  assert.equal(good.resolveSync({ specifier: 'fine' }).key, 'fine')
+})
+
+test('a loader that a finished guest left in a loop is replaced, and the next guest is answered', async (t) => {
+  const looping = loader("if (specifier === 'loop') for (note('looping'); ; ); return js(specifier)")
+  const { service, notes } = serve(t, { 'a.mjs': looping })
+  const [bad, good] = [service.scope(), service.scope()]
+  good.resolveSync({ specifier: 'started' })
+  assert.throws(() => bad.resolveSync({ specifier: 'loop' }, { maxWait: 50, timeout: 1000 }), /maxWait/)
+  await until(() => notes().length > 0)
+  bad.close()
+  assert.equal(good.resolveSync({ specifier: 'fine' }).key, 'fine')
+  assert.deepEqual(notes(), ['looping'])
 })
