@@ -6,7 +6,7 @@ import { JournalReader } from '../files/journal-reader.ts'
 import { JournalWriter } from '../files/journal-writer.ts'
 import { isInstalledKey } from '../files/paths.ts'
 import { openStore, type Store } from '../files/store.ts'
-import { type Call, edgeOf } from '../protocol/call.ts'
+import { type Call, edgeOf, scopeOf } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
 import type { RequestScope } from '../protocol/messages.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
@@ -46,7 +46,9 @@ export class Memory {
       settings
     this.#settings = settings
     this.#store = openStore(settings) as Store
-    this.#name = JSON.stringify(['modules', buildId, process.version, deciding])
+    // Which folder that is matters only to named loaders, and a chain with those has no memory.
+    const untrustedFrom = settings.untrustedFrom !== undefined
+    this.#name = JSON.stringify(['modules', buildId, process.version, { ...deciding, untrustedFrom }])
     this.reader = new JournalReader(this.#store, this.#name)
   }
 
@@ -99,11 +101,13 @@ export class Memory {
   #confinementOf({ platform, scope }: Call): string {
     if (scope !== this.#lastScope) {
       this.#lastScope = scope
-      const { root, memoryLimit } = scope ? (JSON.parse(scope) as RequestScope) : {}
-      this.#scopeTerms = scope
-        ? `${root ?? this.#settings.roots.join('\0')}\0${memoryLimit}\0${root !== undefined}`
-        : undefined
+      this.#scopeTerms = scope ? this.#termsOf(scopeOf(scope)) : undefined
     }
     return platform === 'node' ? '' : `${this.#scopeTerms ?? this.#settings.roots.join('\0')}\n`
+  }
+
+  /** A scope's own root is stricter about links than the same root of the service. */
+  #termsOf({ root, memoryLimit }: RequestScope): string {
+    return JSON.stringify([root ?? this.#settings.roots, memoryLimit])
   }
 }
