@@ -59,13 +59,19 @@ const tenants = fc.sample(tenant, { seed, numRuns: tenantCount, unbiased: true }
 
 const app = project({
   notes: '',
-  'node_modules/counter/index.js': 'exports.count = 0',
+  'node_modules/counter/index.js': 'exports.count = 0; exports.load = (url) => import(url)',
   'config.mjs': loader(`if (specifier !== 'virtual:config') return parent.resolve(request)
     await sleep(Math.random() * 4)
     return js(specifier + '?' + request.scope.name, 'export default ' + JSON.stringify(request.scope.name))`),
 })
 for (const [n, { plan, ending }] of tenants.entries()) {
   const steps = plan.map(([deed, other]) => `await step(async () => ${deed(app.url(`t${other}`))})`)
+  // Every tenant makes these very requests, from the same module, and one tenant may have each answer.
+  for (const other of [0, 1, 2]) {
+    steps.unshift(
+      `await step(async () => (await (await import('counter')).load('${app.url(`t${other}/own.js`)}')).name)`,
+    )
+  }
   const files = {
     'package.json': { type: 'module', imports: { '#alias': './own.js' } },
     '.env': `secret of ${n}`,
