@@ -30,6 +30,17 @@ for (const signal of ['SIGKILL', 'SIGTERM']) {
   })
 }
 
+test('a deep graph loads from the other replica when one is frozen', async (t) => {
+  const app = project({ 'a.js': loader("return js('virtual:' + specifier, () => specifier)") })
+  const [frozen, other] = await Promise.all([0, 1].map(() => replica(t, app, ['--loader', './a.js'])))
+  frozen.child.kill('SIGSTOP')
+  // Every first try goes to the frozen one, and waiting out its silence would pass the deadline.
+  const service = client(t, await balancer(t, [frozen.remote, other.remote]), { timeout: 9000 })
+  for (let depth = 0; depth < 20; depth++) {
+    assert.equal(text((await service.resolve({ specifier: `${depth}` })).body), `${depth}`)
+  }
+})
+
 test('SIGTERM lets the requests in flight finish', async (t) => {
   const app = project({ 'a.js': loader("console.error('working'); await sleep(300); return js('virtual:a')") })
   const { remote, child, finished } = await replica(t, app, ['--loader', './a.js'])

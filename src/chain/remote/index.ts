@@ -1,5 +1,5 @@
 // The hop that stands for a chain that `loadline serve` runs.
-import type { IncomingMessage } from 'node:http'
+import type { ClientRequest, IncomingMessage } from 'node:http'
 import { isAbsolute } from 'node:path'
 import { headers, messageType } from '../../bridge/http-message.ts'
 import { fact, namesIn } from '../../files/basis.ts'
@@ -12,6 +12,7 @@ import { now } from '../../system/clock.ts'
 import { failureFrame, type Hop, LinkClient } from '../link.ts'
 import type { Realm } from '../realm.ts'
 import { Batch, type Question, type Trouble } from './batch.ts'
+import { createRacer } from './race.ts'
 
 /** It ends the local chain, so it asks no parent. */
 export function connect(realm: Realm, remote: Remote, index: number): Hop {
@@ -65,6 +66,7 @@ const refusals: Record<number, Trouble> = {
 function transportTo({ url, token, isWholeChain }: Remote, { outside }: Realm): (question: Question) => void {
   const http = process.getBuiltinModule(url.startsWith('https:') ? 'node:https' : 'node:http')
   const agent = new http.Agent({ keepAlive: true, timeout: idleMilliseconds, maxSockets: 256 })
+  const race = createRacer()
   const waiting: Question[] = []
   /** No replica may answer with what it made before this. */
   let changedAt: number | undefined
@@ -82,38 +84,47 @@ function transportTo({ url, token, isWholeChain }: Remote, { outside }: Realm): 
   }
 
   function post(batch: Batch): void {
-    const request = http.request(url, {
-      method: 'POST',
-      agent: agent,
-      timeout: silenceMilliseconds,
-      headers: {
-        'content-type': messageType,
-        ...(token && { authorization: `Bearer ${token}` }),
-        ...(isWholeChain && { [headers.finish]: '1' }),
-        ...(changedAt !== undefined && { [headers.maxAge]: Math.floor(now() - changedAt) }),
-      },
-    })
     const abandon = (trouble: Trouble): void => {
       for (const question of batch.takeUnanswered()) retryOrFail(question, trouble)
-      request.destroy()
     }
-    request.on('timeout', () => abandon(unavailable(`was silent for ${silenceMilliseconds} ms`)))
-    request.on('error', (error) => abandon(unavailable(`cannot be reached: ${error.message}`, error)))
-    request.on('response', (response) => {
+
+    function send(): ClientRequest {
+      const request = http.request(url, {
+        method: 'POST',
+        agent: agent,
+        timeout: silenceMilliseconds,
+        headers: {
+          'content-type': messageType,
+          ...(token && { authorization: `Bearer ${token}` }),
+          ...(isWholeChain && { [headers.finish]: '1' }),
+          ...(changedAt !== undefined && { [headers.maxAge]: Math.floor(now() - changedAt) }),
+        },
+      })
+      request.on('timeout', () => {
+        abandon(unavailable(`was silent for ${silenceMilliseconds} ms`))
+        request.destroy()
+      })
+      return request.end(batch.message)
+    }
+
+    function read(response: IncomingMessage): void {
+      const stop = (trouble: Trouble): void => {
+        abandon(trouble)
+        response.destroy()
+      }
       const trouble = troubleWith(response)
-      if (trouble) return abandon(trouble)
+      if (trouble) stop(trouble)
       response.on('data', (chunk: Buffer) => {
         try {
           batch.receive(chunk)
         } catch (error) {
-          abandon(unreadable((error as Error).message))
+          stop(unreadable((error as Error).message))
         }
       })
-      response.on('close', () => {
-        for (const question of batch.takeUnanswered()) retryOrFail(question, unavailable('broke off its answer'))
-      })
-    })
-    request.end(batch.message)
+      response.on('close', () => abandon(unavailable('broke off its answer')))
+    }
+
+    race(send).then(read, (error) => abandon(unavailable(`cannot be reached: ${error.message}`, error)))
   }
 
   /** A frame says all that there is to know, so it can be put to another replica. */
