@@ -36,12 +36,16 @@ export async function compile(unit: Unit, format: Format, looks: Looks, withMap:
     // Still in pieces, which share what they repeat.
     if (unit.guest !== undefined && code.length > limits.guestOutput) throw tooMuch('memory')(unit.name)
     if (!withMap) return { code }
-    const remap = require('@jridgewell/remapping') as typeof import('@jridgewell/remapping').default
-    const whole = rewrite ? remap([map, plain.map] as SourceMapInput[], () => null) : map
+    const whole = rewrite ? joinMaps(map, plain.map) : map
     return { code, map: { ...whole, sources: [unit.key], sourcesContent: [unit.text] } }
   } catch (error) {
     throw error instanceof RangeError && error.message.includes('stack') ? tooDeep(unit.name) : error
   }
+}
+
+function joinMaps(...lastFirst: unknown[]): object {
+  const remap = require('@jridgewell/remapping') as typeof import('@jridgewell/remapping').default
+  return remap(lastFirst as SourceMapInput[], () => null)
 }
 
 /**

@@ -17,22 +17,23 @@ import { commonjsNames, type Reference, Usage } from './usage.ts'
 /** A `loose` module is an ES module that nothing declares to be one. It can also do what it could as CommonJS. */
 export type Format = 'module' | 'commonjs' | 'loose'
 
-/** Part of a stored verdict's name. Raise it when the rules below change. */
-const rulesVersion = 1
+/** A hash of loadline's own source, which the build puts here. */
+declare const buildId: string
+
 const moduleOnlyWords = /\bawait\b|\bwith\s*\{/g
 const decidingWords = /\b(?:await|exports|require|module|__dirname|__filename)\b/g
 
 export class Formats {
   readonly #packages: Packages
   readonly #strip: (unit: Unit) => Promise<Stripped>
-  readonly #store: () => DiskStore | undefined
+  readonly #store: DiskStore | undefined
   /** By key, since a module is asked for once for each of its importers. */
   readonly #declared: Memo<Format | undefined>
   readonly #read = new Map<string, { text: string; prefersCommonjs: boolean; format: Promise<Format> }>()
 
   constructor(context: LoaderContext, strip: (unit: Unit) => Promise<Stripped>) {
-    let store: DiskStore | undefined
-    this.#store = () => (store ??= openDiskStore(context))
+    // A warm start keeps the whole answer.
+    this.#store = context.isWarm ? undefined : openDiskStore(context)
     this.#packages = context.packages
     this.#strip = strip
     this.#declared = context.disk.memo()
@@ -68,20 +69,13 @@ export class Formats {
 
   /** A run whose bodies are all cached still needs their formats, and should not have to load a parser for them. */
   async #stored(unit: Unit): Promise<Format> {
-    if (unit.path === undefined) return formatOf(unit, await this.#strip(unit))
+    if (!this.#store || unit.path === undefined) return formatOf(unit, await this.#strip(unit))
     const { prefersCommonjs, keepsImports } = unit.settings
-    const name = JSON.stringify([
-      'format',
-      rulesVersion,
-      unit.language,
-      prefersCommonjs,
-      keepsImports,
-      digest(unit.text),
-    ])
-    const kept = this.#store()?.get(name)?.toString() as Format | undefined
+    const name = JSON.stringify(['format', buildId, unit.language, prefersCommonjs, keepsImports, digest(unit.text)])
+    const kept = this.#store.get(name)?.toString() as Format | undefined
     if (kept) return kept
     const format = await formatOf(unit, await this.#strip(unit))
-    this.#store()?.set(name, Buffer.from(format))
+    this.#store.set(name, Buffer.from(format))
     return format
   }
 }

@@ -137,7 +137,6 @@ class CompilerProcess {
     const file = fileURLToPath(new URL('./compiler-process.cjs', import.meta.url))
     const child = fork(file, [JSON.stringify({ cacheFolder, cacheSize })], {
       execArgv: [],
-      env: { ...process.env, NODE_OPTIONS: '' },
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     })

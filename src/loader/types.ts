@@ -109,6 +109,8 @@ export interface LoaderContext {
   readonly hasPolicy: boolean
   /** The working folder, if the root holds code that must not run with a loader's rights. */
   readonly untrustedFrom: string | undefined
+  /** Whether the answers of the default resolver and the compilers are kept for a warm start. */
+  readonly isWarm: boolean
   /** The folder for disk caches, or `undefined` if they are off. It may not exist yet. */
   readonly cacheFolder: string | undefined
   /** The most bytes that disk caches may hold together. */
