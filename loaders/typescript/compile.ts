@@ -4,7 +4,7 @@ import type { SourceMapInput } from '@jridgewell/remapping'
 import { isDeclaration, keepsOwnDefault, limits } from '../../src/loader/index.ts'
 import { toCommonjs } from './commonjs.ts'
 import type { Format } from './format.ts'
-import { type Imported, importsNamed, type Looks, reexportsOf } from './imports.ts'
+import { type Imported, importsNamed, type Looks, namespacesNamed, reexportsOf } from './imports.ts'
 import { tooDeep, tooMuch } from './isolation.ts'
 import { computed, type Interop, importFromCommonjs, lendNames } from './module.ts'
 import { linksOf, rareSyntaxOf, type Stripped, strip } from './oxc.ts'
@@ -17,6 +17,8 @@ import { commonjsNames, Usage } from './usage.ts'
 const commonjsWords = new RegExp(String.raw`\b(?:${commonjsNames.join('|')})\b`, 'g')
 const reexportWords = /export \{ |export default [\w$]+;/
 const importLists = /import (?<!\* import )(?:[\w$]+, )?\{[^{}]*\}/g
+/** `all.Kind.Open`, found from its first dot since that is quick. */
+const membersLikeEnums = /\.[A-Z][\w$]*(?=[.[])(?<=(?<![\w$.])([a-zA-Z_$][\w$]*)\.([\w$]+))/g
 
 export async function compile(unit: Unit, format: Format, looks: Looks, withMap: boolean): Promise<Output> {
   if (isDeclaration(unit.name)) return { code: '' }
@@ -56,12 +58,21 @@ async function doubtfulImports({ key, settings }: Unit, stripped: Stripped, look
   if (settings.keepsImports || !key.startsWith('file:')) return []
   const { code } = stripped
   // With isolatedModules, tsc does not look for `const enum`s either.
-  const lists = settings.options.isolatedModules ? null : code.match(importLists)
+  const seeksEnums = !settings.options.isolatedModules
+  const lists = seeksEnums ? code.match(importLists) : null
   const capitalised = [...new Set(lists?.join().match(/\b[A-Z][\w$]*/g))]
   const likeEnums = capitalised.filter((name) => mentions(code, new RegExp(`${name.replaceAll('$', '\\$')}[.[]`, 'g')))
-  if (likeEnums.length === 0 && !reexportWords.test(code)) return []
+  const members = seeksEnums && code.includes('import * as ') ? [...code.matchAll(membersLikeEnums)] : []
+  if (likeEnums.length === 0 && members.length === 0 && !reexportWords.test(code)) return []
   const links = stripped.links()
-  const suspects = [...reexportsOf(code, links).values(), ...importsNamed(likeEnums, code, links)]
+  const wholes = namespacesNamed([...new Set(members.map(([, local = '']) => local))], code, links)
+  // A `const enum` that has a source exists as an object too.
+  for (const [local, specifier] of wholes) if (looks.isSource(key, specifier)) wholes.delete(local)
+  const ofWholes = members.flatMap(([, local = '', name = '']) => {
+    const specifier = wholes.get(local)
+    return specifier === undefined ? [] : { specifier, name }
+  })
+  const suspects = [...reexportsOf(code, links).values(), ...importsNamed(likeEnums, code, links), ...ofWholes]
   const values = await looks.valuesAmong(key, suspects)
   return suspects.filter((suspect) => !values.has(suspect))
 }

@@ -100,6 +100,11 @@ export class Looks {
     return this.attempt(() => this.modules.resolver.resolve(request, undefined as never) as LoaderResult)
   }
 
+  isSource(referrer: string, specifier: string): boolean {
+    const { type = '', key = '' } = this.find(referrer, specifier) ?? {}
+    return languages.has(type) && !isDeclaration(key)
+  }
+
   /** The file at `path`, if it may be loaded. Within an installed package, that is a matter of who asks. */
   fileAt(path: string): LoaderResult | undefined {
     if (this.attempt(() => this.modules.context.disk.locate(path))?.kind !== 'file') return undefined
@@ -263,13 +268,23 @@ export function reexportsOf(code: string, links: Links): Map<string, Imported> {
   return reexports
 }
 
-/** What those of `locals` that are imports stand for. The lexer tells that only of names that are exported again. */
-export function importsNamed(locals: readonly string[], code: string, links: Links): Imported[] {
+/** What those of `locals` that are imported by name stand for. */
+export const importsNamed = (locals: readonly string[], code: string, links: Links): Imported[] =>
+  originsOf(locals, code, links).flatMap(({ from, importName }) =>
+    importName === null ? [] : { specifier: from, name: importName },
+  )
+
+/** The specifiers of those of `locals` that stand for whole modules. */
+export const namespacesNamed = (locals: readonly string[], code: string, links: Links): Map<string, string> =>
+  new Map(
+    originsOf(locals, code, links).flatMap(({ name, from, importName }) => (importName === null ? [[name, from]] : [])),
+  )
+
+/** The lexer tells where a name comes from only if it is exported again. */
+function originsOf(locals: readonly string[], code: string, links: Links) {
   if (locals.length === 0) return []
   const { exports } = linksOf(`${importStatements(code, links)};export { ${locals.join()} }`)
-  return exports.flatMap((entry) =>
-    entry.type === 'reexport' && entry.importName !== null ? { specifier: entry.from, name: entry.importName } : [],
-  )
+  return exports.filter((entry) => entry.type === 'reexport')
 }
 
 const importStatements = (code: string, { imports }: Links): string =>

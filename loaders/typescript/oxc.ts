@@ -126,7 +126,8 @@ function withoutDocComments(text: string, keepsLines: boolean): string {
 
 /** Each matches more than the syntax that it stands for. */
 const wordsOfRareSyntax = {
-  decorator: /@(?<!\* @|[^\s({,;=>}[:/]@)(?!ts-|__[A-Z])[\w$(\u0080-\uffff]/,
+  decorator:
+    /@(?:(?<!\* @|[^\s({,;=>}[:/]@)|(?<=export@|default@))(?!ts-|__\w+__ ?\*\/)(?:\s*[\w$(\u0080-\uffff]|\s*\/[*/])/,
   accessor: /accessor(?<=(?:[\n{};)/]|static|public|private|protected|override|abstract)\s*accessor)[ \t]+[^\s=]/,
   enumWithMoreThanLiterals:
     /\benum\s+[\w$\u0080-\uffff]+\s*(?:\/|\{(?!(?:[\w\s,]|= (?:\d+|'\w*'|"\w*")(?=\s*[,}]))*\}))(?<!\$\{)/,

@@ -239,10 +239,14 @@ export const programs = {
       import { Again } from './again.js'
       import { Code } from 'codes'
       import { early } from './cycle.js'
+      import './whole.js'
       declare const enum Here { A = 'here' }
       console.log(Ambient.A, Again['b'], Code.Gone, Here.A, Later.A, early)
       export const enum Later { A = 7 }`,
     'ambient.d.ts': "export const enum Ambient { A = 'a', b = 2 }",
+    'whole.ts': `import * as ambient from './ambient.js'
+      import * as codes from 'codes'
+      console.log(ambient.Ambient.b, codes.Code['Gone'])`,
     'again.ts': "export { Ambient as Again } from './ambient.js'",
     'cycle.ts': "import { Later } from './main.js'; export const early = Later.A",
   },
@@ -307,6 +311,12 @@ export const programs = {
       const Expression = class { @log method() {} }, Whole = @log class {}
       console.log(Job.name, Job.label, Build.name(), Swapped.self(), Expression.name, Whole.name, Anonymous.name)`,
     'anonymous.ts': 'const none = () => {}; export default @none class {}',
+  },
+  'decorators that are spaced oddly, or named like an annotation': {
+    'main.ts': "import './apart.js'; import './tight.js'; import './named.js'",
+    'apart.ts': "const d = () => console.log('apart'); export class A { @ d m() {} }",
+    'tight.ts': "const d = () => console.log('tight'); export@d class A {}",
+    'named.ts': "const __D__ = () => console.log('named'); export class A { @__D__ m() {} }",
   },
   'legacy decorators': {
     needs: ['legacy'],
