@@ -235,7 +235,7 @@ const programs = {
 const engines = {
   async quickjs(app, entry) {
     let printed = ''
-    await run(app.path(entry), { root: app.root, cache: false, stdout: (line) => (printed += line) })
+    await run(app.path(entry), { root: app.root, stdout: (line) => (printed += line) })
     return printed
   },
   async node(app, entry) {
