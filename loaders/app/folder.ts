@@ -1,6 +1,6 @@
 import { lstatSync, readFileSync, readlinkSync, statSync } from 'node:fs'
 import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path'
-import { type Disk, isSecret, realPath } from '../../src/loader/index.ts'
+import { type Disk, isSecret, realPath, spelledAsOnDisk } from '../../src/loader/index.ts'
 import { type AppSource, badOption, checkSize, followLinks, notFound, refuseSecret, unreadable } from './source.ts'
 
 export function folderSource(folder: string, disk: Disk): AppSource {
@@ -20,6 +20,8 @@ export function folderSource(folder: string, disk: Disk): AppSource {
     // An archive holds what somebody chose to put in it, but a folder also what tools have left there.
     refuseSecret(real, path, isSecret)
     const file = join(root, real)
+    const spelled = spelledAsOnDisk(file)
+    if (spelled !== file) refuseSecret(relative(root, spelled), path, isSecret)
     const stats = statSync(file)
     if (!stats.isFile()) throw notFound(path)
     checkSize(path, stats.size)

@@ -11,6 +11,8 @@ import {
   isSecret,
   type LoaderContext,
   orNothing,
+  shareOf,
+  spelledAsOnDisk,
 } from '../../src/loader/index.ts'
 import { denied, secretsAreClosed } from '../errors.ts'
 
@@ -18,6 +20,8 @@ import { denied, secretsAreClosed } from '../errors.ts'
 export interface Guard {
   /** The folder from which package names are looked up. */
   lookupFolder(): string
+  /** The error for a path that may not even be looked at. */
+  refusalToLook(path: string): Error | undefined
   /**
    * The error for a path that may not be loaded. It depends on where the path leads, never on what is there.
    * `installedAt` is the `node_modules/name` that the specifier named, if any.
@@ -25,7 +29,11 @@ export interface Guard {
   refusal(asked: string, real: string, installedAt?: string): Error | undefined
 }
 
-export const unguarded = (folder: string): Guard => ({ lookupFolder: () => folder, refusal: () => undefined })
+export const unguarded = (folder: string): Guard => ({
+  lookupFolder: () => folder,
+  refusalToLook: () => undefined,
+  refusal: () => undefined,
+})
 
 /**
  * Keeps a guest to the files under the roots, and to the installed packages that it imports by name. `isTenant` says
@@ -33,19 +41,23 @@ export const unguarded = (folder: string): Guard => ({ lookupFolder: () => folde
  */
 export function confinement(context: LoaderContext, isTenant: boolean): (folder: string) => Guard {
   const { disk } = context
-  const base = resolve(context.base)
+  const base = spelledAsOnDisk(resolve(context.base))
   const installed = installedPackages(disk, base, currentRoots, isTenant)
   let realRoots: string[] = []
 
   function guardFor(folder: string): Guard {
-    const realFolder = disk.locate(folder).path
+    const realFolder = isOnOtherShare(folder) ? folder : placeOf(disk, folder)
     return {
+      refusalToLook: (path) =>
+        isOnOtherShare(path) ? denied(path, 'it is on a network share or a device that no root is on.') : undefined,
       lookupFolder: () => {
         // Anybody can claim a referrer. One that could not have been loaded sees only the project's packages.
-        const isPermitted = rootOf(realFolder) ?? installed.sharedBy(realFolder, realFolder)
+        const isPermitted =
+          !isOnOtherShare(realFolder) && (rootOf(realFolder) ?? installed.sharedBy(realFolder, realFolder))
         return isPermitted ? realFolder : base
       },
-      refusal: (asked, real, installedAt) => {
+      refusal: (asked, located, installedAt) => {
+        const real = spelledAsOnDisk(located)
         const area = rootOf(real) ?? packageOf(real, installedAt) ?? ownPackage(realFolder, real)
         if (area === undefined) {
           return denied(
@@ -65,6 +77,12 @@ export function confinement(context: LoaderContext, isTenant: boolean): (folder:
     }
   }
 
+  /** To look at a share, Windows connects to its server and logs in as the user. */
+  function isOnOtherShare(path: string): boolean {
+    const share = shareOf(path)
+    return share !== undefined && ![base, ...currentRoots()].some((own) => shareOf(own) === share)
+  }
+
   /** A dot-folder may hold code, and `require` has to look at it to find its index file. */
   function isClosed(name: string, real: string): boolean {
     return isSecret(name) && (isSecret(name + sep) || disk.locate(real).kind !== 'folder')
@@ -72,7 +90,7 @@ export function confinement(context: LoaderContext, isTenant: boolean): (folder:
 
   function currentRoots(): readonly string[] {
     if (context.roots.length !== realRoots.length) {
-      realRoots = context.roots.map((root) => disk.locate(resolve(root)).path)
+      realRoots = context.roots.map((root) => placeOf(disk, resolve(root)))
     }
     return realRoots
   }
@@ -93,6 +111,9 @@ export function confinement(context: LoaderContext, isTenant: boolean): (folder:
 
   return guardFor
 }
+
+/** Where a path leads, in the one spelling that is compared here. */
+const placeOf = (disk: Disk, path: string): string => spelledAsOnDisk(disk.locate(path).path)
 
 const enclosingPackage = (path: string): string | undefined => installedPackageOf(path)?.folder
 
@@ -120,7 +141,8 @@ function installedPackages(disk: Disk, base: string, roots: () => readonly strin
   /** Takes a `node_modules/name` that permitted code can see, and returns its real folder if that is a package. */
   function admit(installedAt: string): string | undefined {
     if (enclosingPackage(installedAt) !== installedAt) return undefined
-    const { path, kind } = disk.locate(installedAt)
+    const { path: located, kind } = disk.locate(installedAt)
+    const path = spelledAsOnDisk(located)
     // A link to just any folder, such as /etc, is no package.
     const isLinked = enclosingPackage(path) !== path
     if (isLinked && (disk.locate(child(path, 'package.json')).kind !== 'file' || holdsHome(path))) return undefined
@@ -139,7 +161,7 @@ function installedPackages(disk: Disk, base: string, roots: () => readonly strin
   /** It looks at the link again, so that the verdict rests on it. */
   function isKnown(folder: string): boolean {
     const installedAt = known.get(folder)
-    return installedAt !== undefined && disk.locate(installedAt).path === folder
+    return installedAt !== undefined && placeOf(disk, installedAt) === folder
   }
 
   /** A package that holds both the real folder `folder` and `path`. */

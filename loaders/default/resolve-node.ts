@@ -1,5 +1,5 @@
 // Node's two algorithms, for `import` and for `require`.
-import { basename, dirname, isAbsolute, join, resolve } from 'node:path'
+import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { ancestors, child, type Manifest, type RequestKind } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
@@ -171,7 +171,7 @@ function inPackages(search: FileSearch, specifier: string): Found | undefined {
 
 /** CommonJS's rules: a specifier is a path, not a URL, and its extension or index file may be left out. */
 export function resolveRequire(search: FileSearch, specifier: string, folder: string): Found {
-  const isPath = pathLike.test(specifier) || isAbsolute(specifier)
+  const isPath = pathLike.test(specifier.replace(sep, '/')) || isAbsolute(specifier)
   const found = isPath ? fileOrFolder(search, resolve(folder, specifier), specifier) : inPackages(search, specifier)
   if (found) return found
   const advice = isPath ? 'Check the path.' : 'Install its package, or start the specifier with "./" if it is a file.'

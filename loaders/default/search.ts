@@ -1,4 +1,4 @@
-import { isAbsolute, join, resolve } from 'node:path'
+import { isAbsolute, join, resolve, sep } from 'node:path'
 import {
   child,
   type Disk,
@@ -16,7 +16,7 @@ export const notFound = (kind: RequestKind, message: string): LoaderError =>
 
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code
 
-export const namesFolder = /(?:^|\/)\.{0,2}$/
+export const namesFolder = sep === '/' ? /(?:^|\/)\.{0,2}$/ : /(?:^|[/\\])\.{0,2}$/
 export const extensions = ['.js', '.json', '.node']
 
 /** One request's look at the disk. Every path passes the guard before anything about it is told. */
@@ -41,9 +41,10 @@ export class FileSearch {
 
   /** Undefined if the guard refuses `path`. */
   look(path: string, installedAt = this.installedAt): Entry | undefined {
-    const entry = this.disk.locate(path)
-    const refusal = this.guard.refusal(path, entry.path, installedAt)
-    if (refusal) {
+    const unseen = this.guard.refusalToLook(path)
+    const entry = unseen ? undefined : this.disk.locate(path)
+    const refusal = entry ? this.guard.refusal(path, entry.path, installedAt) : unseen
+    if (refusal || !entry) {
       this.refusal ??= refusal
       return undefined
     }

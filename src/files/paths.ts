@@ -1,6 +1,6 @@
 // Paths and keys, and what their names alone say.
 import { realpathSync } from 'node:fs'
-import { basename, dirname, join, resolve, sep } from 'node:path'
+import { basename, dirname, join, parse, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { orNothing } from '../system/or-nothing.ts'
 
@@ -17,6 +17,18 @@ export function realPath(path: string): string {
     return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path))
   }
 }
+
+const hasOtherSpellings = process.platform === 'win32' || process.platform === 'darwin'
+
+/**
+ * A path with no links in it, as the disk spells it. On Windows and macOS a file also answers to other letter cases and
+ * forms of accents, and on Windows to a short name such as `ENV~1`, so only this spelling can be compared.
+ */
+export const spelledAsOnDisk = (path: string): string => (hasOtherSpellings ? realPath(path) : path)
+
+/** The `\\server\share\` or the device that a normal Windows path begins with, in lower case, if any. */
+export const shareOf = (path: string): string | undefined =>
+  sep === '\\' && path.startsWith('\\\\') ? parse(path).root.toLowerCase() : undefined
 
 /** The file that a key names, if it names one. A query or fragment is no part of it. */
 export function pathOfKey(key: string): string | undefined {
