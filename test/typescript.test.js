@@ -21,6 +21,15 @@ const fields =
 
 /** What each prints. The entry is the first file. */
 const programs = {
+  "an alias that has a builtin's name": [
+    '3 3',
+    {
+      'main.ts': "import { a } from 'constants'; import b from './b.cts'; console.log(a, b)",
+      'b.cts': "module.exports = require('constants').a",
+      'own.cts': 'export const a = 3',
+      ...tsconfig({ paths: { constants: ['./own.cts'] } }),
+    },
+  ],
   'enums and parameter properties': [
     '1 B 2',
     {

@@ -17,7 +17,7 @@ import { getOrInsert } from '../../system/maps.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { keyOfUrl } from './filenames.ts'
 import { Filters } from './filters.ts'
-import type { Source } from './internals.ts'
+import { Module, type Source } from './internals.ts'
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
 const missingCodes = /MODULE_NOT_FOUND|DIR_IMPORT|IMPORT_NOT_DEFINED|INVALID_MODULE_SPECIFIER/
@@ -180,6 +180,14 @@ export class Chain {
     if (path === undefined || installedPackageOf(path) || !existsSync(path)) return false
     if (this.options.tsconfig ?? environmentTsconfig()) return true
     return ancestors(dirname(path)).some((folder) => existsSync(child(folder, 'tsconfig.json')))
+  }
+
+  /** Whether the request names a builtin, and no alias of a TypeScript file's tsconfig has taken that name. */
+  meansBuiltin(request: ModuleRequest): boolean {
+    const { specifier, referrer } = request
+    if (specifier[0] === '.' || !Module.isBuiltin(specifier)) return false
+    if (specifier.startsWith('node:') || !isCompiled(referrer)) return true
+    return orNothing(() => this.find(request))?.key.startsWith('node:') ?? true
   }
 
   /** After Node has failed with `error`: the file that TypeScript's rules lead to, or that error. */

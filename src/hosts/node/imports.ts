@@ -32,7 +32,7 @@ export class Imports implements ImportHooks {
     const { referrer } = request
     if (referrer && (specifier.startsWith(ownFolder) || referrer.startsWith(ownFolder))) return yield [specifier]
     if (!chain.isCustomRequest(referrer, specifier)) {
-      if (specifier[0] !== '.' && Module.isBuiltin(specifier)) {
+      if (chain.meansBuiltin(request)) {
         return hasOwnRules
           ? yield [specifier]
           : builtin(specifier.startsWith('node:') ? specifier : `node:${specifier}`)

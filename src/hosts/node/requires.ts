@@ -110,7 +110,7 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
     }
     if (!(from ? isAffected(from, specifier) : chain.isCustomRequest(null, specifier)))
       return byNodeFirst(request, parent, byNode, specifier)
-    return Module.isBuiltin(specifier) && !chain.isCustomRequest(from, specifier)
+    return Module.isBuiltin(specifier) && !chain.isCustomRequest(from, specifier) && chain.meansBuiltin(request())
       ? byNode()
       : byChain(request(), parent, byNode)
   })
