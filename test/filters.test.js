@@ -144,10 +144,12 @@ test("a package's entry has a filter, whose globs start at its folder", async ()
   }
 })
 
-test('chain and --explain show what is skipped', async () => {
+test('chain, --explain and a trace show what is skipped', async () => {
   const app = project({ 'l.mjs': noting('l'), 'a.js': '' })
   const env = { LOADLINE_LOADERS: JSON.stringify([{ use: './l.mjs', filter: { key: '**/*.sql' } }]) }
   const output = async (...args) => (await loadline(args, { cwd: app.root, env })).stdout
   assert.match(await output('chain'), /l\.mjs .* key is \*\*\/\*\.sql/)
   assert.match(await output('resolve', './a.js', '--explain'), /l\.mjs is skipped/)
+  await output('trace', 'a.js', '--out', 'trace.json')
+  assert.match(readFileSync(app.path('trace.json'), 'utf8'), /"skipped":"\.\/l\.mjs"/)
 })

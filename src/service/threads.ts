@@ -45,7 +45,8 @@ export interface ThreadsListener {
 /** Starts or finds the threads for a host that has these bodies already. */
 export type Connect = (delivered: Delivered, listener: ThreadsListener) => ChainThreads
 
-const saveMilliseconds = 100
+/** Only a thread that is busy, or has no core, takes any of this. */
+const saveMilliseconds = 500
 const running = new Set<ChainThreads>()
 
 function saveAll(): void {

@@ -103,10 +103,10 @@ function toChromeTrace({ entry, engine, total, status, failure, spans }: Trace):
 }
 
 function toChromeEvent(span: Span): object {
-  const { event, loader, module, referrer, specifier, key, type, bytes, outcome, prefetch, error } = span
+  const { event, loader, module, referrer, specifier, key, type, bytes, outcome, prefetch, skipped, error } = span
   const spent = event === 'request' ? {} : { ownMicroseconds: span.own, runningMicroseconds: span.running }
   const name = [loader, event === 'hook' ? 'resolve' : event, module].filter(Boolean).join(' ')
-  const details = { loader, referrer, specifier, key, type, bytes, outcome, prefetch, error, ...spent }
+  const details = { loader, referrer, specifier, key, type, bytes, outcome, prefetch, skipped, error, ...spent }
   const args = Object.fromEntries(Object.entries(details).filter(([, value]) => value !== '' && value !== -1))
   return { ts: span.start, dur: span.duration, cat: event, name, args }
 }

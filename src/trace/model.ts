@@ -37,6 +37,8 @@ export interface Span {
   prefetch: 'ahead' | 'unasked' | ''
   /** Whether it stands for the import itself: a request, or the first hook of an import that had none. */
   isImport: boolean
+  /** On an import: the loaders whose filters did not match it. */
+  skipped: string
   error: string
 }
 

@@ -30,6 +30,10 @@ export function toTrace(given: readonly TraceEvent[], program: Program, zero: nu
   const events = given.filter((event) => event.event !== 'skip').toSorted((a, b) => a.start - b.start || b.end - a.end)
   const requests = firstByOrigin(events.filter((event) => event.event === 'request'))
   const hooks = firstByOrigin(events.filter((event) => event.event === 'hook'))
+  const skips = groupBy(
+    given.filter((event) => event.event === 'skip'),
+    ({ origin }): Origin => origin,
+  )
   const shorten = shortener(root)
   const show = (text: string | null | undefined): string => decodeLetters(shorten(text))
   const keyless = keylessNames([...new Map<Origin, Import>([...hooks, ...requests]).values()], show)
@@ -54,6 +58,7 @@ export function toTrace(given: readonly TraceEvent[], program: Program, zero: nu
     const duration = microseconds(event.end) - start
     const thread = show(event.thread)
     const ownLanes = getOrInsert(lanes, thread, () => [])
+    const isImport = event.event === 'request' || (!request && event === hooks.get(origin))
     const isOfLoader = event.event === 'hook' || event.event === 'body'
     return {
       event: event.event,
@@ -74,7 +79,8 @@ export function toTrace(given: readonly TraceEvent[], program: Program, zero: nu
       bytes: fields.bytes ?? -1,
       outcome: outcomeOf(event),
       prefetch: !isOfLoader ? '' : !request ? 'unasked' : event.start < request.start ? 'ahead' : '',
-      isImport: event.event === 'request' || (!request && event === hooks.get(origin)),
+      isImport,
+      skipped: isImport ? [...new Set(skips.get(origin)?.map(({ loader }) => show(loader)))].reverse().join(', ') : '',
       error: event.error ? show(`${event.error.code}: ${event.error.message}`) : '',
     }
   }

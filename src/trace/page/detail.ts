@@ -21,6 +21,7 @@ export function showDetail(
   const calls = spans.filter(({ event }) => event !== 'request')
   const steps = groupBy(calls, (span) => JSON.stringify([span.loader, actionOf(span), resultOf(span)]))
   const facts = [imports.find((span) => span.type)?.type, size(bytes), `${duration(own)} of the loaders' time`]
+  const skipped = imports.find((span) => span.skipped)?.skipped
   const error = imports.find((span) => span.error)?.error ?? (isFatal && trace.failure)
 
   function importerItem(requests: Span[]): HTMLElement {
@@ -46,6 +47,7 @@ export function showDetail(
       growingList('importers', [...importers.values()], importerItem, firstImporters),
       element('h3', '', 'What the loaders did'),
       growingList('steps', [...steps.values()], stepItem, itemsAtOnce),
+      skipped ? element('p', 'hint', `Skipped by a filter: ${skipped}`) : '',
     ),
   )
 }
