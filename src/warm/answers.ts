@@ -3,7 +3,7 @@ import type { Call } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
 import type { Answers } from '../service/answers.ts'
 import type { Edge, ModuleMap } from '../service/module-map.ts'
-import type { ResolveOptions } from '../service/types.ts'
+import type { Position, ResolveOptions } from '../service/types.ts'
 import { checksum } from '../system/hash.ts'
 import { isPlainFile, type Memory } from './memory.ts'
 
@@ -12,6 +12,8 @@ const fewImports = 8
 
 export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): Answers {
   const importsOf = new WeakMap<Edge, string[] | Set<string>>()
+  /** A map in a file of its own is no part of a module's basis, so positions in it are not kept. */
+  const holdsOwnMaps = new WeakSet<Edge>()
   let mayBeTransferred = false
 
   /** An engine asks for these as soon as it has their module, before any code runs that could write a file. */
@@ -45,7 +47,7 @@ export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): A
     memory.reader.onRead = process.getBuiltinModule('node:worker_threads').markAsUntransferable
   }
 
-  const warm: Answers = {
+  return {
     ...answers,
     answerSync(call, options) {
       recall(call, options)
@@ -58,16 +60,16 @@ export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): A
     // Some libraries read a stack whenever they load, and that should start no thread and decode no map.
     layersOf(module, scope, maxWait) {
       const ask = () => answers.layersOf(module, scope, maxWait)
-      return kept('\0layers', module, ask, (layers) => layers.length > 0)
+      const layers = kept('\0layers', module, ask, ({ length }) => length > 0)
+      if (layers.every((layer) => 'json' in layer)) holdsOwnMaps.add(module)
+      return layers
     },
     originalOf(module, position, find) {
       if (!(module.flags & Flag.Derived)) return find()
-      // A map in a file of its own is no part of the module's basis.
-      const isLasting = () => warm.layersOf(module, '').every((layer) => 'json' in layer)
-      return kept(`\0${position.line}:${position.column}`, module, find, (found) => found !== undefined && isLasting())
+      const isLasting = (found?: Position) => found !== undefined && holdsOwnMaps.has(module)
+      return kept(`\0${position.line}:${position.column}`, module, find, isLasting)
     },
   }
-  return warm
 
   /** What `make` gave in an earlier run for the same body, made from the same files. */
   function kept<T>(group: string, module: Edge, make: () => T, isWorthKeeping: (made: T) => boolean): T {
