@@ -219,3 +219,11 @@ test('an edit that keeps the size and time of a file is noticed', async (t) => {
   await after(() => print('one'), /one.*Waiting/s)
   await after(() => print('two'), /two/)
 })
+
+test('a run keeps its timers, and is reported once', async (t) => {
+  const main = "setTimeout(() => console.log('late'), 300)"
+  const { after, write, output } = watching(t, { 'main.js': main }, 'main.js')
+  await after(() => {}, /Waiting/)
+  await after(() => write('main.js', 'for (;;);'), /changed/)
+  assert.equal(output(), 'late\nloadline: finished. Waiting for changes\nloadline: main.js changed\n')
+})

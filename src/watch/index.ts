@@ -34,6 +34,9 @@ export async function watchProgram(options: ServiceOptions, program: Program): P
       const folders = new Set([root])
       const worker = new Worker(new URL('./watched-run.cjs', import.meta.url), {
         workerData: { shared: service.share(), ...program },
+        // It writes to the file descriptors itself. Node's pipes would ask its own streams for more, and end it.
+        stdout: true,
+        stderr: true,
       })
       worker.on('message', (message: RunMessage) => {
         if (typeof message === 'string') {
