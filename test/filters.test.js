@@ -153,3 +153,12 @@ test('chain, --explain and a trace show what is skipped', async () => {
   await output('trace', 'a.js', '--out', 'trace.json')
   assert.match(readFileSync(app.path('trace.json'), 'utf8'), /"skipped":"\.\/l\.mjs"/)
 })
+
+test('a key with a query is excluded by its path or by its query', (t) => {
+  const loaders = [{ use: './l.mjs', filter: { key: { include: /\.svg/, exclude: ['**/old.svg', /\?raw$/] } } }]
+  const { service, notes } = serve(t, { 'l.mjs': noting('l'), 'a.svg': '', 'old.svg': '' }, { loaders })
+  for (const specifier of ['./old.svg?v=1', './a.svg?raw', './a.svg?v=1']) {
+    service.resolveSync({ specifier }, { body: false })
+  }
+  assert.deepEqual(notes(), ['l starts', 'l ./a.svg?v=1'])
+})

@@ -55,7 +55,8 @@ export function matcherOf({ specifier, key }: Filter, base: string): Matcher {
       const path = key && pathOf(given)
       if (!path) return isKey(given)
       const query = given.indexOf('?')
-      return isPath(withSlashes(path)) || (query !== -1 && isPath(withSlashes(path) + given.slice(query)))
+      const plain = withSlashes(path)
+      return query === -1 ? isPath(plain) : isPath(plain, plain + given.slice(query))
     },
   }
 }
@@ -68,12 +69,18 @@ function pathOf(key: string): string | undefined {
   return last[1]
 }
 
+/** A thing that has two names is included, or excluded, if either of them is. */
+type Test = (name: string, otherName?: string) => boolean
+
 /** `fromText` says what a pattern that is a string stands for. */
-export function testOf(patterns: Patterns | undefined, fromText: (text: string) => RegExp): (text: string) => boolean {
+export function testOf(patterns: Patterns | undefined, fromText: (text: string) => RegExp): Test {
   if (!patterns) return () => false
   const compile = (one: Pattern): RegExp => (typeof one === 'string' ? fromText(one) : RegExp(one.source, one.flags))
   const [include, exclude] = [patterns.include?.map(compile), patterns.exclude.map(compile)]
-  return (text) => (include?.some((one) => one.test(text)) ?? true) && !exclude.some((one) => one.test(text))
+  return (name, otherName) => {
+    const fits = (one: RegExp): boolean => one.test(name) || (otherName !== undefined && one.test(otherName))
+    return (include?.some(fits) ?? true) && !exclude.some(fits)
+  }
 }
 
 export const withSlashes = (path: string): string => (sep === '/' ? path : path.replaceAll(sep, '/'))
