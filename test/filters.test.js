@@ -162,3 +162,23 @@ test('a key with a query is excluded by its path or by its query', (t) => {
   }
   assert.deepEqual(notes(), ['l starts', 'l ./a.svg?v=1'])
 })
+
+test("a package's loader has its own globs, and those of a group's member, start at that package", async () => {
+  const made = "return js((await parent.resolve(request)).key, 'export default 2')"
+  const member = { use: './member.mjs', filter: { key: 'db/*.txt' } }
+  const app = project({
+    'package.json': { type: 'module', loadline: { trust: ['dep'] } },
+    'node_modules/dep/package.json': { type: 'module', loadline: { loaders: ['./own.mjs', { group: [member] }] } },
+    'node_modules/dep/own.mjs': withOwnFilter,
+    'node_modules/dep/member.mjs': loader(made),
+    'node_modules/dep/glob.js': "export default 'db/*.sql'",
+    'node_modules/dep/db/a.sql': '',
+    'node_modules/dep/db/b.txt': '',
+    'node_modules/dep/index.js': "import a from './db/a.sql'; import b from './db/b.txt'; console.log(a, b)",
+    'main.js': "import 'dep'",
+  })
+  for (const command of [['run', '--trust'], ['node']]) {
+    const { stdout, stderr } = await loadline([...command, 'main.js'], { cwd: app.root })
+    assert.equal(stdout, 'made 2\n', stderr)
+  }
+})

@@ -1,8 +1,14 @@
 // An entry with a filter. Any request that the filter does not match gets the parent's answer, as if it were not listed.
+
+import { dirname } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
-import type { Matcher } from '../config/filter.ts'
+import { type Matcher, matcherOf } from '../config/filter.ts'
 import { loaderRan } from '../files/basis.ts'
+import type { Packages } from '../files/packages.ts'
+import { pathOfKey } from '../files/paths.ts'
 import { type Call, edgeOf } from '../protocol/call.ts'
+import type { Filter } from '../protocol/plan.ts'
+import { getOrInsert } from '../system/maps.ts'
 import type { Answer } from './body.ts'
 import type { Hop, Link } from './link.ts'
 
@@ -17,6 +23,19 @@ export function filtered(hop: Hop, matches: Matcher, onSkip?: (call: Call) => vo
     if (matches.key(found.key)) return marked(call, answeringOnce(call, found, parent))
     onSkip?.(call)
     return found
+  }
+}
+
+/** For a loader that packages share. It makes the bodies of a package's own files, so its globs start at their package. */
+export function matcherByPackage(filter: Filter, base: string, packages: Packages): Matcher {
+  const matchers = new Map<string, Matcher>()
+  const matcherAt = (folder: string): Matcher => getOrInsert(matchers, folder, () => matcherOf(filter, folder))
+  return {
+    specifier: matcherAt(base).specifier,
+    key(key) {
+      const path = pathOfKey(key)
+      return matcherAt((path && packages.ownerOf(dirname(path))?.folder) || base).key(key)
+    },
   }
 }
 

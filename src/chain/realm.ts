@@ -7,7 +7,7 @@ import { Certainty, type Frame, Kind, type Send } from '../protocol/frames.ts'
 import { type ChainSettings, type Filter, type LoaderPlan, type Placement, Status } from '../protocol/plan.ts'
 import type { Activity } from './activity.ts'
 import { BodyTable } from './body.ts'
-import { filtered } from './filtered.ts'
+import { filtered, matcherByPackage } from './filtered.ts'
 import { asOne, type Hop, Replies } from './link.ts'
 import { hopOf, Visit } from './stage.ts'
 import { contextOf } from './starting/node-resolver.ts'
@@ -105,9 +105,10 @@ export class Realm {
     return asOne(hops)
   }
 
-  #filtered(hop: Hop, filter: Filter, { use, base = this.settings.base }: LoaderPlan): Hop {
+  #filtered(hop: Hop, filter: Filter, { use, base = this.settings.base, isDeclared }: LoaderPlan): Hop {
     const { tracer } = this
-    return filtered(hop, matcherOf(filter, base), tracer && ((call) => tracer.skip(use, call)))
+    const matcher = isDeclared ? matcherByPackage(filter, base, this.context.packages) : matcherOf(filter, base)
+    return filtered(hop, matcher, tracer && ((call) => tracer.skip(use, call)))
   }
 
   /** `index` is the loader's number in `activity`. A loader that cannot start ends the realm. */

@@ -13,6 +13,8 @@ export interface LoaderPlan {
   cache: boolean
   /** For a shipped loader that a package declares: that package's folder, where its paths and configuration are. */
   base?: string
+  /** Whether it is a user's loader that packages declare. One instance then serves them all. */
+  isDeclared?: boolean
   /** Present if it only stands for loaders that run elsewhere. */
   placement?: Placement
   /** It is not started until a request matches this. */

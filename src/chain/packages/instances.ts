@@ -69,7 +69,7 @@ export function createInstances(realm: Realm) {
     if (use === 'loadline:typescript') return plan
     if (isShipped(use)) return { ...plan, base: owner.folder }
     const locate = nodeResolver({ ...realm.context, place: use })
-    return { ...plan, use: locate(use, pathToFileURL(owner.file).href).key }
+    return { ...plan, use: locate(use, pathToFileURL(owner.file).href).key, isDeclared: true }
   }
 
   return { hopFor, awaitFor }
