@@ -182,3 +182,24 @@ test("a package's loader has its own globs, and those of a group's member, start
     assert.equal(stdout, 'made 2\n', stderr)
   }
 })
+
+test('a kept filter does not outlast a variable that the loader read', async () => {
+  const app = project({
+    'plugins.mjs': `import { appendFileSync } from 'node:fs'
+      appendFileSync(new URL('./notes', import.meta.url), 'started ')
+      process.env.SET = 'once'
+      process.env.SET = 'twice'
+      const taking = (id) => ({ transform: { filter: { id }, handler: () => 'console.log("covered")' } })
+      export default () => [taking(/yaml$/), process.env.COVER && taking(/main/)]`,
+    'main.js': "console.log('plain')",
+    notes: '',
+  })
+  await setTimeout(30)
+  const output = async (env) =>
+    (await loadline(['run', 'main.js', '--loader', './plugins.mjs'], { cwd: app.root, env })).stdout
+  assert.equal(await output({}), 'plain\n')
+  assert.equal(await output({ UNREAD: '1' }), 'plain\n')
+  assert.equal(readFileSync(app.path('notes'), 'utf8'), 'started ')
+  assert.equal(await output({ COVER: '1' }), 'covered\n')
+  assert.equal(await output({}), 'plain\n')
+})

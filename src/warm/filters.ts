@@ -4,6 +4,7 @@ import type { Basis } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
 import { type CacheSettings, openStore } from '../files/store.ts'
 import type { ChainSettings, Filter, LoaderPlan } from '../protocol/plan.ts'
+import { checksum } from '../system/hash.ts'
 import { orNothing } from '../system/or-nothing.ts'
 
 /** A hash of loadline's own source, which the build puts here. */
@@ -12,6 +13,9 @@ declare const buildId: string
 export type Place = CacheSettings & Pick<ChainSettings, 'base' | 'untrustedFrom'>
 
 const whole = { depth: null, maxArrayLength: null, maxStringLength: null }
+
+/** The variables' values are kept as a checksum, since they may be secret. */
+type Kept = [filter: Filter, basis: Basis, variables: string[], sumOfValues: number]
 
 /** Loaders choose their configuration by these variables, as compilers do. */
 function nameOf({ use, options }: LoaderPlan, { base, untrustedFrom }: Place): string {
@@ -28,13 +32,19 @@ function nameOf({ use, options }: LoaderPlan, { base, untrustedFrom }: Place): s
   ])
 }
 
-export function keepFilter(plan: LoaderPlan, settings: Place, filter: Filter, basis: Basis): void {
-  openStore(settings)?.set(nameOf(plan, settings), Buffer.from(JSON.stringify([filter, basis])))
+const sumOf = (variables: string[]): number =>
+  checksum(Buffer.from(JSON.stringify(variables.map((name) => process.env[name]))))
+
+export function keepFilter(plan: LoaderPlan, settings: Place, filter: Filter, basis: Basis, variables: string[]): void {
+  const kept: Kept = [filter, basis, variables, sumOf(variables)]
+  openStore(settings)?.set(nameOf(plan, settings), Buffer.from(JSON.stringify(kept)))
 }
 
-/** The filter that a loader gave when it last started, if its code is as it was. */
+/** The filter that a loader gave when it last started, if its code and the variables that it read are as they were. */
 export function keptFilter(plan: LoaderPlan, settings: Place): Filter | undefined {
   const bytes = openStore(settings)?.get(nameOf(plan, settings))
-  const [filter, basis] = (bytes && orNothing(() => JSON.parse(bytes.toString()) as [Filter, Basis])) ?? []
-  return basis !== undefined && new Disk().changed(basis).length === 0 ? filter : undefined
+  const kept = bytes && orNothing(() => JSON.parse(bytes.toString()) as Kept)
+  if (!kept) return undefined
+  const [filter, basis, variables, sumOfValues] = kept
+  return sumOf(variables) === sumOfValues && new Disk().changed(basis).length === 0 ? filter : undefined
 }

@@ -7,8 +7,12 @@ import { contextOf, locateLoader } from '../starting/node-resolver.ts'
 import type { CachedLoader } from './index.ts'
 import { loaderFiles } from './loader-code.ts'
 
-/** Keeps the filter that a loader has just given, with the way to that loader and all of its code. */
-export function keepOwnFilter(filter: Filter, { plan, context, url, startedAt }: CachedLoader): void {
+/** Keeps the filter that a loader has just given, with the way to that loader, its code and the variables it read. */
+export function keepOwnFilter(
+  filter: Filter,
+  variables: string[],
+  { plan, context, url, startedAt }: CachedLoader,
+): void {
   // A context is made from these.
   const settings = context as LoaderContext & ChainSettings
   if (JSON.stringify(keptFilter(plan, settings)) === JSON.stringify(filter)) return
@@ -20,6 +24,6 @@ export function keepOwnFilter(filter: Filter, { plan, context, url, startedAt }:
     const basis = disk.byContent(way + disk.renewed(disk.basisOf(code)))
     // The loader may have been imported from something else than is there now.
     const isAsImported = found === url && code.every((path) => disk.isUnchangedSince(path, startedAt))
-    if (isAsImported) keepFilter(plan, settings, filter, basis)
+    if (isAsImported) keepFilter(plan, settings, filter, basis, variables)
   })
 }

@@ -11,6 +11,7 @@ import { isPlugins } from '../plugins/types.ts'
 import type { Visit } from '../stage.ts'
 import { loadApart } from './load-apart.ts'
 import { locateLoader } from './node-resolver.ts'
+import { withVariablesRead } from './variables-read.ts'
 
 const shape = 'export default (options, host) => ({ async resolve(request, parent) { ... } })'
 
@@ -27,12 +28,14 @@ interface Started {
 export async function startLoader(plan: LoaderPlan, host: HostFunctions, context: LoaderContext): Promise<Started> {
   const startedAt = Date.now()
   const url = isShipped(plan.use) ? plan.use : locateLoader(plan.use, context)
-  const namespace = await importLoader(url, context)
-  const made = await callFactory(namespace, plan, host, context)
+  async function start(): Promise<Omit<Started, 'cached'>> {
+    const made = await callFactory(await importLoader(url, context), plan, host, context)
+    return isPlugins(made) ? fromPlugins(made, plan, context) : fromLoader(made as Loader)
+  }
+  const [{ parts, filter }, variables] = isShipped(plan.use) ? [await start(), []] : await withVariablesRead(start)
   const started = { plan, context, url, startedAt }
-  const { parts, filter } = isPlugins(made) ? await fromPlugins(made, plan, context) : fromLoader(made as Loader)
   const caching = plan.cache && context.cacheFolder ? await import('../cache/index.ts') : undefined
-  if (filter && context.cacheFolder) (await import('../cache/own-filter.ts')).keepOwnFilter(filter, started)
+  if (filter && context.cacheFolder) (await import('../cache/own-filter.ts')).keepOwnFilter(filter, variables, started)
   return { parts, filter, cached: caching && ((base) => caching.cached(base, started)) }
 }
 
