@@ -151,3 +151,25 @@ test('adjacent Node hook modules share a thread and a realm', async (t) => {
     [1, 1, 2, 3, 3],
   )
 })
+
+test('JSON and styles stay what they are when a hook edits them, and not when it makes a module', async (t) => {
+  const list = `[
+    { name: 'styles', load(id) {
+      if (id.endsWith('text.css')) return 'export default ' + JSON.stringify(readFileSync(id, 'utf8'))
+      if (id.endsWith('loaded.css')) return 'p\\n{ color: VERSION }'
+    } },
+    { name: 'replaces', transform: (code) => code.replace('VERSION', 'one') },
+    { name: 'module', transform: (code, id) => (/module\\./.test(id) ? 'export default ' + code.length : null) },
+  ]`
+  const { value } = withPlugins(t, list, {
+    'a.json': '{ "version": "VERSION" }',
+    'module.json': '[]',
+    'text.css': 'p {}',
+    'loaded.css': '',
+    'module.css': 'p{}',
+    'main.ts': `import json from './a.json'; import text from './text.css'; import * as loaded from './loaded.css'
+      import two from './module.json'; import three from './module.css'
+      export default [json, text, Object.keys(loaded), two, three]`,
+  })
+  assert.deepEqual(await value('./main.ts'), [{ version: 'one' }, 'p {}', [], 2, 3])
+})

@@ -5,7 +5,7 @@ import { getOrInsert } from '../../system/maps.ts'
 import { checkAllowed, filesMentioned } from './confinement.ts'
 import { type Abilities, contextFor, moduleInfo, type ResolveOptions, type Shared } from './context.ts'
 import type { Hook } from './hooks.ts'
-import { idOf, moduleTypeOf, moduleTypeOfLoaded, specifierOf, virtualKey } from './ids.ts'
+import { idOf, moduleTypeOf, moduleTypeOfLoaded, moduleTypeOfTransformed, specifierOf, virtualKey } from './ids.ts'
 import type { Plugin, ResolvedId, SourceDescription } from './types.ts'
 
 export interface Hooks {
@@ -78,7 +78,7 @@ export class Container {
   async load(id: string): Promise<Source | undefined> {
     for (const hook of this.#hooks.load) {
       const result = hook.wantsId(id) ? await hook.call(this.contextOf(hook), id, { ssr: true }) : undefined
-      const { code, map, moduleType = moduleTypeOfLoaded(id) } = this.#described(id, result)
+      const { code, map, moduleType = moduleTypeOfLoaded(id, String(code)) } = this.#described(id, result)
       if (code === undefined || code === null) continue
       await this.#checkSideFiles(id)
       return { code: String(code), moduleType, maps: map ? [typeof map === 'string' ? map : JSON.stringify(map)] : [] }
@@ -98,7 +98,7 @@ export class Container {
       if (made === code && (result.moduleType ?? moduleType) === moduleType) continue
       current = {
         code: made,
-        moduleType: result.moduleType ?? (/^(?:[jt]sx|ts)$/.test(moduleType) ? moduleType : 'js'),
+        moduleType: result.moduleType ?? moduleTypeOfTransformed(moduleType, made),
         maps: result.map ? [mapOfTransform(result.map), ...maps] : maps,
       }
     }

@@ -41,10 +41,24 @@ export function moduleTypeOf(type: string, id: string): string {
 }
 
 /** What a plugin loads is JavaScript, unless its id says that it has yet to be compiled. */
-export function moduleTypeOfLoaded(id: string): string {
-  if (/\.(?:css|less|s[ac]ss|styl(?:us)?|p(?:ost)?css)$/.test(id)) return 'css'
+export function moduleTypeOfLoaded(id: string, code: string): string {
+  if (/\.(?:css|less|s[ac]ss|styl(?:us)?|p(?:ost)?css)$/.test(id)) return moduleTypeOfTransformed('css', code)
   // Vue's blocks end their query with `lang.ts`.
   const type = typeByExtension.get(extname(id)) ?? typeByExtension.get(extname(withoutQuery(id)))
   const byName = moduleTypeOf(type ?? types.javascript, id)
   return ['ts', 'tsx', 'jsx'].includes(byName) ? byName : 'js'
+}
+
+/** A hook may edit JSON or styles, or make a module of them, and does not say which. */
+export function moduleTypeOfTransformed(earlier: string, code: string): string {
+  if (earlier === 'json') return orNothing(() => JSON.parse(code)) === undefined ? 'js' : earlier
+  if (earlier === 'css') return isModule(code) ? 'js' : earlier
+  return ['ts', 'tsx', 'jsx'].includes(earlier) ? earlier : 'js'
+}
+
+/** Some style sheets would parse as a script. */
+function isModule(code: string): boolean {
+  const { parse } = require('acorn') as typeof import('acorn')
+  const program = orNothing(() => parse(code, { ecmaVersion: 'latest', sourceType: 'module' }))
+  return program?.body.some(({ type }) => type.startsWith('Import') || type.startsWith('Export')) === true
 }
