@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict'
+import { symlinkSync } from 'node:fs'
 import { test } from 'node:test'
 import { describeChain } from 'loadline'
 import { run } from 'loadline/quickjs'
@@ -109,6 +110,7 @@ test('a guest cannot read outside its root through a plugin', async (t) => {
   const outside = project({ 'secret.txt': 'secret', 'settings.txt': 'own' })
   const secret = outside.path('secret.txt')
   const list = `({ name: 'reads',
+    buildStart() { this.addWatchFile(${JSON.stringify(outside.path('settings.txt'))}) },
     resolveId(source, importer) {
       if (source.startsWith('path:')) return resolve(dirname(importer), source.slice(5))
       if (/^(raw:|\\/@fs)/.test(source)) return '\\0' + source
@@ -172,4 +174,43 @@ test('JSON and styles stay what they are when a hook edits them, and not when it
       export default [json, text, Object.keys(loaded), two, three]`,
   })
   assert.deepEqual(await value('./main.ts'), [{ version: 'one' }, 'p {}', [], 2, 3])
+})
+
+test('a guest gets no outside file by a nested include, an error, or a name with a question mark', {
+  skip: process.platform === 'win32',
+}, async (t) => {
+  const secret = project({ 'secret.txt': 'hidden' }).path('secret.txt')
+  const list = `({ name: 'reads',
+    load(id) {
+      const path = id.includes('whole') ? id : id.includes('part') ? id.split('?')[0] : undefined
+      return path && 'export default ' + JSON.stringify(readFileSync(path, 'utf8'))
+    },
+    transform(code, id) {
+      if (!id.endsWith('.glsl')) return null
+      while (code.startsWith('#include ')) {
+        const path = resolve(dirname(id), code.slice(9))
+        this.addWatchFile(path)
+        code = readFileSync(path, 'utf8')
+      }
+      if (id.endsWith('fails.glsl')) this.error('unexpected ' + code)
+      return 'export default ' + JSON.stringify(code)
+    } })`
+  const { value, write, path } = withPlugins(t, list, {
+    'fine.glsl': '#include whole.txt',
+    'nested.glsl': '#include inner.glsl',
+    'inner.glsl': `#include ${secret}`,
+    'fails.glsl': `#include ${secret}`,
+    'whole.txt': 'own',
+    'part.txt?x': 'own',
+  })
+  for (const name of ['whole.txt?x', 'part.txt']) symlinkSync(secret, path(name))
+  let entries = 0
+  const importing = (specifier) => {
+    write(`${++entries}.js`, `export { default } from '${specifier}'`)
+    return value(`./${entries}.js`)
+  }
+  assert.equal(await importing('./fine.glsl'), 'own')
+  for (const specifier of ['./nested.glsl', './fails.glsl', './whole.txt?x', './part.txt%3Fx']) {
+    await assert.rejects(importing(specifier), { code: 'ERR_IMPORT_DENIED' }, specifier)
+  }
 })

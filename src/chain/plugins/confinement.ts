@@ -3,10 +3,11 @@
 import { existsSync, statSync } from 'node:fs'
 import { dirname, isAbsolute, join, parse, resolve, sep } from 'node:path'
 import { pathToFileURL } from 'node:url'
+import { pathOfKey } from '../../files/paths.ts'
 import type { LoaderError } from '../../protocol/errors.ts'
 import type { ModuleRequest } from '../../protocol/messages.ts'
 import { orNothing } from '../../system/or-nothing.ts'
-import { withoutQuery } from './ids.ts'
+import { idOf, withoutQuery } from './ids.ts'
 
 export const isDenial = (error: unknown): boolean => (error as LoaderError).code === 'ERR_IMPORT_DENIED'
 
@@ -28,12 +29,17 @@ export function filesNamedIn(id: string, importer: string | undefined, base: str
   ]
   const rests = starts.slice(0, 16).map((start) => name.slice(start))
   const paths = rests.flatMap((rest) => (rest.includes('\0') ? [] : folders.map((folder) => resolve(folder, rest))))
-  return paths.filter((path) => orNothing(() => statSync(path).isFile()))
+  return paths.filter(isFile)
 }
 
-/** Those of a plugin's side files that the guest's text names. The others are the plugin's own, such as its settings. */
-export const filesMentioned = (files: Iterable<string>, text: string): string[] =>
-  [...files].filter((path) => text.includes(parse(path).name))
+/** A name may hold a question mark, so one plugin takes an id for a path where another drops its query. */
+export function otherReadingsOf(key: string): string[] {
+  const [id, own] = [idOf(key), pathOfKey(key)]
+  if (own === undefined || !id.includes('?')) return []
+  return [resolve(id), resolve(withoutQuery(id))].filter((path) => path !== own && isFile(path))
+}
+
+const isFile = (path: string): boolean => orNothing(() => statSync(path).isFile()) === true
 
 /** Throws what the chain says if the guest may not read one of these. */
 export async function checkAllowed(paths: string[], ask: (request: ModuleRequest) => Promise<unknown>): Promise<void> {

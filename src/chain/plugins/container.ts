@@ -1,11 +1,20 @@
 // Runs the plugins' `resolveId`, `load` and `transform` for one request.
+import { resolve } from 'node:path'
 import type { LoaderRequest, ParentResult } from '../../loader/types.ts'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
 import { getOrInsert } from '../../system/maps.ts'
-import { checkAllowed, filesMentioned } from './confinement.ts'
+import { checkAllowed } from './confinement.ts'
 import { type Abilities, contextFor, moduleInfo, type ResolveOptions, type Shared } from './context.ts'
 import type { Hook } from './hooks.ts'
-import { idOf, moduleTypeOf, moduleTypeOfLoaded, moduleTypeOfTransformed, specifierOf, virtualKey } from './ids.ts'
+import {
+  idOf,
+  moduleTypeOf,
+  moduleTypeOfLoaded,
+  moduleTypeOfTransformed,
+  specifierOf,
+  virtualKey,
+  withoutQuery,
+} from './ids.ts'
 import type { Plugin, ResolvedId, SourceDescription } from './types.ts'
 
 export interface Hooks {
@@ -77,10 +86,11 @@ export class Container {
 
   async load(id: string): Promise<Source | undefined> {
     for (const hook of this.#hooks.load) {
-      const result = hook.wantsId(id) ? await hook.call(this.contextOf(hook), id, { ssr: true }) : undefined
+      const result = hook.wantsId(id)
+        ? await this.#judged(id, hook.call(this.contextOf(hook), id, { ssr: true }))
+        : undefined
       const { code, map, moduleType = moduleTypeOfLoaded(id, String(code)) } = this.#described(id, result)
       if (code === undefined || code === null) continue
-      await this.#checkSideFiles(id)
       return { code: String(code), moduleType, maps: map ? [typeof map === 'string' ? map : JSON.stringify(map)] : [] }
     }
     return undefined
@@ -93,7 +103,10 @@ export class Container {
       const { code, moduleType, maps } = current
       if (!hook.wantsId(id) || !hook.wantsCode(code, moduleType)) continue
       const context = this.contextOf(hook, { id, code, maps })
-      const result = this.#described(id, await hook.call(context, code, id, { ssr: true, moduleType }))
+      const result = this.#described(
+        id,
+        await this.#judged(id, hook.call(context, code, id, { ssr: true, moduleType })),
+      )
       const made = String(result.code ?? code)
       if (made === code && (result.moduleType ?? moduleType) === moduleType) continue
       current = {
@@ -102,7 +115,6 @@ export class Container {
         maps: result.map ? [mapOfTransform(result.map), ...maps] : maps,
       }
     }
-    await this.#checkSideFiles(id + source.code)
     return current
   }
 
@@ -124,8 +136,11 @@ export class Container {
     return platform === 'node' ? undefined : checkAllowed(paths, (request) => this.#rest({ ...request, referrer }))
   }
 
-  #checkSideFiles(text: string): Promise<void> | undefined {
-    return this.files.size > 0 ? this.checkAllowed(filesMentioned(this.files, text)) : undefined
+  /** A hook's result or error, which may quote any of its side files. The module's own file has been judged. */
+  #judged(id: string, outcome: Promise<unknown>): Promise<unknown> {
+    const mayBeGuests = (path: string): boolean =>
+      path !== resolve(withoutQuery(id)) && !this.#shared.ownFiles.has(path)
+    return outcome.finally(() => this.checkAllowed([...this.files].filter(mayBeGuests)))
   }
 
   async #byChain(name: string, importer: string | undefined): Promise<ResolvedId | null> {

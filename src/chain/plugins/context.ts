@@ -26,6 +26,8 @@ export interface Shared {
   environment: object | undefined
   /** By id, what plugins have noted about a module. */
   readonly metas: Map<string, object>
+  /** The side files that they named at their start, before any guest could lead them anywhere. */
+  ownFiles: ReadonlySet<string>
 }
 
 type Log = string | { message: string } | (() => string | { message: string })

@@ -24,15 +24,16 @@ const pastPlugins = 'loadline:past-plugins'
 
 export async function startPlugins(given: unknown, context: LoaderContext): Promise<PluginLoaders> {
   const { base } = context
-  const shared: Shared = { base, environment: undefined, metas: new Map() }
+  const shared: Shared = { base, environment: undefined, metas: new Map(), ownFiles: new Set() }
   const hooks = { resolveId: [] as Hook[], load: [] as Hook[], transform: [] as Hook[] }
-  const outsideRequests = (): Container => containerForStart(hooks, shared, context)
+  const outsideRequests = containerForStart(hooks, shared, context)
+  shared.ownFiles = outsideRequests.files
   const listed = await flatten(given)
-  const { plugins, environment } = await configure(listed, base, (hook) => outsideRequests().contextOf(hook))
+  const { plugins, environment } = await configure(listed, base, (hook) => outsideRequests.contextOf(hook))
   shared.environment = environment
   for (const name of ['resolveId', 'load', 'transform'] as const) hooks[name] = hooksOf(plugins, name, base)
   async function callAll(name: HookName, ...args: unknown[]): Promise<void> {
-    for (const hook of hooksOf(plugins, name, base)) await hook.call(outsideRequests().contextOf(hook), ...args)
+    for (const hook of hooksOf(plugins, name, base)) await hook.call(outsideRequests.contextOf(hook), ...args)
   }
   const options = { input: [], plugins, external: () => false, preserveSymlinks: false }
   await callAll('options', options)

@@ -4,6 +4,7 @@ import { types, wantsContent } from '../../protocol/messages.ts'
 import { BoundedMap, remember } from '../../system/maps.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { InvalidResult } from '../result.ts'
+import { otherReadingsOf } from './confinement.ts'
 import type { Container, Source } from './container.ts'
 import { idOf, typeOfModuleType } from './ids.ts'
 
@@ -31,6 +32,7 @@ export class Outputs {
     const { key, type, body } = found
     const isData = type === types.json && (kind === 'require' || attributes.type === 'json')
     if (!body || isData || type === types.addon || wantsContent(attributes)) return found
+    await container.checkAllowed(otherReadingsOf(key))
     const output = await this.of(key, container, () => make(idOf(key)))
     return output ? resultOf(key, found, output) : found
   }
