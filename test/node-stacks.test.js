@@ -56,6 +56,11 @@ for (const [format, name] of Object.entries({ esm: 'built.js', cjs: 'built.cjs' 
   })
 }
 
+test('the report of an uncaught error is whole, though it is more than a pipe holds', async () => {
+  const app = nodeProject({ 'main.ts': "throw new Error('x'.repeat(4_000_000 as number) + 'end')" })
+  assert.match((await app.preload(['main.ts'])).stderr.slice(-1000), /xend\n {4}at .*main\.ts:1:7.*Node\.js v/s)
+})
+
 test("a program's handler still gets its uncaught error", async () => {
   const app = nodeProject({
     'main.ts': `${typed}\n`,

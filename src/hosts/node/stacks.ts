@@ -1,12 +1,13 @@
 // Shows original positions in `error.stack` and in the report of a fatal error. Nothing is read until a stack is.
 
-import { readFileSync, writeSync } from 'node:fs'
+import { readFileSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { isMainThread } from 'node:worker_threads'
 import { sourceMapUrl } from '../../protocol/source-text.ts'
 import type { Position } from '../../service/types.ts'
 import { orNothing } from '../../system/or-nothing.ts'
+import { writeFully } from '../../system/output.ts'
 import { brokenReliance } from '../../system/reliance.ts'
 import { type Chain, isCompiled, requestFor } from './chain.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
@@ -164,7 +165,7 @@ function reportUncaught(origins: WeakMap<object, Position>, patches: Patches): v
       const report = origin
         ? quoteSource(origin) + util.inspect(error, { colors, depth: 5 })
         : error.stack?.split('\n    at ')[0]
-      writeSync(2, `${report}\n\nNode.js ${process.version}\n`)
+      writeFully(2, `${report}\n\nNode.js ${process.version}\n`)
       process.exit(1)
     })
   }
