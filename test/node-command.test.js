@@ -80,6 +80,11 @@ describe('the command', { concurrency: 2 }, () => {
     assert.match(replies, /\{ a: 4 \}.*Cannot use import statement inside the Node.js REPL/s)
   })
 
+  test('code in an option may have `using`', async () => {
+    const code = "{ using a: Disposable = { [Symbol.dispose]: () => console.log('closed') }; console.log('open') }"
+    assert.equal(await printed(start(nodeProject({}), ['-e', code])), 'open\nclosed')
+  })
+
   test('--test finds TypeScript tests, and names their lines', async () => {
     const app = nodeProject({
       'src/a.test.ts': "import test from 'node:test'\ninterface A {\n  a: 1\n}\ntest('fails', () => { throw 1 })",
@@ -88,6 +93,19 @@ describe('the command', { concurrency: 2 }, () => {
     const { status, stdout } = await start(app, ['--test', '--test-reporter', 'tap'])
     assert.equal(status, 1)
     assert.match(stdout, /a\.test\.ts:5:1.*# pass 1\n# fail 1/s)
+  })
+
+  test('--test finds the TypeScript tests that a glob names, and on Node 20 a folder', async () => {
+    const passing = "import test from 'node:test'; test('passes' as string, () => {})"
+    const app = nodeProject({
+      'src/a.test.ts': passing,
+      'src/deep/b.test.ts': passing,
+      'src/helper.ts': 'throw 1',
+      'test/c.ts': passing,
+    })
+    const report = (...names) => printed(start(app, ['--test', '--test-reporter=tap', ...names]))
+    assert.match(await report('./src/**/*.test.ts'), /# pass 2\n/)
+    if (process.versions.node.startsWith('20.')) assert.match(await report('src', 'test'), /# pass 3\n/)
   })
 
   test('--test counts the lines that ran, up to the exit, and none that only hold types', async () => {

@@ -1,7 +1,8 @@
 // `loadline node` takes Node's own command line.
 import { readdirSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+import { basename, dirname, join, relative, resolve, sep } from 'node:path'
 import type { Command } from 'commander'
+import { statOf } from '../options.ts'
 import { replaceProcess } from '../replace-process.ts'
 
 type Host = typeof import('../../hosts/node/command.ts')
@@ -40,18 +41,44 @@ function withCodeCompiled(args: string[], { compileSnippet }: Host): string[] {
 /** Where Node itself knows no TypeScript, its runner has to be told of such tests. */
 function withTests(args: string[]): string[] {
   if (!args.includes('--test') || Reflect.get(process.features, 'typescript')) return args
-  return endOfOptions(args) === args.length ? [...args, ...testFilesIn('.')] : args
+  const end = endOfOptions(args)
+  if (args.indexOf('--test') > end) return args
+  const named = args.slice(args[end] === '--' ? end + 1 : end)
+  return [...args.slice(0, args.length - named.length), ...(named.length > 0 ? named.flatMap(testsOf) : testsIn('.'))]
+}
+
+/** Node 20 knows no globs, and passes over the TypeScript in a folder. What names no test is left for Node to judge. */
+function testsOf(name: string): string[] {
+  const stats = statOf(name)
+  if (stats?.isFile()) return [name]
+  const found = stats ? testsIn(name) : filesMatching(name)
+  return found.length > 0 ? found : [name]
 }
 
 const testName = /^(?:test(?:-.+)?|.+[.\-_]test)\.[cm]?[jt]s$/
 
 /** The files that Node's runner finds by itself, where it knows TypeScript. */
-function testFilesIn(folder: string, isAllTests = false): string[] {
+function testsIn(folder: string): string[] {
+  return filesIn(folder).filter((file) => {
+    const isAmongTests = basename(folder) === 'test' || relative(folder, dirname(file)).split(sep).includes('test')
+    return (isAmongTests ? /\.[cm]?[jt]s$/ : testName).test(basename(file)) && !/\.d\.[cm]?ts$/.test(file)
+  })
+}
+
+function filesMatching(glob: string): string[] {
+  const picomatch = require('picomatch') as typeof import('picomatch')
+  const { base, glob: rest } = picomatch.scan(glob)
+  const folder = base || '.'
+  if (!rest || !statOf(folder)?.isDirectory()) return []
+  const matches = picomatch(rest, { windows: sep === '\\' })
+  return filesIn(folder).filter((file) => matches(relative(folder, file)))
+}
+
+function filesIn(folder: string): string[] {
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
-    const { name } = entry
-    if (name === 'node_modules' || name.startsWith('.') || /\.d\.[cm]?ts$/.test(name)) return []
-    if (entry.isDirectory()) return testFilesIn(join(folder, name), isAllTests || name === 'test')
-    return (isAllTests ? /\.[cm]?[jt]s$/ : testName).test(name) ? join(folder, name) : []
+    if (entry.name === 'node_modules' || entry.name.startsWith('.')) return []
+    const path = join(folder, entry.name)
+    return entry.isDirectory() ? filesIn(path) : path
   })
 }
 

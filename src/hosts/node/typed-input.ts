@@ -11,14 +11,21 @@ interface Snippet {
 /** With `keepsImports`, one that nothing uses stays, since a later snippet may. */
 export function compileSnippet(text: string, keepsImports = false): Snippet {
   const { transformSync } = require('oxc-transform') as typeof import('oxc-transform')
-  const { code, errors } = transformSync('input.ts', text, {
+  const { code, errors, helpersUsed } = transformSync('input.ts', text, {
     sourceType: 'unambiguous',
     target: 'es2024',
     typescript: { onlyRemoveTypeImports: keepsImports },
   })
   const fault = errors.find(({ severity }) => severity === 'Error')
   const isUnfinished = fault?.labels.some(({ end }) => end > Buffer.byteLength(text.trimEnd())) === true
-  return { code: fault ? text : code, isValid: !fault, isUnfinished }
+  if (fault) return { code: text, isValid: false, isUnfinished }
+  return { code: Object.keys(helpersUsed).length > 0 ? withHelpers(text) : code, isValid: true, isUnfinished }
+}
+
+/** For `using`, oxc imports helpers from a package that the user does not have. esbuild writes them into the code. */
+function withHelpers(text: string): string {
+  const { transformSync } = require('esbuild') as typeof import('esbuild')
+  return transformSync(text, { loader: 'ts', target: `node${process.versions.node}` }).code
 }
 
 /** Node reads the program from `process.stdin` once its preloads have run. */
