@@ -18,6 +18,7 @@ const publicEntries = {
 const loadedOnUse = {
   'import-module': 'src/system/import-module.ts',
   measuring: 'src/cli/measuring/index.ts',
+  'node-resolver': 'src/chain/starting/node-resolver.ts',
   'compiler-process': 'loaders/typescript/compiler-process.ts',
   pack: 'src/pack/index.ts',
   satellite: 'src/chain/satellites/main.ts',

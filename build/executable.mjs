@@ -11,7 +11,7 @@ const standIns = {
     bundler.onResolve({ filter: /\/load-apart\.ts$/ }, inside('load-apart.ts'))
     // An executable parses no options, compiles no TypeScript, and has one engine and no loaders of the user's.
     const unused =
-      /^commander$|\/emscripten\/sandbox\.ts$|\/(typescript|node-hooks|hosts\/node|cache)\/index\.ts$|\/typescript-import\.ts$/
+      /^commander$|\/emscripten\/sandbox\.ts$|\/(typescript|node-hooks|hosts\/node|cache)\/index\.ts$|\/(typescript-import|node\/command)\.ts$/
     bundler.onResolve({ filter: unused }, () => ({ external: true, sideEffects: false }))
   },
 }

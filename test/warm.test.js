@@ -66,6 +66,22 @@ test('a tool that tries for a plugin and imports its configuration starts no thr
   assert.match(await run(...preload, 'node_modules/tool'), Module.registerHooks ? /^dep warm$/ : /^dep /)
 })
 
+test("an optional require that fails starts no thread, and one that TypeScript's rules answer is found", async () => {
+  const { run, write } = warmProject({
+    'threads.cjs': program['threads.cjs'],
+    'tsconfig.json': { compilerOptions: { paths: { '@/*': ['./src/*'] } } },
+    'main.cjs': `const attempt = (name) => { try { return require(name).word } catch (error) { return error.code } }
+      console.log(...new Set(['absent', '@/word', './src/word.js'].map(attempt)))`,
+  })
+  // Before Node 22.15, Node has a thread of its own for hooks.
+  assert.match(
+    await run(...preload, 'main.cjs'),
+    Module.registerHooks ? /^MODULE_NOT_FOUND warm$/ : /^MODULE_NOT_FOUND /,
+  )
+  write('src/word.ts', "export const word: string = 'found'")
+  assert.equal(await run(...preload, 'main.cjs'), 'MODULE_NOT_FOUND found cold')
+})
+
 test('an edit has only that file compiled again, and a touch has none', async () => {
   const { run, write, path, cache } = warmProject()
   const compiled = (code) => entriesWith(cache, code).length

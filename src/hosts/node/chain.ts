@@ -12,12 +12,15 @@ import {
   type RequestKind,
   type ResolvedModule,
 } from '../../protocol/messages.ts'
+import type { ChainSettings } from '../../protocol/plan.ts'
 import type { LoaderService, ServiceOptions, SharedChain } from '../../service/types.ts'
 import { getOrInsert } from '../../system/maps.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { keyOfUrl } from './filenames.ts'
 import { Filters } from './filters.ts'
-import { Module, type Source } from './internals.ts'
+import { Module, ownPath, type Source } from './internals.ts'
+
+type ResolverModule = typeof import('../../chain/starting/node-resolver.ts')
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
 const missingCodes = /MODULE_NOT_FOUND|DIR_IMPORT|IMPORT_NOT_DEFINED|INVALID_MODULE_SPECIFIER/
@@ -57,6 +60,7 @@ export class Chain {
   readonly #foldersWithLoaders = new Map<string, boolean>()
   readonly #borrowed: Borrowed | undefined
   #service: LoaderService | undefined
+  #settings: ChainSettings | undefined
   #serviceWithoutLoaders: LoaderService | undefined
   /** By key, a time before the body that Node was given had been read. */
   readonly #readAfter = new Map<string, number>()
@@ -188,6 +192,18 @@ export class Chain {
     if (specifier[0] === '.' || !Module.isBuiltin(specifier)) return false
     if (specifier.startsWith('node:') || !isCompiled(referrer)) return true
     return orNothing(() => this.find(request))?.key.startsWith('node:') ?? true
+  }
+
+  /** Whether the default resolver may find a module. It runs here, since no failure is remembered from run to run. */
+  mayFind({ specifier, referrer, kind, attributes }: ModuleRequest): boolean {
+    if (attributes) return true
+    const { configure } = require('../../service/options.ts') as typeof import('../../service/options.ts')
+    const { contextOf, nodeResolver } = require(`${ownPath}node-resolver.cjs`) as ResolverModule
+    const found = orNothing(() => {
+      this.#settings ??= configure(this.options).settings
+      return nodeResolver(contextOf(this.#settings))(specifier, referrer ?? null, kind)
+    })
+    return found !== undefined
   }
 
   /** After Node has failed with `error`: the file that TypeScript's rules lead to, or that error. */

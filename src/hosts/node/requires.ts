@@ -71,7 +71,7 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
       // Programs often try for an optional dependency, which must not cost them the start of a thread.
       const mayGain = (path: string): boolean =>
         specifier[0] === '.' ? !path.includes('node_modules') : chain.mayHaveAliases(keyOfFilename(path))
-      if (from?.filename && !mayGain(from.filename)) throw error
+      if (from?.filename && !(mayGain(from.filename) && chain.mayFind(request()))) throw error
       return accept(chain.findInstead(request(), error))
     }
     if (chain.filters?.wantModule(filename) && !isOwn(filename)) return byChain(request(), from, () => filename)
