@@ -11,15 +11,25 @@ import type {
   Platform,
   RequestKind,
 } from '../../src/loader/index.ts'
-import { basisOfError, child, conditionsAttribute, hasScheme, isCompiledSource } from '../../src/loader/index.ts'
+import {
+  basisOfError,
+  child,
+  conditionsAttribute,
+  hasScheme,
+  installedPackageOf,
+  isCompiledSource,
+  orNothing,
+} from '../../src/loader/index.ts'
+import { BrowserBuilds, type SearchFrom } from './browser.ts'
 import { confinement, type Guard, unguarded } from './confinement.ts'
-import { fileModules, hostModule, nonFileModule } from './modules.ts'
+import { fileModules, hostModule, type ModuleAt, nonFileModule } from './modules.ts'
+import { Omitted } from './omitted.ts'
 import { type Found, pathLike, resolveImport, resolveRequire } from './resolve-node.ts'
 import { sourceAt, TypeScriptSearch } from './resolve-typescript.ts'
-import { codeOf, FileSearch, notFound } from './search.ts'
+import { browserMapAt, codeOf, FileSearch, notFound, type Taste } from './search.ts'
 
 /** A folder that requests come from, with the answers that its modules have had. */
-interface Vantage extends Record<RequestKind, Memo<LoaderResult>> {
+interface Vantage extends Record<RequestKind, Memo<LoaderResult | Omitted>> {
   readonly folder: string
   readonly guard: Guard
   /** Whether they come from TypeScript or JSX, whose rules differ. */
@@ -51,24 +61,41 @@ export default (function createDefaultLoader(_options: unknown, _host: unknown, 
   }
 } satisfies LoaderFactory)
 
+function tastesFor(conditions: string[], isBundler: boolean): Record<RequestKind, Taste> {
+  const taste = (kind: RequestKind): Taste => ({ conditions: new Set([...conditions, kind]), isBundler })
+  return { import: taste('import'), require: taste('require') }
+}
+
 type Resolver = (request: LoaderRequest) => LoaderResult
 
 /** Resolves requests, and remembers the successes. */
 function createResolver(
   context: LoaderContext,
-  moduleAt: ReturnType<typeof fileModules>,
+  moduleAt: ModuleAt,
   platform: Platform,
   root: string | undefined,
 ): Resolver {
   const { disk, packages, tsconfigs } = context
   const base = resolve(context.base)
   const common = [...(platform === 'node' ? context.nodeConditions : []), ...context.conditions]
-  const conditions = { import: new Set([...common, 'import']), require: new Set([...common, 'require']) }
+  const isBundler = platform !== 'node' && !common.includes('node')
+  if (isBundler) common.push('module-sync', ...(common.includes('browser') ? [] : ['worker']))
+  const usualTastes = tastesFor(common, isBundler)
+  const browserTastes = tastesFor([...common, 'browser'], isBundler)
   const area = root === undefined ? context : { ...context, base: root, roots: [root] }
   const guardFor = platform === 'node' ? unguarded : confinement(area, root !== undefined)
+  const newSearch = (guard: Guard, kind: RequestKind, forBrowser = false): FileSearch =>
+    new FileSearch(packages, guard, (forBrowser ? browserTastes : usualTastes)[kind])
+  let browserBuilds: BrowserBuilds | undefined
   /** By the URL of the folder. */
   const plainVantages = disk.memo<Vantage>()
   const compiledVantages = disk.memo<Vantage>()
+
+  function builds(): BrowserBuilds {
+    const searchFrom: SearchFrom = (folder, kind, forBrowser) => newSearch(guardFor(folder), kind, forBrowser)
+    browserBuilds ??= new BrowserBuilds(packages, searchFrom, common.includes('browser'))
+    return browserBuilds
+  }
 
   function answerOrRetry(request: LoaderRequest): LoaderResult {
     try {
@@ -86,10 +113,13 @@ function createResolver(
     const vantage = vantageOf(referrer)
     // Files of one folder can belong to different tsconfigs, and so have different `paths`.
     const question = vantage.isCompiled && specifier[0] !== '.' ? `${referrer}\0${specifier}` : specifier
-    const afresh = (): LoaderResult => resolveAfresh(request, vantage)
+    const afresh = () => resolveAfresh(request, vantage)
     // An entry point is read as a path first, so it shares no answers with imports. A data: URL is a guest's own text.
     const isPassing = referrer === null || specifier.startsWith('data:')
-    const [{ key, type, body }, basis] = disk.track(isPassing ? afresh : () => vantage[kind](question, afresh))
+    const [{ key, type, body }, basis] = disk.track(() => {
+      const found = isPassing ? afresh() : vantage[kind](question, afresh)
+      return found instanceof Omitted ? found.moduleFor(request, newSearch(vantage.guard, kind)) : found
+    })
     return { key, type, body, basis }
   }
 
@@ -106,39 +136,67 @@ function createResolver(
     })
   }
 
-  function resolveAfresh(request: LoaderRequest, vantage: Vantage): LoaderResult {
-    const source = vantage.isCompiled ? byTypeScript(request, vantage).beforeNode() : undefined
-    const provided = source || request.specifier[0] === '.' ? undefined : hostModule(request.specifier)
-    if (provided) return provided
-    const found = source ?? find(request, vantage)
-    if (typeof found === 'string') return moduleAt(found, request)
+  function resolveAfresh(request: LoaderRequest, vantage: Vantage): LoaderResult | Omitted {
+    const { referrer, specifier, kind } = request
+    let found: Found | Omitted | undefined = vantage.isCompiled
+      ? byTypeScript(request, vantage).beforeNode()
+      : undefined
+    if (!found && specifier[0] !== '.') {
+      const owner = isBundler && referrer?.startsWith('file:') && browserMapAt(packages, vantage.guard.lookupFolder())
+      if (owner) found = builds().forName(specifier, kind, owner)
+      const provided = found ? undefined : hostModule(specifier)
+      if (provided) return provided
+    }
+    found ??= findBuild(request, vantage)
+    // An entry point, and a file that is named by its URL, is meant as it is.
+    if (isBundler && typeof found === 'string' && referrer !== null && !specifier.startsWith('file:')) {
+      const owner = browserMapAt(packages, dirname(found))
+      found = (owner && builds().forFile(found, kind, owner)) ?? found
+    }
+    if (found instanceof Omitted) return found
+    if (typeof found === 'string') return moduleAt(found, request, isBundler)
     if (found instanceof URL) return nonFileModule(found)
-    const file = moduleAt(found.path, request)
+    const file = moduleAt(found.path, request, isBundler)
     return { ...file, key: file.key + found.suffix }
   }
 
-  function find(request: LoaderRequest, vantage: Vantage): Found {
+  function findBuild(request: LoaderRequest, vantage: Vantage): Found {
+    const search = newSearch(vantage.guard, request.kind)
+    let usual: Found | undefined
+    try {
+      usual = find(request, vantage, search)
+      if (!isBundler || !search.metBrowser) return usual
+    } catch (error) {
+      if (!isBundler || !search.metBrowser) throw error
+    }
+    return builds().choose(usual, () => find(request, vantage, newSearch(vantage.guard, request.kind, true)))
+  }
+
+  function find(request: LoaderRequest, vantage: Vantage, search: FileSearch): Found {
     const { referrer, specifier, kind } = request
-    const search = new FileSearch(packages, vantage.guard, conditions[kind])
     try {
       if (referrer === null) return findEntry(search, specifier, kind)
       const found = algorithms[kind](search, specifier, vantage.folder)
       const output = vantage.isCompiled && search.lead?.path
       return (output && byTypeScript(request, vantage).sourceOfOutput(output)) || found
     } catch (error) {
-      const guessed = guess(request, vantage, search, isMissing.test(codeOf(error) ?? ''))
+      const isAbsent = isMissing.test(codeOf(error) ?? '')
+      // A build that was made for bundlers leaves out extensions and index files.
+      const isLax = isAbsent && isBundler && kind === 'import' && installedPackageOf(child(vantage.folder, '_'))
+      const guessed =
+        (isLax ? orNothing(() => resolveRequire(search, specifier, vantage.folder)) : undefined) ??
+        guess(request, vantage, search, isAbsent)
       if (!guessed) throw error
       return guessed
     }
   }
 
   function byTypeScript({ referrer, specifier, kind }: LoaderRequest, { folder, guard }: Vantage): TypeScriptSearch {
-    const newSearch = () => new FileSearch(packages, guard, conditions[kind])
     const path = () =>
       child(guard.lookupFolder(), basename(referrer?.startsWith('file:') ? fileURLToPath(referrer) : '_.ts'))
-    const byNode = (other: string) => algorithms[kind](newSearch(), other, folder)
+    const byNode = (other: string) => algorithms[kind](newSearch(guard, kind), other, folder)
     const project = () => tsconfigs.of(path())
-    return new TypeScriptSearch(newSearch(), { folder, kind, path, project, byNode }, specifier)
+    return new TypeScriptSearch(newSearch(guard, kind), { folder, kind, path, project, byNode }, specifier)
   }
 
   /** After Node's rules have failed. JavaScript gains only TypeScript files by it, unless the tsconfig has `allowJs`. */

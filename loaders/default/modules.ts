@@ -4,6 +4,7 @@ import { extname, sep } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import {
   type Basis,
+  installedPackageOf,
   type LoaderContext,
   type LoaderRequest,
   type LoaderResult,
@@ -22,21 +23,23 @@ const maxHeldBytes = 16 * 1024 * 1024
 /** Bytes that parsing takes for each of a file's, at the least: here for its type, and again in the engine. */
 const parsingWeight = 8
 
-export function fileModules({ disk, packages }: LoaderContext): (path: string, request: LoaderRequest) => LoaderResult {
+/** `path` is a real path. With `isBundler`, an installed file's syntax counts for more than `"type": "commonjs"`. */
+export type ModuleAt = (path: string, request: LoaderRequest, isBundler: boolean) => LoaderResult
+
+export function fileModules({ disk, packages }: LoaderContext): ModuleAt {
   const results = disk.memo<LoaderResult>()
   const folderUrls = new Map<string, string>()
   const held = new Map<string, [bytes: Buffer, basis: Basis]>()
   let heldBytes = 0
 
-  /** `path` is a real path. */
-  function at(path: string, request: LoaderRequest): LoaderResult {
+  function at(path: string, request: LoaderRequest, isBundler: boolean): LoaderResult {
     // Whether a file is too large for a scope must not depend on who has had it before.
-    return results(`${request.scope?.memoryLimit ?? ''}${path}`, () => {
+    return results(`${request.scope?.memoryLimit ?? ''}${isBundler ? '+' : ''}${path}`, () => {
       const cut = path.lastIndexOf(sep)
       const folder = path.slice(0, cut) || sep
       const name = path.slice(cut + 1)
       const key = sameInUrl.test(name) ? urlOf(folder) + name : pathToFileURL(path).href
-      return { key, type: typeOf(path, folder, name, request), body: () => bodyOf(path) }
+      return { key, type: typeOf(path, folder, name, request, isBundler), body: () => bodyOf(path) }
     })
   }
 
@@ -46,12 +49,12 @@ export function fileModules({ disk, packages }: LoaderContext): (path: string, r
     return url
   }
 
-  function typeOf(path: string, folder: string, name: string, request: LoaderRequest): string {
+  function typeOf(path: string, folder: string, name: string, request: LoaderRequest, isBundler: boolean): string {
     const extension = name.endsWith('.js') ? '' : extname(name)
     if (extension !== '') return typeByExtension.get(extension) ?? types.unknown
     const declared = packages.scopeOf(folder)?.type
     if (declared === 'module') return types.javascript
-    if (declared === 'commonjs') return types.commonjs
+    if (declared === 'commonjs' && !(isBundler && installedPackageOf(path))) return types.commonjs
     const limit = request.scope?.memoryLimit ?? Infinity
     const size = limit === Infinity ? 0 : (statSync(path, { throwIfNoEntry: false })?.size ?? 0)
     const text = size > limit ? undefined : hold(path).toString()

@@ -8,10 +8,12 @@ import { codeOf, extensions, type FileSearch, namesFolder, notFound } from './se
 /** With `wantsMain`, the folder of a package that has no "exports". */
 type Target = URL & { wantsMain?: true }
 
+type Conditions = Pick<ReadonlySet<string>, 'has'>
+
 /** import-meta-resolve, as build/library-patches.mjs leaves it. */
 interface Library {
-  moduleResolve(specifier: string, base: URL, conditions: ReadonlySet<string>): Target
-  packageExportsResolve(at: URL, subpath: string, manifest: Manifest, base: URL, conditions: ReadonlySet<string>): URL
+  moduleResolve(specifier: string, base: URL, conditions: Conditions): Target
+  packageExportsResolve(at: URL, subpath: string, manifest: Manifest, base: URL, conditions: Conditions): URL
   hooks: { read(path: string, isNamedPackage: boolean): Manifest }
 }
 
@@ -28,7 +30,7 @@ function library(): Library {
 const folderUrl = (folder: string) => pathToFileURL(child(folder, ''))
 
 /** Where `subpath`, which is empty or starts with a slash, points in the package that `manifest` describes. */
-function targetIn(manifest: Manifest, subpath: string, folder: string, { conditions }: FileSearch): Target {
+function targetIn(manifest: Manifest, subpath: string, folder: string, conditions: Conditions): Target {
   const at = pathToFileURL(manifest.pjsonPath)
   if (manifest.exports !== undefined) {
     return library().packageExportsResolve(at, `.${subpath}`, manifest, folderUrl(folder), conditions)
@@ -52,7 +54,7 @@ function packageTarget(search: FileSearch, specifier: string, folder: string): T
     if (isNamedPackage) search.installedAt = dirname(path)
     return packages.manifestIn(dirname(path))
   }
-  return library().moduleResolve(specifier, folderUrl(folder), search.conditions)
+  return library().moduleResolve(specifier, folderUrl(folder), search)
 }
 
 /** A real path; a real path with the query and fragment that its key keeps; or a URL that is no file's. */

@@ -4,6 +4,7 @@ import {
   type Disk,
   type Entry,
   type LoaderError,
+  type Manifest,
   notRegular,
   type Packages,
   type RequestKind,
@@ -19,6 +20,24 @@ export const codeOf = (error: unknown): string | undefined => (error as NodeJS.E
 export const namesFolder = sep === '/' ? /(?:^|\/)\.{0,2}$/ : /(?:^|[/\\])\.{0,2}$/
 export const extensions = ['.js', '.json', '.node']
 
+/** Which of a package's builds a search takes. */
+export interface Taste {
+  readonly conditions: ReadonlySet<string>
+  /** Whether the fields and files that only bundlers know count. */
+  readonly isBundler: boolean
+}
+
+/** The package.json of the package around `folder`, if its "browser" field is a map. */
+export function browserMapAt(packages: Packages, folder: string): Manifest | undefined {
+  try {
+    const owner = packages.ownerOf(folder)
+    return typeof owner?.fields.browser === 'object' && owner.fields.browser !== null ? owner : undefined
+  } catch {
+    // It is reported where Node would read it.
+    return undefined
+  }
+}
+
 /** One request's look at the disk. Every path passes the guard before anything about it is told. */
 export class FileSearch {
   /** The `node_modules/name` that is being searched. */
@@ -27,16 +46,24 @@ export class FileSearch {
   refusal: Error | undefined
   /** Where Node's rules last led, and the query and fragment that came with it. TypeScript's guesses start there. */
   lead: { path: string; suffix: string; isFolder: boolean } | undefined
+  /** Whether a package on the way has offered a build for browsers. */
+  metBrowser = false
   readonly disk: Disk
   readonly packages: Packages
   readonly guard: Guard
-  readonly conditions: ReadonlySet<string>
+  readonly #taste: Taste
 
-  constructor(packages: Packages, guard: Guard, conditions: ReadonlySet<string>) {
+  constructor(packages: Packages, guard: Guard, taste: Taste) {
     this.disk = packages.disk
     this.packages = packages
     this.guard = guard
-    this.conditions = conditions
+    this.#taste = taste
+  }
+
+  /** Whether a condition applies. */
+  has(condition: string): boolean {
+    this.metBrowser ||= condition === 'browser'
+    return this.#taste.conditions.has(condition)
   }
 
   /** Undefined if the guard refuses `path`. */
@@ -70,7 +97,14 @@ export class FileSearch {
   /** A folder's "main", or else its index file. */
   mainOf(folder: string, kind: RequestKind): string | undefined {
     if (this.look(folder)?.kind !== 'folder') return undefined
-    const { main } = this.packages.manifestIn(folder)
+    const { main, fields } = this.packages.manifestIn(folder)
+    const { browser, module } = this.#taste.isBundler ? fields : {}
+    const forBrowser = typeof browser === 'string' && this.has('browser')
+    const found = this.#fileFor(folder, forBrowser ? browser : main, kind)
+    return found ?? (typeof module === 'string' ? this.#fileFor(folder, module, kind) : undefined)
+  }
+
+  #fileFor(folder: string, main: string | undefined, kind: RequestKind): string | undefined {
     // Node's `require` follows an absolute "main" that exists, and otherwise it means a file of the package.
     const absolute = kind === 'require' && main && isAbsolute(main) ? this.file(resolve(main)) : undefined
     if (absolute) return absolute

@@ -10,6 +10,7 @@ export { type DiskStore, openDiskStore } from '../files/store.ts'
 export type { CompilerOptions, Project, Tsconfigs } from '../files/tsconfig.ts'
 export { dataFromJson, dataToJson, errorToJson, type JsonData } from '../protocol/data.ts'
 export { describeRequest, LoaderError, overMemoryLimit, quote } from '../protocol/errors.ts'
+export { guestBuiltins } from '../protocol/guest-builtins.ts'
 export { limits } from '../protocol/limits.ts'
 export {
   type Attributes,

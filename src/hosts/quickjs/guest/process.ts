@@ -20,9 +20,12 @@ export function create({ ask, use, describeError }: Core) {
     },
   })
 
-  // It has no `versions`, `platform` or string tag, by which packages would take the guest for Node.
+  // It has no `versions`, `platform` or string tag, by which packages would take the guest for Node. Those that go by
+  // `nextTick` look for `browser`, which is how bundlers mark a stand-in.
   const process = {
     ...ask<{ argv: string[]; env: Record<string, string> }>('process'),
+    browser: true,
+    cwd: () => '/',
     stdout: writable('stdout'),
     stderr: writable('stderr'),
     nextTick,
