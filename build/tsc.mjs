@@ -14,7 +14,9 @@ function library() {
     const text = readFileSync(require.resolve(`typescript6/lib/lib.${name}.d.ts`), 'utf8')
     return printer.printFile(ts.createSourceFile(`${name}.d.ts`, text, ts.ScriptTarget.Latest))
   }
-  return ['es5', 'es2015.promise', 'es2015.symbol'].map(print).join('')
+  // @types/node has this apart from `Buffer`, in a file that no import leads to.
+  const buffer = 'interface BufferConstructor { new (): Buffer }'
+  return ['es5', 'es2015.promise', 'es2015.symbol'].map(print).join('') + buffer
 }
 
 export function buildTsc() {

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict'
-import { symlinkSync } from 'node:fs'
+import { cpSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe, test } from 'node:test'
 import { createLoaderService } from 'loadline'
 import { run } from 'loadline/quickjs'
-import { cli, distUrl, loadline, node, project, text } from './support/project.js'
+import { cli, distUrl, loadline, node, project, repository, text } from './support/project.js'
 import { loader, serve } from './support/service.js'
 
 const tsconfig = (compilerOptions) => ({ 'tsconfig.json': { compilerOptions } })
@@ -500,6 +501,17 @@ describe('a look at an import', () => {
       ...tsconfig({ experimentalDecorators: true, emitDecoratorMetadata: true }),
     })
     assert.equal(await engines.node(app, 'main.ts'), 'Object,Server\n')
+  })
+
+  test("finds that Buffer is a class, though Node's declarations spread it over files", async () => {
+    const app = project({
+      'main.ts': `import { Blob } from 'node:buffer'
+        Reflect.metadata = (key, types) => () => console.log(types.map(({ name }) => name).join())
+        @(() => {}) class A { constructor(a: Blob, b: Buffer) {} }`,
+      ...tsconfig({ experimentalDecorators: true, emitDecoratorMetadata: true }),
+    })
+    cpSync(join(repository, 'node_modules/@types/node'), app.path('node_modules/@types/node'), { recursive: true })
+    assert.equal(await engines.node(app, 'main.ts'), 'Blob,Buffer\n')
   })
 
   test('shows a guest nothing that it could not load, whatever is in the cache', async () => {

@@ -4,21 +4,18 @@ import type { SourceMapInput } from '@jridgewell/remapping'
 import { isDeclaration, keepsOwnDefault, limits } from '../../src/loader/index.ts'
 import { toCommonjs } from './commonjs.ts'
 import type { Format } from './format.ts'
-import { type Imported, importsNamed, type Looks, namespacesNamed, reexportsOf } from './imports.ts'
+import type { Looks } from './imports.ts'
 import { tooDeep, tooMuch } from './isolation.ts'
 import { computed, type Interop, importFromCommonjs, lendNames } from './module.ts'
-import { linksOf, rareSyntaxOf, type Stripped, strip } from './oxc.ts'
+import { type Imported, likeEnums, reexportsOf } from './origins.ts'
+import { linksOf, type Stripped, strip } from './oxc.ts'
 import { Rewrite } from './rewrite.ts'
-import { mentions, parse } from './syntax.ts'
+import { parse } from './syntax.ts'
 import { stripWithTsc } from './tsc.ts'
 import { type Output, syntaxError, type Unit } from './unit.ts'
 import { commonjsNames, Usage } from './usage.ts'
 
-const commonjsWords = new RegExp(String.raw`\b(?:${commonjsNames.join('|')})\b`, 'g')
-const reexportWords = /export \{ |export default [\w$]+;/
-const importLists = /import (?<!\* import )(?:[\w$]+, )?\{[^{}]*\}/g
-/** `all.Kind.Open`, found from its first dot since that is quick. */
-const membersLikeEnums = /\.[A-Z][\w$]*(?=[.[])(?<=(?<![\w$.])([a-zA-Z_$][\w$]*)\.([\w$]+))/g
+const commonjsWords = new RegExp(String.raw`\b(?:${commonjsNames.join('|')})\b`)
 
 export async function compile(unit: Unit, format: Format, looks: Looks, withMap: boolean): Promise<Output> {
   if (isDeclaration(unit.name)) return { code: '' }
@@ -28,7 +25,7 @@ export async function compile(unit: Unit, format: Format, looks: Looks, withMap:
     // Only its `await` has made it one.
     if (format === 'loose' && !stripped.links().hasModuleSyntax)
       stripped = await strip(unit, { isModule: true, sourcemap: withMap })
-    const { needsTsc, hasEquals } = await rareSyntaxOf(unit, stripped)
+    const { needsTsc, hasEquals } = await stripped.rareSyntax()
     const doubtful = await doubtfulImports(unit, stripped, looks)
     const plain = needsTsc || doubtful.length > 0 ? await stripWithTsc(unit, doubtful, looks, withMap) : stripped
     const rewrite = await (format === 'commonjs'
@@ -52,29 +49,21 @@ function joinMaps(...lastFirst: unknown[]): object {
 
 /**
  * The imports that oxc has kept, though tsc might not: a type that is exported again, or a `const enum`. A file that has
- * neither form looks at no other. The words only name suspects: the lexer says which of them are imports.
+ * neither form looks at no other.
  */
 async function doubtfulImports({ key, settings }: Unit, stripped: Stripped, looks: Looks): Promise<Imported[]> {
   if (settings.keepsImports || !key.startsWith('file:')) return []
   const { code } = stripped
-  // With isolatedModules, tsc does not look for `const enum`s either.
-  const seeksEnums = !settings.options.isolatedModules
-  const lists = seeksEnums ? code.match(importLists) : null
-  const capitalised = [...new Set(lists?.join().match(/\b[A-Z][\w$]*/g))]
-  const likeEnums = capitalised.filter((name) => mentions(code, new RegExp(`${name.replaceAll('$', '\\$')}[.[]`, 'g')))
-  const members = seeksEnums && code.includes('import * as ') ? [...code.matchAll(membersLikeEnums)] : []
-  if (likeEnums.length === 0 && members.length === 0 && !reexportWords.test(code)) return []
   const links = stripped.links()
-  const wholes = namespacesNamed([...new Set(members.map(([, local = '']) => local))], code, links)
-  // A `const enum` that has a source exists as an object too.
-  for (const [local, specifier] of wholes) if (looks.isSource(key, specifier)) wholes.delete(local)
-  const ofWholes = members.flatMap(([, local = '', name = '']) => {
-    const specifier = wholes.get(local)
-    return specifier === undefined ? [] : { specifier, name }
-  })
-  const suspects = [...reexportsOf(code, links).values(), ...importsNamed(likeEnums, code, links), ...ofWholes]
-  const values = await looks.valuesAmong(key, suspects)
-  return suspects.filter((suspect) => !values.has(suspect))
+  const reexports = [...reexportsOf(code, links).values()]
+  // With isolatedModules, tsc does not look for `const enum`s either.
+  const enums = settings.options.isolatedModules ? [] : likeEnums(code, links)
+  const values = await looks.valuesAmong(key, [...reexports, ...enums])
+  const doubtful = reexports.filter((suspect) => !values.has(suspect))
+  for (const suspect of enums) {
+    if (!values.has(suspect) && !(await looks.rulesOutEnum(key, suspect))) doubtful.push(suspect)
+  }
+  return doubtful
 }
 
 async function asCommonjs(unit: Unit, { code }: Output, hasModuleSyntax: boolean): Promise<Rewrite> {
@@ -98,7 +87,7 @@ async function asModule(
   looks: Looks,
 ): Promise<Rewrite | undefined> {
   const { code } = plain
-  const names = isLoose && mentions(code, commonjsWords) ? commonjsNames : hasEquals ? ['require'] : []
+  const names = isLoose && commonjsWords.test(code) ? commonjsNames : hasEquals ? ['require'] : []
   // For tsc, the default export of a CommonJS file beside an .mts file is Node's.
   const needsInterop = isLoose || (unit.settings.followsNode && unit.name.endsWith('.mts'))
   const interops = needsInterop ? await interopsOf(unit, plain, isLoose, looks) : new Map()

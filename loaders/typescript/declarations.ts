@@ -5,7 +5,8 @@ import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import type * as TS from 'typescript6'
 import { type CompilerOptions, pathOfKey } from '../../src/loader/index.ts'
-import { builtinAt, type Imported, type Looks } from './imports.ts'
+import { builtinAt, type Looks } from './imports.ts'
+import type { Imported } from './origins.ts'
 import { languages, type Unit } from './unit.ts'
 
 /**

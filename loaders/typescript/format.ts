@@ -10,7 +10,7 @@ import {
   pathOfKey,
 } from '../../src/loader/index.ts'
 import type { Stripped } from './oxc.ts'
-import { mentions, parse } from './syntax.ts'
+import { parse } from './syntax.ts'
 import type { Unit } from './unit.ts'
 import { commonjsNames, type Reference, Usage } from './usage.ts'
 
@@ -20,8 +20,8 @@ export type Format = 'module' | 'commonjs' | 'loose'
 /** A hash of loadline's own source, which the build puts here. */
 declare const buildId: string
 
-const moduleOnlyWords = /\bawait\b|\bwith\s*\{/g
-const decidingWords = /\b(?:await|exports|require|module|__dirname|__filename)\b/g
+const moduleOnlyWords = /\bawait\b|\bwith\s*[{/]/
+const decidingWords = /\b(?:await|exports|require|module|__dirname|__filename)\b/
 
 export class Formats {
   readonly #packages: Packages
@@ -58,7 +58,7 @@ export class Formats {
     let known = this.#read.get(key)
     if (known?.text !== text || known.prefersCommonjs !== prefersCommonjs) {
       const fallback = prefersCommonjs ? 'commonjs' : 'loose'
-      const isPlain = prefersCommonjs && !mentions(text, moduleOnlyWords)
+      const isPlain = prefersCommonjs && !moduleOnlyWords.test(text)
       // A fault in the text is reported when the body is asked for.
       const format = isPlain ? Promise.resolve<Format>(fallback) : this.#stored(unit).catch((): Format => fallback)
       known = { text, prefersCommonjs, format }
@@ -88,7 +88,7 @@ async function formatOf(unit: Unit, { code, links }: Stripped): Promise<Format> 
   )
   if (needsImport) return 'loose'
   const usual = hasModuleSyntax && !unit.settings.prefersCommonjs ? 'loose' : 'commonjs'
-  if (!mentions(code, decidingWords)) return usual
+  if (!decidingWords.test(code)) return usual
   const { program, errors } = await parse({ ...unit, text: code }, 'js')
   // In a script, `await` may be a name.
   if (errors.length > 0 && !hasModuleSyntax) return usual

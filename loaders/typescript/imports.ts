@@ -16,8 +16,8 @@ import {
 } from '../../src/loader/index.ts'
 import createResolver from '../default/index.ts'
 import { type Format, Formats } from './format.ts'
+import { type Imported, reexportsOf } from './origins.ts'
 import { type Links, linksOf, type Stripped, strip } from './oxc.ts'
-import { mentions } from './syntax.ts'
 import { guestOf, languages, type Unit, unitOf } from './unit.ts'
 
 /** The most characters of source whose output waits for its own module's turn. */
@@ -100,11 +100,6 @@ export class Looks {
     return this.attempt(() => this.modules.resolver.resolve(request, undefined as never) as LoaderResult)
   }
 
-  isSource(referrer: string, specifier: string): boolean {
-    const { type = '', key = '' } = this.find(referrer, specifier) ?? {}
-    return languages.has(type) && !isDeclaration(key)
-  }
-
   /** The file at `path`, if it may be loaded. Within an installed package, that is a matter of who asks. */
   fileAt(path: string): LoaderResult | undefined {
     if (this.attempt(() => this.modules.context.disk.locate(path))?.kind !== 'file') return undefined
@@ -146,9 +141,17 @@ export class Looks {
     return values
   }
 
+  /** Whether a name that its module does not export when it runs can only be a type, if it is anything. */
+  async rulesOutEnum(referrer: string, { specifier, name }: Imported): Promise<boolean> {
+    const found = this.find(referrer, specifier)
+    const outline = found && languages.has(found.type ?? '') ? await this.#outlineOf(found) : undefined
+    return outline?.mayHaveConstEnum === false && outline.stars.length === 0 && !outline.reexports.has(name)
+  }
+
   async #valuesOf(referrer: string, specifier: string, asked: string[], seen: Set<string>): Promise<string[]> {
     const found = this.find(referrer, specifier)
-    if (!found) return []
+    // Only a loader knows a name such as `virtual:x`, and tsc would find no more.
+    if (!found) return URL.canParse(specifier) ? asked : []
     const { key } = found
     if (!found.body)
       return this.isUntrusted || !key.startsWith('node:') ? asked : asked.filter((name) => name in builtinAt(key))
@@ -209,11 +212,11 @@ export class Looks {
   }
 
   async #readOutline(found: LoaderResult, text: string, unit: Unit | undefined): Promise<Outline | undefined> {
-    if (isDeclaration(found.key)) return emptyOutline
+    if (isDeclaration(found.key)) return { ...emptyOutline, mayHaveConstEnum: true }
     if (found.type === types.commonjs) return outlineOfCommonjs(text)
     if (found.type === types.javascript) return outlineOf(text, linksOf(text), false)
     const stripped = unit && (await this.modules.stripEarly(unit).catch(() => undefined))
-    return stripped && outlineOf(stripped.code, stripped.links(), mentions(text, constEnum))
+    return stripped && outlineOf(stripped.code, stripped.links(), (await stripped.rareSyntax()).hasConstEnum)
   }
 }
 
@@ -221,12 +224,6 @@ export const builtinAt = (key: string): Record<string, unknown> => ({
   default: undefined,
   ...process.getBuiltinModule(key),
 })
-
-/** A name as another module exports it. */
-export interface Imported {
-  readonly specifier: string
-  readonly name: string
-}
 
 /** What a module exports when it runs. */
 interface Outline {
@@ -237,7 +234,6 @@ interface Outline {
 }
 
 const emptyOutline: Outline = { names: new Set(), reexports: new Map(), stars: [], mayHaveConstEnum: false }
-const constEnum = /\bconst\s+enum\b/g
 
 function outlineOf(code: string, links: Links, mayHaveConstEnum: boolean): Outline {
   const names = new Set(links.exports.flatMap((entry) => ('name' in entry ? entry.name : [])))
@@ -253,42 +249,3 @@ function outlineOfCommonjs(text: string): Outline {
     return emptyOutline
   }
 }
-
-/** By the name that it is exported under. */
-export function reexportsOf(code: string, links: Links): Map<string, Imported> {
-  const reexports = new Map<string, Imported>()
-  for (const entry of links.exports) {
-    if (entry.type === 'reexport' && entry.importName !== null) {
-      reexports.set(entry.name, { specifier: entry.from, name: entry.importName })
-    } else if (entry.type === 'direct' && entry.name === 'default') {
-      const alone = /^ ([\w$]+);/.exec(code.slice(entry.end, entry.end + 200))?.[1]
-      for (const imported of alone ? importsNamed([alone], code, links) : []) reexports.set('default', imported)
-    }
-  }
-  return reexports
-}
-
-/** What those of `locals` that are imported by name stand for. */
-export const importsNamed = (locals: readonly string[], code: string, links: Links): Imported[] =>
-  originsOf(locals, code, links).flatMap(({ from, importName }) =>
-    importName === null ? [] : { specifier: from, name: importName },
-  )
-
-/** The specifiers of those of `locals` that stand for whole modules. */
-export const namespacesNamed = (locals: readonly string[], code: string, links: Links): Map<string, string> =>
-  new Map(
-    originsOf(locals, code, links).flatMap(({ name, from, importName }) => (importName === null ? [[name, from]] : [])),
-  )
-
-/** The lexer tells where a name comes from only if it is exported again. */
-function originsOf(locals: readonly string[], code: string, links: Links) {
-  if (locals.length === 0) return []
-  const { exports } = linksOf(`${importStatements(code, links)};export { ${locals.join()} }`)
-  return exports.filter((entry) => entry.type === 'reexport')
-}
-
-const importStatements = (code: string, { imports }: Links): string =>
-  imports
-    .filter(({ type, importStart }) => type === 'static' && code.startsWith('import', importStart))
-    .map(({ importStart, importEnd }) => code.slice(importStart, importEnd))
-    .join(';')

@@ -3,7 +3,8 @@ import type { Export, Import } from 'es-module-lexer'
 import type { Node } from 'oxc-parser'
 import type { TransformOptions, TransformResult } from 'oxc-transform'
 import { runOxc } from './isolation.ts'
-import { mentions, nodesIn, parse } from './syntax.ts'
+import { mayHaveRareSyntax } from './rare-words.ts'
+import { nodesIn, parse } from './syntax.ts'
 import { type Output, syntaxError, type Unit } from './unit.ts'
 
 /** The `import` and `export` statements of JavaScript, which are those that run. */
@@ -16,10 +17,7 @@ export interface Links {
 export interface Stripped extends Output {
   /** Found on first use, which an ordinary ES module never comes to. */
   links(): Links
-  readonly needsHelpers: boolean
-  readonly hasRareWords: boolean
-  /** The source of each. */
-  readonly namespaces: readonly string[]
+  rareSyntax(): Promise<RareSyntax>
 }
 
 export function linksOf(code: string): Links {
@@ -45,6 +43,8 @@ function optionsFor({ language, settings }: Unit): TransformOptions {
     // The newest that every engine runs.
     target: 'es2024',
     assumptions: { setPublicClassFields: !definesFields },
+    // Otherwise a tag would get `<\/script` for `</script`. This takes a helper, and so leaves the file to tsc.
+    plugins: { taggedTemplateEscape: true },
     typescript: {
       onlyRemoveTypeImports: keepsImports,
       removeClassFieldsWithoutInitializer: !definesFields,
@@ -87,15 +87,16 @@ export async function strip(unit: Unit, { isModule = false, sourcemap = false }:
     const offset = bytes.toString('utf8', 0, labels[0]?.start ?? 0).length
     throw syntaxError(unit, helpMessage ? `${message}. ${helpMessage}` : message, offset)
   }
+  const needsHelpers = Object.keys(helpersUsed).length > 0
+  // Its only warnings are about namespaces.
+  const namespaces = errors.map(({ labels: [label] }) => bytes.toString('utf8', label?.start, label?.end))
   let links: Links | undefined
+  let rare: Promise<RareSyntax> | undefined
   return {
     code,
     map,
     links: () => (links ??= linksOf(code)),
-    needsHelpers: Object.keys(helpersUsed).length > 0,
-    hasRareWords: mentions(text, rareWords),
-    // Its only warnings are about namespaces.
-    namespaces: errors.map(({ labels: [label] }) => bytes.toString('utf8', label?.start, label?.end)),
+    rareSyntax: () => (rare ??= rareSyntaxOf({ ...unit, text }, needsHelpers, namespaces)),
   }
 }
 
@@ -124,37 +125,20 @@ function withoutDocComments(text: string, keepsLines: boolean): string {
   return lean + text.slice(start)
 }
 
-/** Each matches more than the syntax that it stands for. */
-const wordsOfRareSyntax = {
-  decorator:
-    /@(?:(?<!\* @|[^\s({,;=>}[:/]@)|(?<=export@|default@))(?!ts-|__\w+__ ?\*\/)(?:\s*[\w$(\u0080-\uffff]|\s*\/[*/])/,
-  accessor: /accessor(?<=(?:[\n{};)/]|static|public|private|protected|override|abstract)\s*accessor)[ \t]+[^\s=]/,
-  enumWithMoreThanLiterals:
-    /\benum\s+[\w$\u0080-\uffff]+\s*(?:\/|\{(?!(?:[\w\s,]|= (?:\d+|'\w*'|"\w*")(?=\s*[,}]))*\}))(?<!\$\{)/,
-  otherEnum: /\b(?:const|declare)\s+enum\b|\benum\s*\/[*/]/,
-  equals: /\bexport\s*=|\bimport\s+[^\s=]+\s*=/,
-  emptyList: /\{\s*\}\s*from\b/,
-}
-const rareWords = new RegExp(
-  Object.values(wordsOfRareSyntax)
-    .map(({ source }) => source)
-    .join('|'),
-  'g',
-)
-
 export interface RareSyntax {
   /** Whether oxc leaves any of it as it is, or gives it another meaning than tsc does. */
   readonly needsTsc: boolean
   /** Whether it has `import x = require()` or `export =`, which cannot be told from CommonJS afterwards. */
   readonly hasEquals: boolean
+  readonly hasConstEnum: boolean
 }
 
-export async function rareSyntaxOf(unit: Unit, stripped: Stripped): Promise<RareSyntax> {
-  const { needsHelpers, hasRareWords, namespaces } = stripped
-  const nodes = hasRareWords ? [...nodesIn((await parse(unit, unit.language)).program)] : []
+async function rareSyntaxOf(unit: Unit, needsHelpers: boolean, namespaces: readonly string[]): Promise<RareSyntax> {
+  const nodes = mayHaveRareSyntax(unit.text) ? [...nodesIn((await parse(unit, unit.language)).program)] : []
   return {
     needsTsc: needsHelpers || nodes.some(needsTsc) || (await leaveCode(unit, namespaces)),
     hasEquals: nodes.some(({ type }) => type === 'TSExportAssignment' || type === 'TSExternalModuleReference'),
+    hasConstEnum: nodes.some((node) => node.type === 'TSEnumDeclaration' && node.const),
   }
 }
 

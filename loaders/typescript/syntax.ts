@@ -3,6 +3,10 @@ import type { Node, OxcError, Program } from 'oxc-parser'
 import { runOxc } from './isolation.ts'
 import type { Language, Source } from './unit.ts'
 
+/**
+ * A tree costs seven times what compiling does. So callers build one only for text that has a word without which the
+ * syntax in question cannot be written. Strings and comments count, and the tree gives the answer.
+ */
 export async function parse(
   source: Source,
   lang: Language | 'js',
@@ -11,25 +15,6 @@ export async function parse(
   const { program, errors } = await runOxc('parse', source, { lang, sourceType, preserveParens: false })
   return { program: JSON.parse(program).node, errors }
 }
-
-/**
- * Whether one of the `words` is on a line that is not plainly a comment. A tree costs seven times what compiling does,
- * so one is built only for text that has the words which a question is about. The tree gives the answer.
- */
-export function mentions(text: string, words: RegExp): boolean {
-  words.lastIndex = 0
-  for (let found = words.exec(text); found; found = words.exec(text)) {
-    const end = text.indexOf('\n', found.index) + 1 || text.length
-    const line = text.slice(text.lastIndexOf('\n', found.index) + 1, end).trim()
-    const startsAsComment = line.startsWith('* ') || line.startsWith('//') || line.startsWith('/*')
-    // In a template, such a line is text with code in it.
-    if (!startsAsComment || /\*\/.|\r|\$\{/.test(line) || hasOddBackticks(line)) return true
-    words.lastIndex = end
-  }
-  return false
-}
-
-const hasOddBackticks = (line: string): boolean => line.split('`').length % 2 === 0
 
 export function childrenOf(node: Node): Node[] {
   const children: Node[] = []

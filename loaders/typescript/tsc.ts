@@ -3,8 +3,9 @@
 import type * as TS from 'typescript6'
 import { limits } from '../../src/loader/index.ts'
 import { Declarations, type TreeOf } from './declarations.ts'
-import type { Imported, Looks } from './imports.ts'
+import type { Looks } from './imports.ts'
 import { runApart, tooMuch } from './isolation.ts'
+import type { Imported } from './origins.ts'
 import { Tsc, type TscJob } from './tsc-calls.ts'
 import type { Output, Unit } from './unit.ts'
 

@@ -250,6 +250,48 @@ export const programs = {
     'again.ts': "export { Ambient as Again } from './ambient.js'",
     'cycle.ts': "import { Later } from './main.js'; export const early = Later.A",
   },
+  'declared const enums, by any name and any import': {
+    needs: ['wholeProgram'],
+    'main.ts': `import './lower.js'
+      import './spread.js'
+      import './whole.js'
+      import './by-default.js'
+      import './product.js'`,
+    'lower.ts': "import { level, état } from './ambient.js'; console.log(level.high, état['a b'])",
+    'spread.ts': "import * as all from './ambient.js'; console.log([...all.état.word].join())",
+    'whole.ts': "import * as all from './source.js'; console.log(all.Declared.A)",
+    'by-default.ts': "import Default from './ambient.js'; console.log(Default.A)",
+    'product.ts': "import { level as Level } from './ambient.js'; console.log(2\n  * Level.high)",
+    'ambient.d.ts': `export const enum level { high = 3 }
+      export const enum état { 'a b' = 1, word = 'abc' }
+      declare const enum Default { A = 4 }
+      export default Default`,
+    'source.ts': 'export declare const enum Declared { A = 5 }; export const real = 1',
+  },
+  'rare syntax with comments in it, or on a line that begins as comments do': {
+    needs: ['wholeProgram'],
+    'main.ts': `import './enum.js'
+      import './star.js'
+      import './equals.js'
+      import './empty.js'
+      import * as all from './default.js'
+      console.log(Object.keys(all).join())`,
+    'enum.ts': 'const A = 1; declare const /* c */ enum E { A = 2 }; console.log(E.A); export {}',
+    'star.ts': `import { word } from './loud.js'
+      export class A {
+        * values() { enum E { A = word }; yield E }
+      }
+      console.log(JSON.stringify([...new A().values()]))`,
+    'equals.ts': "import /* c */ all /* d */ = require('./plain.cjs'); console.log(all)",
+    'plain.cts': "export /* c */ = 'plain'",
+    'empty.ts': "import {\n  // unused,\n} from './silent.js'",
+    'default.ts': "import { Größe } from './loud.js'; export default Größe; export const real = 1",
+    'loud.ts': "export const word = 'word'; export interface Größe {}",
+    'silent.ts': "console.log('must not run'); export {}",
+  },
+  'the raw text of a template': {
+    'main.ts': 'console.log(String.raw`<script></script>`, ((parts) => parts.raw[1])`${1}</SCRIPT>`); export {}',
+  },
   namespaces: {
     'main.ts': `export namespace Counter { export let count = 0; export function up() { return ++count } }
       export namespace Counter { export const start = count; export namespace Inner.Most { export const up2 = up } }
