@@ -102,7 +102,7 @@ test('a custom format from a later load hook reaches an earlier one as it was', 
   const { ask } = setUp(t, {
     'a.mjs': hooks(`export async function load(url, context, next) {
       const { format, source } = await next(url)
-      return { format: 'json', source: JSON.stringify([format, String(source)]) }
+      return { format: 'json', source: JSON.stringify([format, String(Buffer.from(source))]) }
     }`),
     'b.mjs': hooks(
       "export const load = () => done({ format: 'Odd/é_2', source: new TextEncoder().encode('x').buffer })",
@@ -266,6 +266,48 @@ test("wrong hooks and results are named, with Node's codes", (t) => {
     assert.throws(() => setUp(t, { 'a.mjs': source, 'x.js': '' }).ask('./x.js'), { message, code })
   }
   assert.throws(() => setUp(t, { 'a.mjs': 'export const load = 1' }).ask('fs'), /export load is 1/)
+})
+
+test('adjacent modules share a realm, and hand each other their contexts and sources as Node does', async (t) => {
+  const { exported } = setUp(t, {
+    'a.mjs': hooks(`globalThis.first = 'a'
+      export const resolve = (specifier, context, next) => next(specifier, { mark: 'marked' })
+      export async function load(url, context, next) {
+        const loaded = await next(url)
+        return url.startsWith('made:') ? { format: 'json', source: loaded.source.toUpperCase() } : loaded
+      }`),
+    'b.mjs': passing,
+    'c.mjs': hooks(`export const resolve = (specifier, { mark }, next) =>
+        specifier === 'made' ? done({ url: 'made:' + first + '-' + mark, format: 'module' }) : next(specifier)
+      export const load = (url, context, next) =>
+        url.startsWith('made:') ? done({ format: 'module', source: JSON.stringify(url) }) : next(url)`),
+    'app.js': "export { default } from 'made'",
+  })
+  assert.equal(await exported(), 'MADE:A-MARKED')
+})
+
+test('among adjacent modules, the one that throws, errs, stalls or exits is named', (t) => {
+  const faulty = hooks(`export async function resolve(specifier, context, next) {
+      if (specifier === 'throws') throw Object.assign(new Error('no good'), { code: 'E_BAD' })
+      if (specifier === 'stalls') await new Promise(() => {})
+      const found = await next(specifier)
+      if (specifier === './exits.js') process.exit(3)
+      return specifier === './errs.js' ? { url: 'no URL' } : found
+    }
+    export const load = (url, context, next) => url.endsWith('empty.js') ? { format: 'module' } : next(url)`)
+  const files = { 'a.mjs': passing, 'b.mjs': faulty, 'c.mjs': passing, 'errs.js': '', 'exits.js': '', 'empty.js': '' }
+  const { ask } = setUp(t, files)
+  const wrongField = 'ERR_INVALID_RETURN_PROPERTY_VALUE'
+  const codes = {
+    throws: 'E_BAD',
+    './errs.js': wrongField,
+    './empty.js': wrongField,
+    './exits.js': 'ERR_LOADER_CRASHED',
+  }
+  for (const [specifier, code] of Object.entries(codes))
+    assert.throws(() => ask(specifier), { code, loader: './b.mjs' })
+  assert.throws(() => ask('./none.js'), { code: 'ERR_MODULE_NOT_FOUND', loader: 'loadline:default' })
+  assert.throws(() => ask('stalls', {}, { timeout: 500 }), { code: 'ERR_LOADER_TIMEOUT', loader: './b.mjs' })
 })
 
 test("nextResolve fails with an import's code, and a require still with its own", (t) => {

@@ -9,7 +9,7 @@ import type { Activity } from './activity.ts'
 import { BodyTable } from './body.ts'
 import { filtered, matcherByPackage } from './filtered.ts'
 import { asOne, type Hop, Replies } from './link.ts'
-import { hopOf, Visit } from './stage.ts'
+import { hopOf, type Joining, type Stage, takeOver, Visit } from './stage.ts'
 import { contextOf } from './starting/node-resolver.ts'
 import { startFailure, startLoader } from './starting/start-loader.ts'
 import { Tracer } from './tracer.ts'
@@ -50,6 +50,7 @@ export class Realm {
   readonly #hostReplies: Replies<EncodedData>
   readonly #host: HostFunctions
   readonly #loaders: Pick<Loader, 'invalidate' | 'close'>[] = []
+  readonly #stages = new WeakMap<Hop, Stage>()
 
   constructor(setup: RealmSetup) {
     const { settings, activity } = setup
@@ -71,7 +72,10 @@ export class Realm {
     const hops: Hop[] = []
     for (const [index, plan] of plans.entries()) {
       const lazy = plan.filter && this.onFirstMatch(plan, index, () => this.#startLate(plan, index))
-      hops.push(lazy ?? (await this.startVital(plan, index)))
+      const hop = lazy ?? (await this.startVital(plan, index))
+      const [last, stage] = [this.#stages.get(hops.at(-1) as Hop), this.#stages.get(hop)]
+      // A trace times each loader by its visits.
+      if (this.tracer || !last || !stage || !(last.loader as Partial<Joining>)[takeOver]?.(last, stage)) hops.push(hop)
     }
     return hops
   }
@@ -137,10 +141,10 @@ export class Realm {
     const Cached = cached?.(Visit) ?? Visit
     const hopFor = (loader: Loader): Hop => {
       this.adopt(loader)
-      return hopOf(
-        { name: plan.use, index, loader, activity, bodies, disk: context.disk },
-        tracer?.wrap(Cached, place) ?? Cached,
-      )
+      const stage = { name: plan.use, index, loader, activity, bodies, disk: context.disk }
+      const hop = hopOf(stage, tracer?.wrap(Cached, place) ?? Cached)
+      this.#stages.set(hop, stage)
+      return hop
     }
     const hop = asOne(
       await Promise.all(parts.map((part) => ('resolve' in part ? hopFor(part) : this.start(part, index)))),

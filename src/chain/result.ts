@@ -192,7 +192,11 @@ function blameResult<T>(check: () => T): T {
 }
 
 /** Turns whatever a loader threw into a LoaderError that names it. An error from its parent passes unchanged. */
-export function toLoaderError(thrown: unknown, loader: string, call: Call): LoaderError {
+export function toLoaderError(
+  thrown: unknown,
+  loader: string,
+  call: Pick<Call, 'specifier' | 'referrer'>,
+): LoaderError {
   // By name, since a loader has its own copy of the class, and may throw a failure that it kept.
   const known = thrown as LoaderError
   if (thrown instanceof Error && known.name === 'LoaderError' && known.loader !== undefined) return known

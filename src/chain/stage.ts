@@ -34,6 +34,13 @@ export interface Stage {
   readonly disk: Disk
 }
 
+export const takeOver = Symbol('takeOver')
+
+/** One of our adapters that can do the work of the loader after it, which then has no hop. */
+export interface Joining {
+  [takeOver](own: Stage, following: Stage): boolean
+}
+
 export const hopOf =
   (stage: Stage, Visiting: typeof Visit): Hop =>
   (call, parent) =>

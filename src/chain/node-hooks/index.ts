@@ -7,7 +7,10 @@ import { hasScheme } from '../../files/paths.ts'
 import type { Loader, LoaderContext, LoaderRequest, LoaderResult, Parent, ParentResult } from '../../loader/types.ts'
 import { describeValue } from '../../protocol/errors.ts'
 import { localFiles, types } from '../../protocol/messages.ts'
-import { bodyOfType, type Loads, loadOnce, type Outcome, runLoad, wrongResult } from './load.ts'
+import { type Joining, type Stage, takeOver } from '../stage.ts'
+import { checkResolution } from './checks.ts'
+import { joinedHooks, type Member } from './joined.ts'
+import { bodyOfType, type Loads, loadOnce, type Outcome, runLoad } from './load.ts'
 import { conditionsIn, isUnknownScheme, loadOnly, NextHooks } from './next-hooks.ts'
 import { formatOf, type HookModule, type Resolution } from './types.ts'
 
@@ -25,45 +28,47 @@ export function hooksOf(namespace: { default?: unknown }): HookModule | undefine
   return hooks
 }
 
-export async function startHooks(hooks: HookModule, data: unknown, context: LoaderContext): Promise<Loader> {
-  await hooks.initialize?.(data)
+const modules = new WeakMap<Loader, HookModule>()
+
+export async function startHooks(own: HookModule, data: unknown, context: LoaderContext): Promise<Loader> {
+  await own.initialize?.(data)
   const { base } = context
   const conditions = conditionsIn(context)
   const loads: Loads = new Map()
+  /** Empty unless it has taken over the modules that follow it. */
+  const members: Member[] = []
 
   async function resolve(asked: LoaderRequest, parent: Parent): Promise<LoaderResult> {
     // Hooks tell JSON by its attribute, which Node too makes up for `require`.
     const isJson = asked.kind === 'require' && !asked.attributes.type && (await conditions.leadToJson(asked))
     const request = isJson ? { ...asked, attributes: { ...asked.attributes, type: 'json' } } : asked
-    const { [loadOnly]: format, ...importAttributes } = request.attributes
     const next = new NextHooks(request, parent, conditions)
-    if (format === undefined) {
-      return apartFromRequire(await resultOf(await runResolve(request, next), request, next), request, next)
+    const hooks = members.length > 0 ? joinedHooks(members, request, next) : own
+    if (!(loadOnly in request.attributes)) {
+      const resolution = await runResolve(hooks.resolve, request, next)
+      return apartFromRequire(await resultOf(hooks.load, resolution, request, next), request, next)
     }
+    const { [loadOnly]: format, ...importAttributes } = request.attributes
     const resolution = { url: request.specifier, format: format || undefined, importAttributes }
-    return { ...(await resultOf(resolution, request, next)), data: loadOnly }
+    return { ...(await resultOf(hooks.load, resolution, request, next)), data: loadOnly }
   }
 
-  async function runResolve(request: LoaderRequest, next: NextHooks): Promise<Resolution> {
+  async function runResolve(hook: HookModule['resolve'], request: LoaderRequest, next: NextHooks): Promise<Resolution> {
     const context = {
       conditions: conditions.of(request),
       importAttributes: { ...request.attributes },
       parentURL: request.referrer ?? undefined,
     }
-    const { resolve: hook } = hooks
     let resolution: Resolution
     try {
       resolution = await (hook
         ? hook(specifierOf(request), context, (name, changes) => next.resolve(String(name), { ...context, ...changes }))
         : next.resolve(request.specifier, context))
     } catch (error) {
-      throw next.asItWas.get(error) ?? error
+      throw next.asItWas?.get(error) ?? error
     }
-    const { url, format } = Object(resolution) as Resolution
-    // A key from a later loader need not be a URL.
-    const isUrl = typeof url === 'string' && (URL.canParse(url) || next.resolved.has(url))
-    if (isUrl && typeof (format ?? '') === 'string') return resolution
-    throw wrongResult('resolve must return { url } with a URL string, and any format as a string', resolution)
+    checkResolution(resolution, next.resolved)
+    return resolution
   }
 
   /** Node names an entry point by its URL. */
@@ -73,22 +78,30 @@ export async function startHooks(hooks: HookModule, data: unknown, context: Load
     return statSync(path, { throwIfNoEntry: false })?.isFile() ? pathToFileURL(path).href : specifier
   }
 
-  async function resultOf(resolution: Resolution, request: LoaderRequest, next: NextHooks): Promise<LoaderResult> {
+  async function resultOf(
+    hook: HookModule['load'],
+    resolution: Resolution,
+    request: LoaderRequest,
+    next: NextHooks,
+  ): Promise<LoaderResult> {
     const { url: key, format, importAttributes = request.attributes } = resolution
-    const context = { conditions: conditions.of(request), format, importAttributes: { ...importAttributes } }
-    const load = (): Promise<Outcome> => runLoad(hooks.load, key, context, next)
+    function load(): Promise<Outcome> {
+      const context = { conditions: conditions.of(request), format, importAttributes: { ...importAttributes } }
+      return runLoad(hook, key, context, next)
+    }
 
     // `load` may change any format, so only the module's own word that this is an ES module lets it wait.
     const found = next.resolved.get(key)
     const isDeclared =
       format === 'module' && !(loadOnly in request.attributes) && (!found || formatOf(found) !== format)
-    if (hooks.load && isDeclared) {
+    if (hook && isDeclared && members.length === 0) {
       return { key, type: types.javascript, body: () => bodyOfType(types.javascript, load), data: found?.data }
     }
 
     try {
-      const id = JSON.stringify([key, format, importAttributes.type, request.platform])
-      return { ...(await (hooks.load ? loadOnce(loads, id, load) : load())), key }
+      const id = `${format}\0${importAttributes.type}\0${request.platform}\0${key}`
+      const { type, body, data } = await (hook ? loadOnce(loads, id, load) : load())
+      return { key, type, body, data }
     } catch (error) {
       if (isUnknownScheme(error) && key === request.specifier) throw error
       return failedModule(key, request, found, error, load)
@@ -100,7 +113,17 @@ export async function startHooks(hooks: HookModule, data: unknown, context: Load
     conditions.invalidate()
   }
 
-  return { resolve, invalidate }
+  function join(stage: Stage, following: Stage): boolean {
+    const hooks = modules.get(following.loader)
+    if (!hooks) return false
+    if (members.length === 0) members.push({ hooks: own, stage })
+    members.push({ hooks, stage: following })
+    return true
+  }
+
+  const loader: Loader & Joining = { resolve, invalidate, [takeOver]: join }
+  modules.set(loader, own)
+  return loader
 }
 
 const isRequirable = ({ type }: ParentResult): boolean => type === types.commonjs || type === types.json

@@ -1,8 +1,9 @@
 import type { Code, LoaderResult } from '../../loader/types.ts'
-import { describeValue } from '../../protocol/errors.ts'
+import type { Content } from '../../protocol/frames.ts'
 import { wantsContent } from '../../protocol/messages.ts'
 import { remember } from '../../system/maps.ts'
-import { contentOf, InvalidResult } from '../result.ts'
+import { contentOf, InvalidResult, ParentBody } from '../result.ts'
+import { checkLoaded } from './checks.ts'
 import type { NextHooks } from './next-hooks.ts'
 import { type HookModule, type LoadContext, type Loaded, typeOf } from './types.ts'
 
@@ -28,39 +29,30 @@ export async function runLoad(
     loaded = await hook(url, context, (nextUrl, changes) => next.load(String(nextUrl), { ...context, ...changes }))
   } catch (error) {
     // No hook took the file, but an earlier loader may.
-    const untouched = next.handedOut.get(error)
+    const untouched = next.handedOut?.get(error)
     if (untouched) return untouched
     throw error
   }
 
-  if (typeof loaded?.format !== 'string') {
-    const code = loaded instanceof Object && loaded.format == null ? 'ERR_UNKNOWN_MODULE_FORMAT' : undefined
-    throw wrongResult('load must return { format, source }', loaded, code)
-  }
+  checkLoaded(loaded)
   const { format, source } = loaded
   if (format === 'builtin') return {}
-  if ((source ?? null) === null && /^(commonjs|addon)/.test(format)) {
+  if (source == null) {
     const from = loaded.responseURL ?? url
-    const result = next.withheld.get(from) ?? (await next.find(from, undefined, context.importAttributes)).result
+    const result = next.withheld?.get(from) ?? (await next.find(from, undefined, context.importAttributes)).result
     return { ...result, type: typeOf(format) }
   }
-  const untouched = next.handedOut.get(source)
+  const untouched = next.handedOut?.get(source)
   // A hook may have written to the buffer.
-  if (untouched?.body && (source as Buffer).equals(await untouched.body.bytes())) {
+  if (untouched?.body && isSame(source as Buffer, await ParentBody.contentOf(untouched.body))) {
     return { ...untouched, type: typeOf(format) }
   }
   const body = contentOf(source instanceof SharedArrayBuffer ? new Uint8Array(source).slice() : source)
-  if (body !== undefined) return { type: typeOf(format), body, isOwn: true, data: next.resolved.get(url)?.data }
-  throw wrongResult('load must return a string or bytes as source', source, wrongField)
+  return { type: typeOf(format), body, isOwn: true, data: next.resolved.get(url)?.data }
 }
 
-const wrongField = 'ERR_INVALID_RETURN_PROPERTY_VALUE'
-
-/** With the code that Node gives for what a hook returned. */
-export function wrongResult(rule: string, value: unknown, code?: string): InvalidResult {
-  const usual = typeof value === 'object' && value !== null ? wrongField : 'ERR_INVALID_RETURN_VALUE'
-  return new InvalidResult(`${rule}, not ${describeValue(value)}`, code ?? usual)
-}
+const isSame = (source: Buffer, content: Content = ''): boolean =>
+  source.equals(typeof content === 'string' ? Buffer.from(content) : content)
 
 async function passOn(url: string, context: LoadContext, next: NextHooks): Promise<Outcome> {
   const { result, format } = await next.find(url, context.format, context.importAttributes)

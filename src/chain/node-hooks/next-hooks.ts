@@ -17,6 +17,9 @@ export const loadOnly = 'loadline:load'
 const relative = /^\.{0,2}\//
 const remote = /^(?!file:)[a-z][a-z\d+.-]*:\/\//i
 
+const urlFrom = (referrer: string, specifier: string): string | undefined =>
+  relative.test(specifier) ? URL.parse(specifier, referrer)?.href : undefined
+
 export const isUnknownScheme = (error: unknown): boolean =>
   (error as LoaderError | undefined)?.code === 'ERR_UNSUPPORTED_ESM_URL_SCHEME'
 
@@ -43,11 +46,11 @@ export class NextHooks {
   /** By key, what `nextResolve` found. */
   readonly resolved = new Map<string, ParentResult>()
   /** By the source that `nextLoad` gave, or the error that it threw for want of a format, the parent's result. */
-  readonly handedOut = new Map<unknown, ParentResult>()
+  handedOut: Map<unknown, ParentResult> | undefined
   /** By URL, the parent's results whose source `nextLoad` gave as null. */
-  readonly withheld = new Map<string, ParentResult>()
+  withheld: Map<string, ParentResult> | undefined
   /** By the error that `nextResolve` threw with the code of an import, the one that a `require` expects. */
-  readonly asItWas = new Map<unknown, unknown>()
+  asItWas: Map<unknown, unknown> | undefined
   readonly #request: LoaderRequest
   readonly #parent: Parent
   readonly #conditions: Conditions
@@ -60,24 +63,25 @@ export class NextHooks {
 
   async resolve(specifier: string, { parentURL, conditions, importAttributes }: ResolveContext): Promise<Resolution> {
     const referrer = parentURL ? String(parentURL) : null
-    const url =
-      referrer && relative.test(specifier) && URL.canParse(specifier, referrer) && new URL(specifier, referrer)
     const request = { ...this.#request, referrer, specifier, attributes: importAttributes }
-    const target = url && remote.test(url.href) ? url.href : await this.#conditions.redirect(request, conditions)
+    let target = referrer && remote.test(referrer) ? urlFrom(referrer, specifier) : undefined
+    if (!target && !this.#conditions.areUsual(request, conditions)) {
+      target = await this.#conditions.redirect(request, conditions)
+    }
     try {
-      const result = await this.#ask({ ...request, specifier: target ?? specifier })
+      const result = await this.#ask(target ? { ...request, specifier: target } : request)
       const usualUrl = result.key.replace(localFiles, 'file:///')
       this.resolved.set(usualUrl, result)
       return { url: usualUrl, format: formatOf(result) }
     } catch (thrown) {
       const error =
         (thrown as LoaderError).code === 'MODULE_NOT_FOUND' ? recoded(thrown, 'ERR_MODULE_NOT_FOUND') : thrown
-      if (error !== thrown) this.asItWas.set(error, thrown)
+      if (error !== thrown) this.asItWas = new Map(this.asItWas).set(error, thrown)
       // Node resolves a URL of any scheme, and leaves it to `load` to refuse.
       const asked = target ?? specifier
       if (isUnknownScheme(error) && URL.canParse(asked)) return { url: new URL(asked).href }
       // Hooks read `url` to try another extension or an index file.
-      const missing = url ? url.href : asked
+      const missing = (referrer && urlFrom(referrer, specifier)) || asked
       const isMissing = /^ERR_(MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT)$/.test((error as LoaderError).code)
       throw isMissing && missing.startsWith('file:') ? Object.assign(error as LoaderError, { url: missing }) : error
     }
@@ -88,16 +92,16 @@ export class NextHooks {
     if (format === undefined) {
       const message = `Unknown file extension for ${quote(url)}. Pass a format to nextLoad to read it`
       const error = new LoaderError(message, { code: 'ERR_UNKNOWN_FILE_EXTENSION' })
-      this.handedOut.set(error, result)
+      this.handedOut = new Map(this.handedOut).set(error, result)
       throw error
     }
     const source = result.body && format !== 'addon' ? Buffer.from(await result.body.arrayBuffer()) : null
     // Node gives no source for a CommonJS file, and hooks take that as the sign to leave it alone.
     if (source && format === 'commonjs' && isFileAsItIs(result.key, source)) {
-      this.withheld.set(url, result)
+      this.withheld = new Map(this.withheld).set(url, result)
       return { format, source: null, responseURL: url }
     }
-    if (source) this.handedOut.set(source, result)
+    if (source) this.handedOut = new Map(this.handedOut).set(source, result)
     return { format, source, responseURL: url }
   }
 
@@ -128,15 +132,18 @@ export function conditionsIn(context: LoaderContext) {
   function of({ platform, kind, attributes }: LoaderRequest): string[] {
     const given = attributes[conditionsAttribute]
     const nodes = (): readonly string[] => (given ? JSON.parse(given) : context.nodeConditions)
-    return [...(platform === 'node' ? nodes() : []), kind, ...context.conditions]
+    return (platform === 'node' ? nodes() : []).concat(kind, context.conditions)
+  }
+
+  function areUsual(request: LoaderRequest, conditions: readonly string[]): boolean {
+    const usual = of(request)
+    return usual.length === conditions?.length && usual.every((name, index) => name === conditions[index])
   }
 
   /** The key that `conditions` lead to, if the request's own would lead elsewhere. */
   async function redirect(request: LoaderRequest, conditions: readonly string[]): Promise<string | undefined> {
-    const usual = of(request)
-    if (String(usual) === String(conditions)) return undefined
     const key = await find(request, conditions)
-    return key === (await find(request, usual)) ? undefined : key
+    return key === (await find(request, of(request))) ? undefined : key
   }
 
   /** Whether the default resolver would answer with a JSON file. */
@@ -156,7 +163,7 @@ export function conditionsIn(context: LoaderContext) {
     }
   }
 
-  return { of, redirect, leadToJson, invalidate: () => resolvers.clear() }
+  return { of, areUsual, redirect, leadToJson, invalidate: () => resolvers.clear() }
 }
 
 type Conditions = ReturnType<typeof conditionsIn>

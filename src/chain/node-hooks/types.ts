@@ -28,7 +28,7 @@ export interface Loaded {
   responseURL?: string
 }
 
-type Hook<Context, Result> = (
+export type Hook<Context, Result> = (
   subject: string,
   context: Context,
   next: (subject: string, context?: Partial<Context>) => Promise<Result>,
@@ -36,8 +36,8 @@ type Hook<Context, Result> = (
 
 export interface HookModule {
   initialize?: (data: unknown) => unknown
-  resolve?: Hook<ResolveContext, Resolution>
-  load?: Hook<LoadContext, Loaded>
+  resolve?: Hook<ResolveContext, Resolution> | undefined
+  load?: Hook<LoadContext, Loaded> | undefined
 }
 
 const typeByFormat = new Map<string, string>([
