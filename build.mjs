@@ -26,6 +26,7 @@ const loadedOnUse = {
   trace: 'src/trace/index.ts',
   watch: 'src/watch/index.ts',
   'watched-run': 'src/watch/run.ts',
+  'web-platform': 'src/hosts/quickjs/globals/web/platform.ts',
 }
 
 /** These two are part of the thread's own bundle. */

@@ -28,7 +28,7 @@ async function bundle({ plugins = [], ownLicence, ...options }) {
     logLevel: 'warning',
     metafile: true,
     sourcemap,
-    plugins: [guestCode, ...plugins],
+    plugins: [guestCode, ...plugins, ...(options.packages === 'bundle' ? [] : [webPlatformApart])],
     ...options,
     define: { buildId: JSON.stringify(buildId), ...options.define },
   })
@@ -75,3 +75,6 @@ export const apart = (filter, path) => ({
   name: 'apart',
   setup: (bundler) => bundler.onResolve({ filter }, () => ({ path, external: true })),
 })
+
+/** Only an executable, which has no files beside it, takes the web platform in. */
+const webPlatformApart = apart(/^\.\/platform\.ts$/, './web-platform.cjs')

@@ -33,8 +33,8 @@ test('a preload that fails or never ends stops the run', async () => {
   await assert.rejects(run(path('main.js'), { preload: 'bad.js' }), /preload must be an array/)
 })
 
-test('only an application has fetch and a page', async () => {
-  const { path } = project({ 'main.js': 'export default [typeof fetch, typeof window, typeof document].join()' })
+test('only an application has a page', async () => {
+  const { path } = project({ 'main.js': 'export default [typeof location, typeof window, typeof document].join()' })
   assert.equal((await run(path('main.js'))).exports.default, 'undefined,undefined,undefined')
   await assert.rejects(run(path('main.js'), { application: true }), { code: 'ERR_INVALID_ARG_VALUE' })
 })

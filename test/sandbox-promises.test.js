@@ -112,13 +112,15 @@ promise('It has no file system, network, environment or Node builtin', async (t)
     'main.js': `${outcome}
       export const builtins = await Promise.all(['fs', 'node:net', 'node:child_process'].map((name) => outcome(() => import(name))))
       export const remote = await outcome(() => import('http://127.0.0.1:${server.address().port}/a.js'))
+      export const fetched = await fetch('http://127.0.0.1:${server.address().port}/').catch((error) => error.name)
       export const env = Object.keys(process.env).sort()
-      export const present = ['fetch', 'require', 'WebSocket', 'Worker', 'std', 'os'].filter((name) => name in globalThis)
+      export const present = ['require', 'WebSocket', 'Worker', 'std', 'os'].filter((name) => name in globalThis)
         .concat(['binding', 'dlopen', 'kill', 'mainModule'].filter((name) => name in process))`,
   })
   assert.deepEqual((await run(path('main.js'), { env: { GIVEN: '1' } })).exports, {
     builtins: [denied, denied, denied],
     remote: 'ERR_UNSUPPORTED_ESM_URL_SCHEME',
+    fetched: 'TypeError',
     env: ['GIVEN', 'NODE_ENV'],
     present: [],
   })

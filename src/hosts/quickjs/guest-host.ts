@@ -1,11 +1,8 @@
 import commonjsSource from 'guest:./guest/commonjs.ts'
 import consoleSource from 'guest:./guest/console.ts'
 import encodingSource from 'guest:./guest/encoding.ts'
-import eventsSource from 'guest:./guest/events.ts'
-import fetchSource from 'guest:./guest/fetch.ts'
 import globalsSource from 'guest:./guest/globals.ts'
 import hostValuesSource from 'guest:./guest/host-values.ts'
-import pageSource from 'guest:./guest/page.ts'
 import processSource from 'guest:./guest/process.ts'
 import runtimeSource from 'guest:./guest/runtime.ts'
 import timersSource from 'guest:./guest/timers.ts'
@@ -17,7 +14,9 @@ import { type Code, type ErrorRecord, failureMark, type HostResult, runtimeName 
 import type { Engine, Linker } from './engine.ts'
 import { ErrorExchange, type GuestError } from './errors.ts'
 import type { HostFunctions } from './globals/arguments.ts'
+import { webPlatform } from './globals/web/load.ts'
 import type { Parts } from './guest/parts.ts'
+import type { WebParts } from './guest/web/parts.ts'
 import { HostCalls } from './host-calls.ts'
 import { type Catalog, isAbsent, textOf } from './modules/catalog.ts'
 import { type GuestModule, importersOf, ModuleGraph, stub } from './modules/graph.ts'
@@ -28,15 +27,12 @@ import type { Packed } from './values.ts'
 
 const { dirname } = process.getBuiltinModule('node:path')
 
-const partSources: Record<keyof Parts, string> = {
+const partSources: Record<Exclude<keyof Parts, keyof WebParts>, string> = {
   commonjs: commonjsSource,
   console: consoleSource,
   encoding: encodingSource,
-  events: eventsSource,
-  fetch: fetchSource,
   globals: globalsSource,
   hostValues: hostValuesSource,
-  page: pageSource,
   process: processSource,
   timers: timersSource,
   url: urlSource,
@@ -133,7 +129,9 @@ export class GuestHost {
   #answer(name: string, args: never[]): HostResult {
     const handler = this.#handlers[name]
     try {
-      return handler ? handler(...args) : JSON.stringify(this.#globals[name]?.(...args))
+      if (handler) return handler(...args)
+      const result = this.#globals[name]?.(...args)
+      return result instanceof Uint8Array ? result : JSON.stringify(result)
     } catch (thrown) {
       // A global fails for a mistake of the guest's, such as a bad URL.
       return failureMark + this.#errors.toGuest(thrown, handler ? undefined : 'copy')
@@ -161,7 +159,7 @@ export class GuestHost {
         name: runtimeName,
         source: 'export let runtime;export function set(value){runtime=value}',
       }),
-      part: (name: keyof Parts) => script(partSources[name]),
+      part: (name: never) => script(partSources[name] ?? webPlatform().sources[name]),
       describeModule: (id: number) => {
         const module = this.#module(id)
         const filename = locate(module.key)

@@ -24,9 +24,16 @@ export class HostCalls {
   readonly #functions: ((...args: unknown[]) => unknown)[] = []
   #caller: Caller | undefined
   #lastCall = 0
+  #ending: AbortController | undefined
 
   constructor(caller: Caller) {
     this.#caller = caller
+  }
+
+  /** Aborts when the guest ends, for work that should end with it. */
+  get ended(): AbortSignal {
+    this.#ending ??= new AbortController()
+    return this.#caller ? this.#ending.signal : AbortSignal.abort()
   }
 
   /** A module's exports, with a number for each function among them. */
@@ -66,6 +73,7 @@ export class HostCalls {
   /** A promise of the host's may outlive the guest, and must then neither keep it alive nor be copied for it. */
   close(): void {
     this.#caller = undefined
+    this.#ending?.abort()
   }
 
   #end(call: number, weight: number, makeOutcome: () => HostResult): void {
@@ -78,8 +86,7 @@ export class HostCalls {
     } catch (thrown) {
       outcome = this.#failure(thrown)
     }
-    // Bytes are a module's, and its scope has counted them.
-    const size = typeof outcome === 'string' ? outcome.length : 0
+    const size = typeof outcome === 'string' || outcome instanceof Uint8Array ? outcome.length : 0
     this.pending--
     budget.release(weight)
     try {

@@ -46,6 +46,8 @@ export interface RunOptions extends ServiceOptions {
   application?: boolean | string
   /** The program's `process.env`. It gets none of the host's. */
   env?: Record<string, string>
+  /** Answers the program's `fetch` for http: and https: URLs. It is asked again for each redirect. Default: no network. */
+  fetch?: (request: Request) => Response | Promise<Response>
   stdout?: (text: string) => void
   stderr?: (text: string) => void
   /** Bytes for the engine, and for each kind of thing that the host holds for it, from 16 MiB to 2 GiB. Default 512 MiB. */
@@ -82,6 +84,7 @@ const runRules: OptionRules<Omit<RunOptions, keyof ServiceOptions>> = allOptiona
   preload: arrayRule,
   application: ['true, false or a URL', (value) => typeof value === 'boolean' || URL.canParse(value as string)],
   env: objectRule,
+  fetch: functionRule,
   stdout: functionRule,
   stderr: functionRule,
   memoryLimit: rangeRule(16 * MiB, 2048 * MiB, 'bytes'),

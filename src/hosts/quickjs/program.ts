@@ -2,7 +2,6 @@ import type { ErrorRecord } from './contract.ts'
 import type { Deadline } from './deadline.ts'
 import type { Sandbox } from './engine.ts'
 import { codedError } from './errors.ts'
-import { type Files, fetchFunction } from './globals/application.ts'
 import { type GlobalsOptions, globalFunctions } from './globals/index.ts'
 import { GuestHost } from './guest-host.ts'
 import type { Catalog } from './modules/catalog.ts'
@@ -11,8 +10,7 @@ import { unpack } from './values.ts'
 /** The reason for which `process.exit` stops the engine. */
 const exited = Symbol('exited')
 
-/** Only an application has `files`. */
-type ProgramOptions = Omit<GlobalsOptions, 'budget' | 'exit'> & { files?: Files }
+type ProgramOptions = Omit<GlobalsOptions, 'budget' | 'calls' | 'exit'>
 
 /** Runs one entry to its end: the guest's jobs, then its timers and the host's promises, turn by turn. */
 export class Program {
@@ -24,7 +22,7 @@ export class Program {
   #evaluatedEntry: number | undefined
   #exitCode = 0
 
-  constructor(engine: Sandbox, catalog: Catalog, { files, ...options }: ProgramOptions) {
+  constructor(engine: Sandbox, catalog: Catalog, options: ProgramOptions) {
     this.#engine = engine
     const schedule = (task: () => void): void => {
       this.#tasks.push(task)
@@ -41,8 +39,7 @@ export class Program {
     this.#host = host
     const exit = (): void => engine.stop(exited)
     host.installGlobals({
-      ...globalFunctions({ ...options, exit, budget: engine.budget }),
-      ...(files && { applicationRoot: () => files.root, startFetch: fetchFunction(files, host.calls, engine.budget) }),
+      ...globalFunctions({ ...options, exit, budget: engine.budget, calls: host.calls }),
       exit,
       seedRandom: () => engine.seedRandom(),
       setExitCode: (code) => {

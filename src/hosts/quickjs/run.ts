@@ -57,7 +57,14 @@ export async function run(entry: string | URL, options: RunOptions = {}): Promis
     const read = (url: string) =>
       resolve({ referrer: specifier, specifier: url, attributes: { type: 'bytes' } }, deadline.requestOptions())
     const argv = ['loadline', locate(specifier), ...args]
-    const globals = { argv, env, stdout, stderr, files: origin ? { root: origin, read } : undefined }
+    const globals = {
+      argv,
+      env,
+      stdout,
+      stderr,
+      fetch: options.fetch,
+      files: origin ? { root: origin, read } : undefined,
+    }
     let program: Program | undefined = new Program(engine, new Catalog(resolver, modules, compiling), globals)
     const exitCode = await program.run(specifier, deadline, preloads, signal)
 

@@ -1,8 +1,11 @@
 // The host's half of the globals of `run`. Node does the work, and the guest keeps the state.
 import { Tag } from '../../../protocol/tagged.ts'
 import type { Budget } from '../budget.ts'
-import { asBytes, asCount, asList, asText, type HostFunctions } from './arguments.ts'
+import { asBytes, asCount, asList, asText, type HostFunctions, oneOf } from './arguments.ts'
 import { consoleFunctions, type OutputOptions } from './console.ts'
+import type { FetchOptions } from './web/fetch.ts'
+import { webPlatform } from './web/load.ts'
+import type { Guest } from './web/work.ts'
 
 const { inspect } = process.getBuiltinModule('node:util')
 
@@ -57,7 +60,7 @@ function decodePart(encoding: unknown, fatal: boolean, bytes: Buffer): [text: st
 }
 
 const encodingFunctions: HostFunctions = {
-  encode: (text) => Buffer.from(asText(text)).toString('latin1'),
+  encode: (text) => Buffer.from(asText(text)),
   encodeInto(text, room) {
     const bytes = Buffer.alloc(Math.min(asCount(room), Buffer.byteLength(asText(text))))
     const { read, written } = new TextEncoder().encodeInto(asText(text), bytes)
@@ -72,7 +75,7 @@ const encodingFunctions: HostFunctions = {
   btoa: (text) => btoa(asText(text)),
 }
 
-export interface GlobalsOptions extends OutputOptions {
+export interface GlobalsOptions extends OutputOptions, FetchOptions, Pick<Guest, 'calls'> {
   argv: readonly string[]
   env?: Record<string, string>
 }
@@ -80,10 +83,16 @@ export interface GlobalsOptions extends OutputOptions {
 /** What the parts in guest/ call. */
 export function globalFunctions(options: GlobalsOptions): HostFunctions {
   const started = process.hrtime.bigint()
+  let web: HostFunctions | undefined
   return {
     ...consoleFunctions(options),
     ...encodingFunctions,
     ...urlFunctions(options.budget),
+    applicationRoot: () => options.files?.root,
+    web(name, args) {
+      web ??= webPlatform().functionsFor(options, options)
+      return oneOf(web, name)(...asList(args))
+    },
     now: () => Number(process.hrtime.bigint() - started) / 1e6,
     process: () => ({ argv: options.argv, env: { NODE_ENV: process.env.NODE_ENV ?? 'production', ...options.env } }),
   }

@@ -1,15 +1,16 @@
 import { bytesOf } from '../../../protocol/tagged.ts'
 import { bytesToText, textToBytes } from '../values.ts'
 import { type Core, checkBinary, typeError } from './parts.ts'
+import { checkCount, expose } from './web/interfaces.ts'
 
-export function create({ ask }: Core): Record<string, unknown> {
+export function create({ ask, use }: Core): Record<string, unknown> {
   class TextEncoder {
     get encoding(): string {
       return 'utf-8'
     }
 
     encode(text: unknown = ''): Uint8Array {
-      return textToBytes(ask('encode', `${text}`))
+      return new Uint8Array(ask<ArrayBuffer>('encode', `${text}`))
     }
 
     encodeInto(text: string, target: Uint8Array): { read: number; written: number } {
@@ -61,14 +62,19 @@ export function create({ ask }: Core): Record<string, unknown> {
     }
   }
 
-  for (const { prototype, name } of [TextEncoder, TextDecoder]) {
-    Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true })
+  function convert(name: string, args: unknown[]): string {
+    checkCount(args, 1)
+    const text = `${args[0]}`
+    try {
+      return ask(name, text)
+    } catch (error) {
+      throw new (use('exception').DOMException)((error as Error).message, 'InvalidCharacterError')
+    }
   }
 
   return {
-    TextEncoder,
-    TextDecoder,
-    atob: (text: unknown): string => ask('atob', `${text}`),
-    btoa: (text: unknown): string => ask('btoa', `${text}`),
+    ...expose({ TextEncoder, TextDecoder }),
+    atob: (...args: unknown[]): string => convert('atob', args),
+    btoa: (...args: unknown[]): string => convert('btoa', args),
   }
 }

@@ -19,6 +19,19 @@ export function create({ ask, use }: Core): object {
     }
   }
 
+  /** The engine's own methods ignore locales and options. */
+  function localize({ name: owner, prototype }: { name: string; prototype: object }, names: string): void {
+    for (const name of names.split(' ')) {
+      const key = `${owner}.${name}`
+      const { [name]: value } = {
+        [name](...args: unknown[]): unknown {
+          return use('intl').localeMethods[key]?.(this, ...args)
+        },
+      }
+      defineProperty(prototype, name, { value, writable: true, configurable: true })
+    }
+  }
+
   const isPlain = (value: unknown) => typeof value === 'string' || (Number.isFinite(value) && value !== 0)
   const console: Record<string, Callback> = {}
   const methods =
@@ -51,16 +64,37 @@ export function create({ ask, use }: Core): object {
   mapStacks(ask)
   define('console', console)
   define('global', globalThis)
-  defineLazily('process', 'process performance queueMicrotask')
+  define('self', globalThis)
+  defineLazily('process', 'process queueMicrotask')
   defineLazily('timers', 'setTimeout setInterval setImmediate clearTimeout clearInterval clearImmediate')
   defineLazily('url', 'URL URLSearchParams')
   defineLazily('encoding', 'TextEncoder TextDecoder atob btoa')
-  defineLazily('events', 'AbortController AbortSignal CustomEvent Event EventTarget')
+  defineLazily('events', 'AbortController AbortSignal Event EventTarget reportError')
+  defineLazily('events', 'CustomEvent ErrorEvent MessageEvent PromiseRejectionEvent')
+  defineLazily('messages', 'MessageChannel MessagePort')
+  defineLazily('exception', 'DOMException')
+  defineLazily('clone', 'structuredClone')
+  defineLazily('crypto', 'crypto Crypto CryptoKey SubtleCrypto')
+  defineLazily('intl', 'Intl')
+  defineLazily('performance', 'performance Performance navigator Navigator')
+  defineLazily('blobs', 'Blob File FormData')
+  defineLazily('http', 'Headers Request Response')
+  defineLazily('fetch', 'fetch')
+  defineLazily('urlPattern', 'URLPattern')
+  defineLazily('compression', 'CompressionStream DecompressionStream')
+  defineLazily(
+    'streams',
+    'ReadableStream ReadableStreamBYOBReader ReadableStreamBYOBRequest ReadableStreamDefaultController ' +
+      'ReadableStreamDefaultReader ReadableByteStreamController WritableStream WritableStreamDefaultController ' +
+      'WritableStreamDefaultWriter TransformStream TransformStreamDefaultController ByteLengthQueuingStrategy ' +
+      'CountQueuingStrategy TextDecoderStream TextEncoderStream',
+  )
+  for (const owner of [Array, Object.getPrototypeOf(Int8Array), BigInt, Number]) localize(owner, 'toLocaleString')
+  localize(Date, 'toLocaleString toLocaleDateString toLocaleTimeString')
+  localize(String, 'localeCompare toLocaleLowerCase toLocaleUpperCase')
   if (ask('applicationRoot')) {
     define('window', globalThis)
-    define('self', globalThis)
-    defineLazily('fetch', 'fetch Headers Request Response')
-    defineLazily('page', 'document location MessageChannel addEventListener removeEventListener dispatchEvent')
+    defineLazily('page', 'document location addEventListener removeEventListener dispatchEvent')
   }
   return {}
 }

@@ -1,6 +1,7 @@
 // Parsing is slow, so all but runtime.ts loads on first use, as a part. This is what the parts share.
 import type { ErrorRecord, Format, Natives } from '../contract.ts'
 import type { Packed } from '../values.ts'
+import type { WebParts } from './web/parts.ts'
 
 export type Namespace = Record<string, unknown>
 export type Evaluation = { namespace: Namespace } | Promise<{ namespace: Namespace }>
@@ -34,7 +35,7 @@ export interface Core {
 }
 
 /** What each part's `create` returns, as far as the others use it. */
-export interface Parts {
+export interface Parts extends WebParts {
   commonjs: { exportsOf(id: number): unknown; namesFor(id: number): object }
   hostValues: {
     unpackModule(exports: Packed): unknown
@@ -45,11 +46,6 @@ export interface Parts {
   globals: object
   console: { methods: Record<string, Callback>; inspect(value: unknown): string }
   encoding: Pick<typeof globalThis, 'TextDecoder' | 'TextEncoder'>
-  events: Pick<typeof globalThis, 'AbortController' | 'EventTarget'> & {
-    fire(target: EventTarget, type: string, fields?: object): void
-  }
-  fetch: object
-  page: object
   process: object
   timers: {
     setTimeout(callback: Callback, delay: number): { unref(): void }

@@ -53,11 +53,8 @@ export function create({ ask, use, describeError }: Core) {
     }
   }
 
-  const now = (): number => ask('now')
-
   return {
     process,
-    performance: { now, timeOrigin: Date.now() - now() },
     queueMicrotask: (callback: unknown): void => void runAsMicrotask(checkCallback(callback)),
   }
 }

@@ -1,4 +1,5 @@
 import { type Core, checkCallback, inspectSymbol, typeError } from './parts.ts'
+import { expose, toText } from './web/interfaces.ts'
 
 type UrlParts = Pick<URL, 'href' | 'origin' | 'search'>
 type Pair = [name: string, value: string]
@@ -8,8 +9,6 @@ interface Query {
   pairs: Pair[]
   isChanged: boolean
 }
-
-const toText = (value: unknown): string => (`${value}` as string & { toWellFormed(): string }).toWellFormed()
 
 function toPair(item: unknown): Pair {
   const pair = typeof item === 'object' && item !== null ? Array.from(item as Iterable<unknown>, toText) : []
@@ -170,8 +169,5 @@ export function create({ ask }: Core): Record<string, unknown> {
     }
   }
 
-  for (const [name, { prototype }] of Object.entries({ URL, URLSearchParams })) {
-    Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true })
-  }
-  return { URL, URLSearchParams }
+  return expose({ URL, URLSearchParams })
 }

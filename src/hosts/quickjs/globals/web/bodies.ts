@@ -1,0 +1,54 @@
+// The formats of bodies that Node already knows.
+import { asBytes, asText, type HostFunctions } from '../arguments.ts'
+import { type Guest, Lanes, toParcel } from './work.ts'
+
+const { MIMEType } = process.getBuiltinModule('node:util')
+
+/** The content is copied into a stream, out of it, into its entries, and into their JSON with escapes. */
+const formByteWeight = 12
+const formEntryWeight = 2048
+const longestType = 8192
+/** The strongest first. */
+const integrityHashes = ['sha512', 'sha384', 'sha256']
+
+async function entriesOf(type: string, bytes: Buffer): Promise<unknown[]> {
+  const form = await new Response(bytes as BodyInit, { headers: { 'content-type': type } }).formData()
+  const entries: Promise<unknown>[] = []
+  form.forEach((value, name) => void entries.push(toEntry(name, value)))
+  return Promise.all(entries)
+}
+
+const toEntry = async (name: string, value: string | File): Promise<unknown> => [
+  name,
+  typeof value === 'string' ? value : { name: value.name, type: value.type, content: await value.arrayBuffer() },
+]
+
+export function bodyFunctions({ budget, calls }: Guest): HostFunctions {
+  const lane = new Lanes(1)
+  return {
+    mediaType(header) {
+      try {
+        return new MIMEType(asText(header).slice(0, longestType)).toString()
+      } catch {
+        return ''
+      }
+    },
+
+    parseForm(header, content) {
+      const [type, text] = [asText(header).slice(0, longestType), asText(content)]
+      budget.afford(formByteWeight * text.length, 'parse a form')
+      budget.affordEach(text, /^\s*multipart/i.test(type) ? /\n--/g : /&/g, formEntryWeight, 'parse a form')
+      const parsing = lane.run(calls.ended, () => entriesOf(type, asBytes(text)))
+      return calls.later(parsing, toParcel)
+    },
+
+    /** As Subresource Integrity has it: only the strongest of the hashes named counts. */
+    matchesIntegrity(metadata, content) {
+      const items = asText(metadata).split(/\s+/, 64)
+      const hash = integrityHashes.find((name) => items.some((item) => item.startsWith(`${name}-`)))
+      if (!hash) return true
+      const digest = process.getBuiltinModule('node:crypto').createHash(hash).update(asBytes(content)).digest()
+      return items.some((item) => item.startsWith(`${hash}-`) && digest.equals(Buffer.from(item.slice(7), 'base64')))
+    },
+  }
+}

@@ -1,0 +1,131 @@
+// One request of a guest's `fetch`, with no redirect followed. The guest gets the whole response at once.
+import { Tag } from '../../../../protocol/tagged.ts'
+import type { ResponseHead } from '../../guest/web/parts.ts'
+import { isAbsent } from '../../modules/catalog.ts'
+import type { Files } from '../application.ts'
+import { asBytes, asList, asText, type HostFunctions } from '../arguments.ts'
+import { type Guest, Lanes, toParcel } from './work.ts'
+
+export interface FetchOptions {
+  /** Only an application has them. */
+  files?: Files | undefined
+  fetch?: ((request: Request) => Response | Promise<Response>) | undefined
+}
+
+type Reply = ResponseHead & { content: ArrayBuffer | null }
+
+/** A file is charged to its guest once it has come, so no more than these are on their way together. */
+const parallelReads = 4
+/** Each may take one of the process's sockets. */
+const parallelRequests = 16
+/** What a request costs the host beside its text: a signal, promises and its place in the queue. */
+const requestWeight = 4096
+const chunkWeight = 256
+
+function contentType({ protocol, pathname }: URL): string {
+  if (protocol === 'data:') return pathname.replace(/(;base64)?,.*/i, '') || 'text/plain'
+  return (require('mrmime') as typeof import('mrmime')).lookup(pathname) ?? 'application/octet-stream'
+}
+
+async function readFile(files: Files, url: URL, method: string): Promise<Reply> {
+  if (method !== 'GET' && method !== 'HEAD') throw new Error(`use GET or HEAD, not ${method}`)
+  try {
+    const { body } = await files.read(url.href)
+    const content = method === 'GET' ? new Uint8Array(body ?? []).buffer : null
+    return { status: 200, statusText: 'OK', headers: [['content-type', contentType(url)]], content }
+  } catch (error) {
+    if (isAbsent(error as Error)) return { status: 404, statusText: 'Not Found', headers: [], content: null }
+    throw error
+  }
+}
+
+/** The host's function need not heed the signal. */
+const untilAborted = <T>(work: T | Promise<T>, signal: AbortSignal): Promise<T> =>
+  new Promise((resolve, reject) => {
+    signal.addEventListener('abort', () => reject(signal.reason))
+    Promise.resolve(work).then(resolve, reject)
+  })
+
+export function fetchFunctions({ budget, calls }: Guest, { files, fetch: hostFetch }: FetchOptions): HostFunctions {
+  const reads = new Lanes(parallelReads)
+  const requests = new Lanes(parallelRequests)
+  let underWay: Map<number, AbortController> | undefined
+
+  /** A body is paid for as it comes, after any decompression. */
+  async function readAll(body: ReadableStream<Uint8Array>, signal: AbortSignal): Promise<ArrayBuffer> {
+    const chunks: Uint8Array[] = []
+    let held = 0
+    function write(chunk: Uint8Array): void {
+      const weight = 2 * chunk.length + chunkWeight
+      budget.hold(weight, 'keep a response')
+      held += weight
+      chunks.push(chunk)
+    }
+    try {
+      await body.pipeTo(new WritableStream({ write }), { signal })
+      const { buffer, byteOffset, length } = Buffer.concat(chunks)
+      return buffer.byteLength === length ? buffer : buffer.slice(byteOffset, byteOffset + length)
+    } finally {
+      budget.release(held)
+    }
+  }
+
+  async function request(url: URL, init: RequestInit, signal: AbortSignal): Promise<Reply> {
+    const send = url.protocol === 'data:' ? fetch : /^https?:$/.test(url.protocol) && hostFetch
+    if (!send) {
+      if (hostFetch) throw new Error('only http:, https: and data: URLs can be fetched')
+      throw new Error(files ? `only files under ${files.root} can be read` : 'the host has given this program no fetch')
+    }
+    const response = await untilAborted(send(new Request(url, { ...init, redirect: 'manual', signal })), signal)
+    if (typeof response?.status !== 'number') throw new Error("the host's fetch gave no Response")
+    const { status, statusText, body } = response
+    const headers: ResponseHead['headers'] = []
+    response.headers.forEach((value, name) => void headers.push([name, value]))
+    return { status, statusText, headers, content: body && (await readAll(body, signal)) }
+  }
+
+  function controllers(): Map<number, AbortController> {
+    if (underWay) return underWay
+    calls.ended.addEventListener('abort', () => {
+      for (const controller of controllers().values()) controller.abort()
+    })
+    underWay = new Map()
+    return underWay
+  }
+
+  return {
+    fetch(address, name, pairs, content) {
+      budget.guard(Tag.Url, asText(address))
+      const [url, method] = [new URL(address as string), asText(name)]
+      const headers = asList(pairs).map((pair) => asList(pair).map(asText) as [string, string])
+      const body = content === null ? null : (asBytes(content) as BodyInit)
+      budget.hold(requestWeight, 'keep its calls that have not ended')
+      const controller = new AbortController()
+      const { signal } = controller
+      // A bundler turns the URL of a small file into a data: URL.
+      const replying =
+        files && (url.href.startsWith(files.root) || url.protocol === 'data:')
+          ? reads.run(signal, () => readFile(files, url, method))
+          : requests.run(signal, () => request(url, { method, headers, body }, signal))
+      let call = 0
+      const reply = replying
+        .catch((error) => {
+          const code = error?.code ?? error?.cause?.code
+          const failure = new TypeError(`Cannot fetch ${url}: ${error?.message ?? error}`)
+          throw Object.assign(failure, typeof code === 'string' && { code })
+        })
+        .finally(() => {
+          controllers().delete(call)
+          budget.release(requestWeight)
+        })
+      try {
+        call = calls.later(reply, toParcel)
+      } finally {
+        controllers().set(call, controller)
+      }
+      return call
+    },
+
+    abortFetch: (call) => controllers().get(Number(call))?.abort(),
+  }
+}
