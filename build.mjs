@@ -2,6 +2,7 @@
 import { chmodSync, existsSync, readdirSync, rmSync } from 'node:fs'
 import { apart, commonjs, esm, launched } from './build/bundles.mjs'
 import { buildExecutableParts } from './build/executable.mjs'
+import { buildGuestBuiltins } from './build/guest-builtins.mjs'
 import { libraryPatches } from './build/library-patches.mjs'
 import { buildTsc } from './build/tsc.mjs'
 
@@ -56,6 +57,7 @@ await Promise.all([
   commonjs(loaders, { plugins: [...pageLibraries.map((name) => apart(new RegExp(`^${name}$`), `../${name}.cjs`))] }),
   esm(['src/measure/instruments/*.ts'], { outdir: 'dist/measure' }),
   buildExecutableParts(),
+  buildGuestBuiltins(),
   buildTsc(),
 
   esm({ register: 'src/hosts/node/preload-module.ts' }, { external: ['./register.cjs'] }),

@@ -7,7 +7,7 @@ const standIns = {
   name: 'stand-ins',
   setup(bundler) {
     const inside = (file) => () => ({ path: resolve('src/pack/inside', file) })
-    bundler.onResolve({ filter: /\/(start-thread|engine-file)\.ts$/ }, inside('assets.ts'))
+    bundler.onResolve({ filter: /\/(start-thread|engine-file|builtins-file)\.ts$/ }, inside('assets.ts'))
     bundler.onResolve({ filter: /\/load-apart\.ts$/ }, inside('load-apart.ts'))
     // An executable parses no options, compiles no TypeScript, and has one engine and no loaders of the user's.
     const unused =

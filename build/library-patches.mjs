@@ -1,10 +1,12 @@
-// Bundles import-meta-resolve as the algorithm of "exports" and "imports" alone: the default
-// resolver reads the disk for it, so that one cache and one confinement cover both.
+// Changes that the build makes to the libraries that it bundles.
 import { readFileSync } from 'node:fs'
-import { basename } from 'node:path'
+import { basename, sep } from 'node:path'
 
-/** For each of the library's files, what to replace. The build fails if an upgrade has moved one of these. */
-const patches = {
+/**
+ * Leaves import-meta-resolve as the algorithm of "exports" and "imports" alone: the default resolver reads the disk for
+ * it, so that one cache and one confinement cover both.
+ */
+const resolverPatches = {
   'index.js': [[/.*/s, "export {hooks} from './lib/package-json-reader.js'; export * from './lib/resolve.js'"]],
   'package-json-reader.js': [
     // Its own reader fails on a byte order mark, and remembers an absent file for ever.
@@ -34,12 +36,38 @@ const patches = {
   ],
 }
 
+/** For each file of a library, what to replace. The build fails if an upgrade has moved one of these. */
+const patches = {
+  'import-meta-resolve': resolverPatches,
+  buffer: {
+    // It predates base64url, though it reads that alphabet.
+    'index.js': [
+      [/case 'base64':(?!\s+return base64Slice)/g, "case 'base64url': $&"],
+      [
+        /case 'base64':\s+return base64Slice/,
+        "case 'base64url': return base64Slice(this, start, end).replace(/[+/=]/g, (c) => ({'+': '-', '/': '_'})[c] ?? '')\n$&",
+      ],
+    ],
+  },
+  unenv: {
+    // Node spares packages this warning.
+    'url.mjs': [['if (!urlParseWarned)', 'if (false)']],
+  },
+  util: {
+    // Packages name this symbol without importing util.
+    'util.js': [["Symbol('util.promisify.custom')", "Symbol.for('nodejs.util.promisify.custom')"]],
+  },
+}
+
 export const libraryPatches = {
   name: 'library-patches',
   setup(bundler) {
-    bundler.onLoad({ filter: /import-meta-resolve.*\.js$/ }, ({ path }) => {
+    bundler.onLoad({ filter: /node_modules.*\.m?js$/ }, ({ path }) => {
+      const parts = path.split(sep)
+      const changes = patches[parts[parts.lastIndexOf('node_modules') + 1]]?.[basename(path)]
+      if (!changes) return undefined
       let contents = readFileSync(path, 'utf8')
-      for (const [before, after] of patches[basename(path)] ?? []) {
+      for (const [before, after] of changes) {
         const patched = contents.replace(before, after)
         if (patched === contents) throw new Error(`${path} no longer contains ${before}`)
         contents = patched

@@ -10,6 +10,7 @@ const app = project({
     console.log(import.meta.url, task, rest)
     if (task === 'lazy') console.log((await import('./café.js')).word)
     if (task === 'preloads') console.log(globalThis.order.join())
+    if (task === 'builtins') console.log((await import('node:path')).join('a', 'b'), Buffer.from('a'))
     if (task === 'exit') process.exit(7)
     if (task === 'throw') (await import('./café.js')).fail()
     if (task === 'missing') await import('./missing.js')
@@ -44,6 +45,7 @@ test('an executable behaves as loadline run does, in an empty folder and with an
     [['--help', '--', 'a b', '-e'], 0, /^shop:\/\/till\/js\/start.js --help \[ '--', 'a b', '-e' \]\n$/],
     [['lazy'], 0, /\nlazy\n$/],
     [['preloads'], 0, /\nfirst,inner,lazy,last\n$/],
+    [['builtins'], 0, /\na\/b <Buffer 61>\n$/],
     [['exit'], 7, /exit/],
     [['throw'], 1, /RangeError: no\n +at fail \(shop:\/\/till\/js\/caf%C3%A9.js:3/],
     [['missing'], 1, /ERR_MODULE_NOT_FOUND/],

@@ -3,6 +3,7 @@ import {
   type Body,
   checkOptions,
   defineLoader,
+  guestBuiltins,
   type LoaderContext,
   type LoaderError,
   type LoaderRequest,
@@ -84,7 +85,8 @@ export default defineLoader((given, _host, context) => {
         throw error.loader === 'loadline:default' ? refusal(specifier) : error
       })
     }
-    if (base !== undefined && !/^(host|data):/.test(specifier)) throw refusal(specifier)
+    const isProvided = /^(host|data):/.test(specifier) || guestBuiltins.includes(specifier.replace(/^node:/, ''))
+    if (base !== undefined && !isProvided) throw refusal(specifier)
     return parent.resolve(request)
   }
 
@@ -141,7 +143,8 @@ function asRequireError(error: NodeJS.ErrnoException): never {
 }
 
 function refusal(specifier: string): Error {
-  if (specifier.startsWith('node:')) return denied(specifier, 'it is a Node builtin, and an application has none.')
+  if (specifier.startsWith('node:'))
+    return denied(specifier, 'an application has only the builtins that need no rights.')
   if (/^(https?:|\/\/)/i.test(specifier)) {
     return denied(
       specifier,

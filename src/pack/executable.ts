@@ -37,6 +37,7 @@ export async function buildExecutable(folder: string, program: Program, signal: 
       [assets.main]: prebuilt(assets.main),
       [assets.thread]: prebuilt(assets.thread),
       [assets.engine]: require.resolve('quickjs-wasi/quickjs.wasm'),
+      [assets.builtins]: prebuilt(`../${assets.builtins}`),
       [assets.application]: assets.application,
       ...(await writeSettings(folder, program)),
     },

@@ -60,7 +60,7 @@ export interface GuestRuntime {
 }
 
 /** How a module's content is handed to a guest. */
-export type Format = 'module' | 'commonjs' | 'json' | 'text' | 'bytes' | 'host'
+export type Format = 'module' | 'commonjs' | 'json' | 'text' | 'bytes' | 'host' | 'builtin'
 
 /** How a thrown error crosses. */
 export interface ErrorRecord {

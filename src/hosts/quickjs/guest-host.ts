@@ -18,6 +18,7 @@ import { webPlatform } from './globals/web/load.ts'
 import type { Parts } from './guest/parts.ts'
 import type { WebParts } from './guest/web/parts.ts'
 import { HostCalls } from './host-calls.ts'
+import { builtinSource } from './modules/builtins.ts'
 import { type Catalog, isAbsent, textOf } from './modules/catalog.ts'
 import { type GuestModule, importersOf, ModuleGraph, stub } from './modules/graph.ts'
 import { explainLinkError } from './modules/link-errors.ts'
@@ -27,7 +28,7 @@ import type { Packed } from './values.ts'
 
 const { dirname } = process.getBuiltinModule('node:path')
 
-const partSources: Record<Exclude<keyof Parts, keyof WebParts>, string> = {
+const partSources: Record<Exclude<keyof Parts, keyof WebParts | `node:${string}`>, string> = {
   commonjs: commonjsSource,
   console: consoleSource,
   encoding: encodingSource,
@@ -101,6 +102,7 @@ export class GuestHost {
   /** Gives the guest its globals, which call `functions`. */
   installGlobals(functions: HostFunctions): void {
     this.#globals = functions
+    this.#catalog.hasBuiltins = true
     this.#engine.call('installGlobals')
   }
 
@@ -159,7 +161,7 @@ export class GuestHost {
         name: runtimeName,
         source: 'export let runtime;export function set(value){runtime=value}',
       }),
-      part: (name: never) => script(partSources[name] ?? webPlatform().sources[name]),
+      part: (name: never) => script(partSources[name] ?? builtinSource(name) ?? webPlatform().sources[name]),
       describeModule: (id: number) => {
         const module = this.#module(id)
         const filename = locate(module.key)

@@ -6,6 +6,7 @@ export const assets = {
   main: 'main.cjs',
   thread: 'thread.cjs',
   engine: 'quickjs.wasm',
+  builtins: 'guest-builtins.json',
   application: 'application.zip',
   preloads: 'preloads.zip',
   settings: 'settings.json',
@@ -28,10 +29,12 @@ export function readAsset(name: string): Buffer<ArrayBuffer> {
   return Buffer.from(getRawAsset(name) as ArrayBuffer)
 }
 
-// The build puts these two in place of the functions of the same names, which read files.
+// The build puts these in place of the functions of the same names, which read files.
 
 /** A copy, since the caller may patch it. */
 export const engineFile = (): Buffer<ArrayBuffer> => Buffer.from(readAsset(assets.engine))
+
+export const builtinsFile = (): Buffer => readAsset(assets.builtins)
 
 export const threadFile = undefined
 

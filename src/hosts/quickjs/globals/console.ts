@@ -102,16 +102,18 @@ export function consoleFunctions({ stdout, stderr, budget, exit }: OutputOptions
     stdout: stdout ? callbackOutput(stdout) : descriptorOutput(1, exit),
     stderr: stderr ? callbackOutput(stderr) : descriptorOutput(2, exit),
   }
+  function format(snapshot: unknown, hasColors: () => boolean): string {
+    weighArguments(new PrintWeight(snapshot, budget), budget)
+    const values = revive(snapshot, budget.guard)
+    const [first] = values
+    if (values.length === 1 && typeof first === 'string') return first
+    return util.formatWithOptions({ colors: hasColors() }, ...values)
+  }
   return {
+    format: (snapshot, colors) => format(snapshot, () => colors === true),
     print(stream, indent, snapshot) {
       const output = oneOf(outputs, stream)
-      weighArguments(new PrintWeight(snapshot, budget), budget)
-      const values = revive(snapshot, budget.guard)
-      const [first] = values
-      const text =
-        values.length === 1 && typeof first === 'string'
-          ? first
-          : util.formatWithOptions({ colors: output.hasColors() }, ...values)
+      const text = format(snapshot, output.hasColors)
       const margin = asText(indent)
       if (margin) budget.afford(linesOf(text) * (64 + 2 * margin.length), 'print a value')
       output.write(`${margin}${margin ? text.replaceAll('\n', () => `\n${margin}`) : text}\n`)

@@ -72,6 +72,11 @@ export function create({ ask, natives }: Core): Parts['console'] {
     return ask('inspect', snapshotOf([value], [extent]), { ...options, ...breakLength })
   }
 
+  function format(values: unknown[], options: { colors?: boolean } = {}): string {
+    const extents = convertForFormat(values)
+    return ask('format', snapshotOf(values, extents), Boolean(options.colors))
+  }
+
   const printer =
     (stream: string) =>
     (...values: unknown[]): void => {
@@ -136,5 +141,5 @@ export function create({ ask, natives }: Core): Parts['console'] {
       stopwatches.delete(`${label}`)
     },
   }
-  return { methods, inspect }
+  return { methods, inspect, format }
 }

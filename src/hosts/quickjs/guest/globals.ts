@@ -67,6 +67,7 @@ export function create({ ask, use }: Core): object {
   define('self', globalThis)
   defineLazily('process', 'process queueMicrotask')
   defineLazily('timers', 'setTimeout setInterval setImmediate clearTimeout clearInterval clearImmediate')
+  defineLazily('node:internal/buffer-global', 'Buffer')
   defineLazily('url', 'URL URLSearchParams')
   defineLazily('encoding', 'TextEncoder TextDecoder atob btoa')
   defineLazily('events', 'AbortController AbortSignal Event EventTarget reportError')

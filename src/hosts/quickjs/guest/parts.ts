@@ -36,6 +36,7 @@ export interface Core {
 
 /** What each part's `create` returns, as far as the others use it. */
 export interface Parts extends WebParts {
+  [builtin: `node:${string}`]: Namespace
   commonjs: { exportsOf(id: number): unknown; namesFor(id: number): object }
   hostValues: {
     unpackModule(exports: Packed): unknown
@@ -44,7 +45,11 @@ export interface Parts extends WebParts {
     addFields(error: Error, fields: Packed): void
   }
   globals: object
-  console: { methods: Record<string, Callback>; inspect(value: unknown): string }
+  console: {
+    methods: Record<string, Callback>
+    inspect(value: unknown, options?: object): string
+    format(values: unknown[], options?: object): string
+  }
   encoding: Pick<typeof globalThis, 'TextDecoder' | 'TextEncoder'>
   process: object
   timers: {

@@ -132,7 +132,8 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
     return (await evaluate(ask('findModule', id, text, 'import', attributes))).namespace
   }
   const data = memoize((id): unknown => {
-    const { format } = info(id)
+    const { format, key } = info(id)
+    if (format === 'builtin') return use(key as `node:${string}`)
     if (format === 'bytes') return new Uint8Array(ask<ArrayBuffer>('content', id))
     return format === 'host' ? use('hostValues').unpackModule(ask('content', id)) : ask('content', id)
   })

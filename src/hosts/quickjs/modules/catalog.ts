@@ -4,6 +4,7 @@ import type { ResolveOptions, Scope } from '../../../service/types.ts'
 import type { Budget } from '../budget.ts'
 import type { Format } from '../contract.ts'
 import type { GuestError } from '../errors.ts'
+import { builtinExports } from './builtins.ts'
 
 const { isBuiltin } = process.getBuiltinModule('node:module')
 
@@ -17,7 +18,7 @@ export interface Found {
   format: Format
   body: Uint8Array
   compiled?: Uint8Array | undefined
-  /** Of a module in the `host` format. */
+  /** Of a module in the `host` format. Of a builtin, only their names count. */
   exports?: object
 }
 
@@ -64,6 +65,8 @@ export const isAbsent = ({ code }: GuestError): boolean =>
 /** Finds modules in the service and among those that the host supplies. */
 export class Catalog {
   readonly service: Resolver
+  /** Only a guest that has our globals can have them. */
+  hasBuiltins = false
   readonly #options: ResolveOptions | undefined
   readonly #supplied = new Map<string, Found>()
 
@@ -98,8 +101,13 @@ export class Catalog {
     return found && !/^(node|host):/.test(specifier) ? found : undefined
   }
 
+  #builtin(key: string): Found | undefined {
+    const exports = this.hasBuiltins && builtinExports(key)
+    return exports ? { key, format: 'builtin', body: new Uint8Array(), exports } : undefined
+  }
+
   #classify({ key, type, body, compiled }: ResolvedModule, request: ModuleRequest): Found {
-    if (body === undefined) return this.#supplied.get(key) ?? refuseUnsupplied(key, request)
+    if (body === undefined) return this.#supplied.get(key) ?? this.#builtin(key) ?? refuseUnsupplied(key, request)
     const wanted = request.attributes?.type
     const format = wanted === 'text' || wanted === 'bytes' ? wanted : formats.get(type)
     if (format) return { key, format, body, compiled }

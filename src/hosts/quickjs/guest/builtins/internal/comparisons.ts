@@ -1,0 +1,1 @@
+export default require('assert/build/internal/util/comparisons.js')

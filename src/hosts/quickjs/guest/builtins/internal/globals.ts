@@ -1,0 +1,12 @@
+/** An object with these globals, each of which loads only when it is read. */
+export function globalsNamed(names: string): object {
+  const lazy = (name: string): PropertyDescriptor => ({
+    configurable: true,
+    enumerable: true,
+    get: () => Reflect.get(globalThis, name),
+    set(value: unknown) {
+      Object.defineProperty(this, name, { value, writable: true })
+    },
+  })
+  return Object.defineProperties({}, Object.fromEntries(names.split(' ').map((name) => [name, lazy(name)])))
+}

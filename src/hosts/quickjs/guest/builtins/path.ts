@@ -1,0 +1,3 @@
+const path = require('path-browserify')
+
+export default Object.assign(path, { toNamespacedPath: path._makeLong })

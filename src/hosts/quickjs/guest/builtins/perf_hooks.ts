@@ -1,0 +1,3 @@
+import { globalsNamed } from './internal/globals.ts'
+
+export default globalsNamed('performance')

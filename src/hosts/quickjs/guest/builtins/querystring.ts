@@ -1,0 +1,1 @@
+export default require('unenv/node/querystring').default

@@ -1,0 +1,41 @@
+// Node's own `inspect` and `format` do the printing, as they do for `console`.
+import type { InspectOptions } from 'node:util'
+import stripAnsi from 'strip-ansi'
+import { type Core, inspectSymbol } from '../parts.ts'
+import { globalsNamed } from './internal/globals.ts'
+
+declare const core: Core
+
+const util = require('util/util.js') as typeof import('node:util')
+const defaultOptions: InspectOptions = {}
+
+function inspect(value: unknown, options?: InspectOptions | boolean, depth?: number | null, colors?: boolean): string {
+  const positional = Object.entries({ showHidden: options, depth, colors }).filter(([, given]) => given !== undefined)
+  const given = typeof options === 'object' ? options : Object.fromEntries(positional)
+  return core.use('console').inspect(value, { ...inspect.defaultOptions, ...given })
+}
+inspect.defaultOptions = defaultOptions
+Object.assign(inspect, { custom: inspectSymbol, colors: util.inspect.colors, styles: util.inspect.styles })
+
+function promisify(original: () => void): unknown {
+  const timer = ['setTimeout', 'setImmediate'].find((name) => original === Reflect.get(globalThis, name))
+  return timer ? core.use('node:timers/promises')[timer] : util.promisify(original)
+}
+promisify.custom = util.promisify.custom
+
+/** A function of a part that few programs need. */
+const lazily =
+  (part: `node:${string}`, name: string) =>
+  (...args: unknown[]): unknown =>
+    Reflect.apply(core.use(part)[name] as () => unknown, undefined, args)
+
+export default Object.assign(globalsNamed('TextDecoder TextEncoder'), util, {
+  inspect,
+  promisify,
+  format: (...values: unknown[]): string => core.use('console').format(values),
+  formatWithOptions: (options: InspectOptions, ...values: unknown[]) => core.use('console').format(values, options),
+  isDeepStrictEqual: lazily('node:internal/comparisons', 'isDeepStrictEqual'),
+  parseArgs: lazily('node:internal/parse-args', 'parseArgs'),
+  stripVTControlCharacters: stripAnsi,
+  toUSVString: (value: unknown): string => `${value}`.toWellFormed(),
+})
