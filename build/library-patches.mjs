@@ -1,6 +1,6 @@
 // Changes that the build makes to the libraries that it bundles.
 import { readFileSync } from 'node:fs'
-import { basename, sep } from 'node:path'
+import { sep } from 'node:path'
 
 /**
  * Leaves import-meta-resolve as the algorithm of "exports" and "imports" alone: the default resolver reads the disk for
@@ -8,14 +8,14 @@ import { basename, sep } from 'node:path'
  */
 const resolverPatches = {
   'index.js': [[/.*/s, "export {hooks} from './lib/package-json-reader.js'; export * from './lib/resolve.js'"]],
-  'package-json-reader.js': [
+  'lib/package-json-reader.js': [
     // Its own reader fails on a byte order mark, and remembers an absent file for ever.
     [
       'export function read(',
       'export const hooks = {}\nexport const read = (path, {base}) => hooks.read(path, Boolean(base))\nfunction unused(',
     ],
   ],
-  'resolve.js': [
+  'lib/resolve.js': [
     ['function packageExportsResolve(', 'export $&'],
     ['export function defaultResolve(', 'function defaultResolve('],
     // A fault: where no nested condition matches, Node goes on to the next outer one.
@@ -30,7 +30,7 @@ const resolverPatches = {
     ["import assert from 'node:assert'", 'const assert = {ok() {}}'],
   ],
   // These two builtins take milliseconds to load.
-  'errors.js': [
+  'lib/errors.js': [
     ["import v8 from 'node:v8'", 'const v8 = {startupSnapshot: {isBuildingSnapshot: () => false}}'],
     ["import assert from 'node:assert'", 'const assert = {ok() {}}'],
   ],
@@ -51,7 +51,7 @@ const patches = {
   },
   unenv: {
     // Node spares packages this warning.
-    'url.mjs': [['if (!urlParseWarned)', 'if (false)']],
+    'dist/runtime/node/url.mjs': [['if (!urlParseWarned)', 'if (false)']],
   },
   util: {
     // Packages name this symbol without importing util.
@@ -64,7 +64,8 @@ export const libraryPatches = {
   setup(bundler) {
     bundler.onLoad({ filter: /node_modules.*\.m?js$/ }, ({ path }) => {
       const parts = path.split(sep)
-      const changes = patches[parts[parts.lastIndexOf('node_modules') + 1]]?.[basename(path)]
+      const [library, ...file] = parts.slice(parts.lastIndexOf('node_modules') + 1)
+      const changes = patches[library]?.[file.join('/')]
       if (!changes) return undefined
       let contents = readFileSync(path, 'utf8')
       for (const [before, after] of changes) {
