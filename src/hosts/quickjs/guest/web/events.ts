@@ -37,12 +37,11 @@ export function create(core: Core): object {
   class AbortSignal extends EventTarget {
     #reason: unknown
     readonly #steps = new Set<() => void>()
-    /** For a signal made by `any`. None of these was made by it. */
-    #sources: Set<AbortSignal> | undefined
+    /** For a signal made by `any`. None of its sources was made that way. */
+    #following: { sources: Set<AbortSignal>; reference: WeakRef<AbortSignal>; hasListeners: boolean } | undefined
     /** A source may outlive any number of these, so it keeps alive only those that something listens to. */
     readonly #dependents = new Map<WeakRef<AbortSignal>, AbortSignal | undefined>()
     #sweepAt = 16
-    #keepAlive: (() => void) | undefined
 
     constructor(token?: unknown) {
       super()
@@ -57,7 +56,7 @@ export function create(core: Core): object {
         // Every one is aborted before any listener runs.
         for (const each of signals) each.#reason = reason
         for (const each of signals) {
-          each.#keepAlive?.()
+          each.#tellSources()
           for (const step of each.#steps) step()
           each.#steps.clear()
           helpers.fire(each, new Event('abort'))
@@ -72,10 +71,10 @@ export function create(core: Core): object {
           return () => target.removeEventListener('abort', step)
         }
         signal.#steps.add(step)
-        signal.#keepAlive?.()
+        signal.#tellSources()
         return () => {
           signal.#steps.delete(step)
-          signal.#keepAlive?.()
+          signal.#tellSources()
         }
       }
     }
@@ -101,24 +100,27 @@ export function create(core: Core): object {
       if (!signals.every((each) => each instanceof AbortSignal)) throw typeError('Each signal must be an AbortSignal')
       const signal = new AbortSignal(internal)
       signal.#reason = signals.find((each) => each.aborted)?.reason
-      if (!signal.aborted) signal.#follow(new Set(signals.flatMap((each) => [...(each.#sources ?? [each])])))
+      if (!signal.aborted) signal.#follow(new Set(signals.flatMap((each) => [...(each.#following?.sources ?? [each])])))
       return signal
     }
 
     #follow(sources: Set<AbortSignal>): void {
-      const reference = new WeakRef(this)
-      let hasListeners = false
-      this.#sources = sources
-      this.#keepAlive = () => {
-        const isWanted = !this.aborted && (hasListeners || this.#steps.size > 0)
-        for (const source of sources) source.#dependents.set(reference, isWanted ? this : undefined)
-      }
-      helpers.watchListeners(this, (type, hasAny) => {
-        if (type === 'abort') hasListeners = hasAny
-        this.#keepAlive?.()
-      })
+      this.#following = { sources, reference: new WeakRef(this), hasListeners: false }
+      helpers.watchListeners(this, AbortSignal.#noteListeners)
       for (const source of sources) source.#sweep()
-      this.#keepAlive()
+      this.#tellSources()
+    }
+
+    static #noteListeners(this: AbortSignal, type: string, hasAny: boolean): void {
+      if (type === 'abort' && this.#following) this.#following.hasListeners = hasAny
+      this.#tellSources()
+    }
+
+    #tellSources(): void {
+      if (!this.#following) return
+      const { sources, reference, hasListeners } = this.#following
+      const isWanted = !this.aborted && (hasListeners || this.#steps.size > 0)
+      for (const source of sources) source.#dependents.set(reference, isWanted ? this : undefined)
     }
 
     #sweep(): void {
