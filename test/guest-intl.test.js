@@ -81,6 +81,25 @@ testLikeNode({
       () => dates.formatToParts.call(numbers, 0),
     )
   },
+  'the order of texts, which the guest mostly decides by itself'() {
+    let seed = 1
+    const pick = (items) => {
+      seed = (seed * 48271) % 2147483647
+      return items[seed % items.length]
+    }
+    const pieces = [...'aAaAchCHlLnN019 _-<é·\u0303\u0338\0\t']
+    const text = () => Array.from({ length: pick([0, 1, 2, 3]) }, () => pick(pieces)).join('')
+    const pairs = Array.from({ length: 300 }, () => [text(), text()])
+    for (const [at, [first]] of pairs.slice(0, 100).entries())
+      pairs.push([first + text(), first.toUpperCase() + pairs[at][1]])
+    const printable = Array.from({ length: 95 }, (_, at) => String.fromCharCode(126 - at))
+    const settings = [{ numeric: true }, { sensitivity: 'base' }, { caseFirst: 'upper' }, { ignorePunctuation: true }]
+    const locales = ['de', 'es', 'fr-CA', 'it', 'nl', 'pt-BR', 'cs', 'da', 'en-u-kn', 'en-US-u-va-posix']
+    for (const args of [...locales.map((locale) => [locale]), ...settings.map((options) => ['en', options]), []]) {
+      const { compare } = new Intl.Collator(...args)
+      console.log(pairs.map(([a, b]) => compare(a, b) + 1).join(''), printable.toSorted(compare).join(''))
+    }
+  },
   segments() {
     const text = 'Dr. Who said: "it\'s 3.14!" 👨‍👩‍👧🇩🇪🇫🇷 e\u0301. 吾輩は猫である。ภาษาไทยง่าย\r\n'
     const long = `${text.repeat(70)}${'x'.repeat(5000)} ${'🇩🇪'.repeat(600)}`

@@ -272,7 +272,10 @@ testLikeNode({
     for (const each of [...entries, ...performance.getEntriesByType('mark')]) {
       show(each.name, each.entryType, each.startTime, each.duration, each.detail)
     }
-    show(performance instanceof EventTarget, Math.abs(performance.timeOrigin + performance.now() - Date.now()) < 5000)
+    show(
+      performance.dispatchEvent(new Event('a')),
+      Math.abs(performance.timeOrigin + performance.now() - Date.now()) < 5000,
+    )
     show(await failure(() => performance.measure('m', 'b')))
   },
 })

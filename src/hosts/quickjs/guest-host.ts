@@ -3,6 +3,7 @@ import consoleSource from 'guest:./guest/console.ts'
 import encodingSource from 'guest:./guest/encoding.ts'
 import globalsSource from 'guest:./guest/globals.ts'
 import hostValuesSource from 'guest:./guest/host-values.ts'
+import performanceSource from 'guest:./guest/performance.ts'
 import processSource from 'guest:./guest/process.ts'
 import runtimeSource from 'guest:./guest/runtime.ts'
 import timersSource from 'guest:./guest/timers.ts'
@@ -34,6 +35,7 @@ const partSources: Record<Exclude<keyof Parts, keyof WebParts | `node:${string}`
   encoding: encodingSource,
   globals: globalsSource,
   hostValues: hostValuesSource,
+  performance: performanceSource,
   process: processSource,
   timers: timersSource,
   url: urlSource,

@@ -51,6 +51,7 @@ export interface Parts extends WebParts {
     format(values: unknown[], options?: object): string
   }
   encoding: Pick<typeof globalThis, 'TextDecoder' | 'TextEncoder'>
+  performance: object
   process: object
   timers: {
     setTimeout(callback: Callback, delay: number): { unref(): void }

@@ -18,6 +18,13 @@ export interface IntlMembers {
   getters: string[]
 }
 
+export interface AsciiOrder {
+  /** By character code, from 1, and the same for both cases of a letter. 0 where a character alone does not decide. */
+  ranks: number[]
+  /** How a lower-case letter compares with its capital. */
+  lowerToUpper: number
+}
+
 export type Segment = [start: number, end: number, isWordLike: boolean | null]
 
 type IntlClass = (new (locales: unknown, options: unknown) => object) & Pick<typeof Intl.Collator, 'supportedLocalesOf'>
@@ -27,6 +34,9 @@ const classNames =
 const classes: Record<string, IntlClass> = Object.fromEntries(
   classNames.split(' ').flatMap((name) => (name in Intl ? [[name, Reflect.get(Intl, name)]] : [])),
 )
+
+/** In these, unlike Czech or Danish, no two ASCII characters sort as one. */
+const plainLocales = /^(de|en|es|fr|it|nl|pt)(-[A-Z]{2})?$/
 
 const longestRecipe = 4096
 const keptObjects = 128
@@ -42,9 +52,6 @@ const segmentWork = 4 * 1024 * 1024
 
 /** Shared by all guests. What is in it makes no difference to a result. */
 const kept = new BoundedMap<string, { object: object; ballast: ArrayBuffer }>(keptObjects)
-/** Stands for what ICU holds for the latest segmented texts, whose objects are not kept. */
-const segmentBallast: ArrayBuffer[] = []
-let segmentations = 0
 
 function decode(value: unknown): unknown {
   if (typeof value !== 'object' || value === null) return value
@@ -83,10 +90,17 @@ function membersOf({ prototype }: IntlClass): IntlMembers {
   return { methods: names.filter((name) => !members[name]?.get), getters: names.filter((name) => members[name]?.get) }
 }
 
-function segment(recipe: unknown, text: string): Intl.Segments {
-  segmentBallast[segmentations++ % keptObjects] = new ArrayBuffer(4096 + 2 * text.length)
-  if (text.length > ballastBytes) segmentBallast.length = 0
-  return Intl.Segmenter.prototype.segment.call(objectFor(recipe), text)
+const segment = (recipe: unknown, text: string): Intl.Segments =>
+  Intl.Segmenter.prototype.segment.call(objectFor(recipe), text)
+
+function asciiOrder(collator: Intl.Collator): AsciiOrder | undefined {
+  const { locale, usage, collation, ignorePunctuation, numeric } = collator.resolvedOptions()
+  if (!plainLocales.test(locale) || usage !== 'sort' || collation !== 'default' || ignorePunctuation) return undefined
+  const printable = Array.from({ length: 95 }, (_, at) => String.fromCharCode(32 + at))
+  // With `numeric`, a digit's place depends on the digits after it.
+  const sorted = printable.filter((each) => !(numeric ? /[A-Z\d]/ : /[A-Z]/).test(each)).sort(collator.compare)
+  const ranks = Array.from({ length: 128 }, (_, code) => sorted.indexOf(String.fromCharCode(code).toLowerCase()) + 1)
+  return { ranks, lowerToUpper: collator.compare('a', 'A') }
 }
 
 const toSegment = ({ index, segment, isWordLike }: Intl.SegmentData): Segment => [
@@ -127,6 +141,8 @@ export function intlFunctions(budget: Budget): HostFunctions {
       const result = typeof member === 'function' ? member.apply(object, args) : member
       return result instanceof Intl.Locale ? result.toString() : result
     },
+
+    asciiOrder: (recipe) => asciiOrder(objectFor(recipe) as Intl.Collator),
 
     segments(recipe, text) {
       const most = segmentWork / asText(text).length

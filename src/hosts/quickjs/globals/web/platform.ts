@@ -11,7 +11,6 @@ import http from 'guest:../../guest/web/http.ts'
 import intl from 'guest:../../guest/web/intl.ts'
 import messages from 'guest:../../guest/web/messages.ts'
 import page from 'guest:../../guest/web/page.ts'
-import performance from 'guest:../../guest/web/performance.ts'
 import streams from 'guest:../../guest/web/streams.ts'
 import urlPattern from 'guest:../../guest/web/url-pattern.ts'
 import type { WebParts } from '../../guest/web/parts.ts'
@@ -34,7 +33,6 @@ export const sources: Record<keyof WebParts, string> = {
   intl,
   messages,
   page,
-  performance,
   streams,
   urlPattern,
 }

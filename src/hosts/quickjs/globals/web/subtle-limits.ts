@@ -31,7 +31,7 @@ export function checkName(algorithm: unknown): void {
 /** `bits` is the length of what the operation makes. */
 export function checkAlgorithm(algorithm: unknown, bits: number): void {
   checkName(algorithm)
-  const { iterations, hash, modulusLength, publicExponent } = Object(algorithm)
+  const { iterations, hash } = Object(algorithm)
   if (nameOf(algorithm) === 'PBKDF2') {
     const hashBits = nameOf(hash) === 'SHA-1' ? 160 : Number(nameOf(hash).slice('SHA-'.length))
     // An HMAC key with no length is as long as a block of its hash.
@@ -39,7 +39,11 @@ export function checkAlgorithm(algorithm: unknown, bits: number): void {
       refuse(`PBKDF2 is limited to ${mostRounds} iterations, counted once for each block of its output`)
     }
   }
+}
+
+export function checkNewKey(algorithm: unknown): void {
   if (!nameOf(algorithm).startsWith('RSA')) return
+  const { modulusLength, publicExponent } = Object(algorithm)
   if (Number(modulusLength) > mostGeneratedBits) refuse(`A new RSA key is limited to ${mostGeneratedBits} bits`)
   // The search for primes would never end.
   const last = publicExponent instanceof Uint8Array ? (publicExponent.at(-1) ?? 0) : 3

@@ -1,7 +1,7 @@
 // `crypto.subtle`, on Node's. A key is imported anew for each call, so no secret stays on the host.
 import type { webcrypto } from 'node:crypto'
 import { asBytes, asList, asRecord, asText, type HostFunctions, oneOf } from '../arguments.ts'
-import { checkAlgorithm, checkKeyData, checkKeySize, checkName, isSlow, nameOf } from './subtle-limits.ts'
+import { checkAlgorithm, checkKeyData, checkKeySize, checkName, checkNewKey, isSlow, nameOf } from './subtle-limits.ts'
 import { type Guest, Lanes, toParcel } from './work.ts'
 
 /** All that there is to a key. */
@@ -117,6 +117,7 @@ const operations: Record<string, Operation> = {
   importKey,
 
   async generateKey(algorithm: never, extractable, usages: never) {
+    checkNewKey(algorithm)
     const made = (await subtle().generateKey(algorithm, true, usages)) as webcrypto.CryptoKey | webcrypto.CryptoKeyPair
     if (!('publicKey' in made)) return { key: await exported(made, extractable) }
     return { pair: [await exported(made.publicKey, true), await exported(made.privateKey, extractable)] }

@@ -24,7 +24,7 @@ interface Listener {
 }
 
 type Targets = Pick<WebParts['events'], 'Event' | 'EventTarget' | 'defineHandler' | 'fire' | 'watchListeners'>
-type Watcher = (type: string, hasAny: boolean) => void
+type Watcher = (type: string, hasAny: boolean, target: object) => void
 
 const captures = (options: boolean | EventListenerOptions | undefined): boolean =>
   Boolean(typeof options === 'object' ? options?.capture : options)
@@ -141,7 +141,7 @@ export function createEventTarget({ ask, use }: Core): Targets {
       const listener: Listener = { callback, capture, once: !!once, passive: !!passive }
       if (signal) listener.release = use('events').whenAborted(signal, () => this.#remove(type, listener))
       if (!this.#listeners.get(type)?.push(listener)) this.#listeners.set(type, [listener])
-      this.#watcher?.(type, true)
+      this.#watcher?.(type, true, this)
     }
 
     removeEventListener(...args: [string, Listener['callback'] | null, (boolean | EventListenerOptions)?]): void {
@@ -168,7 +168,7 @@ export function createEventTarget({ ask, use }: Core): Targets {
       listener.isRemoved = true
       listener.release?.()
       if (listeners.length === 0) this.#listeners.delete(type)
-      this.#watcher?.(type, listeners.length > 0)
+      this.#watcher?.(type, listeners.length > 0, this)
     }
 
     #dispatch(event: Event, isTrusted: boolean): boolean {

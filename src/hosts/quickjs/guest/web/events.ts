@@ -111,9 +111,9 @@ export function create(core: Core): object {
       this.#tellSources()
     }
 
-    static #noteListeners(this: AbortSignal, type: string, hasAny: boolean): void {
-      if (type === 'abort' && this.#following) this.#following.hasListeners = hasAny
-      this.#tellSources()
+    static #noteListeners(type: string, hasAny: boolean, signal: AbortSignal): void {
+      if (type === 'abort' && signal.#following) signal.#following.hasListeners = hasAny
+      signal.#tellSources()
     }
 
     #tellSources(): void {

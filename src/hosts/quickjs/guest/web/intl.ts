@@ -1,6 +1,7 @@
 // Intl on the host's ICU. An object here is only its locales and options, which go along with each call.
 import type { IntlMembers, IntlValue } from '../../globals/web/intl.ts'
 import type { Core } from '../parts.ts'
+import { type Compare, comparing } from './collation.ts'
 import { connect } from './host.ts'
 import { cloneSymbol, defineHidden } from './interfaces.ts'
 import { localeMethodsFor } from './locale-methods.ts'
@@ -9,15 +10,19 @@ import { segmentsOf } from './segments.ts'
 type Method = (this: object, ...args: unknown[]) => unknown
 
 /** Any other property is not read. */
-const optionNames = `localeMatcher calendar numberingSystem collation caseFirst numeric usage sensitivity
-  ignorePunctuation hour12 hourCycle timeZone weekday era year month day dayPeriod hour minute second
+const optionNames = `localeMatcher calendar numberingSystem collation caseFirst numeric
+  hour12 hourCycle timeZone weekday era year month day dayPeriod hour minute second
   fractionalSecondDigits timeZoneName formatMatcher dateStyle timeStyle style type fallback languageDisplay granularity
   currency currencyDisplay currencySign unit unitDisplay notation compactDisplay useGrouping signDisplay
   minimumIntegerDigits minimumFractionDigits maximumFractionDigits minimumSignificantDigits maximumSignificantDigits
   roundingIncrement roundingMode roundingPriority trailingZeroDisplay language script region variants firstDayOfWeek
   fractionalDigits`.split(/\s+/)
 const durationUnits = 'years months weeks days hours minutes seconds milliseconds microseconds nanoseconds'.split(' ')
-const durationOptions = [...optionNames, ...durationUnits.flatMap((unit) => [unit, `${unit}Display`])]
+const ownOptionNames: Record<string, string[]> = {
+  Collator: 'localeMatcher usage collation numeric caseFirst sensitivity ignorePunctuation'.split(' '),
+  DurationFormat: [...optionNames, ...durationUnits.flatMap((unit) => [unit, `${unit}Display`])],
+}
+const keptComparisons = 32
 
 /** These also work without `new`, and their main method is bound. */
 const boundMethods: Record<string, string> = { Collator: 'compare', DateTimeFormat: 'format', NumberFormat: 'format' }
@@ -52,7 +57,6 @@ const encodeList = (list: unknown): IntlValue =>
 
 /** How the arguments of each class's methods cross, where they are not numbers. */
 const argumentEncoders: Record<string, (value: unknown, index: number) => IntlValue> = {
-  Collator: (value) => `${value}`,
   DisplayNames: (value) => `${value}`,
   DurationFormat: (value) => encodeFields(value, durationUnits),
   ListFormat: encodeList,
@@ -74,7 +78,7 @@ export function create(core: Core): object {
   }
 
   function recipeFor(className: string, locales: unknown, options: unknown): string {
-    const fields = encodeFields(options, className === 'DurationFormat' ? durationOptions : optionNames)
+    const fields = encodeFields(options, ownOptionNames[className] ?? optionNames)
     return JSON.stringify([className, encodeLocales(locales), fields])
   }
 
@@ -89,6 +93,25 @@ export function create(core: Core): object {
     return host.call('intl', recipe, member, args.slice(0, 2).map(encodeArgument))
   }
 
+  /** By recipe, or by the locale alone, which is quicker to look up. */
+  const comparisons = new Map<unknown, Compare>()
+
+  function addComparison(key: unknown, recipe: string): Compare {
+    const compare = comparing(host.call('asciiOrder', recipe), (...texts) =>
+      host.call('intl', recipe, 'compare', texts),
+    )
+    if (comparisons.size >= keptComparisons) comparisons.clear()
+    comparisons.set(key, compare)
+    return compare
+  }
+
+  function comparisonFor(locales: unknown, options: unknown): Compare {
+    const isSimple =
+      options === undefined && (locales === undefined || (typeof locales === 'string' && locales[0] !== '['))
+    const key = isSimple ? locales : recipeFor('Collator', locales, options)
+    return comparisons.get(key) ?? addComparison(key, isSimple ? recipeFor('Collator', locales, options) : `${key}`)
+  }
+
   function methodFor(className: string, name: string): Method {
     return {
       [name](this: object, ...args: unknown[]): unknown {
@@ -100,13 +123,16 @@ export function create(core: Core): object {
     }[name] as Method
   }
 
-  function boundGetter(method: Method, className: string): Method {
+  function bind(className: string, recipe: string): unknown {
+    if (className !== 'Collator') return (value: unknown) => invoke(className, recipe, 'format', [value])
+    const compare = comparisons.get(recipe) ?? addComparison(recipe, recipe)
+    return (first: unknown, second: unknown) => compare(`${first}`, `${second}`)
+  }
+
+  function boundGetter(className: string, name: string): Method {
     const bound = new WeakMap<object, unknown>()
     return function () {
-      recipeOf(this, className, method.name)
-      // `map` and `sort` pass more than a formatter should see.
-      const count = className === 'Collator' ? 2 : 1
-      if (!bound.has(this)) bound.set(this, (...args: unknown[]) => method.apply(this, args.slice(0, count)))
+      if (!bound.has(this)) bound.set(this, bind(className, recipeOf(this, className, name)))
       return bound.get(this)
     }
   }
@@ -125,8 +151,7 @@ export function create(core: Core): object {
     const { prototype } = Class
     for (const name of methods) defineHidden(prototype, name, methodFor(className, name))
     for (const name of getters) {
-      const method = methodFor(className, name)
-      const get = boundMethods[className] === name ? boundGetter(method, className) : method
+      const get = boundMethods[className] === name ? boundGetter(className, name) : methodFor(className, name)
       Object.defineProperty(prototype, name, { get, configurable: true })
     }
     Object.defineProperty(Class, 'name', { value: className })
@@ -150,10 +175,9 @@ export function create(core: Core): object {
   Object.defineProperty(namespace, Symbol.toStringTag, { value: 'Intl', configurable: true })
 
   const localeMethods = localeMethodsFor({
-    use(className, locales, options, args) {
-      const recipe = recipeFor(className, locales, options)
-      return invoke(className, recipe, boundMethods[className] as string, args)
-    },
+    comparisonFor,
+    format: (className, locales, options, value) =>
+      invoke(className, recipeFor(className, locales, options), 'format', [value]) as string,
     changeCase: (text, locales, toUpper) =>
       host.call('changeCase', text, JSON.stringify(encodeLocales(locales)), toUpper),
   })

@@ -1,9 +1,10 @@
 // `toLocaleString` and its relatives, by way of Intl's classes, whose objects the host can keep between calls.
+import type { Compare } from './collation.ts'
 import type { WebParts } from './parts.ts'
 
 interface Formatters {
-  /** Calls the main method of a class. */
-  use(className: string, locales: unknown, options: unknown, args: unknown[]): unknown
+  comparisonFor(locales: unknown, options: unknown): Compare
+  format(className: string, locales: unknown, options: unknown, value: unknown): string
   changeCase(text: string, locales: unknown, toUpper: boolean): string
 }
 
@@ -36,31 +37,31 @@ function toThisText(self: unknown): string {
 }
 
 /** By the name of the class and the method. Each takes `this` first. */
-export function localeMethodsFor({ use, changeCase }: Formatters): WebParts['intl']['localeMethods'] {
+export function localeMethodsFor({ comparisonFor, format, changeCase }: Formatters): WebParts['intl']['localeMethods'] {
   const formatDate =
     (...shown: (keyof typeof halves)[]) =>
     (date: unknown, locales: unknown, options: unknown) => {
       const time = Date.prototype.getTime.call(date)
-      return Number.isNaN(time) ? 'Invalid Date' : use('DateTimeFormat', locales, withDefaults(options, shown), [time])
+      return Number.isNaN(time) ? 'Invalid Date' : format('DateTimeFormat', locales, withDefaults(options, shown), time)
     }
 
   function formatList(list: unknown, locales: unknown, options: unknown): string {
-    const format = (item: Date | null | undefined) => item?.toLocaleString(locales as string, options as object) ?? ''
-    return Array.from(list as Date[], format).join()
+    const toText = (item: Date | null | undefined) => item?.toLocaleString(locales as string, options as object) ?? ''
+    return Array.from(list as Date[], toText).join()
   }
 
   return {
     'Array.toLocaleString': formatList,
     'TypedArray.toLocaleString': formatList,
     'BigInt.toLocaleString': (value, locales, options) =>
-      use('NumberFormat', locales, options, [BigInt.prototype.valueOf.call(value)]),
+      format('NumberFormat', locales, options, BigInt.prototype.valueOf.call(value)),
     'Number.toLocaleString': (value, locales, options) =>
-      use('NumberFormat', locales, options, [Number.prototype.valueOf.call(value)]),
+      format('NumberFormat', locales, options, Number.prototype.valueOf.call(value)),
     'Date.toLocaleString': formatDate('date', 'time'),
     'Date.toLocaleDateString': formatDate('date'),
     'Date.toLocaleTimeString': formatDate('time'),
     'String.localeCompare': (text, other, locales, options) =>
-      use('Collator', locales, options, [toThisText(text), other]),
+      comparisonFor(locales, options)(toThisText(text), `${other}`),
     'String.toLocaleLowerCase': (text, locales) => changeCase(toThisText(text), locales, false),
     'String.toLocaleUpperCase': (text, locales) => changeCase(toThisText(text), locales, true),
   }

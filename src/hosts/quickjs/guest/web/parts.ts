@@ -18,7 +18,7 @@ export interface WebParts {
     /** Gives a class the property `on<type>`. */
     defineHandler(owner: { prototype: object }, type: string): void
     /** `callback` is told whether the target has listeners for a type, each time that one is added or removed. */
-    watchListeners(target: object, callback: (type: string, hasAny: boolean) => void): void
+    watchListeners<Target>(target: Target, callback: (type: string, hasAny: boolean, target: Target) => void): void
   }
   exception: Globals<'DOMException'>
   fetch: object
@@ -29,7 +29,6 @@ export interface WebParts {
   intl: { Intl: object; localeMethods: Record<string, (self: unknown, ...args: unknown[]) => unknown> }
   messages: object
   page: object
-  performance: object
   streams: Globals<'ReadableStream' | 'TransformStream'> & {
     /** A stream of a copy of the bytes. */
     streamOf(bytes: Uint8Array): ReadableStream

@@ -1,11 +1,10 @@
-import type { Core } from '../parts.ts'
-import { connect } from './host.ts'
-import { checkInternal, expose, internal } from './interfaces.ts'
+// `performance` and `navigator`. Many libraries look at them as they load, so they need nothing from the web bundle.
+import type { Core } from './parts.ts'
+import { checkInternal, expose, internal } from './web/interfaces.ts'
 
 type Entry = Pick<PerformanceMark, 'name' | 'entryType' | 'startTime' | 'duration' | 'detail'>
 
-export function create(core: Core): object {
-  const { ask, use } = core
+export function create({ ask, use }: Core): object {
   const now = (): number => ask('now')
   const timeOrigin = Date.now() - now()
   let entries: Entry[] = []
@@ -28,9 +27,8 @@ export function create(core: Core): object {
     throw new (use('exception').DOMException)(`The "${mark}" performance mark has not been set`, 'SyntaxError')
   }
 
-  class Performance extends use('events').EventTarget {
+  class Performance {
     constructor(token?: unknown) {
-      super()
       checkInternal(token)
     }
 
@@ -63,6 +61,14 @@ export function create(core: Core): object {
     },
   })
 
+  let target: EventTarget | undefined
+  for (const method of ['addEventListener', 'removeEventListener', 'dispatchEvent'] as const) {
+    Reflect.set(Performance.prototype, method, (...args: unknown[]) => {
+      target ??= new (use('events').EventTarget)()
+      return Reflect.apply(target[method], target, args)
+    })
+  }
+
   class Navigator {
     constructor(token?: unknown) {
       checkInternal(token)
@@ -73,7 +79,7 @@ export function create(core: Core): object {
     }
 
     get language(): string {
-      return connect(core).call('defaultLocale')
+      return ask('web', 'defaultLocale', [])
     }
 
     get languages(): string[] {
