@@ -51,6 +51,7 @@ test("with the host's fetch, a guest gets what Node gets", async () => {
     for (const status of [302, 303, 307]) await report(`/move?status=${status}&to=/`, post)
     await report(`/move?status=308&to=${otherOrigin}/`, post)
     await report('/loop', { redirect: 'manual' })
+    const ownFile = import.meta.url
     const data = await fetch('data:text/x;base64,AP8=')
     show(data.headers.get('content-type'), await data.arrayBuffer())
     await failures(
@@ -60,7 +61,7 @@ test("with the host's fetch, a guest gets what Node gets", async () => {
       () => fetch(`${origin}/zeros?size=4`, { integrity }),
       () => fetch(`${origin}/stall`, { signal: AbortSignal.timeout(20) }),
       () => fetch(origin, { signal: AbortSignal.abort() }),
-      () => fetch(import.meta.url),
+      () => fetch(ownFile),
       () => fetch('/relative'),
       () => data.headers.set('a', 'b'),
     )

@@ -19,7 +19,7 @@ const prelude = `
 export async function printedBy(source, options) {
   const { path, root } = project({ 'main.mjs': `${prelude};${source}` })
   const printed = []
-  await run(path('main.mjs'), { root, stdout: (text) => printed.push(text), ...options })
+  await run(path('main.mjs'), { root, timeLimit: 60_000, stdout: (text) => printed.push(text), ...options })
   return printed.join('')
 }
 

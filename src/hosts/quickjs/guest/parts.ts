@@ -58,7 +58,8 @@ export interface Parts extends WebParts {
     setImmediate(callback: Callback): void
     nextTick(callback: unknown, ...args: unknown[]): void
     hasTicks(): boolean
-    nextDelay(): number
+    /** While the program waits for the host, timers that would not keep it alive run too. */
+    nextDelay(isWaiting: boolean): number
     runNext(): void
   }
   url: Pick<typeof globalThis, 'URL'>

@@ -33,6 +33,7 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
   const [forgetRejections] = natives
   const loaded: Partial<Parts> = create(null)
   const waiting: Record<string, () => void> = create(null)
+  let awaited = 0
   const namespaces: Record<string, Namespace> = create(null)
   const hostIds = new WeakMap<object, number | undefined>()
 
@@ -46,7 +47,9 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
 
   const outcomeOf: Core['outcomeOf'] = (call) =>
     new NativePromise((resolve, reject) => {
+      awaited++
       waiting[call] = () => {
+        awaited--
         delete waiting[call]
         try {
           resolve(ask('outcome'))
@@ -182,7 +185,7 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
     copyExports: (id) => stringify(use('hostValues').packExports(namespaces[id] ?? {})),
     settle: (call) => waiting[call]?.(),
     installGlobals: () => void use('globals'),
-    nextTimerDelay: () => loaded.timers?.nextDelay() ?? -1,
+    nextTimerDelay: () => loaded.timers?.nextDelay(awaited > 0) ?? -1,
     runNextTimer: () => loaded.timers?.runNext(),
     hasTicks: () => loaded.timers?.hasTicks() ?? false,
   }

@@ -202,9 +202,9 @@ export function create({ ask }: Core) {
 
     hasTicks: (): boolean => ticks.length > 0,
 
-    nextDelay(): number {
+    nextDelay(isWaiting: boolean): number {
       if (ticks.length > 0) return 0
-      if (keepingAlive.size === 0) return -1
+      if ((isWaiting ? waiting : keepingAlive).size === 0) return -1
       const next = immediates.first ? undefined : timeouts.first
       return next ? Math.max(0, Math.ceil(next.due - now())) : 0
     },
