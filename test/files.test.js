@@ -70,3 +70,25 @@ test('a file that has settled is judged by its version, or by its content for th
   app.write('a', 'two')
   assert.deepEqual(disk.changed(lasting), [app.path('a')])
 })
+
+test('a judge that has confirmed an absence by its folder sees whatever comes to stand there', async () => {
+  const arrivals = {
+    file: (app) => app.write('d/x', ''),
+    folder: (app) => mkdirSync(app.path('d/x')),
+    link: (app) => symlinkSync(app.path('a'), app.path('d/x')),
+    "a dangling link's target": (app) => app.write('e/target', ''),
+  }
+  for (const [name, arrive] of Object.entries(arrivals)) {
+    const app = project({ a: '', 'd/other': '', 'e/other': '' })
+    if (name.includes('dangling')) symlinkSync(app.path('e/target'), app.path('d/x'))
+    await delay(40)
+    const judge = new Disk(true)
+    const [, basis] = judge.track(() => judge.locate(app.path('d/x')))
+    judge.doubt()
+    assert.deepEqual(judge.changed(basis), [], name)
+    arrive(app)
+    await delay(40)
+    judge.doubt()
+    assert.deepEqual(judge.changed(basis), [app.path('d/x')], name)
+  }
+})

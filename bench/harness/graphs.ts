@@ -12,6 +12,7 @@ export interface Shape {
   /** How many modules each one imports: 1 gives a line, and `modules` a star. */
   fanOut: number
   isCommonJS?: boolean
+  isTypeScript?: boolean
 }
 
 const modulesPerFolder = 100
@@ -23,8 +24,9 @@ function startProject(root: string): void {
 }
 
 /** A tree whose modules all import one more, as real ones share helpers. */
-export function writeTree(root: string, { modules, fanOut, isCommonJS }: Shape): Program {
-  const pathOf = (index: number): string => `${folderOf(index)}/module-${index}.${isCommonJS ? 'cjs' : 'js'}`
+export function writeTree(root: string, { modules, fanOut, isCommonJS, isTypeScript }: Shape): Program {
+  const extension = isTypeScript ? 'ts' : isCommonJS ? 'cjs' : 'js'
+  const pathOf = (index: number): string => `${folderOf(index)}/module-${index}.${extension}`
   const importOf = (index: number): string =>
     isCommonJS
       ? `const { count: count${index} } = require('../${pathOf(index)}')`

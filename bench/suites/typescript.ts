@@ -6,6 +6,7 @@ import { appendFileSync, cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, wr
 import { tmpdir } from 'node:os'
 import { delimiter, dirname, join } from 'node:path'
 import { chart } from '../harness/chart.ts'
+import { writeTree } from '../harness/graphs.ts'
 import { repository } from '../harness/paths.ts'
 import { printRatio, printTimes } from '../harness/report.ts'
 import { interleave, median, type Results, sample } from '../harness/sampling.ts'
@@ -39,6 +40,13 @@ const files = {
     console.log(String(answer))`,
 }
 
+/** Each `require` may follow a write, so a warm start looks at the disk more often than it does for ES modules. */
+const serverFiles = {
+  'package.json': '{ "name": "server" }',
+  'tsconfig.json': '{ "compilerOptions": { "target": "es2022", "module": "commonjs", "strict": true } }',
+}
+const server = 'server/part-0/module-0.ts'
+
 /** The sources are copied out of node_modules, where the contenders treat files differently. */
 function createProject(): string {
   const root = mkdtempSync(join(tmpdir(), 'loadline-bench-'))
@@ -46,6 +54,8 @@ function createProject(): string {
     cpSync(join(repository, 'node_modules', name, 'src'), join(root, name), { recursive: true })
   }
   for (const [name, text] of Object.entries(files)) writeFileSync(join(root, name), text)
+  writeTree(join(root, 'server'), { modules: 1000, fanOut: 8, isTypeScript: true })
+  for (const [name, text] of Object.entries(serverFiles)) writeFileSync(join(root, 'server', name), text)
   mkdirSync(join(root, 'node_modules'))
   symlinkSync(join(repository, 'node_modules/fast-check'), join(root, 'node_modules/fast-check'), 'junction')
   return root
@@ -59,7 +69,7 @@ function contenders(root: string, entry: string, state: Caches): Record<string, 
     const PATH = dirname(process.execPath) + delimiter + process.env.PATH
     const env = { ...process.env, PATH, TMPDIR: caches, XDG_CACHE_HOME: caches }
     const options = { cwd: root, env, encoding: 'utf8', stdio: 'pipe', timeout: 120_000 } as const
-    const run = () => assert.equal(execFileSync(file, [...args, entry], options), '42\n')
+    const run = () => assert.equal(execFileSync(file, [...args, entry], options), entry === server ? '1000\n' : '42\n')
     if (state !== 'cold') run()
     return () => {
       if (state === 'edited') appendFileSync(join(root, 'zod/index.ts'), `\nexport const edit${++edits} = 0`)
@@ -83,11 +93,11 @@ function bestPeer(results: Results): string {
 
 export default async function typescript({ quick }: Settings): Promise<void> {
   const root = createProject()
-  async function compare(title: string, entry: string, state: Caches, rounds: number, atLeast: number) {
+  async function compare(title: string, entry: string, state: Caches, rounds: number, atLeast?: number) {
     const results = await interleave(contenders(root, entry, state), quick ? 1 : rounds)
     printTimes(title, results, 'ms')
-    printRatio(results, bestPeer(results), 'loadline', { atLeast })
-    chart(entry === 'one.ts' ? 'oneFile' : state, results, bestPeer(results), 'loadline')
+    printRatio(results, bestPeer(results), 'loadline', atLeast ? { atLeast } : undefined)
+    if (entry !== server) chart(entry === 'one.ts' ? 'oneFile' : state, results, bestPeer(results), 'loadline')
   }
   try {
     const libraries = 'The TypeScript sources of effect and zod'
@@ -95,6 +105,14 @@ export default async function typescript({ quick }: Settings): Promise<void> {
     await compare(`${libraries}, with warm caches`, 'libraries.ts', 'warm', 7, 3)
     await compare(`${libraries}, after an edit to one file`, 'libraries.ts', 'edited', 5, 2)
     await compare('A one-file script, with warm caches', 'one.ts', 'warm', 21, 2)
+    for (const state of ['cold', 'warm'] as const) {
+      await compare(
+        `1,000 small modules that compile to CommonJS, with ${state} caches`,
+        server,
+        state,
+        state === 'cold' ? 3 : 7,
+      )
+    }
   } finally {
     rmSync(root, { recursive: true, force: true })
   }

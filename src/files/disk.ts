@@ -18,6 +18,8 @@ export interface Entry {
   readonly kind: 'file' | 'folder' | 'special' | 'absent' | 'unreadable'
   /** Why it is unreadable. */
   readonly error?: unknown
+  /** For a judge, of a folder whose names cannot change without changing this. */
+  readonly version?: string
 }
 
 /** Gives what `make` gave for the same key before, for as long as all that it looked at is believed to hold. */
@@ -67,6 +69,8 @@ export class Disk {
   phase = 1
   /** In this phase, the versions of the files that `locate` has come to. */
   readonly #versions: Map<string, string> | undefined
+  /** By a path that was absent, the version that its folder had. */
+  readonly #absentIn = new Map<string, string>()
   #forgottenAt = Date.now()
   /** Whether a file is sure to come to `byContent`, which then need not read it again. */
   wantsDigest = (_path: string): boolean => false
@@ -282,9 +286,19 @@ export class Disk {
         const rest = path.slice(dirname(next).length + 1)
         return { ...entry, path: child(entry.path, rest), kind: entry.kind === 'unreadable' ? entry.kind : 'absent' }
       }
-      entry = this.#inspect(child(entry.path, next.slice(next.lastIndexOf(sep) + 1)), walk)
+      entry = this.#inspectIn(entry, next.slice(next.lastIndexOf(sep) + 1), walk)
       if (entry.kind === 'file' || entry.kind === 'folder') this.#entries.set(next, entry)
     }
+    return entry
+  }
+
+  /** Most facts are of something absent, and one look at their folder confirms them all. */
+  #inspectIn({ path: folder, version }: Entry, name: string, walk: Walk): Entry {
+    const path = child(folder, name)
+    if (version && this.#absentIn.get(path) === version) return { path, kind: 'absent' }
+    const links = walk.followed
+    const entry = this.#inspect(path, walk)
+    if (version && entry.kind === 'absent' && walk.followed === links) this.#absentIn.set(path, version)
     return entry
   }
 
@@ -293,7 +307,9 @@ export class Disk {
     try {
       // Yarn's Plug'n'Play has `node:fs` look into the archives that it keeps packages in.
       const isArchive = path.endsWith('.zip') && process.versions.pnp && statOf(child(path, 'node_modules'))
+      const lookedAt = this.#versions ? Date.now() : 0
       const stats = isArchive || fs.lstatSync(path, quietly)
+      if (stats?.isDirectory() && isOlder(stats, lookedAt)) return { path, kind: 'folder', version: versionOf(stats) }
       if (stats?.isSymbolicLink()) return this.#follow(path, walk)
       if (stats?.isFile()) this.#versions?.set(path, contentMark + versionOf(stats))
       if (stats) return { path, kind: stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'special' }

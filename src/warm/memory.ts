@@ -10,6 +10,7 @@ import { type Call, edgeOf, scopeOf } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
 import type { RequestScope } from '../protocol/messages.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
+import { digest } from '../system/hash.ts'
 
 /** A hash of loadline's own source, which the build puts here. */
 declare const buildId: string
@@ -40,6 +41,7 @@ export class Memory {
   #writer: JournalWriter | undefined
   #lastScope = ''
   #scopeTerms: string | undefined
+  #compilers: string | undefined
 
   constructor(settings: ChainSettings) {
     const { run, roots, cacheFolder, cacheSize, timeout, heapMegabytes, hostFunctions, prefetchWidth, ...deciding } =
@@ -87,6 +89,17 @@ export class Memory {
     this.writer.add(this.#groupOf(call, edge), edge.key, imports, basis, bytes)
   }
 
+  /** Names the compilers as they are installed, if a run has used those. They are checked once, and not with each body. */
+  get compilers(): string | undefined {
+    this.#compilers ??= this.reader.get('\0', 'compilers', this.disk)?.values[0]
+    return this.#compilers
+  }
+
+  keepCompilers(basis: Basis): void {
+    this.#compilers = digest(basis).slice(0, 16)
+    this.writer.add('\0', 'compilers', [this.#compilers], basis)
+  }
+
   get writer(): JournalWriter {
     this.#writer ??= new JournalWriter(this.#store, this.#name)
     return this.#writer
@@ -94,7 +107,7 @@ export class Memory {
 
   /** A compiler looks at other files as its asker would, so what it makes is that asker's kind's alone. */
   #groupOf(call: Call, { type, flags }: KnownEdge): string {
-    return `\0${flags} ${type}${flags & Flag.Derived ? `\0${call.platform}${this.#confinementOf(call)}` : ''}`
+    return `\0${flags} ${type}${flags & Flag.Derived ? `\0${this.compilers} ${call.platform}${this.#confinementOf(call)}` : ''}`
   }
 
   /** An answer for a guest holds under the roots and the limit that it was judged by, and its basis has the rest of that verdict. */

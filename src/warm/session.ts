@@ -30,7 +30,6 @@ export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
   /** By key, what an answer rested on whose body the host may come back for. */
   const awaitingRead = new Map<string, Basis>()
   let compiler: Promise<Hop> | undefined
-  let compilerBasis: Basis | undefined
   disk.wantsDigest = (path) => /\.(?:[cm]?ts|[jt]sx)$/.test(path)
 
   /** Its output is kept here, and so not in the cache of bodies too. */
@@ -68,13 +67,11 @@ export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
 
   /** What was compiled holds through a `touch` or a checkout, but not through another version of a compiler. */
   function basisOfCompiled(basis: Basis): Basis {
-    if (compilerBasis === undefined) {
+    if (memory.compilers === undefined) {
       const now = new Disk()
-      compilerBasis = indirectly(
-        now.byContent(now.renewed(now.basisOf(loadlineFiles('loadline:typescript', packages)))),
-      )
+      memory.keepCompilers(now.byContent(now.renewed(now.basisOf(loadlineFiles('loadline:typescript', packages)))))
     }
-    return disk.byContent(basis) + compilerBasis
+    return disk.byContent(basis)
   }
 
   function keep({ call, known }: Ask, answer: Answer, { content, imports }: Delivery): void {
