@@ -41,7 +41,8 @@ const algorithms = { import: resolveImport, require: resolveRequire }
 const isMissing = /MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT/
 const plainFileUrl = /^file:\/\/\/[^?#\\]*\.\w+$/
 
-export default (function createDefaultLoader(_options: unknown, _host: unknown, context: LoaderContext): Loader {
+export default (function createDefaultLoader(options: unknown, _host: unknown, context: LoaderContext): Loader {
+  checkOptions(options, {})
   let resolvers = context.disk.memo<Resolver>()
   let moduleAt = fileModules(context)
   return {

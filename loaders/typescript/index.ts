@@ -2,6 +2,7 @@ import {
   attachBasis,
   type Basis,
   basisOfError,
+  checkOptions,
   indirectly,
   type Loader,
   type LoaderContext,
@@ -20,7 +21,8 @@ import { closeCompilerProcess } from './isolation.ts'
 import { guestOf, languages, type Unit, unitOf } from './unit.ts'
 
 /** Compiles TypeScript and JSX, and passes everything else on. docs/typescript.md has its rules. */
-export default (function createTypeScriptLoader(_options: unknown, _host: unknown, context: LoaderContext): Loader {
+export default (function createTypeScriptLoader(options: unknown, _host: unknown, context: LoaderContext): Loader {
+  checkOptions(options, {})
   const { disk } = context
   let modules = new Modules(context)
 

@@ -72,7 +72,8 @@ export function checkOptions<Values>(options: unknown, rules: RulesFor<Values>, 
   if (!isRecord(options)) throw invalid(name, 'an object', options)
   // No arrays are made, since a request's own options come through here too.
   for (const field in options) {
-    if (!Object.hasOwn(rules, field)) throw invalid(`A field of ${name}`, Object.keys(rules).join(' or '), field)
+    if (Object.hasOwn(rules, field)) continue
+    throw invalid(`A field of ${name}`, Object.keys(rules).join(' or ') || 'absent, since it takes none', field)
   }
   for (const field in rules) {
     const [expected, test] = rules[field] as OptionRule
