@@ -221,6 +221,14 @@ export class Requests<Answer = unknown> {
     for (const pending of recalled) this.send(pending)
   }
 
+  /** Fails what is awaited for a scope that has closed. */
+  withdraw(scope: string): void {
+    for (const pending of this.#awaited.values()) {
+      const { call } = pending
+      if (call.scope === scope) this.#withdraw(pending, refusal(call, 'ERR_SERVICE_CLOSED', 'its scope is closed'))
+    }
+  }
+
   /** Takes back every request in flight, to be sent again. */
   recall(): Pending<Answer>[] {
     const recalled = this.inFlight()
@@ -346,13 +354,16 @@ export class Requests<Answer = unknown> {
   /** No loader is at fault. The request is withdrawn unless another caller still waits for it. */
   #giveUp(pending: Pending): Error {
     const error = refusal(pending.call, 'ERR_LOADER_TIMEOUT', 'no answer came within maxWait')
-    if (pending.awaited?.waiters) return error
+    if (!pending.awaited?.waiters) this.#withdraw(pending, error)
+    return error
+  }
+
+  #withdraw(pending: Pending, error: Error): void {
     const { id, call, flags, timeout, sentAt, deadline } = pending
     const isInFlight = this.#inFlight.has(id)
     this.fail(pending, error)
     const rest = { id, sentAt, deadline, isWithdrawn: true }
     if (isInFlight) this.#withdrawn.set(id, Object.assign(new Pending<Answer>(call, flags, timeout), rest))
-    return error
   }
 
   #track(pending: Pending<Answer>, name: string): NonNullable<Pending['awaited']> {

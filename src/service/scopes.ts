@@ -52,6 +52,9 @@ export class Scopes {
       resolveSync: (request, given) => scope.resolveSync(request, given),
       resolve: (request, given) => scope.resolve(request, given),
       originalPosition: (position, given) => scope.originalPosition(position, given?.maxWait),
+      get root() {
+        return scope.root
+      },
       get memoryUsed() {
         return scope.memoryUsed
       },
@@ -68,6 +71,7 @@ export class Scopes {
 
 class OpenScope {
   memoryUsed = 0
+  root: string | undefined
   readonly #setup: ScopesSetup
   readonly #bodies: SharedBodies
   readonly #options: ScopeOptions & { root: string | undefined }
@@ -88,6 +92,7 @@ class OpenScope {
     this.#setup = setup
     this.#bodies = bodies
     this.#options = { ...options, root: options.root === undefined ? undefined : checkFolder('root', options.root) }
+    this.root = this.#options.root
     this.#limit = options.memoryLimit ?? Infinity
     this.#positions = new Positions(
       (module, maxWait) => setup.answers.layersOf(module, this.#text, maxWait),
@@ -130,6 +135,7 @@ class OpenScope {
 
   close(): void {
     this.#isClosed = true
+    if (this.#text) this.#setup.requests.withdraw(this.#text)
     if (this.#text) this.#bodies.release(this.#text, this.#held, this.#setup.map.closeScope(this.#text))
     this.#asked = new NameTable()
     this.#held.clear()
@@ -158,6 +164,7 @@ class OpenScope {
     if (this.#isClosed) throw refusal(call, 'ERR_SERVICE_CLOSED', 'its scope is closed')
     if (this.#text) return call
     const { name, memoryLimit, root = entryRoots?.rootFor(call) } = this.#options
+    this.root = root
     const id = Math.random().toString(36).slice(2)
     this.#text = JSON.stringify({ id, name, root, memoryLimit } satisfies RequestScope)
     map.openScope(this.#text)

@@ -96,9 +96,11 @@ export interface ScopeOptions {
 export interface Scope extends Disposable, Pick<LoaderService, 'resolveSync' | 'resolve'> {
   /** As the service's, for the body that this scope was given. */
   originalPosition(position: Position, options?: Pick<ResolveOptions, 'maxWait'>): Position | undefined
+  /** The folder that it is confined to, if not the service's. A default root is known after the first request. */
+  readonly root: string | undefined
   /** The bytes that count against its `memoryLimit`. */
   readonly memoryUsed: number
-  /** Lets go of its answers, and of the bodies that only it needed. */
+  /** Rejects what is pending, and lets go of its answers and of the bodies that only it needed. */
   close(): void
 }
 

@@ -10,6 +10,7 @@ export const undefinedValue: Value = 3n << 32n
 export const isException = (value: Value): boolean => value >> 32n === 6n
 const pointerOf = (value: Value): number => Number(value & 0xffffffffn)
 
+const mostArguments = 8
 const moduleFlag = 1
 const compileOnlyFlag = 32
 const bytecodeFlag = 1
@@ -30,12 +31,14 @@ export class Binding extends Instance {
   readonly #placeholder: number
   /** Where the imports of the module being made go. With `'link'`, they are the names of modules that exist. */
   #imports: StaticImport[] | 'ignore' | 'link' = 'link'
-  #constantFunction: number | undefined
+  readonly #constantFunction = this.callback('iviiii>v', (...args: number[]) =>
+    this.keep(this.heap.readBigInt64LE(args[5])),
+  )
 
   constructor(module: WebAssembly.Module, limits: Limits) {
     super(module, limits)
     const { c } = this
-    this.#scratch = c.js_malloc(this.context, 8)
+    this.#scratch = c.js_malloc(this.context, 8 * mostArguments)
     this.#placeholder = this.copyIn(placeholder)
     const placeholderModule = c.JS_NewCModule(this.context, this.#placeholder, 0)
     // Called for imports with attributes, which make another module of the same name.
@@ -47,6 +50,11 @@ export class Binding extends Instance {
       return c.js_strdup(context, imports === 'link' ? specifier : this.#placeholder)
     }
     c.JS_SetModuleNormalizeFunc2(this.runtime, this.callback('iiivi>i', normalize))
+  }
+
+  override become(other: Instance): void {
+    super.become(other)
+    this.#imports = 'link'
   }
 
   /** Compiles code whose imports are left for `link`. */
@@ -148,11 +156,8 @@ export class Binding extends Instance {
 
   /** A promise of `value`, once `promise` is fulfilled. Takes over `value`. */
   after(promise: Value, value: Value): Value {
-    this.#constantFunction ??= this.callback('iviiii>v', (...args: number[]) =>
-      this.keep(this.heap.readBigInt64LE(args[5])),
-    )
     const constant = this.withList([value], (data) =>
-      this.c.JS_NewCFunctionData2(this.context, this.#constantFunction as number, 0, 0, 0, 1, data),
+      this.c.JS_NewCFunctionData2(this.context, this.#constantFunction, 0, 0, 0, 1, data),
     )
     const result = this.c.JS_PromiseThen(this.context, promise, constant, undefinedValue)
     this.free(constant, value)
@@ -161,10 +166,12 @@ export class Binding extends Instance {
 
   /** Takes over `args`. */
   call(callee: Value, args: readonly Value[]): Value {
-    const result = this.withList(args, (list) =>
-      this.c.JS_Call(this.context, callee, undefinedValue, args.length, list),
-    )
-    this.free(...args)
+    const { c, context, heap } = this
+    // The engine copies the list before any code runs.
+    for (let index = 0; index < args.length; index++)
+      heap.writeBigInt64LE(args[index] as Value, this.#scratch + 8 * index)
+    const result = c.JS_Call(context, callee, undefinedValue, args.length, this.#scratch)
+    for (const value of args) c.JS_FreeValue(context, value)
     return result
   }
 

@@ -3,12 +3,17 @@ import { relyOnBuild } from '../system/reliance.ts'
 import { type Signature, toWasmFunction } from '../system/wasm-function.ts'
 import { engineFile } from './engine-file.ts'
 import { markLocalTimes, seedRandom, zoneOffset } from './mends.ts'
+import { pollImport } from './metering.ts'
 
 /** A JSValue: a tag in the high half, and a pointer or an integer in the low one. */
 export type Value = bigint
 
 type Functions<Names extends string, Result> = Record<Names, (...args: (number | Value)[]) => Result>
-type Exports = { memory: WebAssembly.Memory; __indirect_function_table: WebAssembly.Table } & Functions<
+type Exports = {
+  memory: WebAssembly.Memory
+  __indirect_function_table: WebAssembly.Table
+  __stack_pointer: WebAssembly.Global
+} & Functions<
   | `JS_${'Eval' | 'EvalFunction' | 'ReadObject' | 'Call' | 'Throw' | 'DupValue' | 'JSONStringify'}`
   | `JS_Get${'Exception' | 'PropertyStr' | 'ImportMeta' | 'ModuleNamespace'}`
   | `JS_New${'StringLen' | 'ArrayBufferCopy' | 'CFunctionData2'}`
@@ -29,7 +34,9 @@ type Exports = { memory: WebAssembly.Memory; __indirect_function_table: WebAssem
     number
   >
 
-/** The build has 1 MiB of stack, and the engine must notice an overflow before that is used up. */
+/** The stack comes first in memory, and grows down from here. */
+const stackTop = 1024 * 1024
+/** The engine must notice an overflow before the stack is used up. */
 const largestStack = 896 * 1024
 const largestHeadroom = 32 * 1024 * 1024
 /** Offsets in JSMallocFunctions, with which a JSRuntime starts. */
@@ -38,6 +45,11 @@ const allocators = { calloc: 0, malloc: 4, realloc: 12 }
 const stringHeaderSize = 24
 /** Where a JSContext has the state of `Math.random`. */
 const randomStateField = 280
+const pageSize = 65_536
+/** More than the allocator writes past the end of a block. */
+const blockMargin = 64
+/** Turns of a metered binary's loops between two polls, which is well under a millisecond. */
+const fuel = 50_000
 
 export interface Limits {
   memoryLimit: number
@@ -46,6 +58,8 @@ export interface Limits {
   outOfMemory(): never
   /** Called whenever the engine takes more memory, which is the only sign of life that its parser gives. */
   allocating?(): void
+  /** Called now and then by a metered binary. */
+  poll?(): void
 }
 
 export function engineBytes(): Buffer<ArrayBuffer> {
@@ -62,7 +76,7 @@ export const engineVersion = (): string => JSON.parse(engineFile('package.json')
 const notSupported = 52
 
 /** The guest gets the time and the time zone. The rest is unused, or is for files and streams. */
-function systemImports(module: WebAssembly.Module, heap: () => Buffer): WebAssembly.Imports {
+function systemImports(module: WebAssembly.Module, heap: () => Buffer, poll: Limits['poll']): WebAssembly.Imports {
   const provided: Record<string, (...args: never[]) => number> = {
     clock_time_get(_clock: number, _precision: bigint, result: number) {
       heap().writeBigUInt64LE(BigInt(Date.now()) * 1_000_000n, result)
@@ -72,6 +86,10 @@ function systemImports(module: WebAssembly.Module, heap: () => Buffer): WebAssem
       // Only ever a seed, which is not worth the time that node:crypto takes to load.
       for (let at = start; at < start + length; at++) heap()[at] = Math.random() * 256
       return 0
+    },
+    [pollImport]() {
+      poll?.()
+      return fuel
     },
     host_get_timezone_offset: (high: number, low: number) => zoneOffset(high * 2 ** 32 + (low >>> 0)),
   }
@@ -88,11 +106,14 @@ export class Instance {
   protected readonly runtime: number
   protected readonly context: number
   #bytes = Buffer.alloc(0)
+  /** Nothing has been allocated past this. */
+  #top: number
+  #touched = 0
 
   constructor(module: WebAssembly.Module, limits: Limits) {
     const c = new WebAssembly.Instance(
       module,
-      systemImports(module, () => this.heap),
+      systemImports(module, () => this.heap, limits.poll),
     ).exports as Exports
     this.c = c
     c._initialize()
@@ -102,12 +123,42 @@ export class Instance {
     this.#limitMemory(limits)
     // Memory that grows in small steps costs a system call for each, and loading makes no garbage to collect.
     const headroom = Math.min(limits.memoryLimit / 4, largestHeadroom)
-    c.free(c.malloc(headroom))
+    this.#top = c.malloc(headroom)
+    c.free(this.#top)
     c.JS_SetGCThreshold(this.runtime, headroom)
   }
 
   get memorySize(): number {
     return this.heap.length
+  }
+
+  /** The most that has been in use. */
+  get memoryUsed(): number {
+    return Math.min(this.#top + blockMargin, this.memorySize)
+  }
+
+  /** The same, counting the states that it had before. The rest of its memory takes no room. */
+  get memoryTouched(): number {
+    return Math.max(this.#touched, this.memoryUsed)
+  }
+
+  /**
+   * Takes on the state of an instance that has the same callbacks and at least as much memory, and keeps nothing of its
+   * own. Neither may be running.
+   */
+  become(other: Instance): void {
+    const { memory, __stack_pointer: stackPointer } = this.c
+    // The allocator takes the end of memory for the end of its own.
+    if (other.memorySize > this.memorySize) memory.grow((other.memorySize - this.memorySize) / pageSize)
+    const { heap } = this
+    const used = other.memoryUsed
+    heap.fill(0, 0, stackTop).fill(0, used, Math.max(used, this.memoryUsed))
+    other.heap.copy(heap, stackTop, stackTop, used)
+    other.heap.copy(heap, heap.length - blockMargin, heap.length - blockMargin)
+    // An exception that was thrown through the engine has left it where it was.
+    stackPointer.value = stackTop
+    this.#touched = this.memoryTouched
+    this.#top = other.#top
   }
 
   seedRandom(): void {
@@ -128,6 +179,7 @@ export class Instance {
         allocating?.()
         const size = sizeOf(first >>> 0, second >>> 0)
         const start = size > memoryLimit ? 0 : allocate(opaque, first, second) >>> 0
+        if (start > 0) this.#top = Math.max(this.#top, start + size)
         return size > 0 && (start === 0 || start + size > memoryLimit) ? outOfMemory() : start
       })
       this.heap.writeUInt32LE(slot, this.runtime + field)

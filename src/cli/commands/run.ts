@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import type { RunOptions } from '../../hosts/quickjs/index.ts'
-import type { LoaderService, Scope, TraceEvent } from '../../index.ts'
+import type { LoaderService, ModuleRequest, ResolveOptions, Scope, TraceEvent } from '../../index.ts'
 import {
   type ApplicationFlags,
   addApplicationOptions,
@@ -96,17 +96,21 @@ const requestsBeforeDeferring = 20
 function deferringOptimisation(service: LoaderService): LoaderService {
   if (!process.versions.node.startsWith('20.')) return service
   let requests = 0
-  const counting = (scope: Scope): Scope => ({
-    ...scope,
-    resolveSync(request, options) {
+  const counted =
+    <Answer>(ask: (request: ModuleRequest, options?: ResolveOptions) => Answer): typeof ask =>
+    (request, options) => {
       if (++requests === requestsBeforeDeferring) {
         // Small functions would be optimised early, whatever the budget.
         process
           .getBuiltinModule('node:v8')
           .setFlagsFromString('--interrupt-budget=4000000 --max-bytecode-size-for-early-opt=0')
       }
-      return scope.resolveSync(request, options)
-    },
+      return ask(request, options)
+    }
+  const counting = (scope: Scope): Scope => ({
+    ...scope,
+    resolve: counted(scope.resolve),
+    resolveSync: counted(scope.resolveSync),
   })
   return { ...service, scope: (options) => counting(service.scope(options)) }
 }

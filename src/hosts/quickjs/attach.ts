@@ -53,7 +53,8 @@ export function attach(context: QuickJSContext, service: LoaderService, options:
     }
   }
   const host = new GuestHost(engine, catalog, {
-    schedule: turn,
+    scheduler: { owner: 0, schedule: turn },
+    blocks: true,
     settled(id, error) {
       for (const waiter of waiters) {
         if (waiter.id !== id) continue

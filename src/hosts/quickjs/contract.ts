@@ -49,14 +49,25 @@ export interface GuestRuntime {
   evaluateEntry(id: string): void
   namespace(id: string): unknown
   copyExports(id: string): string
+  /** Makes this module the one whose exports are called. */
+  prepareCalls(id: string): void
+  /**
+   * The JSON lists the call's number, a name and the packed arguments. It gives the JSON of the packed result, or nothing
+   * if `callSettled` tells the outcome.
+   */
+  callExport(json: string): string
   /** The promise of this call to the host has settled. */
   settle(call: string): void
   installGlobals(): void
-  /** Milliseconds until `runNextTimer` has work, or -1 if nothing keeps the program alive. */
+  /** Milliseconds until `runTimer` has work, or -1 if nothing keeps the program alive. */
   nextTimerDelay(): number
-  runNextTimer(): void
-  /** Whether `process.nextTick` callbacks wait. The turn is not over until they have run. */
-  hasTicks(): boolean
+  /** Decides which timer runs next, and gives the number of the call that set it, or -1 if none is due. */
+  chooseTimer(): number
+  runTimer(): void
+  /** Cancels the timers of the calls that the JSON lists. */
+  dropTimers(json: string): void
+  /** Runs the `process.nextTick` callbacks, and tells whether there were any. The turn is not over until they have run. */
+  runTicks(): boolean
 }
 
 /** How a module's content is handed to a guest. */

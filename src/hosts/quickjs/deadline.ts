@@ -1,75 +1,114 @@
+// Time limits. Guests take turns on a thread, and each call pays for its own turns and for the time between turns.
 import type { Script } from 'node:vm'
-import type { GuestError } from './errors.ts'
-import { limitExceeded } from './errors.ts'
-import type { Resolver } from './modules/catalog.ts'
+import { now } from '../../system/clock.ts'
+import { type GuestError, limitExceeded } from './errors.ts'
 
 /**
  * Milliseconds past the deadline at which V8 ends whatever is running. No request starts after the deadline, and each
  * times out at it, so the service has this long to finish and is never the one that is ended.
  */
 const grace = 500
-const longestTimer = 2 ** 31 - 1
+export const longestTimer = 2 ** 31 - 1
 
 let trampoline: { script: Script; context: { action?: (() => unknown) | undefined } } | undefined
 
-/** A guest's time limit. With an infinite one, it costs nothing. */
+/** The turn under way on this thread, and when its time is up. */
+let current: Deadline | undefined
+let endOfTime = Infinity
+/** Milliseconds that all turns on this thread have taken. */
+let busyTime = 0
+
+/** Milliseconds that one sandbox has computed. */
+export interface Account {
+  total: number
+  /** The part that belonged to no open call. It may be work for any of them, so all pay for it. */
+  unowned: number
+}
+
+/** Ends the guest whose turn it is, if its time is up or it has been cancelled. */
+export const checkTime = (): void => current?.check()
+
+/** For a request that blocks during a turn. */
+export function requestOptions(): { maxWait: number } | undefined {
+  if (endOfTime === Infinity) return undefined
+  const left = endOfTime - now()
+  return { maxWait: left > 0 ? Math.min(Math.ceil(left) + 2, longestTimer) : 0 }
+}
+
 export class Deadline {
   readonly #limit: number
-  readonly #end: number
+  readonly #account: Account
+  readonly #stop: (reason: unknown) => void
+  /** A word that another thread sets to stop the guest. */
+  readonly #cancelled: Int32Array | undefined
+  readonly #start: number
+  #ownTime = 0
 
-  constructor(limit: number) {
+  /** To be made between turns. `stop` ends the guest, which must not get to catch the error. */
+  constructor(limit: number, account: Account, stop: (reason: unknown) => void, cancelled?: Int32Array) {
     this.#limit = limit
-    this.#end = limit === Infinity ? limit : Date.now() + limit
+    this.#account = account
+    this.#stop = stop
+    this.#cancelled = cancelled
+    this.#start = now() - busyTime + account.unowned
   }
 
-  /** Milliseconds left. Throws if there are none. */
-  check(): number {
-    const left = this.#end === Infinity ? longestTimer : this.#end - Date.now()
-    if (left <= 0) throw this.#error()
-    return Math.min(Math.ceil(left), longestTimer)
+  static get isInTurn(): boolean {
+    return current !== undefined
   }
 
-  /** Runs an entry into the engine. Native loops, as in sorting or searching, never poll, so V8 has to end them. */
-  enforce<T>(action: () => T): T {
-    if (this.#end === Infinity) return action()
+  /** Milliseconds, between turns. */
+  left(time = now()): number {
+    return this.#limit - (time - busyTime + this.#account.unowned - this.#start) - this.#ownTime
+  }
+
+  check(): void {
+    if (endOfTime !== Infinity && now() >= endOfTime) throw this.expire()
+    if (!this.#cancelled || Atomics.load(this.#cancelled, 0) === 0) return
+    const error = new Error('The call was cancelled')
+    this.#stop(error)
+    throw error
+  }
+
+  expire(): Error {
+    const error = limitExceeded(`The program ran out of time: its timeLimit is ${this.#limit} ms`)
+    this.#stop(error)
+    return error
+  }
+
+  /** Runs a turn. Unless the engine is metered, its native loops never poll, so V8 has to end them. */
+  enforce<T>(action: () => T, isMetered: boolean): T {
+    const outer = current
+    const outerEnd = endOfTime
+    const start = now()
+    const left = this.left(start)
+    if (left <= 0) throw this.expire()
+    current = this
+    endOfTime = start + left
+    try {
+      return isMetered || left === Infinity ? action() : this.#watch(action, left)
+    } finally {
+      current = outer
+      endOfTime = outerEnd
+      const time = now() - start
+      this.#ownTime += time
+      this.#account.total += time
+      if (!outer) busyTime += time
+    }
+  }
+
+  #watch<T>(action: () => T, left: number): T {
     const vm = process.getBuiltinModule('node:vm')
     trampoline ??= { script: new vm.Script('action()'), context: vm.createContext() }
     const { script, context } = trampoline
-    const timeout = this.check() + grace
     context.action = action
     try {
+      const timeout = Math.min(Math.ceil(left), longestTimer) + grace
       return script.runInContext(context, { timeout, displayErrors: false })
     } catch (error) {
-      throw (error as GuestError | undefined)?.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT' ? this.#error() : error
+      throw (error as GuestError | undefined)?.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT' ? this.expire() : error
     } finally {
       context.action = undefined
     }
-  }
-
-  requestOptions(): { maxWait?: number } {
-    return this.#end === Infinity ? {} : { maxWait: Math.min(Math.max(this.#end - Date.now(), 0) + 2, longestTimer) }
-  }
-
-  /** The service, with no request allowed past the deadline. `expired` ends the guest, which could catch an error. */
-  bound(service: Resolver, expired: (error: Error) => void): Resolver {
-    if (this.#end === Infinity) return service
-    return {
-      originalPosition: (position) =>
-        Date.now() < this.#end ? service.originalPosition(position, this.requestOptions()) : undefined,
-      resolveSync: (request, options) => {
-        try {
-          this.check()
-          return service.resolveSync(request, { ...options, ...this.requestOptions() })
-        } catch (error) {
-          if (Date.now() < this.#end) throw error
-          expired(this.#error())
-          throw this.#error()
-        }
-      },
-    }
-  }
-
-  #error(): Error {
-    return limitExceeded(`The program ran out of time: its timeLimit is ${this.#limit} ms`)
   }
 }

@@ -32,6 +32,8 @@ export interface EngineLimits {
   stackSize: number
   /** Called now and then while guest code runs. What it throws ends the guest. */
   poll(): void
+  /** Whether native loops have to poll too. That makes a time limit cheap to set, and the engine slower to start. */
+  isMetered: boolean
 }
 
 /** By the number that QuickJS has for each. */
@@ -41,7 +43,7 @@ export abstract class Engine {
   readonly budget: Budget
   /** Whether the guest's own `error.stack` has original positions. If not, a stack is mapped as it reaches the host. */
   readonly mapsStacks: boolean = false
-  protected stopped: { reason: unknown } | undefined
+  stopped: { reason: unknown } | undefined
 
   constructor(memoryLimit: number) {
     this.budget = new Budget(memoryLimit, (reason) => this.stop(reason))
@@ -52,7 +54,7 @@ export abstract class Engine {
   /** Evaluates the guest's runtime, calls its function with the host function and any `Natives`, and keeps the result. */
   abstract start(runtime: Code, hooks: EngineHooks): void
   /** Calls a method of the guest's runtime, and gives its result as text. */
-  abstract call(method: keyof GuestRuntime, argument?: number): string
+  abstract call(method: keyof GuestRuntime, argument?: number | string): string
   abstract runJobs(): void
   /** What columns in its stack traces count. QuickJS-ng counts bytes of UTF-8. */
   abstract columnUnit(): 'byte' | 'code point'
@@ -92,8 +94,16 @@ function explainFailure(error: unknown): unknown {
 }
 
 /** An engine of our own, which can run a whole program. */
-export interface Sandbox extends Engine {
-  /** Throws the reason of the oldest rejected promise that has no handler. To be called when no jobs are left. */
+export interface OwnEngine extends Engine {
+  /** Whether it polls whatever it is doing. If not, V8 has to end what runs too long. */
+  readonly isMetered: boolean
+  /** The most bytes that it has had in use. */
+  readonly memoryUsed: number
+  /** An engine in the same state, which is ready once it has a linker and has been started. This one must be at rest. */
+  fork?(): OwnEngine
+  /** Says that it will never be entered again, and is not running. */
+  recycle?(): void
+  /** Throws the reason of the oldest rejected promise that has no handler, once. To be called when no jobs are left. */
   throwUnhandledRejection(): void
   /** Gives `Math.random` a sequence of its own from here on. */
   seedRandom(): void
@@ -128,8 +138,13 @@ export class Rejections {
     return this.#unhandled.get(promise)?.reason
   }
 
-  firstReason(): bigint | undefined {
-    return this.#unhandled.values().next().value?.reason
+  /** Forgets the oldest, once `keep` has saved its reason from being freed. */
+  takeFirst<Kept>(keep: (reason: bigint) => Kept): Kept | undefined {
+    if (this.#unhandled.size === 0) return undefined
+    const [promise, { reason }] = this.#unhandled.entries().next().value as [bigint, { reason: bigint }]
+    const kept = keep(reason)
+    this.delete(promise)
+    return kept
   }
 
   /** Drops those with this reason, from the one numbered `since` on. */

@@ -3,11 +3,13 @@ import { BoundedMap } from '../../system/maps.ts'
 import type { ErrorRecord } from './contract.ts'
 import { addFields, packThrown } from './values.ts'
 
-/** What `run` and `import` reject with. */
+/** What a run, a call or an import rejects with. */
 export interface GuestError extends Error {
   code?: string | number
   /** Where a module failed to load, parse or link: the keys from that module up to the entry. */
   importers?: string[]
+  /** With `ERR_SANDBOX_EXITED`, what the guest gave to `process.exit`. */
+  exitCode?: number
 }
 
 export function codedError(code: string, message: string, cause?: unknown): GuestError {
@@ -15,6 +17,11 @@ export function codedError(code: string, message: string, cause?: unknown): Gues
 }
 
 export const limitExceeded = (message: string): GuestError => codedError('ERR_LIMIT_EXCEEDED', message)
+
+export const closedError = (what: string): GuestError => codedError('ERR_SANDBOX_CLOSED', `The ${what} has been closed`)
+
+export const cannotFork = (): GuestError =>
+  codedError('ERR_FORK_UNSUPPORTED', 'Forks and pools need the default engine, quickjs-wasi. Leave options.engine out.')
 
 /** A syntax error passes through the host, and has to keep its position. */
 const guestStacks = new WeakMap<Error, string>()
@@ -33,7 +40,9 @@ export class ErrorExchange {
   readonly #mapStack: (text: string) => string
   #lastId = 0
 
-  constructor(guard: Guard, mapStack: (text: string) => string) {
+  constructor(guard: Guard, mapStack: (text: string) => string, origin?: ErrorExchange) {
+    // A fork may hold errors with its origin's ids.
+    if (origin) this.#lastId = origin.#lastId
     this.#guard = guard
     this.#mapStack = mapStack
   }

@@ -10,7 +10,7 @@ import timersSource from 'guest:./guest/timers.ts'
 import urlSource from 'guest:./guest/url.ts'
 import { noAttributes } from '../../protocol/call.ts'
 import { quote } from '../../protocol/errors.ts'
-import type { Attributes, RequestKind } from '../../protocol/messages.ts'
+import type { Attributes, ModuleRequest, RequestKind } from '../../protocol/messages.ts'
 import { type Code, type ErrorRecord, failureMark, type HostResult, runtimeName } from './contract.ts'
 import type { Engine, Linker } from './engine.ts'
 import { ErrorExchange, type GuestError } from './errors.ts'
@@ -18,10 +18,12 @@ import type { HostFunctions } from './globals/arguments.ts'
 import { webPlatform } from './globals/web/load.ts'
 import type { Parts } from './guest/parts.ts'
 import type { WebParts } from './guest/web/parts.ts'
-import { HostCalls } from './host-calls.ts'
+import { HostCalls, type Outcome, type Scheduler } from './host-calls.ts'
 import { builtinSource } from './modules/builtins.ts'
-import { type Catalog, isAbsent, textOf } from './modules/catalog.ts'
-import { type GuestModule, importersOf, ModuleGraph, stub } from './modules/graph.ts'
+import { type Answers, type Catalog, isAbsent, textOf } from './modules/catalog.ts'
+import { fetchGraph } from './modules/fetching.ts'
+import { type GuestModule, importersOf, ModuleGraph, stub, unknownReferrer } from './modules/graph.ts'
+import { Arrival, Imports } from './modules/imports.ts'
 import { explainLinkError } from './modules/link-errors.ts'
 import { locate } from './options.ts'
 import { refuseRequireCycle, StackMapper } from './stacks.ts'
@@ -46,11 +48,18 @@ type Handlers = Record<string, (...args: never[]) => HostResult>
 interface GuestHostOptions {
   /** An entry has been evaluated, or has failed. */
   settled(id: number, error: GuestError | undefined): void
-  /** A host's promise has settled. `task` tells the guest, whose jobs then have to run. */
-  schedule(task: () => void): void
+  scheduler: Scheduler
+  /** What the guest's globals call. It is asked for at each call. */
+  globals?(): HostFunctions
+  /** Whether `import()` blocks, for a guest that has no event loop of ours. */
+  blocks?: boolean
 }
 
 const script = (source: string): Code => ({ kind: 'script', name: runtimeName, source })
+
+const runtime = script(`(...args)=>{const module={};${runtimeSource}(module);return module.exports.install(...args)}`)
+
+const asOutcome = (arrival: Arrival): Outcome => arrival
 
 /** QuickJS-ng names the file of a syntax error only in the first frame. */
 const unparsedFile = ({ fileName, stack = '' }: ErrorRecord): string =>
@@ -59,6 +68,9 @@ const unparsedFile = ({ fileName, stack = '' }: ErrorRecord): string =>
 /** The host's half of a guest's module system, for any engine. The other half is in guest/. */
 export class GuestHost {
   readonly calls: HostCalls
+  readonly imports: Imports
+  /** Until then, nobody need ask the guest about its timers. */
+  hasTimers = false
   readonly #errors: ErrorExchange
   readonly #engine: Engine
   readonly #catalog: Catalog
@@ -66,33 +78,33 @@ export class GuestHost {
   readonly #linker: Linker
   readonly #stacks: StackMapper
   readonly #handlers: Handlers
-  #globals: HostFunctions = {}
+  readonly #options: GuestHostOptions
   /** Of the call that the guest is being told has settled. */
-  #outcome: HostResult
-  #main: GuestModule | undefined
+  #outcome: Outcome
+  #main: number | undefined
 
-  constructor(engine: Engine, catalog: Catalog, options: GuestHostOptions) {
+  /** With an `origin`, the engine is a fork of that one's. */
+  constructor(engine: Engine, catalog: Catalog, options: GuestHostOptions, origin?: GuestHost) {
+    this.#options = options
     this.#engine = engine
     this.#catalog = catalog
+    catalog.hasBuiltins = options.globals !== undefined
     const { budget } = engine
-    this.#graph = new ModuleGraph(catalog, budget)
-    this.#stacks = new StackMapper(this.#graph, catalog.service, engine)
-    this.#errors = new ErrorExchange(budget.guard, (stack) => (engine.mapsStacks ? stack : this.#stacks.map(stack)))
+    this.#graph = new ModuleGraph(catalog, budget, origin ? origin.#graph : undefined)
+    this.imports = new Imports(catalog, this.#graph)
+    this.#stacks = new StackMapper(this.#graph, catalog, engine)
+    const mapStack = (stack: string): string => (engine.mapsStacks ? stack : this.#stacks.map(stack))
+    this.#errors = new ErrorExchange(budget.guard, mapStack, origin ? origin.#errors : undefined)
     this.#linker = engine.createLinker(this.#graph)
-    this.calls = new HostCalls({
-      budget,
-      errors: this.#errors,
-      schedule: options.schedule,
-      settle: (call, outcome) => {
-        this.#outcome = outcome
-        engine.call('settle', call)
-        this.#outcome = undefined
-      },
-    })
+    const settle = (call: number, outcome: Outcome): void => {
+      this.#outcome = outcome
+      engine.call('settle', call)
+      this.#outcome = undefined
+    }
+    this.calls = new HostCalls({ budget, errors: this.#errors, scheduler: options.scheduler, settle }, origin?.calls)
+    this.#main = origin ? origin.#main : undefined
+    this.hasTimers = origin?.hasTimers ?? false
     this.#handlers = this.#moduleHandlers(options)
-    const runtime = script(
-      `(...args)=>{const module={};${runtimeSource}(module);return module.exports.install(...args)}`,
-    )
     engine.start(runtime, {
       call: (name, json) => this.#answer(name, budget.read(json)),
       errorToGuest: (error) => this.#errors.toGuest(error),
@@ -101,19 +113,16 @@ export class GuestHost {
     })
   }
 
-  /** Gives the guest its globals, which call `functions`. */
-  installGlobals(functions: HostFunctions): void {
-    this.#globals = functions
-    this.#catalog.hasBuiltins = true
-    this.#engine.call('installGlobals')
+  /** Gets what `loadEntry` would block for. */
+  fetchEntry(specifier: string): Promise<Answers> {
+    return fetchGraph({ referrer: null, specifier }, this.#catalog, this.#graph)
   }
 
   /** Loads an entry point, and returns its id. The first that is no preload is the main module. */
-  loadEntry(specifier: string, isPreload = false): number {
-    const entry = this.#graph.find({ referrer: null, specifier }, undefined)
-    this.#linker.load(entry)
-    if (!isPreload) this.#main ??= entry
-    return entry.id
+  loadEntry(specifier: string, answers?: Answers, isPreload = false): number {
+    const { id } = this.#load({ referrer: null, specifier }, undefined, answers)
+    if (!isPreload) this.#main ??= id
+    return id
   }
 
   /** `settled` is called when it is done. */
@@ -134,7 +143,7 @@ export class GuestHost {
     const handler = this.#handlers[name]
     try {
       if (handler) return handler(...args)
-      const result = this.#globals[name]?.(...args)
+      const result = this.#options.globals?.()[name]?.(...args)
       return result instanceof Uint8Array ? result : JSON.stringify(result)
     } catch (thrown) {
       // A global fails for a mistake of the guest's, such as a bad URL.
@@ -163,12 +172,15 @@ export class GuestHost {
         name: runtimeName,
         source: 'export let runtime;export function set(value){runtime=value}',
       }),
-      part: (name: never) => script(partSources[name] ?? builtinSource(name) ?? webPlatform().sources[name]),
+      part: (name: never) => {
+        this.hasTimers ||= name === 'timers'
+        return script(partSources[name] ?? builtinSource(name) ?? webPlatform().sources[name])
+      },
       describeModule: (id: number) => {
         const module = this.#module(id)
         const filename = locate(module.key)
         const { key, format } = module
-        return JSON.stringify({ key, format, filename, dirname: dirname(filename), main: this.#main?.id })
+        return JSON.stringify({ key, format, filename, dirname: dirname(filename), main: this.#main })
       },
       content: (id: number) => {
         const { format, body, key, exports } = this.#module(id)
@@ -180,16 +192,17 @@ export class GuestHost {
         graph.budget.affordEach(text, /\p{Cc}/gu, 8, 'read a module')
         return JSON.stringify(text)
       },
-      findModule: (id: number, specifier: string, kind: RequestKind, attributes?: Attributes) => {
-        const module = graph.find(this.#request(id, specifier, kind, attributes), this.#module(id))
-        if (kind === 'import' || module.format === 'module') linker.load(module)
-        return String(module.id)
-      },
-      findModuleFrom: (json: string) => {
+      importModule: (id: number, specifier: string, attributes?: Attributes) =>
+        this.#import(this.#request(id, specifier, 'import', attributes), this.#module(id)),
+      importModuleFrom: (json: string) => {
         const [base, specifier, attributes] = graph.budget.read<[string, string, Attributes?]>(json)
+        const importer = graph.byName.get(base)
         // Any other name would be a referrer of the guest's own choosing.
-        const module = graph.findFrom(graph.byName.has(base) ? base : '', specifier, attributes)
-        linker.load(module)
+        return this.#import({ referrer: importer?.key ?? unknownReferrer, specifier, attributes }, importer)
+      },
+      requireModule: (id: number, specifier: string) => {
+        const module = graph.find(this.#request(id, specifier, 'require'), this.#module(id))
+        if (module.format === 'module') linker.load(module)
         return String(module.id)
       },
       resolveImport: (id: number, specifier: string) => JSON.stringify(this.#resolveImport(id, specifier)),
@@ -209,9 +222,32 @@ export class GuestHost {
       },
       mapStack: (stack: string) => JSON.stringify(this.#stacks.map(stack)),
       callFunction: (index: number, args: Packed) => this.calls.callFunction(index, args),
-      outcome: () => this.#outcome,
+      outcome: () => (this.#outcome instanceof Arrival ? this.#arrive(this.#outcome) : this.#outcome),
       entrySettled: (id: number, error?: ErrorRecord) => void options.settled(id, error && this.errorFromGuest(error)),
     }
+  }
+
+  /** Gives the module's id, or a list with the number of a call whose outcome will be that. */
+  #import(request: ModuleRequest, importer: GuestModule | undefined): string {
+    const known = this.#graph.importedBy(request)
+    if (known !== undefined) return String(known)
+    if (this.#options.blocks) return String(this.#load(request, importer?.id).id)
+    return `[${this.calls.later(this.imports.start(request, importer?.id), asOutcome)}]`
+  }
+
+  #arrive({ request, importer, answers, line }: Arrival): string {
+    this.imports.line = line
+    const module = this.#load(request, importer, answers)
+    this.#graph.noteImport(request, module)
+    return String(module.id)
+  }
+
+  #load(request: ModuleRequest, importer: number | undefined, answers?: Answers): GuestModule {
+    return this.#catalog.withAnswers(answers, () => {
+      const module = this.#graph.find(request, this.#graph.modules[importer ?? -1])
+      this.#linker.load(module)
+      return module
+    })
   }
 
   /** As in Node, a path resolves whether or not a file is there. */

@@ -2,6 +2,7 @@
 import type { Budget } from './budget.ts'
 import { failureMark, type HostResult } from './contract.ts'
 import type { ErrorExchange } from './errors.ts'
+import type { Arrival } from './modules/imports.ts'
 import { type Packed, pack, refuse, unpack } from './values.ts'
 
 /** What a call that has not ended costs the host beside its arguments. */
@@ -9,25 +10,63 @@ const callWeight = 512
 
 const packResult = (result: unknown): string => JSON.stringify(pack(result, 'result'))
 
+export type Outcome = HostResult | Arrival
+
+/** Whoever gives a guest its turns. */
+export interface Scheduler {
+  /** The number of the host's call that the turn under way belongs to. */
+  readonly owner: number
+  /** Runs a task in a turn of the guest's. */
+  schedule(task: () => void, owner: number): void
+}
+
 /** The guest's side of the calls. */
 export interface Caller {
   readonly budget: Budget
   readonly errors: ErrorExchange
-  /** Runs a task in a turn of the guest's. */
-  schedule(task: () => void): void
-  settle(call: number, outcome: HostResult): void
+  readonly scheduler: Scheduler
+  settle(call: number, outcome: Outcome): void
+}
+
+/** A call whose outcome the guest does not have yet. A fork that is made meanwhile gets the same. */
+interface OpenCall {
+  readonly id: number
+  readonly owner: number
+  readonly weight: number
+  readonly waiters: Set<HostCalls>
+  makeOutcome?: () => Outcome
+}
+
+export type HostFunction = (...args: unknown[]) => unknown
+
+/** A module's exports, with the place in `functions` of each function among them. */
+export function packModule(name: string, exports: object, functions: HostFunction[]): Packed {
+  return pack(exports, name, {
+    substitute: (value, problem, holder) =>
+      typeof value === 'function'
+        ? { index: functions.push(value.bind(holder)) - 1, name: value.name }
+        : refuse(value, problem),
+  })
 }
 
 export class HostCalls {
-  /** Calls whose promise has not settled. */
-  pending = 0
-  readonly #functions: ((...args: unknown[]) => unknown)[] = []
+  readonly #functions: HostFunction[] = []
+  readonly #open = new Set<OpenCall>()
   #caller: Caller | undefined
   #lastCall = 0
   #ending: AbortController | undefined
 
-  constructor(caller: Caller) {
+  constructor(caller: Caller, origin?: HostCalls) {
     this.#caller = caller
+    if (!origin) return
+    this.#functions = origin.#functions.slice()
+    this.#lastCall = origin.#lastCall
+    for (const call of origin.#open) this.#await(call)
+  }
+
+  /** Calls whose outcome the guest does not have yet. */
+  get pending(): number {
+    return this.#open.size
   }
 
   /** Aborts when the guest ends, for work that should end with it. */
@@ -36,14 +75,8 @@ export class HostCalls {
     return this.#caller ? this.#ending.signal : AbortSignal.abort()
   }
 
-  /** A module's exports, with a number for each function among them. */
   expose(name: string, exports: object): Packed {
-    return pack(exports, name, {
-      substitute: (value, problem, holder) =>
-        typeof value === 'function'
-          ? { index: this.#functions.push(value.bind(holder)) - 1, name: value.name }
-          : refuse(value, problem),
-    })
+    return packModule(name, exports, this.#functions)
   }
 
   /** Gives the packed result, or a number from `later`. */
@@ -58,47 +91,75 @@ export class HostCalls {
   }
 
   /** The number for the guest's `outcomeOf`. The guest pays for its arguments, and then for the outcome, until it has that. */
-  later<T>(promise: Promise<T>, toOutcome: (value: T) => HostResult): number {
-    const call = ++this.#lastCall
+  later<T>(promise: Promise<T>, toOutcome: (value: T) => Outcome): number {
     const weight = callWeight + (this.#caller?.budget.message ?? 0)
-    this.pending++
-    promise.then(
-      (value) => this.#end(call, weight, () => toOutcome(value)),
-      (thrown) => this.#end(call, weight, () => this.#failure(thrown)),
-    )
-    this.#caller?.budget.hold(weight, 'keep its calls that have not ended')
-    return call
+    const call = { id: ++this.#lastCall, owner: this.#caller?.scheduler.owner ?? 0, weight, waiters: new Set<never>() }
+    HostCalls.#watch(call, promise, toOutcome)
+    this.#await(call)
+    return call.id
+  }
+
+  /** The guest will never get the outcomes of the calls that these owners made. */
+  forget(owners: readonly number[]): void {
+    for (const call of this.#open) {
+      if (!owners.includes(call.owner)) continue
+      if (call.waiters.delete(this)) this.#caller?.budget.release(call.weight)
+      this.#open.delete(call)
+    }
   }
 
   /** A promise of the host's may outlive the guest, and must then neither keep it alive nor be copied for it. */
   close(): void {
     this.#caller = undefined
     this.#ending?.abort()
+    for (const call of this.#open) call.waiters.delete(this)
+    this.#open.clear()
   }
 
-  #end(call: number, weight: number, makeOutcome: () => HostResult): void {
+  static #watch<T>(call: OpenCall, promise: Promise<T>, toOutcome: (value: T) => Outcome): void {
+    const end = (makeOutcome: () => Outcome): void => {
+      call.makeOutcome = makeOutcome
+      for (const waiter of call.waiters) waiter.#end(call, makeOutcome)
+    }
+    promise.then(
+      (value) => end(() => toOutcome(value)),
+      (thrown) =>
+        end(() => {
+          throw thrown
+        }),
+    )
+  }
+
+  #await(call: OpenCall): void {
+    this.#caller?.budget.hold(call.weight, 'keep its calls that have not ended')
+    this.#open.add(call)
+    if (call.makeOutcome) this.#end(call, call.makeOutcome)
+    else call.waiters.add(this)
+  }
+
+  #end(call: OpenCall, makeOutcome: () => Outcome): void {
     const caller = this.#caller
     if (!caller) return
     const { budget } = caller
-    let outcome: HostResult
+    let outcome: Outcome
     try {
       outcome = makeOutcome()
     } catch (thrown) {
       outcome = this.#failure(thrown)
     }
     const size = typeof outcome === 'string' || outcome instanceof Uint8Array ? outcome.length : 0
-    this.pending--
-    budget.release(weight)
+    budget.release(call.weight)
     try {
       budget.hold(size, 'keep the results of its calls')
     } catch {
       // The guest has been stopped, and its next turn says why.
       this.close()
     }
-    caller.schedule(() => {
+    caller.scheduler.schedule(() => {
+      this.#open.delete(call)
       budget.release(size)
-      caller.settle(call, outcome)
-    })
+      caller.settle(call.id, outcome)
+    }, call.owner)
   }
 
   #failure(thrown: unknown): string {

@@ -1,4 +1,4 @@
-// What `run` and `attach` take, and the checks on it.
+// What the functions of `loadline/quickjs` take, and the checks on it.
 import { invalid, quote } from '../../protocol/errors.ts'
 import {
   allOptional,
@@ -14,6 +14,7 @@ import {
   serviceRule,
   stringRule,
   stringsRule,
+  wholeNumberRule,
 } from '../../protocol/options.ts'
 import { scopeRules, serviceRules } from '../../service/options.ts'
 import type { LoaderService, ScopeOptions, ServiceOptions } from '../../service/types.ts'
@@ -54,10 +55,26 @@ export interface RunOptions extends ServiceOptions {
   memoryLimit?: number
   /** Bytes of the engine's stack, from 32 KiB to 4 MiB. Default 256 KiB. */
   stackSize?: number
-  /** Milliseconds for the whole run, waiting included. Default: no limit. */
+  /** Milliseconds for the whole run, or for a sandbox's load and for each call. Waiting counts. Default: no limit. */
   timeLimit?: number
   /** Ends the program the next time that it waits, and rejects with the signal's reason. */
   signal?: AbortSignal
+}
+
+export interface CallOptions {
+  /** Milliseconds for this call, in place of the sandbox's `timeLimit`. */
+  timeLimit?: number
+  /** Rejects the call with the signal's reason. In a pool it also ends the guest, even one that computes. */
+  signal?: AbortSignal
+}
+
+export interface PoolOptions extends RunOptions {
+  /** Default: from one to the number of cores. */
+  threads?: { min?: number; max?: number }
+  /** Calls that one thread takes at once. More than the default of 1 suits calls that mostly wait for the host. */
+  callsPerThread?: number
+  /** Calls that may wait for a thread. One more is refused with `ERR_QUEUE_FULL`. Default 1024. */
+  maxQueue?: number
 }
 
 export const KiB = 1024
@@ -75,6 +92,20 @@ const moduleRule: OptionRule = [
 
 const attachRules: OptionRules<AttachOptions> = { ...scopeRules, ...allOptional({ modules: objectRule }) }
 
+const callRules: OptionRules<CallOptions> = allOptional({
+  timeLimit: rangeRule(1, Infinity, 'milliseconds'),
+  signal: ['an AbortSignal', (value) => typeof Object(value).throwIfAborted === 'function'],
+})
+
+const mostThreads = 256
+export const threadRules = allOptional({ min: wholeNumberRule(0, mostThreads), max: wholeNumberRule(1, mostThreads) })
+
+export const poolRules: OptionRules<Omit<PoolOptions, keyof RunOptions>> = allOptional({
+  threads: objectRule,
+  callsPerThread: wholeNumberRule(1, 1024),
+  maxQueue: wholeNumberRule(0, 1_000_000),
+})
+
 const runRules: OptionRules<Omit<RunOptions, keyof ServiceOptions>> = allOptional({
   engine: oneOfRule('quickjs', 'quickjs-wasi'),
   service: serviceRule,
@@ -89,8 +120,7 @@ const runRules: OptionRules<Omit<RunOptions, keyof ServiceOptions>> = allOptiona
   stderr: functionRule,
   memoryLimit: rangeRule(16 * MiB, 2048 * MiB, 'bytes'),
   stackSize: rangeRule(32 * KiB, 4 * MiB, 'bytes'),
-  timeLimit: rangeRule(1, Infinity, 'milliseconds'),
-  signal: ['an AbortSignal', (value) => typeof Object(value).throwIfAborted === 'function'],
+  ...callRules,
 })
 
 function checkWithModules(options: AttachOptions, rules: Record<string, OptionRule>): void {
@@ -102,9 +132,15 @@ function checkWithModules(options: AttachOptions, rules: Record<string, OptionRu
 
 export const checkAttachOptions = (options: AttachOptions): void => checkWithModules(options, attachRules)
 
+export function checkCall(name: string, args: readonly unknown[], options: CallOptions): void {
+  checkOption('name', name, stringRule)
+  checkOption('args', args, arrayRule)
+  checkOptions(options, callRules)
+}
+
 /** Returns those that are for a service. */
-export function checkRunOptions(options: RunOptions): ServiceOptions {
-  checkWithModules(options, { ...runRules, ...serviceRules })
+export function checkRunOptions(options: RunOptions, moreRules?: object): ServiceOptions {
+  checkWithModules(options, { ...runRules, ...serviceRules, ...moreRules })
   const forService = Object.entries(options).filter(([name]) => Object.hasOwn(serviceRules, name))
   for (const [name, value] of forService) {
     if (!options.service || name === 'root' || value === undefined) continue

@@ -1,118 +1,190 @@
+import { now } from '../../system/clock.ts'
 import type { ErrorRecord } from './contract.ts'
-import type { Deadline } from './deadline.ts'
-import type { Sandbox } from './engine.ts'
-import { codedError } from './errors.ts'
-import { type GlobalsOptions, globalFunctions } from './globals/index.ts'
+import { Deadline } from './deadline.ts'
+import type { OwnEngine } from './engine.ts'
+import { cannotFork, codedError, type GuestError } from './errors.ts'
+import { applicationResolver } from './globals/application.ts'
+import type { HostFunctions } from './globals/arguments.ts'
+import { globalFunctions } from './globals/index.ts'
 import { GuestHost } from './guest-host.ts'
-import type { Catalog } from './modules/catalog.ts'
-import { unpack } from './values.ts'
+import { type CallLimits, Loop } from './loop.ts'
+import { Catalog } from './modules/catalog.ts'
+import type { Lease } from './modules/lease.ts'
+import { locate } from './options.ts'
+import type { Plan } from './plan.ts'
+import { type Packed, unpack } from './values.ts'
 
-/** The reason for which `process.exit` stops the engine. */
-const exited = Symbol('exited')
+/** What a program is loaded for: to run to its end, to be called, or only to be forked. */
+export type Use = 'run' | 'calls' | 'forks'
 
-type ProgramOptions = Omit<GlobalsOptions, 'budget' | 'calls' | 'exit'>
-
-/** Runs one entry to its end: the guest's jobs, then its timers and the host's promises, turn by turn. */
+/** A guest with its engine, its modules, its globals and its event loop. */
 export class Program {
-  readonly #engine: Sandbox
+  readonly loop: Loop
+  readonly engine: OwnEngine
+  exitCode = 0
+  /** Set if it has called `process.exit`. */
+  exit: GuestError | undefined
+  /** Called when it has ended, however that was. The promise is of its service's closing. */
+  onEnd: ((reason: unknown, released: Promise<void> | undefined) => void) | undefined
+  readonly #plan: Plan
+  readonly #lease: Lease
+  readonly #catalog: Catalog
   readonly #host: GuestHost
-  #afterPreload: (() => void) | undefined
-  readonly #tasks: (() => void)[] = []
-  #wake: (() => void) | undefined
-  #evaluatedEntry: number | undefined
-  #exitCode = 0
+  /** Where its clock starts. A fork's timers count from its origin's. */
+  readonly #started: number
+  #globals: HostFunctions | undefined
+  #afterEntry: ((id: number) => void) | undefined
+  #entry: number | undefined
+  #isFetching = false
 
-  constructor(engine: Sandbox, catalog: Catalog, options: ProgramOptions) {
-    this.#engine = engine
-    const schedule = (task: () => void): void => {
-      this.#tasks.push(task)
-      this.#wake?.()
-    }
-    const host = new GuestHost(engine, catalog, {
-      settled: (id, error) => {
-        if (error) engine.stop(error)
-        else if (this.#afterPreload) schedule(this.#afterPreload)
-        else this.#evaluatedEntry = id
+  constructor(plan: Plan, engine: OwnEngine, lease: Lease, origin?: Program) {
+    this.#plan = plan
+    this.engine = engine
+    this.#lease = lease
+    this.#started = origin ? origin.#started : now()
+    const resolver = plan.application ? applicationResolver(lease, plan.application) : lease
+    this.#catalog = origin
+      ? origin.#catalog.fork(resolver)
+      : new Catalog(resolver, plan.options.modules, plan.compiling)
+    this.loop = new Loop(
+      {
+        engine,
+        hasTimers: () => this.#host.hasTimers,
+        isWaitingForHost: () => this.#isFetching || this.#host.calls.pending > 0,
+        beginTurn: () => {
+          this.#host.imports.line = undefined
+        },
+        report: (error) => this.#functions().write?.('stderr', `Uncaught ${Object(error).stack ?? error}\n`, null),
+        ended: (reason) => {
+          this.release(reason)
+          engine.recycle?.()
+        },
       },
-      schedule,
-    })
-    this.#host = host
-    const exit = (): void => engine.stop(exited)
-    host.installGlobals({
-      ...globalFunctions({ ...options, exit, budget: engine.budget, calls: host.calls }),
-      exit,
-      seedRandom: () => engine.seedRandom(),
-      setExitCode: (code) => {
-        this.#exitCode = Number(code)
-      },
-      uncaught: (error) => engine.stop(host.errorFromGuest(error as ErrorRecord)),
-    })
+      origin?.loop,
+    )
+    const settled = (id: number, error: Error | undefined) => (error ? engine.stop(error) : this.#afterEntry?.(id))
+    const options = { settled, scheduler: this.loop, globals: () => this.#functions() }
+    this.#host = new GuestHost(engine, this.#catalog, options, origin ? origin.#host : undefined)
   }
 
-  /** Resolves to the exit code. */
-  async run(specifier: string, deadline: Deadline, preloads: readonly string[], signal?: AbortSignal): Promise<number> {
-    const engine = this.#engine
+  /** Evaluates the preloads and the entry. */
+  async load(use: Use): Promise<void> {
+    const { loop, engine } = this
     const host = this.#host
-    const tasks = this.#tasks
-    const turn = (task: () => void): number =>
-      deadline.enforce(() => {
-        task()
-        engine.runJobs()
-        const delay = Number(engine.call('nextTimerDelay'))
-        if (delay !== 0 || engine.call('hasTicks') === 'false') engine.throwUnhandledRejection()
-        return delay
-      })
-    let current = specifier
-    const evaluate = (index: number): void => {
+    const { entry, preloads, timeLimit } = this.#plan
+    let current = entry
+    const evaluate = async (index: number, call: number): Promise<void> => {
       const isPreload = index < preloads.length
-      current = preloads[index] ?? specifier
-      this.#afterPreload = isPreload ? () => evaluate(index + 1) : undefined
-      host.evaluateEntry(host.loadEntry(current, isPreload))
-    }
-    const wake = (): void => this.#wake?.()
-    signal?.addEventListener('abort', wake)
-    try {
-      signal?.throwIfAborted()
-      let delay = turn(() => evaluate(0))
-      while (delay >= 0 || tasks.length > 0 || host.calls.pending > 0) {
-        await this.#pause(tasks.length > 0 ? 0 : Math.min(delay < 0 ? Infinity : delay, deadline.check()))
-        signal?.throwIfAborted()
-        for (const task of tasks.splice(0)) turn(task)
-        delay = turn(() => engine.call('nextTimerDelay') === '0' && engine.call('runNextTimer'))
+      current = preloads[index] ?? entry
+      this.#afterEntry = (id) => {
+        this.#afterEntry = undefined
+        if (isPreload) return void evaluate(index + 1, call)
+        this.#entry = id
+        if (use !== 'run') engine.call('prepareCalls', id)
+        if (use === 'forks') loop.freeze()
+        loop.decide(call, { value: undefined })
       }
-      if (this.#evaluatedEntry === undefined) {
-        throw codedError('ERR_UNSETTLED_TOP_LEVEL_AWAIT', `A top-level await under ${current} can never settle`)
-      }
-      return this.#exitCode
-    } catch (error) {
-      this.#evaluatedEntry = undefined
-      engine.stop(error)
-      if (error === exited) return this.#exitCode
-      throw error
-    } finally {
-      signal?.removeEventListener('abort', wake)
-      host.calls.close()
-      tasks.length = 0
+      this.#isFetching = true
+      const answers = await host.fetchEntry(current)
+      this.#isFetching = false
+      loop.schedule(() => host.evaluateEntry(host.loadEntry(current, answers, isPreload)), call)
     }
+    const begin = (call: number): void => {
+      engine.call('installGlobals')
+      void evaluate(0, call)
+    }
+    const unsettled = () =>
+      codedError('ERR_UNSETTLED_TOP_LEVEL_AWAIT', `A top-level await under ${current} can never settle`)
+    await loop.call({ begin, unsettled, isLoad: true, waitsForIdle: use === 'run' }, { timeLimit })
+  }
+
+  /** `args` is the JSON of packed arguments. A call that is `alone` cannot be settled by what a later one does. */
+  call(name: string, args: string, limits: CallLimits, isAlone: boolean): unknown {
+    const { engine } = this
+    const begin = (call: number): void => {
+      const json = engine.call('callExport', `[${call},${JSON.stringify(name)},${args}]`)
+      if (json) this.#settle(call, engine.budget.read(json))
+    }
+    const isBounded = !isAlone && (limits.timeLimit !== Infinity || limits.signal !== undefined)
+    const unsettled = () => codedError('ERR_UNSETTLED_CALL', `The promise that ${name} returned can never settle`)
+    return this.loop.call({ begin, unsettled: isBounded ? undefined : unsettled }, limits)
+  }
+
+  /** To be called between turns. */
+  fork(): Program {
+    const { engine } = this
+    if (!engine.fork) throw cannotFork()
+    if (engine.stopped) throw engine.stopped.reason
+    const fork = new Program(this.#plan, engine.fork(), this.#lease.fork(), this)
+    // They would do all that is left of them a second time.
+    const { openCalls } = this.loop
+    if (openCalls.length > 0) fork.#abandon(openCalls)
+    return fork
+  }
+
+  /** Lets go of the service, and leaves the engine for `copyExports`. */
+  release(reason?: unknown): void {
+    this.loop.freeze()
+    this.#host.calls.close()
+    this.onEnd?.(reason, this.#lease.release())
   }
 
   copyExports(): Record<string, unknown> {
-    if (this.#evaluatedEntry === undefined) return {}
-    const { budget } = this.#engine
-    const json = this.#engine.call('copyExports', this.#evaluatedEntry)
-    return unpack(budget.read(json), budget.guard) as Record<string, unknown>
+    const { engine } = this
+    // Getters among the exports are guest code, and get a time limit of their own.
+    const deadline = new Deadline(this.#plan.timeLimit, this.loop.account, (reason) => engine.stop(reason))
+    const json = deadline.enforce(() => engine.call('copyExports', this.#entry), engine.isMetered)
+    return unpack(engine.budget.read(json), engine.budget.guard) as Record<string, unknown>
   }
 
-  /** Always lets the host's event loop turn. Ends early when a host's promise settles. */
-  #pause(delay: number): Promise<void> {
-    return new Promise((resolve) => {
-      if (delay <= 0) return void setImmediate(resolve)
-      const timer = setTimeout(resolve, delay)
-      this.#wake = () => {
-        this.#wake = undefined
-        clearTimeout(timer)
-        setImmediate(resolve)
-      }
-    })
+  #abandon(calls: number[]): void {
+    this.loop.forget(calls)
+    this.#host.calls.forget(calls)
+  }
+
+  #settle(call: number, result: Packed): void {
+    this.loop.decide(call, { value: unpack(result, this.engine.budget.guard) })
+  }
+
+  /** Many forks never call any. */
+  #functions(): HostFunctions {
+    if (this.#globals) return this.#globals
+    const { engine, loop } = this
+    const { budget } = engine
+    const host = this.#host
+    const { entry, application, options } = this.#plan
+    const { args = [], env, stdout, stderr, fetch } = options
+    const exit = (): void => {
+      const error = codedError('ERR_SANDBOX_EXITED', `The program has exited with the code ${this.exitCode}`)
+      this.exit = Object.assign(error, { exitCode: this.exitCode })
+      engine.stop(this.exit)
+    }
+    const read = (url: string) =>
+      this.#lease.resolve({ referrer: entry, specifier: url, attributes: { type: 'bytes' } })
+    const files = application ? { root: application, read } : undefined
+    this.#globals = {
+      ...globalFunctions({
+        argv: ['loadline', locate(entry), ...args],
+        env,
+        stdout,
+        stderr,
+        fetch,
+        files,
+        exit,
+        budget,
+        calls: host.calls,
+      }),
+      exit,
+      now: () => now() - this.#started,
+      owner: () => loop.owner,
+      seedRandom: () => engine.seedRandom(),
+      setExitCode: (code) => {
+        this.exitCode = Number(code)
+      },
+      uncaught: (error) => loop.fail(host.errorFromGuest(error as ErrorRecord)),
+      callSettled: (call, result) => this.#settle(Number(call), result as Packed),
+      callFailed: (call, error) => loop.decide(Number(call), { error: host.errorFromGuest(error as ErrorRecord) }),
+    }
+    return this.#globals
   }
 }

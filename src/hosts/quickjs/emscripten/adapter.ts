@@ -54,11 +54,11 @@ export class ContextEngine extends Engine {
     for (const handle of [install, host, ...natives]) handle.dispose()
   }
 
-  call(method: keyof GuestRuntime, argument?: number): string {
+  call(method: keyof GuestRuntime, argument?: number | string): string {
     return this.callForHandle(method, argument).consume(this.context.getString)
   }
 
-  callForHandle(method: keyof GuestRuntime, argument?: number): QuickJSHandle {
+  callForHandle(method: keyof GuestRuntime, argument?: number | string): QuickJSHandle {
     return this.unwrap(this.#invoke(method, `${argument}`))
   }
 

@@ -9,13 +9,13 @@ import type {
 import { relyOnMembers } from '../../../system/reliance.ts'
 import { seedRandom } from '../../../wasi/mends.ts'
 import type { Code } from '../contract.ts'
-import { type EngineLimits, promiseStates, type Sandbox } from '../engine.ts'
+import { type EngineLimits, type OwnEngine, promiseStates } from '../engine.ts'
 import { ContextEngine } from './adapter.ts'
 import { type Build, copyIn, instantiate, randomStateField } from './build.ts'
 import { RejectionTracker } from './rejections.ts'
 
 /** Makes an engine in an instance of its own. */
-export async function createSandbox(limits: EngineLimits): Promise<Sandbox> {
+export async function createEngine(limits: EngineLimits): Promise<OwnEngine> {
   const { QuickJSWASMModule } = require('quickjs-emscripten-core') as typeof import('quickjs-emscripten-core')
   let engine: SandboxEngine | undefined
   const build = await instantiate(limits.memoryLimit, {
@@ -39,7 +39,8 @@ interface ContextInternals {
  * Nobody else uses this instance, so a guest is stopped by a host exception thrown through the engine. Unlike the
  * engine's own interrupt, no guest can catch that.
  */
-class SandboxEngine extends ContextEngine implements Sandbox {
+class SandboxEngine extends ContextEngine implements OwnEngine {
+  readonly isMetered = false
   override readonly mapsStacks = true
   readonly #rejections: RejectionTracker
   readonly #internals: ContextInternals
@@ -108,6 +109,10 @@ class SandboxEngine extends ContextEngine implements Sandbox {
     }
   }
 
+  get memoryUsed(): number {
+    return this.#memory.buffer.byteLength
+  }
+
   seedRandom(): void {
     seedRandom(this.#memory, this.#internals.ctx.value + randomStateField)
   }
@@ -137,9 +142,8 @@ class SandboxEngine extends ContextEngine implements Sandbox {
   throwUnhandledRejection(): void {
     this.#rejections.isImporting = false
     this.throwIfStopped()
-    const reason = this.#rejections.firstReason()
-    if (reason === undefined) return
-    this.unwrap({ error: this.enter(() => this.#internals.memory.heapValueHandle(this.#rejections.keep(reason))) })
+    const reason = this.enter(() => this.#rejections.takeFirst((value) => this.#rejections.keep(value)))
+    if (reason !== undefined) this.unwrap({ error: this.#internals.memory.heapValueHandle(reason) })
   }
 
   /** A module that throws leaves rejected promises of the engine's own, which nothing can handle. */

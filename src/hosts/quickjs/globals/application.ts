@@ -30,14 +30,13 @@ export function applicationRoot(entry: string, origin?: boolean | string): strin
 
 /** The service, with a stand-in for Vite's development client. */
 export function applicationResolver(service: Resolver, root: string): Resolver {
+  const replaced = (module: ResolvedModule): ResolvedModule =>
+    module.key.startsWith(root) && module.key.endsWith('/@vite/client')
+      ? { ...module, type: types.javascript, body: Buffer.from(viteClient), compiled: undefined }
+      : module
   return {
     originalPosition: (position) => service.originalPosition(position),
-    resolveSync(request, options) {
-      const module = service.resolveSync(request, options)
-      const isViteClient = module.key.startsWith(root) && module.key.endsWith('/@vite/client')
-      return isViteClient
-        ? { ...module, type: types.javascript, body: Buffer.from(viteClient), compiled: undefined }
-        : module
-    },
+    resolveSync: (request, options) => replaced(service.resolveSync(request, options)),
+    resolve: (request, options) => service.resolve(request, options).then(replaced),
   }
 }

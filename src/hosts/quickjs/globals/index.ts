@@ -82,7 +82,6 @@ export interface GlobalsOptions extends OutputOptions, FetchOptions, Pick<Guest,
 
 /** What the parts in guest/ call. */
 export function globalFunctions(options: GlobalsOptions): HostFunctions {
-  const started = process.hrtime.bigint()
   let web: HostFunctions | undefined
   return {
     ...consoleFunctions(options),
@@ -93,7 +92,6 @@ export function globalFunctions(options: GlobalsOptions): HostFunctions {
       web ??= webPlatform().functionsFor(options, options)
       return oneOf(web, name)(...asList(args))
     },
-    now: () => Number(process.hrtime.bigint() - started) / 1e6,
     process: () => ({ argv: options.argv, env: { NODE_ENV: process.env.NODE_ENV ?? 'production', ...options.env } }),
   }
 }

@@ -53,7 +53,7 @@ export function create({ ask, info, evaluate, load, meta, data, createError }: C
       throw createError({ name: 'TypeError', message: 'require() takes a string that is not empty', code })
     }
     const require = (specifier: string) => {
-      resolved[checked(specifier)] ??= ask<number>('findModule', id, specifier, 'require')
+      resolved[checked(specifier)] ??= ask<number>('requireModule', id, specifier)
       return exportsOf(resolved[specifier] as number, module)
     }
     const resolve = (specifier: string): string => ask('resolveRequire', id, checked(specifier))

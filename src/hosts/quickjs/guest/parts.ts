@@ -41,6 +41,7 @@ export interface Parts extends WebParts {
   hostValues: {
     unpackModule(exports: Packed): unknown
     packExports(namespace: Namespace): Packed
+    caller(namespace: Namespace, id: number): (json: string) => string
     packThrown(error: unknown): Packed | undefined
     addFields(error: Error, fields: Packed): void
   }
@@ -57,10 +58,12 @@ export interface Parts extends WebParts {
     setTimeout(callback: Callback, delay: number): { unref(): void }
     setImmediate(callback: Callback): void
     nextTick(callback: unknown, ...args: unknown[]): void
-    hasTicks(): boolean
+    runTicks(): boolean
     /** While the program waits for the host, timers that would not keep it alive run too. */
     nextDelay(isWaiting: boolean): number
-    runNext(): void
+    choose(isWaiting: boolean): number
+    run(isWaiting: boolean): void
+    drop(owners: number[]): void
   }
   url: Pick<typeof globalThis, 'URL'>
 }

@@ -35,6 +35,7 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
   const waiting: Record<string, () => void> = create(null)
   let awaited = 0
   const namespaces: Record<string, Namespace> = create(null)
+  let callExport: GuestRuntime['callExport']
   const hostIds = new WeakMap<object, number | undefined>()
 
   function ask<T>(name: string, ...args: unknown[]): T {
@@ -132,7 +133,11 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
     const attributes = attributesOf(options)
     // The importer's own code finishes first.
     await undefined
-    return (await evaluate(ask('findModule', id, text, 'import', attributes))).namespace
+    return namespaceOf(ask('importModule', id, text, attributes))
+  }
+  /** The host gives a module's id, or a call that will. */
+  async function namespaceOf(found: number | [call: number]): Promise<Namespace> {
+    return (await evaluate(typeof found === 'number' ? found : await outcomeOf(found[0]))).namespace
   }
   const data = memoize((id): unknown => {
     const { format, key } = info(id)
@@ -179,14 +184,20 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
     createError: (json) => createError(parse(json)),
     describeError: (error) => stringify(describeError(error)),
     fillMeta: (target, id) => void withCommonjs(assign(target, meta(+id)), +id),
-    importModule: async (json) => (await evaluate(ask('findModuleFrom', json))).namespace,
+    importModule: async (json) => namespaceOf(ask('importModuleFrom', json)),
     evaluateEntry: (id) => void evaluateEntry(+id),
     namespace: (id) => namespaces[id],
     copyExports: (id) => stringify(use('hostValues').packExports(namespaces[id] ?? {})),
+    prepareCalls(id) {
+      callExport = use('hostValues').caller(namespaces[id] ?? {}, +id)
+    },
+    callExport: (json) => callExport(json),
     settle: (call) => waiting[call]?.(),
     installGlobals: () => void use('globals'),
     nextTimerDelay: () => loaded.timers?.nextDelay(awaited > 0) ?? -1,
-    runNextTimer: () => loaded.timers?.runNext(),
-    hasTicks: () => loaded.timers?.hasTicks() ?? false,
+    chooseTimer: () => loaded.timers?.choose(awaited > 0) ?? -1,
+    runTimer: () => loaded.timers?.run(awaited > 0),
+    dropTimers: (json) => loaded.timers?.drop(parse(json)),
+    runTicks: () => loaded.timers?.runTicks() ?? false,
   }
 }

@@ -11,6 +11,8 @@ const sameMoment = 10
 interface Task {
   id: number
   run(): void
+  /** The host's call that set it. */
+  owner: number
   /** Undefined for an immediate. */
   delay?: number
   repeats: boolean
@@ -74,6 +76,8 @@ export function create({ ask }: Core) {
   const waiting = new Map<number, Task>()
   const keepingAlive = new Set<Task>()
   let ticks: (() => void)[] = []
+  let nextTick = 0
+  let chosen: Task | undefined
   let sequence = 0
   let moment = -Infinity
   let phase: { queue: Heap; started: number; lastSequence: number } | undefined
@@ -110,6 +114,7 @@ export function create({ ask }: Core) {
       this.#task = {
         id: ++sequence,
         run,
+        owner: ask('owner'),
         delay,
         repeats,
         keepsAlive: true,
@@ -177,12 +182,20 @@ export function create({ ask }: Core) {
     return undefined
   }
 
-  function runTicks(): void {
-    while (ticks.length > 0) {
-      const batch = ticks
-      ticks = []
-      for (const tick of batch) tick()
+  /** If one throws, the rest stay. */
+  function runTicks(): boolean {
+    if (ticks.length === 0) return false
+    while (nextTick < ticks.length) {
+      const tick = ticks[nextTick++] as () => void
+      if (nextTick === ticks.length) [ticks, nextTick] = [[], 0]
+      tick()
     }
+    return true
+  }
+
+  function choose(isWaiting: boolean): number {
+    chosen ??= isWaiting || keepingAlive.size > 0 ? takeDueTask() : undefined
+    return chosen?.owner ?? -1
   }
 
   return {
@@ -200,7 +213,7 @@ export function create({ ask }: Core) {
       ticks.push(() => tick(...args))
     },
 
-    hasTicks: (): boolean => ticks.length > 0,
+    runTicks,
 
     nextDelay(isWaiting: boolean): number {
       if (ticks.length > 0) return 0
@@ -209,14 +222,21 @@ export function create({ ask }: Core) {
       return next ? Math.max(0, Math.ceil(next.due - now())) : 0
     },
 
-    runNext(): void {
-      const task = ticks.length > 0 ? undefined : takeDueTask()
-      if (task) {
-        moment = -Infinity
-        if (task.repeats) schedule(task)
-        else unschedule(task)
-        task.run()
-      }
+    choose,
+
+    drop(owners: number[]): void {
+      for (const task of waiting.values()) if (owners.includes(task.owner)) cancel(task)
+    },
+
+    run(isWaiting: boolean): void {
+      choose(isWaiting)
+      const task = chosen
+      chosen = undefined
+      if (!task) return
+      moment = -Infinity
+      if (task.repeats) schedule(task)
+      else unschedule(task)
+      task.run()
       runTicks()
     },
   }

@@ -1,17 +1,19 @@
 import { describeRequest, LoaderError, quote } from '../../../protocol/errors.ts'
-import { type ModuleRequest, type ResolvedModule, types } from '../../../protocol/messages.ts'
-import type { ResolveOptions, Scope } from '../../../service/types.ts'
+import { type Attributes, type ModuleRequest, type ResolvedModule, types } from '../../../protocol/messages.ts'
+import type { Position, ResolveOptions, Scope } from '../../../service/types.ts'
+import { getOrInsert } from '../../../system/maps.ts'
 import type { Budget } from '../budget.ts'
 import type { Format } from '../contract.ts'
 import type { GuestError } from '../errors.ts'
 import { builtinExports } from './builtins.ts'
+import { Sources } from './sources.ts'
 
 const { isBuiltin } = process.getBuiltinModule('node:module')
 
-/** Modules that the host supplies, by name: an object of exports, or the source of an ES module. */
+/** Modules that the host supplies, by name: an object of exports, or the source of a module. */
 export type HostModules = Readonly<Record<string, string | object>>
 
-export type Resolver = Pick<Scope, 'resolveSync' | 'originalPosition'>
+export type Resolver = Pick<Scope, 'resolve' | 'resolveSync' | 'originalPosition'>
 
 export interface Found {
   key: string
@@ -62,43 +64,115 @@ export const tooMany = (request: ModuleRequest, limit: string): Error => refusal
 export const isAbsent = ({ code }: GuestError): boolean =>
   code === 'ERR_MODULE_NOT_FOUND' || code === 'ERR_UNSUPPORTED_DIR_IMPORT'
 
+export const importName = (specifier: string, attributes?: Attributes): string =>
+  attributes && Object.keys(attributes).length > 0 ? `\0${JSON.stringify([specifier, attributes])}` : specifier
+
+type Answer = Found | { error: unknown }
+
+/** What some imports have led to, failures included. */
+export class Answers {
+  readonly #byReferrer = new Map<ModuleRequest['referrer'], Map<string, Answer>>()
+
+  set({ referrer, specifier, attributes }: ModuleRequest, answer: Answer): void {
+    getOrInsert(this.#byReferrer, referrer, () => new Map()).set(importName(specifier, attributes), answer)
+  }
+
+  get({ referrer, specifier, attributes, kind }: ModuleRequest): Found | undefined {
+    const answer =
+      kind === 'require' ? undefined : this.#byReferrer.get(referrer)?.get(importName(specifier, attributes))
+    if (answer && 'error' in answer) throw answer.error
+    return answer
+  }
+}
+
 /** Finds modules in the service and among those that the host supplies. */
 export class Catalog {
-  readonly service: Resolver
   /** Only a guest that has our globals can have them. */
   hasBuiltins = false
+  readonly #service: Resolver
   readonly #options: ResolveOptions | undefined
   readonly #supplied = new Map<string, Found>()
+  readonly #sources: Sources
+  #atHand: Answers | undefined
 
-  /** `options` are for every request that wants a body. */
-  constructor(service: Resolver, modules: HostModules = {}, options?: ResolveOptions) {
-    this.#options = options && Object.freeze({ ...options })
-    this.service = service
+  /** `options` are for every request that wants a body. A fork's has the modules and options of its `origin`. */
+  constructor(service: Resolver, modules: HostModules = {}, options?: ResolveOptions, origin?: Catalog) {
+    this.#service = service
+    this.#options = origin ? origin.#options : options && Object.freeze({ ...options })
+    this.#sources = origin ? origin.#sources : new Sources()
+    if (origin) this.#supplied = origin.#supplied
     for (const [name, module] of Object.entries(modules)) {
       const key = isBuiltin(name) && !name.startsWith('node:') ? `node:${name}` : name
       if (typeof module === 'string') {
         this.#supplied.set(key, { key, format: 'module', body: Buffer.from(module) })
+        this.#sources.add(key, module)
       } else {
         this.#supplied.set(key, { key, format: 'host', body: new Uint8Array(), exports: module })
       }
     }
   }
 
+  fork(service: Resolver): Catalog {
+    return new Catalog(service, {}, undefined, this)
+  }
+
+  /** Blocks, unless the answer is at hand. */
   find(request: ModuleRequest): Found {
-    return (
-      this.#bypassingChain(request.specifier) ??
-      this.#classify(this.service.resolveSync(request, this.#options), request)
-    )
+    const answer = this.#atHand?.get(request)
+    if (answer) return answer
+    const found =
+      this.#bypassingChain(request) ?? this.#classify(this.#service.resolveSync(request, this.#options), request)
+    const compiling = this.#sources.requestFor(found.key, request)
+    try {
+      return compiling ? this.#adopt(found, this.#service.resolveSync(compiling), request) : found
+    } catch (error) {
+      throw this.#sources.explain(found.key, error)
+    }
+  }
+
+  async fetch(request: ModuleRequest): Promise<Found> {
+    const found =
+      this.#bypassingChain(request) ?? this.#classify(await this.#service.resolve(request, this.#options), request)
+    const compiling = this.#sources.requestFor(found.key, request)
+    try {
+      return compiling ? this.#adopt(found, await this.#service.resolve(compiling), request) : found
+    } catch (error) {
+      throw this.#sources.explain(found.key, error)
+    }
+  }
+
+  /** `action` finds these without asking again. */
+  withAnswers<T>(answers: Answers | undefined, action: () => T): T {
+    this.#atHand = answers
+    try {
+      return action()
+    } finally {
+      this.#atHand = undefined
+    }
   }
 
   keyOf(request: ModuleRequest): string {
-    return (this.#bypassingChain(request.specifier) ?? this.service.resolveSync(request, { body: false })).key
+    return (this.#bypassingChain(request) ?? this.#service.resolveSync(request, { body: false })).key
+  }
+
+  isSupplied(request: ModuleRequest): boolean {
+    return this.#bypassingChain(request) !== undefined
+  }
+
+  originalPosition(position: Position): Position | undefined {
+    return this.#sources.originalPosition(position, (place) => this.#service.originalPosition(place))
   }
 
   /** `node:` and `host:` names go through the chain, where a policy can deny them. */
-  #bypassingChain(specifier: string): Found | undefined {
-    const found = this.#supplied.get(specifier)
-    return found && !/^(node|host):/.test(specifier) ? found : undefined
+  #bypassingChain(request: ModuleRequest): Found | undefined {
+    const name = this.#sources.relative(request) ?? request.specifier
+    const found = this.#supplied.get(name)
+    return found && !/^(node|host):/.test(name) ? found : undefined
+  }
+
+  /** What the chain has made of a supplied source. */
+  #adopt({ key }: Found, { type, body }: ResolvedModule, request: ModuleRequest): Found {
+    return this.#classify({ key, type, body, data: undefined }, request)
   }
 
   #builtin(key: string): Found | undefined {

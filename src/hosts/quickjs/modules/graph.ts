@@ -1,11 +1,12 @@
 import { describeRequest } from '../../../protocol/errors.ts'
 import { limits } from '../../../protocol/limits.ts'
 import { type Attributes, keepsOwnDefault, type ModuleRequest } from '../../../protocol/messages.ts'
+import { CopyOnWrite } from '../../../system/copy-on-write.ts'
 import { commonJsExports, defaultExport, namedExports } from '../../commonjs-exports.ts'
 import type { Budget } from '../budget.ts'
 import { type Code, internalPrefix, runtimeName } from '../contract.ts'
 import type { GuestError } from '../errors.ts'
-import { affordLexing, type Catalog, type Found, textOf, tooMany } from './catalog.ts'
+import { affordLexing, type Catalog, type Found, importName, textOf, tooMany } from './catalog.ts'
 
 export interface GuestModule extends Found {
   readonly id: number
@@ -25,12 +26,12 @@ export interface GuestModule extends Found {
 /** Code of ours, whose specifiers are the engine's names. */
 export const stubName = 'loadline:import'
 
+/** For code that is no module's, such as that of `new Function`. */
+export const unknownReferrer = '<input>'
+
 export const stub = (source: string): Code => ({ kind: 'module', name: stubName, source })
 
 export const runtimeImport = `import{runtime}from"${runtimeName}";`
-
-export const importName = (specifier: string, attributes?: Attributes): string =>
-  attributes && Object.keys(attributes).length > 0 ? `\0${JSON.stringify([specifier, attributes])}` : specifier
 
 export function importersOf(module: GuestModule | undefined): string[] {
   const chain = new Set<GuestModule>()
@@ -40,26 +41,77 @@ export function importersOf(module: GuestModule | undefined): string[] {
 
 const smallBody = 64 * 1024
 
+const identityOf = ({ format, key }: Found): string =>
+  format === 'text' || format === 'bytes' ? `${format}\0${key}` : key
+
+/** What a fork takes over. */
+interface Tables {
+  modules: GuestModule[]
+  byName: Map<string, GuestModule>
+  byIdentity: Map<string, number>
+  reservedNames: Set<string>
+  /** What each `import()` that has succeeded gave, by its request. */
+  imported: Map<string, number>
+}
+
+/** A module no longer changes once the engine has it, so only the others are copied. */
+function newTables(from?: Tables): Tables {
+  const modules = from?.modules.map((module) => (module.isCompiled ? module : { ...module, imports: new Map() })) ?? []
+  return {
+    modules,
+    byName: new Map(modules.map((module) => [module.name, module])),
+    byIdentity: new Map(from?.byIdentity),
+    reservedNames: new Set(from?.reservedNames ?? [runtimeName, stubName]),
+    imported: new Map(from?.imported),
+  }
+}
+
+const nameOf = ({ referrer, specifier, attributes }: ModuleRequest): string =>
+  `${referrer?.length} ${referrer}${importName(specifier, attributes)}`
+
 /** The guest's modules, whatever the engine. */
 export class ModuleGraph {
   readonly budget: Budget
-  readonly modules: GuestModule[] = []
-  readonly byName = new Map<string, GuestModule>()
-  readonly #byIdentity = new Map<string, GuestModule>()
-  readonly #reservedNames = new Set([runtimeName, stubName])
+  readonly #tables: CopyOnWrite<Tables>
   readonly #catalog: Catalog
 
-  constructor(catalog: Catalog, budget: Budget) {
+  constructor(catalog: Catalog, budget: Budget, origin?: ModuleGraph) {
     this.budget = budget
     this.#catalog = catalog
+    this.#tables = origin ? origin.#tables.share() : new CopyOnWrite(newTables)
+  }
+
+  get modules(): readonly GuestModule[] {
+    return this.#tables.value.modules
+  }
+
+  get byName(): ReadonlyMap<string, GuestModule> {
+    return this.#tables.value.byName
+  }
+
+  /** Whether the engine has it, and so all that it imports. */
+  hasCompiled(found: Found): boolean {
+    return this.modules[this.#tables.value.byIdentity.get(identityOf(found)) ?? -1]?.isCompiled === true
+  }
+
+  /** The id of the module that the same `import()` gave before. */
+  importedBy(request: ModuleRequest): number | undefined {
+    return this.#tables.value.imported.get(nameOf(request))
+  }
+
+  noteImport(request: ModuleRequest, module: GuestModule): void {
+    // No scope pays for a request that the host answers itself, and a guest can vary its attributes without end.
+    if (Object.keys(request.attributes ?? {}).some((name) => name !== 'type')) return
+    if (!this.#catalog.isSupplied(request)) this.#tables.own().imported.set(nameOf(request), module.id)
   }
 
   /** Resolves a request, and compiles nothing. */
   find(request: ModuleRequest, importer: GuestModule | undefined): GuestModule {
     try {
       const found = this.#catalog.find(request)
-      const identity = found.format === 'text' || found.format === 'bytes' ? `${found.format}\0${found.key}` : found.key
-      return this.#byIdentity.get(identity) ?? this.#add(identity, found, request, importer)
+      const identity = identityOf(found)
+      const { modules, byIdentity } = this.#tables.own()
+      return modules[byIdentity.get(identity) ?? -1] ?? this.#add(identity, found, request, importer)
     } catch (error) {
       throw blame(error, importer)
     }
@@ -88,8 +140,8 @@ export class ModuleGraph {
   /** Resolves an import in code that may not have come from us: the caller's own, or what a guest gave to `eval`. */
   findFrom(base: string, specifier: string, attributes?: Attributes): GuestModule {
     const importer = this.byName.get(base)
-    if (!importer) this.#reservedNames.add(base)
-    return this.find({ referrer: importer?.key ?? (base || '<input>'), specifier, attributes }, importer)
+    if (!importer) this.#tables.own().reservedNames.add(base)
+    return this.find({ referrer: importer?.key ?? (base || unknownReferrer), specifier, attributes }, importer)
   }
 
   /** An engine loads only ES modules. This is the source of one that stands for a module of another format. */
@@ -134,8 +186,9 @@ export class ModuleGraph {
       depth: 0,
     }
     this.rename(module)
-    this.modules.push(module)
-    this.#byIdentity.set(identity, module)
+    const { modules, byIdentity } = this.#tables.own()
+    modules.push(module)
+    byIdentity.set(identity, id)
     return module
   }
 
@@ -145,9 +198,10 @@ export class ModuleGraph {
     const plain = module.key.slice(0, 2048).toWellFormed().replaceAll('\0', '\\0')
     const stem = plain.startsWith(internalPrefix) ? `#${plain}` : plain
     let name = stem
-    while (this.byName.has(name) || this.#reservedNames.has(name)) name = `${stem}#${this.byName.size}${name.length}`
+    const { byName, reservedNames } = this.#tables.own()
+    while (byName.has(name) || reservedNames.has(name)) name = `${stem}#${byName.size}${name.length}`
     module.name = name
-    this.byName.set(name, module)
+    byName.set(name, module)
   }
 }
 

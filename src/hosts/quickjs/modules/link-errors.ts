@@ -1,7 +1,7 @@
 import { quote } from '../../../protocol/errors.ts'
 import type { Budget } from '../budget.ts'
-import { lex, textOf } from './catalog.ts'
-import { type GuestModule, importName, type ModuleGraph } from './graph.ts'
+import { importName, lex, textOf } from './catalog.ts'
+import type { GuestModule, ModuleGraph } from './graph.ts'
 
 const linkError = /export '(.*)' in module '(.*)'( is ambiguous)?$/s
 

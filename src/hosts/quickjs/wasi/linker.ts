@@ -1,3 +1,4 @@
+import { CopyOnWrite } from '../../../system/copy-on-write.ts'
 import type { Binding, Value } from '../../../wasi/binding.ts'
 import { commonjsHead, commonjsScript, type Outline, unpackCompiled } from '../../../wasi/compiled.ts'
 import type { Code } from '../contract.ts'
@@ -24,19 +25,31 @@ interface Visit extends Definition {
   targets: Value[]
 }
 
+/** What a fork takes over. Modules go by their ids. */
+interface State {
+  definitions: Map<number, Definition>
+  unfinished: Set<Value>
+  lackingMeta: [code: Value, id: number][]
+}
+
+const newState = (from?: State): State => ({
+  definitions: new Map(from?.definitions),
+  unfinished: new Set(from?.unfinished),
+  lackingMeta: [...(from?.lackingMeta ?? [])],
+})
+
 /** Bytecode has its module's key as its name. */
 const compiledOf = ({ compiled, name, key }: GuestModule) =>
   compiled && name === key ? unpackCompiled(compiled) : undefined
 
 /** Walks a graph on the host, and links it only once all of it is there, so the engine never sees a load fail. */
 export class BytecodeLinker implements Linker {
-  readonly #definitions = new Map<GuestModule, Definition>()
-  readonly #unfinished = new Set<Value>()
-  readonly #lackingMeta: Visit[] = []
+  readonly #state: CopyOnWrite<State>
   readonly #engine: Linkable
   readonly #graph: ModuleGraph
 
-  constructor(engine: Linkable, graph: ModuleGraph) {
+  constructor(engine: Linkable, graph: ModuleGraph, origin?: BytecodeLinker) {
+    this.#state = origin ? origin.#state.share() : new CopyOnWrite(newState)
     this.#engine = engine
     this.#graph = graph
   }
@@ -67,19 +80,20 @@ export class BytecodeLinker implements Linker {
       }
       visit.targets.push(this.#define(target).code)
     }
+    const { unfinished, lackingMeta } = this.#state.own()
     for (const visit of visits.values()) {
       this.#engine.binding.link(visit.code, visit.targets)
       visit.module.isCompiled = true
-      this.#unfinished.add(visit.code)
-      if (visit.outline?.mayUseMeta) this.#lackingMeta.push(visit)
+      unfinished.add(visit.code)
+      if (visit.outline?.mayUseMeta) lackingMeta.push([visit.code, visit.module.id])
     }
   }
 
   /** To be called before any module is evaluated. `hasWaited` tells whether one has ever used top-level await. */
   prepare(hasWaited: boolean): void {
     const engine = this.#engine
-    const unfinished = this.#unfinished
-    for (const { code, module } of this.#lackingMeta.splice(0)) engine.fillMeta(code, module.id)
+    const { unfinished, lackingMeta } = this.#state.own()
+    for (const [code, id] of lackingMeta.splice(0)) engine.fillMeta(code, id)
     if (hasWaited) for (const code of unfinished) if (engine.binding.settle(code)) unfinished.delete(code)
   }
 
@@ -95,7 +109,7 @@ export class BytecodeLinker implements Linker {
   }
 
   #define(module: GuestModule): Definition {
-    let definition = this.#definitions.get(module)
+    let definition = this.#state.value.definitions.get(module.id)
     if (definition) return definition
     const { binding } = this.#engine
     const { name, format, body } = module
@@ -114,7 +128,7 @@ export class BytecodeLinker implements Linker {
     } catch (error) {
       throw blame(error, module)
     }
-    this.#definitions.set(module, definition)
+    this.#state.own().definitions.set(module.id, definition)
     return definition
   }
 }

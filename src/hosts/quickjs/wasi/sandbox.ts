@@ -1,69 +1,75 @@
-import { Binding, isException, undefinedValue, type Value } from '../../../wasi/binding.ts'
-import { engineBytes } from '../../../wasi/instance.ts'
-import { compileEngine, compileInterpreter } from '../compile.ts'
-import { type Code, type GuestRuntime, hostFunctionName } from '../contract.ts'
+import { getOrInsert } from '../../../system/maps.ts'
+import { type Binding, isException, undefinedValue, type Value } from '../../../wasi/binding.ts'
+import type { StaticImport } from '../../../wasi/compiled.ts'
+import { type Code, type GuestRuntime, runtimeName } from '../contract.ts'
 import {
   Engine,
   type EngineHooks,
   type EngineLimits,
   type Linker,
+  type OwnEngine,
   promiseStates,
   Rejections,
-  type Sandbox,
 } from '../engine.ts'
 import type { ModuleGraph } from '../modules/graph.ts'
 import { BytecodeLinker, type Linkable } from './linker.ts'
-
-/** This build's frames are larger, and the same `stackSize` has to link imports that nest as deeply. */
-const stackFactor = 1.25
-
-let compiled: WebAssembly.Module | undefined
+import { type Driver, Family, Machine } from './machine.ts'
 
 /** quickjs-wasi, in an instance of its own. A guest is stopped by a host exception thrown through the engine. */
-export class WasiSandbox extends Engine implements Sandbox, Linkable {
+export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
   readonly binding: Binding
+  readonly isMetered: boolean
   override readonly mapsStacks = true
   readonly #rejections = new Rejections(this.budget)
+  readonly #family: Family
+  readonly #machine: Machine
+  readonly #isFork: boolean
   #hooks!: EngineHooks
+  /** In a fork, its origin's until it has its own. */
   #linker!: BytecodeLinker
   #runtime = undefinedValue
   #hasWaited = false
 
-  constructor({ memoryLimit, stackSize, poll }: EngineLimits) {
-    super(memoryLimit)
-    const isFirst = compiled === undefined
-    compiled ??= compileEngine(engineBytes())
-    this.binding = new Binding(compiled, {
-      memoryLimit,
-      stackSize: stackSize * stackFactor,
-      outOfMemory: () => this.runOutOfMemory(memoryLimit),
-    })
-    if (isFirst) {
-      const nothing = this.binding.compileLinked('script', '', '')
-      compileInterpreter(() => this.binding.evaluate(nothing))
-    }
-    this.binding.onRejection((promise, reason, isHandled) => {
-      if (isHandled) this.#rejections.delete(promise)
-      else this.#rejections.add(this.binding.keep(promise), reason, () => this.binding.free(promise))
-    })
-    this.binding.onInterrupt(poll)
-    this.binding.onImport((base, request) => this.#invoke('importModule', JSON.stringify([base, ...request])))
+  constructor(limits: EngineLimits, origin?: WasiEngine) {
+    super(limits.memoryLimit)
+    this.isMetered = limits.isMetered
+    this.#isFork = origin !== undefined
+    this.#family = origin ? origin.#family : new Family(limits)
+    this.#machine = origin ? this.#family.copyOf(origin.#machine) : new Machine(limits)
+    this.#machine.driver = this
+    this.binding = this.#machine.binding
+    if (!origin) return
+    this.#linker = origin.#linker
+    this.#runtime = origin.#runtime
+    this.#hasWaited = origin.#hasWaited
+    this.seedRandom()
+  }
+
+  get memoryUsed(): number {
+    return this.binding.memoryUsed
+  }
+
+  fork(): OwnEngine {
+    return new WasiEngine(this.#family.limits, this)
+  }
+
+  recycle(): void {
+    if (this.#isFork) this.#family.keep(this.#machine)
   }
 
   createLinker(graph: ModuleGraph): Linker {
-    this.#linker = new BytecodeLinker(this, graph)
+    this.#linker = new BytecodeLinker(this, graph, this.#linker)
     return this.#linker
   }
 
   start(runtime: Code, hooks: EngineHooks): void {
-    const { binding } = this
     this.#hooks = hooks
-    const host = binding.newFunction(hostFunctionName, (name, json) => this.enter(() => this.#answer(name, json)))
+    if (this.#isFork) return
     const install = this.attempt(() => this.#evaluate(runtime))
-    this.#runtime = this.attempt(() => binding.call(install, [host, ...this.#createNatives()]))
+    this.#runtime = this.attempt(() => this.binding.call(install, this.#machine.functions))
   }
 
-  call(method: keyof GuestRuntime, argument?: number): string {
+  call(method: keyof GuestRuntime, argument?: number | string): string {
     return this.#takeText(this.attempt(() => this.#invoke(method, `${argument}`)))
   }
 
@@ -81,8 +87,8 @@ export class WasiSandbox extends Engine implements Sandbox, Linkable {
 
   throwUnhandledRejection(): void {
     this.throwIfStopped()
-    const reason = this.#rejections.firstReason()
-    if (reason !== undefined) throw this.#toHostError(this.binding.keep(reason))
+    const reason = this.#rejections.takeFirst((value) => this.binding.keep(value))
+    if (reason !== undefined) throw this.#toHostError(reason)
   }
 
   attempt(action: () => Value): Value {
@@ -95,18 +101,44 @@ export class WasiSandbox extends Engine implements Sandbox, Linkable {
     this.attempt(() => this.#invoke('fillMeta', this.binding.metaOf(module), String(id)))
   }
 
+  poll(): void {
+    this.#family.limits.poll()
+  }
+
+  importModule(base: string, request: StaticImport): Value {
+    return this.#invoke('importModule', JSON.stringify([base, ...request]))
+  }
+
+  trackRejection(promise: Value, reason: Value, isHandled: boolean): void {
+    if (isHandled) this.#rejections.delete(promise)
+    else this.#rejections.add(this.binding.keep(promise), reason, () => this.binding.free(promise))
+  }
+
+  forgetRejections(reason: Value): void {
+    this.#rejections.forget(reason)
+  }
+
+  answer(name: Value, json: Value): Value {
+    return this.enter(() => this.#answer(name, json))
+  }
+
   #answer(name: Value, json: Value): Value {
     const result = this.#hooks.call(this.binding.textOf(name), this.binding.textOf(json))
     this.throwIfStopped()
+    // The host's time uses no fuel.
+    if (this.isMetered) this.poll()
     if (result === undefined) return undefinedValue
     if (typeof result === 'string') return this.binding.newString(result)
     return result instanceof Uint8Array ? this.binding.newArrayBuffer(result) : this.#evaluate(result)
   }
 
-  #evaluate({ kind, name, source, bytecode }: Code): Value {
+  #evaluate({ kind, name, source, bytecode: given }: Code): Value {
     const { binding } = this
+    const shared = this.#isFork && kind === 'script' && name === runtimeName ? this.#family.bytecode : undefined
+    const bytecode = given ?? shared?.get(source)
     const code = bytecode ? binding.read(bytecode) : binding.compileLinked(kind, name, source)
     if (isException(code)) return code
+    if (!bytecode) shared?.set(source, binding.write(code, Buffer.from))
     return kind === 'module' ? this.#evaluateModule(code) : binding.evaluate(code)
   }
 
@@ -133,27 +165,18 @@ export class WasiSandbox extends Engine implements Sandbox, Linkable {
     return result
   }
 
-  #createNatives(): Value[] {
-    const { binding } = this
-    return [
-      binding.newFunction('forgetRejections', (reason) => {
-        this.#rejections.forget(reason)
-        return undefinedValue
-      }),
-      binding.newFunction('stateOf', (promise) => binding.newString(promiseStates[binding.stateOf(promise)] ?? '')),
-      binding.newFunction('resultOf', (promise) => binding.resultOf(promise)),
-    ]
-  }
-
   /** Takes over the values among `args`. */
   #invoke(method: keyof GuestRuntime, ...args: (string | Value)[]): Value {
     return this.enter(() => {
       const { binding } = this
-      const callee = binding.property(this.#runtime, method)
+      const callee = getOrInsert(this.#family.methods, method, () => {
+        const found = binding.property(this.#runtime, method)
+        // The runtime keeps it alive.
+        binding.free(found)
+        return found
+      })
       const values = args.map((value) => (typeof value === 'string' ? binding.newString(value) : value))
-      const result = binding.call(callee, values)
-      binding.free(callee)
-      return result
+      return binding.call(callee, values)
     })
   }
 

@@ -1,0 +1,96 @@
+import { Binding, undefinedValue, type Value } from '../../../wasi/binding.ts'
+import type { StaticImport } from '../../../wasi/compiled.ts'
+import { engineBytes } from '../../../wasi/instance.ts'
+import { meter } from '../../../wasi/metering.ts'
+import { compileEngine, compileInterpreter } from '../compile.ts'
+import { hostFunctionName } from '../contract.ts'
+import { type EngineLimits, promiseStates } from '../engine.ts'
+
+/** Whoever is using a machine now. */
+export interface Driver {
+  answer(name: Value, json: Value): Value
+  importModule(base: string, request: StaticImport): Value
+  trackRejection(promise: Value, reason: Value, isHandled: boolean): void
+  forgetRejections(reason: Value): void
+  poll(): void
+  runOutOfMemory(limit: number): never
+}
+
+/** This build's frames are larger, and the same `stackSize` has to link imports that nest as deeply. */
+const stackFactor = 1.25
+
+/** By whether it is metered. */
+const binaries = new Map<boolean, WebAssembly.Module>()
+
+/** An instance with its callbacks. Those are the same in every machine, so one can take on the memory of another. */
+export class Machine {
+  readonly binding: Binding
+  /** The host function, and then the `Natives`. */
+  readonly functions: readonly Value[]
+  driver: Driver | undefined
+
+  constructor({ memoryLimit, stackSize, isMetered }: EngineLimits) {
+    const driver = (): Driver => this.driver as Driver
+    const poll = (): void => this.driver?.poll()
+    const isFirst = !binaries.has(isMetered)
+    if (isFirst) binaries.set(isMetered, compileEngine(isMetered ? meter(engineBytes()) : engineBytes()))
+    const binding = new Binding(binaries.get(isMetered) as WebAssembly.Module, {
+      memoryLimit,
+      stackSize: stackSize * stackFactor,
+      outOfMemory: () => driver().runOutOfMemory(memoryLimit),
+      poll,
+    })
+    if (isFirst) {
+      const nothing = binding.compileLinked('script', '', '')
+      compileInterpreter(() => binding.evaluate(nothing))
+    }
+    binding.onRejection((promise, reason, isHandled) => driver().trackRejection(promise, reason, isHandled))
+    binding.onInterrupt(poll)
+    binding.onImport((base, request) => driver().importModule(base, request))
+    this.binding = binding
+    this.functions = [
+      binding.newFunction(hostFunctionName, (name, json) => driver().answer(name, json)),
+      binding.newFunction('forgetRejections', (reason) => {
+        driver().forgetRejections(reason)
+        return undefinedValue
+      }),
+      binding.newFunction('stateOf', (promise) => binding.newString(promiseStates[binding.stateOf(promise)] ?? '')),
+      binding.newFunction('resultOf', (promise) => binding.resultOf(promise)),
+    ]
+  }
+}
+
+/** Of the machines that wait for the next forks of one sandbox. The latest stays whatever its size. */
+const mostSpareBytes = 64 * 1024 * 1024
+
+/** What a sandbox shares with its forks, and with theirs. */
+export class Family {
+  readonly limits: EngineLimits
+  /** The methods of the guest's runtime, which are at the same addresses in all. */
+  readonly methods = new Map<string, Value>()
+  /** Parts of that runtime by their source, so that each fork need not parse them again. */
+  readonly bytecode = new Map<string, Uint8Array | undefined>()
+  readonly #spares: Machine[] = []
+
+  constructor(limits: EngineLimits) {
+    this.limits = limits
+  }
+
+  /** To touch new memory takes ten times as long as the copy itself, so a used machine is much the better. */
+  copyOf({ binding }: Machine): Machine {
+    let machine = this.#spares.pop()
+    // Memory cannot shrink.
+    while (machine && machine.binding.memorySize > binding.memorySize) machine = this.#spares.pop()
+    machine ??= new Machine(this.limits)
+    machine.binding.become(binding)
+    return machine
+  }
+
+  keep(machine: Machine): void {
+    machine.driver = undefined
+    const spares = this.#spares
+    let bytes = spares.reduce((sum, { binding }) => sum + binding.memoryTouched, machine.binding.memoryTouched)
+    while (bytes > mostSpareBytes && spares.length > 0) bytes -= (spares.shift() as Machine).binding.memoryTouched
+    spares.push(machine)
+  }
+}
