@@ -113,7 +113,11 @@ class OpenScope {
   async resolve(request: ModuleRequest, options?: ResolveOptions): Promise<ResolvedModule> {
     const call = this.#admit(request, options)
     try {
-      return this.#charge(call, await this.#setup.answers.answer(call, options))
+      const { answers, map } = this.#setup
+      const result = await answers.answer(call, options)
+      // Another scope may have let the body go since, and then this one could neither hold it nor pay for it.
+      const edge = result.body && map.edge(call)
+      return edge && map.lacksBody(edge) ? this.resolve(request, options) : this.#charge(call, result)
     } catch (error) {
       // Another request has failed meanwhile, and the scope has started afresh.
       const isOvertaken = call.scope !== this.#text && (error as NodeJS.ErrnoException).code === 'ERR_SERVICE_CLOSED'
