@@ -45,7 +45,7 @@ const commandsApart = ['measuring', 'pack', 'server', 'trace', 'watch'].map((nam
 
 rmSync('dist', { recursive: true, force: true })
 await Promise.all([
-  esm(publicEntries, { splitting: true }),
+  esm({ ...publicEntries, 'pool-thread': 'src/hosts/quickjs/pool/thread.ts' }, { splitting: true }),
   launched('thread', 'src/chain/thread.ts'),
   // No loader thread can start until the arguments are parsed, so the parser is in the bundle.
   launched('cli', 'src/cli/main.ts', {

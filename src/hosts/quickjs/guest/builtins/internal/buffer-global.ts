@@ -13,7 +13,7 @@ export default {
     isAsked = true
     let id: number
     try {
-      id = core.ask('findModule', core.info(0).main ?? 0, 'node:buffer', 'require')
+      id = core.ask('requireModule', core.info(0).main ?? 0, 'node:buffer')
     } catch {
       // `typeof Buffer` must not throw.
       return undefined

@@ -1,0 +1,92 @@
+// The side of a pool that its threads call: host functions run here, on the thread that supplied them.
+import { encodeThrown } from '../../../protocol/data.ts'
+import { quote } from '../../../protocol/errors.ts'
+import type { LoaderService } from '../../../service/types.ts'
+import { type HostFunction, packModule } from '../host-calls.ts'
+import type { RunOptions } from '../options.ts'
+import type { Plan } from '../plan.ts'
+import { unpack } from '../values.ts'
+import {
+  type Copy,
+  copyOfThrown,
+  copyOfValue,
+  type Greeting,
+  type Owner,
+  type Pins,
+  type Reply,
+  type Setup,
+} from './messages.ts'
+
+/** Gives the function that serves one thread. It throws at once for a module that cannot be copied. */
+export function serveThreads(plan: Plan): (greeting: Greeting, service: LoaderService) => void {
+  const { expose, transfer } = require('comlink') as typeof import('comlink')
+  const { options } = plan
+  const { name, args, env, memoryLimit, stackSize, fetch } = options
+  const functions: HostFunction[] = []
+  const modules: Setup['modules'] = Object.entries(options.modules ?? {}).map(([key, module]) => [
+    key,
+    typeof module === 'string' ? module : packModule(`modules[${quote(key)}]`, module, functions),
+  ])
+  const outputs = (['stdout', 'stderr'] as const).flatMap((stream): Setup['outputs'] => {
+    const write = options[stream]
+    return write ? [[stream, functions.push((text) => void write(text as string)) - 1]] : []
+  })
+  const root = options.service && options.root && String(options.root)
+  const portable: RunOptions = { name, args, env: { ...env }, memoryLimit, stackSize, root }
+  let pins: Pins | undefined
+
+  return ({ port, replies, bell }, service) => {
+    const fetches = new Map<number, AbortController>()
+
+    function reply(message: Reply): undefined {
+      replies.postMessage(message)
+      Atomics.add(bell, 0, 1)
+      Atomics.notify(bell, 0)
+    }
+
+    const owner: Owner = {
+      setup() {
+        try {
+          const sent = { ...plan, options: portable, serviceOptions: {} }
+          return { setup: { plan: sent, shared: service.share(), modules, outputs, hasFetch: !!fetch, pins } }
+        } catch (error) {
+          return { failure: encodeThrown(error) }
+        }
+      },
+      pin(given) {
+        pins ??= given
+      },
+      call(id, index, packed) {
+        try {
+          const result = functions[index]?.(...(unpack(packed) as unknown[]))
+          if (typeof Object(result).then !== 'function') return reply({ id, copy: copyOfValue(result) })
+          reply({ id, copy: undefined })
+          return Promise.resolve(result).then(copyOfValue).catch<Copy>(copyOfThrown)
+        } catch (thrown) {
+          return reply({ id, copy: copyOfThrown(thrown) })
+        }
+      },
+      async fetch(id, { url, ...init }) {
+        const controller = new AbortController()
+        fetches.set(id, controller)
+        try {
+          const response = await fetch?.(new Request(url, { ...init, signal: controller.signal }))
+          if (typeof response?.status !== 'number') throw new TypeError("the host's fetch gave no Response")
+          const { status, statusText, headers, body } = response
+          // The stream is read only as far as the guest can pay for it.
+          return transfer({ status, statusText, headers: [...headers], body }, body ? [body as never] : [])
+        } catch (thrown) {
+          return copyOfThrown(thrown)
+        } finally {
+          fetches.delete(id)
+        }
+      },
+      abortFetch: (id) => fetches.get(id)?.abort(),
+    }
+    expose(owner, port as never)
+    port.on('close', () => {
+      for (const controller of fetches.values()) controller.abort()
+    })
+    port.unref()
+  }
+}
