@@ -24,6 +24,7 @@ const loadedOnUse = {
   pack: 'src/pack/index.ts',
   satellite: 'src/chain/satellites/main.ts',
   server: 'src/server/index.ts',
+  snippets: 'src/chain/starting/snippets.ts',
   trace: 'src/trace/index.ts',
   watch: 'src/watch/index.ts',
   'watched-run': 'src/watch/run.ts',

@@ -85,6 +85,34 @@ describe('the command', { concurrency: 2 }, () => {
     assert.equal(await printed(start(nodeProject({}), ['-e', code])), 'open\nclosed')
   })
 
+  test("code that is no file's has the tsconfig of the working folder", async () => {
+    const compilerOptions = { paths: { '~/*': ['./*'] }, experimentalDecorators: true, useDefineForClassFields: false }
+    const app = nodeProject({ 'word.cts': word['word.ts'], 'tsconfig.json': { compilerOptions } })
+    const code = `class A { @((_: A, name: string) => console.log(name, require('~/word.cts').Word.Ready)) field?: 1 }`
+    assert.equal(await printed(start(app, ['-e', code])), 'field ready')
+    assert.equal(await printed(start(app, ['-p', 'class A { field?: 1 }; new A()'])), 'A {}')
+    assert.equal(await withInput(start(app, []), code), 'field ready')
+    assert.match(await withInput(start(app, ['-i']), `${code}\n`), /field ready/)
+  })
+
+  test('--check reads TypeScript, and runs nothing', async () => {
+    const app = nodeProject({
+      'good.ts': "console.log('ran' as string)",
+      'awaits.mts': 'export const a: number = await 1',
+      'bad.ts': '\nconst a: = 1',
+      'pattern.cts': 'const a: RegExp = /(/',
+    })
+    const outcome = async (...args) => {
+      const { status, stdout, stderr } = await start(app, args)
+      return `${status}${stdout}${stderr}`
+    }
+    assert.equal(await outcome('--check', 'good'), '0')
+    assert.equal(await outcome('--no-warnings', '-c', '--', 'awaits.mts'), '0')
+    assert.match(await outcome('--check', 'bad.ts'), /^1.*bad\.ts:2:10: Unexpected token/s)
+    assert.match(await outcome('--check', 'pattern.cts'), /^1.*pattern\.cts.*Invalid regular expression/s)
+    assert.equal(await outcome('--no-warnings', 'good.ts', '--check'), '0ran\n')
+  })
+
   test('--test finds TypeScript tests, and names their lines', async () => {
     const app = nodeProject({
       'src/a.test.ts': "import test from 'node:test'\ninterface A {\n  a: 1\n}\ntest('fails', () => { throw 1 })",

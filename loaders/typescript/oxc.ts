@@ -34,7 +34,7 @@ export function linksOf(code: string): Links {
   }
 }
 
-function optionsFor({ language, settings }: Unit): TransformOptions {
+export function oxcOptions({ language, settings }: Unit): TransformOptions {
   const { options, isClassicJsx, definesFields, keepsImports } = settings
   const { jsxFactory: pragma = 'React.createElement', jsxFragmentFactory: pragmaFrag = 'React.Fragment' } = options
   const development = options.jsx === 'react-jsxdev'
@@ -58,7 +58,7 @@ function optionsFor({ language, settings }: Unit): TransformOptions {
   }
 }
 
-const faultOf = ({ errors }: TransformResult) => errors.find(({ severity }) => severity === 'Error')
+export const faultOf = ({ errors }: TransformResult) => errors.find(({ severity }) => severity === 'Error')
 
 interface Reading {
   /** If not, the text's own syntax says whether it is read as a module. */
@@ -68,7 +68,7 @@ interface Reading {
 
 export async function strip(unit: Unit, { isModule = false, sourcemap = false }: Reading = {}): Promise<Stripped> {
   const run = (text: string, sourceType: TransformOptions['sourceType'] = isModule ? 'module' : 'unambiguous') =>
-    runOxc('transform', { ...unit, text }, { ...optionsFor(unit), sourceType, sourcemap })
+    runOxc('transform', { ...unit, text }, { ...oxcOptions(unit), sourceType, sourcemap })
   // In JSX, what looks like a doc comment may be a pragma or text.
   let text = unit.language === 'ts' ? withoutDocComments(unit.text, sourcemap) : unit.text
   let result = await run(text)

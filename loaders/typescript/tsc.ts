@@ -29,7 +29,7 @@ export async function stripWithTsc(
     declarations.gather(doubtful)
     const files = [...declarations.files].map(([{ fileName, text }, links]) => ({ name: fileName, text, links }))
     // An importer in JavaScript needs a `const enum`'s object. But tsc would then export one that is only declared, too.
-    const options = { ...optionsFor(tsc.ts, unit, withMap), preserveConstEnums: !declarations.hasAmbientEnum }
+    const options = { ...tscOptions(tsc.ts, unit, withMap), preserveConstEnums: !declarations.hasAmbientEnum }
     return { call: 'emit', name, files, options }
   }
   if (!trial) return Tsc.use((tsc) => tsc.emit(plan(tsc) as TscJob))
@@ -75,7 +75,7 @@ class Trial {
   }
 }
 
-function optionsFor(ts: typeof TS, { settings }: Unit, sourceMap: boolean): TS.CompilerOptions {
+export function tscOptions(ts: typeof TS, { settings }: Unit, sourceMap: boolean): TS.CompilerOptions {
   const { experimentalDecorators, emitDecoratorMetadata, isolatedModules } = settings.options
   const { jsx, jsxFactory, jsxFragmentFactory, jsxImportSource } = settings.options
   const automaticJsx = jsx === 'react-jsxdev' ? ts.JsxEmit.ReactJSXDev : ts.JsxEmit.ReactJSX

@@ -57,13 +57,15 @@ export interface Settings {
   readonly hasInterop: boolean
 }
 
+export type Projects = Pick<LoaderContext, 'tsconfigs' | 'packages'>
+
 export const guestOf = ({ platform, scope }: LoaderRequest): string | undefined =>
   platform === 'node' ? undefined : (scope?.id ?? '')
 
 export function unitOf(
   { key, type, text }: { key: string; type: string; text: string },
   guest: string | undefined,
-  context: LoaderContext,
+  context: Projects,
 ): Unit {
   const path = pathOfKey(key)
   if (guest !== undefined && text.length > limits.guestSource) {
@@ -77,7 +79,7 @@ export function unitOf(
   return { key, path, name: path ?? key, text, language, guest, settings: settingsOf(path, context) }
 }
 
-function settingsOf(path: string | undefined, { tsconfigs, packages }: LoaderContext): Settings {
+function settingsOf(path: string | undefined, { tsconfigs, packages }: Projects): Settings {
   const { options = {}, folder = undefined } = path === undefined ? {} : tsconfigs.of(path)
   /** Of the project's own TypeScript, since version 6 changed the defaults. Few tsconfigs leave it to them. */
   const version = (): number => {

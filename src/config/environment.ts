@@ -1,6 +1,7 @@
 // What a service takes from the process that it runs in.
 
-import { join, resolve } from 'node:path'
+import { realpathSync, statSync } from 'node:fs'
+import { basename, dirname, join, resolve } from 'node:path'
 import { badArgument } from '../protocol/errors.ts'
 
 export const nodeFlags = (): string => `${process.env.NODE_OPTIONS ?? ''} ${process.execArgv.join(' ')}`
@@ -47,6 +48,14 @@ export function cacheFolder(option: string | boolean = true): string | undefined
 
 export const environmentTsconfig = (): string | undefined =>
   process.env.LOADLINE_TSCONFIG ? resolve(process.env.LOADLINE_TSCONFIG) : undefined
+
+/** As for `tsc --project`, a folder stands for its tsconfig.json. */
+export function checkTsconfig(path: string): string {
+  const file = statSync(path, { throwIfNoEntry: false })?.isDirectory() ? join(path, 'tsconfig.json') : path
+  if (statSync(file, { throwIfNoEntry: false })?.isFile())
+    return join(realpathSync.native(dirname(file)), basename(file))
+  throw badArgument(`tsconfig must be a file, and ${file} is not one`)
+}
 
 /** The secret that a server and its clients share. The error never shows it. */
 export function checkToken(name: string, token: unknown): string | undefined {

@@ -1,8 +1,14 @@
 import { realpathSync, statSync } from 'node:fs'
-import { basename, dirname, join, resolve } from 'node:path'
+import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { endAtRemote, toPlans, withFilter } from '../config/entries.ts'
-import { cacheFolder, defaultCacheSize, environmentTsconfig, nodeConditions } from '../config/environment.ts'
+import {
+  cacheFolder,
+  checkTsconfig,
+  defaultCacheSize,
+  environmentTsconfig,
+  nodeConditions,
+} from '../config/environment.ts'
 import { joinHookModules } from '../config/hook-modules.ts'
 import { badArgument } from '../protocol/errors.ts'
 import {
@@ -89,7 +95,7 @@ export function configure(options: ServiceOptions): Configuration {
       rootPackage: options.rootPackage === undefined ? undefined : checkFolder('rootPackage', options.rootPackage),
       conditions,
       nodeConditions: nodeConditions(),
-      tsconfig: tsconfig === undefined ? undefined : checkTsconfig(tsconfig),
+      tsconfig: tsconfig === undefined ? undefined : checkTsconfig(toPath(tsconfig)),
       hasPolicy: plans.flat().some(({ use }) => use === 'loadline:policy'),
       timeout,
       heapMegabytes: Math.ceil(heap / megabyte),
@@ -132,15 +138,6 @@ export function checkResolveOptions(options: ResolveOptions): void {
 
 const toPath = (given: string | URL): string =>
   String(given).startsWith('file:') ? fileURLToPath(given) : resolve(String(given))
-
-/** As for `tsc --project`, a folder stands for its tsconfig.json. */
-function checkTsconfig(given: string | URL): string {
-  const path = toPath(given)
-  const file = statSync(path, { throwIfNoEntry: false })?.isDirectory() ? join(path, 'tsconfig.json') : path
-  if (statSync(file, { throwIfNoEntry: false })?.isFile())
-    return join(realpathSync.native(dirname(file)), basename(file))
-  throw badArgument(`tsconfig must be a file, and ${file} is not one`)
-}
 
 export function checkFolder(name: string, root: string | URL): string {
   const path = toPath(root)

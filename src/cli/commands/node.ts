@@ -2,7 +2,7 @@
 import { readdirSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
 import type { Command } from 'commander'
-import { statOf } from '../options.ts'
+import { statOf, withService } from '../options.ts'
 import { replaceProcess } from '../replace-process.ts'
 
 type Host = typeof import('../../hosts/node/command.ts')
@@ -21,7 +21,16 @@ async function runNode(args: string[]): Promise<void> {
   const [first, ...rest] = args
   if (first === 'inspect') return replaceProcess([first, ...host.nodeOptions(), ...rest])
   if (first !== undefined && !first.startsWith('-')) return host.becomeNode(resolve(first), rest)
+  const checked = host.compiledFile(entryToCheck(args))
+  const flags = { engine: 'node', prefetch: false, cache: true } as const
+  if (checked) return withService(flags, dirname(checked), (service) => host.checkSyntax(checked, service))
   replaceProcess([...host.nodeOptions(), ...withTests(withCodeCompiled(args, host))])
+}
+
+function entryToCheck(args: string[]): string | undefined {
+  const index = args.findIndex((one) => one === '-c' || one === '--check')
+  const end = index === -1 ? -1 : endOfOptions(args)
+  return index < end ? args[args[end] === '--' ? end + 1 : end] : undefined
 }
 
 const codeOption = /^(?:-e|-p|-pe|--eval|--print)$/

@@ -24,6 +24,7 @@ type ResolverModule = typeof import('../../chain/starting/node-resolver.ts')
 
 const compiledKey = /^file:[^?#]*\.(?:[cm]?ts|[jt]sx)(?:[?#]|$)/
 const missingCodes = /MODULE_NOT_FOUND|DIR_IMPORT|IMPORT_NOT_DEFINED|INVALID_MODULE_SPECIFIER/
+const typedInput = /\[(?:eval|stdin|repl)\]$/
 const keyOnly = Object.freeze({ body: false })
 /** Milliseconds by which a file's time may lag behind the clock. */
 const clockTick = 20
@@ -181,7 +182,7 @@ export class Chain {
   mayHaveAliases(key: string | null | undefined): boolean {
     const path = pathOfKey(key ?? '')
     // Tools such as eslint make up a file of the project's, from which they try for their optional plugins.
-    if (path === undefined || installedPackageOf(path) || !existsSync(path)) return false
+    if (path === undefined || installedPackageOf(path) || !(existsSync(path) || typedInput.test(path))) return false
     if (this.options.tsconfig ?? environmentTsconfig()) return true
     return ancestors(dirname(path)).some((folder) => existsSync(child(folder, 'tsconfig.json')))
   }

@@ -1,31 +1,18 @@
 // Code that is no file's: the argument of --eval, standard input, and the lines of the REPL.
+import { join } from 'node:path'
 import type { REPLEval } from 'node:repl'
+import { checkTsconfig, environmentTsconfig } from '../../config/environment.ts'
+import { ownPath } from './internals.ts'
 
-interface Snippet {
-  /** If it is not valid TypeScript, the text as it was, of which Node says what is wrong. */
-  readonly code: string
-  readonly isValid: boolean
-  readonly isUnfinished: boolean
-}
+type Snippets = typeof import('../../chain/starting/snippets.ts')
 
-/** With `keepsImports`, one that nothing uses stays, since a later snippet may. */
-export function compileSnippet(text: string, keepsImports = false): Snippet {
-  const { transformSync } = require('oxc-transform') as typeof import('oxc-transform')
-  const { code, errors, helpersUsed } = transformSync('input.ts', text, {
-    sourceType: 'unambiguous',
-    target: 'es2024',
-    typescript: { onlyRemoveTypeImports: keepsImports },
-  })
-  const fault = errors.find(({ severity }) => severity === 'Error')
-  const isUnfinished = fault?.labels.some(({ end }) => end > Buffer.byteLength(text.trimEnd())) === true
-  if (fault) return { code: text, isValid: false, isUnfinished }
-  return { code: Object.keys(helpersUsed).length > 0 ? withHelpers(text) : code, isValid: true, isUnfinished }
-}
-
-/** For `using`, oxc imports helpers from a package that the user does not have. esbuild writes them into the code. */
-function withHelpers(text: string): string {
-  const { transformSync } = require('esbuild') as typeof import('esbuild')
-  return transformSync(text, { loader: 'ts', target: `node${process.versions.node}` }).code
+export function compileSnippet(text: string, keepsImports = false): ReturnType<Snippets['compileSnippet']> {
+  const named = environmentTsconfig()
+  return (require(`${ownPath}snippets.cjs`) as Snippets).compileSnippet(
+    text,
+    named && checkTsconfig(named),
+    keepsImports,
+  )
 }
 
 /** Node reads the program from `process.stdin` once its preloads have run. */
@@ -45,6 +32,8 @@ export function compileReplLines(): void {
   repl.start = (options) => {
     repl.start = start
     const server = start(options)
+    // Its `require` then has a folder, and so a tsconfig.
+    server.context.module.filename ??= join(process.cwd(), '[repl]')
     const evaluate = server.eval
     const typed: REPLEval = function (input, context, file, done) {
       // The REPL takes a line in braces for an object if it can.
