@@ -94,22 +94,28 @@ async function formatOf(unit: Unit, { code, links }: Stripped): Promise<Format> 
   if (errors.length > 0 && !hasModuleSyntax) return usual
   const usage = new Usage(program)
   if (usage.topLevelAwait) return 'loose'
-  // Only a file can be lent CommonJS's names.
-  const needsCommonjs = unit.path === undefined ? (use: Reference) => !isTested(use) : needsRealCommonjs
+  // As CommonJS, it could be in no cycle with the files that it imports.
+  const importsScript = imports.some((entry) => entry.type === 'static' && isRelativeScript(entry.specifier))
+  const needsCommonjs = (use: Reference): boolean =>
+    // Only a file can be lent CommonJS's names.
+    unit.path === undefined ? !isTested(use) : isExporting(use) || (!importsScript && requiresScript(use))
   return usage.globals(commonjsNames).some(needsCommonjs) ? 'commonjs' : usual
 }
 
 const isTested = ({ parent }: Reference): boolean => parent.type === 'UnaryExpression'
 
-/** Only CommonJS exports through `exports`, and only CommonJS can be required by a file that it is itself requiring. */
-function needsRealCommonjs(use: Reference): boolean {
-  const { node, parent, isEager } = use
+const isRelativeScript = (specifier: string): boolean => specifier.startsWith('.') && !specifier.endsWith('.json')
+
+function isExporting(use: Reference): boolean {
+  const { node, parent } = use
   if (node.name === 'exports') return !isTested(use)
-  if (node.name === 'module' && parent.type === 'MemberExpression') {
-    const { property } = parent
-    return ('name' in property ? property.name : 'value' in property && property.value) === 'exports'
-  }
+  if (node.name !== 'module' || parent.type !== 'MemberExpression') return false
+  const { property } = parent
+  return ('name' in property ? property.name : 'value' in property && property.value) === 'exports'
+}
+
+/** Only CommonJS can be required by a file that it is itself requiring. */
+function requiresScript({ node, parent, isEager }: Reference): boolean {
   const [argument] = node.name === 'require' && isEager && parent.type === 'CallExpression' ? parent.arguments : []
-  const specifier = argument?.type === 'Literal' ? String(argument.value) : ''
-  return specifier.startsWith('.') && !specifier.endsWith('.json')
+  return argument?.type === 'Literal' && isRelativeScript(String(argument.value))
 }

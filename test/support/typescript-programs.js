@@ -489,6 +489,11 @@ export const programsForTsx = {
     'basename.ts': "export const basename = (path: string) => path.replace(/.*[\\\\/]/, '')",
     'data.json': { a: 1 },
   },
+  'a file in a cycle of imports that also requires another': {
+    'main.ts': "import { sum } from './sum'; export let base = 1; base++; console.log(sum())",
+    'sum.ts': "import { base } from './main'; const { step } = require('./step'); export const sum = () => base + step",
+    'step.ts': 'export const step = 2',
+  },
   'files that require each other': {
     'main.ts': "import other = require('./other'); export function own() { return 1 } console.log(other.value())",
     'other.ts': "const main = require('./main'); export const value = () => main.own()",
