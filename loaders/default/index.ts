@@ -13,6 +13,7 @@ import type {
 } from '../../src/loader/index.ts'
 import {
   basisOfError,
+  checkOptions,
   child,
   conditionsAttribute,
   hasScheme,
