@@ -30,6 +30,13 @@ const choices = [
   ['imports fs later', 'browser', "import('node:fs')"],
   ['reaches fs through a dependency', 'browser', "require('native')"],
   ["reads Node's process", 'browser', 'exports.a = process.versions.node'],
+  ['has a function called process', 'index', 'process.call(this)'],
+  [
+    'has too many requests to judge',
+    'browser',
+    Array.from({ length: 2001 }, (_, n) => `require('.${'/'.repeat(n % 50)}/${'./'.repeat(n / 50)}data')\n`).join(''),
+  ],
+  ['reads process, where the other asks for a page', 'browser', 'process.pid', 'typeof window && window.a'],
   ['lacks a dependency', 'browser', "require('absent')"],
   ['is too large to judge', 'browser', ' '.repeat(3_000_000)],
   ['uses a builtin that guests have', 'browser', "require('util')"],
@@ -141,6 +148,37 @@ testEngines(
     await assert.rejects(run(path('strict.js'), { root }), { code: 'ERR_MODULE_NOT_FOUND' })
   },
 )
+
+testEngines("a minified build for browsers has the usual build's names, and is one module with require's", async () => {
+  const minified = '!function(e){e.a=1,e.é=2}(module.exports)'
+  const { path, root } = project({
+    'main.js': `import whole, { a, é as b } from 'old'
+      import * as modern from 'modern'
+      import text from 'old' with { type: 'text' }
+      import required from './required.cjs'
+      export const all = [a, b, modern.a, whole === required, text]`,
+    'required.cjs': "module.exports = require('old')",
+    ...installed(
+      'old',
+      { browser: "it's é.js" },
+      {
+        'index.js': "module.exports = require('./lib')",
+        'lib.js': "exports.a = exports.é = require('fs')",
+        "it's é.js": minified,
+      },
+    ),
+    ...installed(
+      'modern',
+      { exports: { browser: './umd.cjs', default: './index.mjs' } },
+      {
+        'index.mjs': "export { stat as a } from 'fs'",
+        'umd.cjs': minified,
+      },
+    ),
+  })
+  const loaders = [{ use: 'loadline:policy', options: { allow: ['old', 'modern', './required.cjs'] } }]
+  assert.deepEqual((await run(path('main.js'), { root, loaders })).exports.all, [1, 2, 1, true, minified])
+})
 
 test('Node gains nothing from the rules for bundlers', (t) => {
   const files = { 'index.js': 'export default 1', 'a.js': '' }

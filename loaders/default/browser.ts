@@ -1,12 +1,20 @@
 // Chooses between a package's usual build and the one that it has for browsers. A guest is no page, and a build for
 // pages often does less or wants a DOM, so the usual one stays unless it needs Node. docs/resolution.md has the rules.
 import { relative, sep } from 'node:path'
-import { type Manifest, type Memo, orNothing, type Packages, type RequestKind } from '../../src/loader/index.ts'
+import {
+  type LoaderResult,
+  type Manifest,
+  type Memo,
+  orNothing,
+  type Packages,
+  type RequestKind,
+  wantsContent,
+} from '../../src/loader/index.ts'
 import { hostModule } from './modules.ts'
-import { mayNeedPage, needOf } from './needs.ts'
-import { Omitted } from './omitted.ts'
+import { mostFiles, needOf, needsPage } from './needs.ts'
 import { type Found, resolveRequire } from './resolve-node.ts'
 import type { FileSearch } from './search.ts'
+import { omitted, type StandIn, withNamesOf } from './stand-ins.ts'
 
 /** A search on behalf of the modules of a folder, with that folder's guard. */
 export type SearchFrom = (folder: string, kind: RequestKind, forBrowser?: boolean) => FileSearch
@@ -37,14 +45,14 @@ export class BrowserBuilds {
   }
 
   /** What the map of `owner` puts in place of a package name or a builtin. */
-  forName(specifier: string, kind: RequestKind, owner: Manifest): Found | Omitted | undefined {
+  forName(specifier: string, kind: RequestKind, owner: Manifest): Found | StandIn | undefined {
     const bare = specifier.replace(/^node:/, '')
     const isBuiltin = specifier.startsWith('node:') || process.getBuiltinModule('node:module').isBuiltin(bare)
     return this.#replace(owner, isBuiltin ? [specifier, bare, `node:${bare}`] : [specifier], kind)
   }
 
   /** What the map of `owner` puts in place of a file of its package. */
-  forFile(path: string, kind: RequestKind, owner: Manifest): Found | Omitted | undefined {
+  forFile(path: string, kind: RequestKind, owner: Manifest): Found | StandIn | undefined {
     const name = relative(owner.folder, path).replaceAll(sep, '/')
     const stem = name.replace(/\.(?:js|json)$/, '')
     const folder = stem.replace(/\/index$/, '')
@@ -52,11 +60,17 @@ export class BrowserBuilds {
     return this.#replace(owner, [`./${name}`, name, `./${stem}`, `./${folder}`, `./${folder}/`], kind)
   }
 
-  #replace(owner: Manifest, names: string[], kind: RequestKind): Found | Omitted | undefined {
+  /** What an `import` gets of the CommonJS `file` at the path `other`, which stands in place of `usual`. */
+  imported(usual: string, other: string, file: LoaderResult): LoaderResult | StandIn {
+    const named = withNamesOf(usual, other, this.#packages.disk, this.#follow)
+    return named ? ({ attributes }) => (wantsContent(attributes) ? file : named) : file
+  }
+
+  #replace(owner: Manifest, names: string[], kind: RequestKind): Found | StandIn | undefined {
     const entry = entriesOf(owner).find(([name]) => names.includes(name))
     if (!entry || !this.#takesMap(owner)) return undefined
     const [name, target] = entry
-    return target === false ? new Omitted(owner.folder, name) : this.#replacement(owner, target, kind)
+    return target === false ? omitted(owner.folder, name) : this.#replacement(owner, target, kind)
   }
 
   /** The package asks for it, so it can be nothing that the package could not import. */
@@ -70,6 +84,7 @@ export class BrowserBuilds {
     if (this.#isAskedFor) return true
     return this.#verdicts(owner.folder, () => {
       const entries = entriesOf(owner)
+      if (entries.length > mostFiles) return true
       const find = (name: string) => orNothing(() => this.#follow(name, 'require', owner.folder))
       const replaced = entries.map(([name]) =>
         fileName.test(name) ? (find(`./${name}`) ?? find(name) ?? []) : find(name),
@@ -84,12 +99,12 @@ export class BrowserBuilds {
 
   #suitsBetter(usual: Found[], others: () => Found[]): boolean {
     const { disk } = this.#packages
-    const need = needOf(disk, usual, (specifier, kind, folder) => this.#follow(specifier, kind, folder))
-    if (need !== 'builtins') return need === 'node'
-    return !others().some((other) => typeof other === 'string' && mayNeedPage(disk, other))
+    const need = needOf(disk, usual, this.#follow)
+    if (need !== 'little') return need === 'node'
+    return !others().some((other) => typeof other === 'string' && needsPage(disk, other))
   }
 
-  #follow(specifier: string, kind: RequestKind, folder: string, forBrowser = false): Found {
+  readonly #follow = (specifier: string, kind: RequestKind, folder: string, forBrowser = false): Found => {
     const provided = specifier[0] === '.' ? undefined : hostModule(specifier)
     if (provided) return new URL(provided.key)
     // A bundler reads an import as `require` does.

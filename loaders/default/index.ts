@@ -20,17 +20,18 @@ import {
   installedPackageOf,
   isCompiledSource,
   orNothing,
+  types,
 } from '../../src/loader/index.ts'
 import { BrowserBuilds, type SearchFrom } from './browser.ts'
 import { confinement, type Guard, unguarded } from './confinement.ts'
 import { fileModules, hostModule, type ModuleAt, nonFileModule } from './modules.ts'
-import { Omitted } from './omitted.ts'
 import { type Found, pathLike, resolveImport, resolveRequire } from './resolve-node.ts'
 import { sourceAt, TypeScriptSearch } from './resolve-typescript.ts'
 import { browserMapAt, codeOf, FileSearch, notFound, type Taste } from './search.ts'
+import type { StandIn } from './stand-ins.ts'
 
 /** A folder that requests come from, with the answers that its modules have had. */
-interface Vantage extends Record<RequestKind, Memo<LoaderResult | Omitted>> {
+interface Vantage extends Record<RequestKind, Memo<LoaderResult | StandIn>> {
   readonly folder: string
   readonly guard: Guard
   /** Whether they come from TypeScript or JSX, whose rules differ. */
@@ -120,7 +121,7 @@ function createResolver(
     const isPassing = referrer === null || specifier.startsWith('data:')
     const [{ key, type, body }, basis] = disk.track(() => {
       const found = isPassing ? afresh() : vantage[kind](question, afresh)
-      return found instanceof Omitted ? found.moduleFor(request, newSearch(vantage.guard, kind)) : found
+      return typeof found === 'function' ? found(request, newSearch(vantage.guard, kind)) : found
     })
     return { key, type, body, basis }
   }
@@ -138,40 +139,47 @@ function createResolver(
     })
   }
 
-  function resolveAfresh(request: LoaderRequest, vantage: Vantage): LoaderResult | Omitted {
+  function resolveAfresh(request: LoaderRequest, vantage: Vantage): LoaderResult | StandIn {
     const { referrer, specifier, kind } = request
-    let found: Found | Omitted | undefined = vantage.isCompiled
+    let named: Found | StandIn | undefined = vantage.isCompiled
       ? byTypeScript(request, vantage).beforeNode()
       : undefined
-    if (!found && specifier[0] !== '.') {
+    if (!named && specifier[0] !== '.') {
       const owner = isBundler && referrer?.startsWith('file:') && browserMapAt(packages, vantage.guard.lookupFolder())
-      if (owner) found = builds().forName(specifier, kind, owner)
-      const provided = found ? undefined : hostModule(specifier)
+      if (owner) named = builds().forName(specifier, kind, owner)
+      const provided = named ? undefined : hostModule(specifier)
       if (provided) return provided
     }
-    found ??= findBuild(request, vantage)
-    // An entry point, and a file that is named by its URL, is meant as it is.
-    if (isBundler && typeof found === 'string' && referrer !== null && !specifier.startsWith('file:')) {
-      const owner = browserMapAt(packages, dirname(found))
-      found = (owner && builds().forFile(found, kind, owner)) ?? found
-    }
-    if (found instanceof Omitted) return found
-    if (typeof found === 'string') return moduleAt(found, request, isBundler)
+    const [build, usual] = named ? [named, named] : findBuild(request, vantage)
+    const found = (isBundler && typeof build === 'string' && mapFile(request, build)) || build
+    if (typeof found === 'function') return found
     if (found instanceof URL) return nonFileModule(found)
-    const file = moduleAt(found.path, request, isBundler)
-    return { ...file, key: file.key + found.suffix }
+    if (typeof found !== 'string') {
+      const file = moduleAt(found.path, request, isBundler)
+      return { ...file, key: file.key + found.suffix }
+    }
+    const file = moduleAt(found, request, isBundler)
+    const mayHideNames =
+      found !== usual && typeof usual === 'string' && kind === 'import' && file.type === types.commonjs
+    return mayHideNames ? builds().imported(usual, found, file) : file
   }
 
-  function findBuild(request: LoaderRequest, vantage: Vantage): Found {
+  /** An entry point, and a file that is named by its URL, is meant as it is. */
+  function mapFile({ referrer, specifier, kind }: LoaderRequest, path: string): Found | StandIn | undefined {
+    const owner = referrer !== null && !specifier.startsWith('file:') && browserMapAt(packages, dirname(path))
+    return owner ? builds().forFile(path, kind, owner) : undefined
+  }
+
+  function findBuild(request: LoaderRequest, vantage: Vantage): [build: Found, usual: Found | undefined] {
     const search = newSearch(vantage.guard, request.kind)
     let usual: Found | undefined
     try {
       usual = find(request, vantage, search)
-      if (!isBundler || !search.metBrowser) return usual
+      if (!isBundler || !search.metBrowser) return [usual, usual]
     } catch (error) {
       if (!isBundler || !search.metBrowser) throw error
     }
-    return builds().choose(usual, () => find(request, vantage, newSearch(vantage.guard, request.kind, true)))
+    return [builds().choose(usual, () => find(request, vantage, newSearch(vantage.guard, request.kind, true))), usual]
   }
 
   function find(request: LoaderRequest, vantage: Vantage, search: FileSearch): Found {

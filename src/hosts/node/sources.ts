@@ -2,10 +2,10 @@
 import { readFileSync } from 'node:fs'
 import { nodeFlags } from '../../config/environment.ts'
 import { pathOfKey } from '../../files/paths.ts'
+import { commonJsExports, defaultExport, namedExports } from '../../protocol/commonjs-exports.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
 import { type Attributes, type RequestKind, type ResolvedModule, types } from '../../protocol/messages.ts'
 import { orNothing } from '../../system/or-nothing.ts'
-import { commonJsExports, defaultExport, namedExports } from '../commonjs-exports.ts'
 import { type Chain, isAsOnDisk } from './chain.ts'
 import { filenameOf, urlOf } from './filenames.ts'
 

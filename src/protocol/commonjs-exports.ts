@@ -1,6 +1,7 @@
 // What an ES module sees of a CommonJS one, on every engine.
-import { keepsOwnDefault } from '../protocol/messages.ts'
+
 import { orNothing } from '../system/or-nothing.ts'
+import { keepsOwnDefault } from './messages.ts'
 
 interface CommonJsSource {
   readonly key: string
