@@ -8,7 +8,7 @@ import { licencesOf } from './licences.mjs'
 
 const folder = 'src/hosts/quickjs/guest/builtins'
 /** These are bundled into those that import them. */
-const helpers = ['internal/abort', 'internal/globals']
+const helpers = ['internal/abort', 'internal/codecs', 'internal/globals']
 const names = readdirSync(folder, { recursive: true })
   .flatMap((file) => (file.endsWith('.ts') ? file.slice(0, -'.ts'.length).replaceAll(sep, '/') : []))
   .filter((name) => !helpers.includes(name))
@@ -54,8 +54,10 @@ async function sourceOf(name) {
     format: 'cjs',
     target: 'es2022',
     // Names stay, since those of classes are printed.
+    keepNames: true,
     minifyWhitespace: true,
     minifySyntax: true,
+    alias: { 'own-codecs': `./${folder}/internal/codecs.ts` },
     legalComments: 'none',
     // The global may be denied or replaced.
     inject: name === 'querystring' ? ['own-buffer'] : [],
@@ -67,7 +69,7 @@ async function sourceOf(name) {
 
 /** Runs the builtins here, on Node's globals, to learn what they export. */
 function withExports(sources) {
-  const loaded = { process: { process } }
+  const loaded = { process: { process: { ...process, stdout: {}, stderr: {} } } }
   function use(key) {
     if (!loaded[key]) {
       const module = {}

@@ -39,9 +39,32 @@ const resolverPatches = {
 /** For each file of a library, what to replace. The build fails if an upgrade has moved one of these. */
 const patches = {
   'import-meta-resolve': resolverPatches,
+  // It follows Node 12, which took things for equal that later ones do not, and NaN for unlike itself.
+  assert: {
+    'build/assert.js': [
+      [/if \(actual ([!=])= expected\)/g, 'if ((actual == expected || objectIs(actual, expected)) $1== true)'],
+    ],
+    'build/internal/util/comparisons.js': [
+      ['return val1 == val2;', 'return val1 == val2 || objectIs(val1, val2);'],
+      [
+        'if (val1Tag !== val2Tag)',
+        "if (val1Tag !== val2Tag || (val1Tag === '[object URL]' && val1.href !== val2.href))",
+      ],
+      ['!areSimilarRegExps(val1, val2)', '$& || val1.lastIndex !== val2.lastIndex'],
+      [
+        /Keys = Object\.keys\((val[12])\)/g,
+        "Keys = [...new Set([...Object.keys($1), ...['cause', 'errors'].filter((key) => $1 instanceof Error && Object.hasOwn($1, key))])]",
+      ],
+    ],
+  },
   buffer: {
-    // It predates base64url, though it reads that alphabet.
     'index.js': [
+      [/^function (utf8ToBytes|utf8Slice|blitBuffer) /gm, "const {$1} = require('own-codecs')\nfunction unused_$1"],
+      [
+        "str += ' ... '",
+        "str += ' ... ' + (this.length - max) + (this.length - max > 1 ? ' more bytes' : ' more byte')",
+      ],
+      // It predates base64url, though it reads that alphabet.
       [/case 'base64':(?!\s+return base64Slice)/g, "case 'base64url': $&"],
       [
         /case 'base64':\s+return base64Slice/,

@@ -19,6 +19,10 @@ const programs = {
     const wide = Buffer.alloc(12)
     wide.writeBigInt64LE(-5n), wide.writeFloatBE(1.5, 8)
     log(Buffer.concat([wide, bytes]), wide.readBigInt64LE(), bytes.indexOf('€'), await failure(() => wide.readBigInt64LE(9)))
+    const narrow = Buffer.alloc(5)
+    log(narrow.write('a€€'), narrow, narrow.write('abc', 3), narrow.write('é', 4), Buffer.alloc(60), bytes.constructor.name)
+    log(Buffer.from([0xef, 0xbb, 0xbf, 0xff, 0xe2, 0x82, 0x41]).toString(), Buffer.from('\\ud800a'), bytes.toString('utf8', 2, 99))
+    log(Buffer.from('aé'.repeat(9000)).subarray(3).toString() === 'aé'.repeat(8999), Buffer.alloc(5, 'é'), Buffer.from(''))
     log(isUtf8(bytes), isUtf8(wide), isAscii(bytes), atob('YQ=='), constants.MAX_LENGTH > 0)`,
   events: `import Emitter, { EventEmitter, once, on, getEventListeners } from 'events'
     import { inherits } from 'util'
@@ -63,7 +67,10 @@ const programs = {
     await pipeline(Readable.from(['a', 'é']), upper, new Writable({ write: (chunk, _, done) => done(log(chunk, chunk instanceof Buffer)) }))
     log(upper instanceof Emitter, upper instanceof Stream, await Readable.from([1, 2]).map((n) => n * 2).toArray())
     log(await json(Readable.from(['[1,', '2]'])), await buffer(new PassThrough().end('ab')))
-    log(await failure(() => pipeline(new PassThrough(), new PassThrough(), { signal: AbortSignal.abort() })))`,
+    await new Promise((resolve) => Readable.from(['again\\n']).on('end', resolve).pipe(process.stdout))
+    log(await new Response(Readable.toWeb(Readable.fromWeb(new Response('web').body))).text(), upper.constructor.name)
+    log(await failure(() => pipeline(new PassThrough(), new PassThrough(), { signal: AbortSignal.abort() })))
+    await pipeline(Readable.from(['piped\\n']), process.stdout)`,
   string_decoder: `import { StringDecoder } from 'node:string_decoder'
     const decoder = new StringDecoder()
     log([...Buffer.from('a€')].map((byte) => decoder.write(Buffer.of(byte))), decoder.end(Buffer.of(0xe2)))`,
@@ -77,6 +84,10 @@ const programs = {
     assert.deepEqual({ a: 1 }, { a: '1' }), strict.deepEqual(new Map([[1, [NaN]]]), new Map([[1, [NaN]]]))
     assert.throws(() => assert(0), AssertionError), assert.match('abc', /b/), await assert.rejects(Promise.reject(new TypeError()), TypeError)
     log(await failure(() => strict.deepEqual({ a: 1 }, { a: '1' })), await failure(() => assert.throws(() => {})))
+    const pairs = [[new URL('a:a'), new URL('a:b')], [new URL('a:a'), new URL('a:a')], [[NaN], [NaN]],
+      [new Error('a', { cause: 1 }), new Error('a', { cause: 2 })], [/a/g, Object.assign(/a/g, { lastIndex: 1 })]]
+    for (const pair of pairs) log(await failure(() => assert.deepEqual(...pair)), await failure(() => strict.deepEqual(...pair)))
+    log(await failure(() => assert.equal(NaN, NaN)), await failure(() => assert.notEqual(NaN, NaN)), await failure(() => assert.equal(1, 2)))
     try { strict.equal(1, 2) } catch ({ message, actual, expected }) { log(message, actual, expected) }`,
   timers: `import timers from 'node:timers'
     import { setTimeout as sleep, setImmediate, setInterval } from 'node:timers/promises'
