@@ -44,15 +44,41 @@ const wasteful: Record<string, string> = {
   answers: "for (let n = 0; ; n++) import.meta.resolve('./own.ts?'.padEnd(20000, 'x') + id + '-' + n)",
   table: "console.table(Array.from({ length: 1500 }, (_, n) => ({ ['c' + n]: 1 })))",
   calls: "const { never } = await import('host:api'); for (const text = 'x'.repeat(5e5); ; ) never(text)",
+  response: "await fetch('https://api.test/endless')",
+  digests: "for (const data = new Uint8Array(2e5).fill(65); ; ) crypto.subtle.digest('SHA-256', data)",
+  zeros: "new Intl.NumberFormat('en', { maximumSignificantDigits: 1 }).format('1e-999999999')",
   allocation: 'for (const all = []; ; ) try { all.push(new Uint8Array(1e6)) } catch {}',
 }
 const runaway: Record<string, string> = {
   loop: 'for (;;) try { for (;;); } catch {}',
   jobs: 'for (;;) await 0',
   timers: 'setInterval(() => console.log(id), 1)',
+  formatters: "for (let n = 0; ; n++) new Date().toLocaleString('en-x-g' + id + '-n' + n, { dateStyle: 'full' })",
+  stretching: `const key = await crypto.subtle.importKey('raw', new Uint8Array(8), 'PBKDF2', false, ['deriveBits'])
+    for (const salt = new Uint8Array(8); ; ) await crypto.subtle.deriveBits({ name: 'PBKDF2', hash: 'SHA-256', salt, iterations: 1e6 }, key, 256)`,
+  fetching: "await fetch('https://api.test/never')",
   waiting: "await (await import('host:api')).never()",
 }
 const badKinds = [...Object.keys(wasteful), ...Object.keys(runaway)]
+
+/** Runs in each well-behaved guest, and here for the right result. A guest's number picks a quarter of the platform. */
+async function useWeb(id: number): Promise<unknown> {
+  if (id % 4 === 0) return new Date(id * 1e9).toLocaleString(`de-x-g${id}`, { dateStyle: 'full' })
+  if (id % 4 === 1) return structuredClone(await (await fetch(`data:application/json,[${id}]`)).json())
+  const bytes = new TextEncoder().encode(`${id}`)
+  if (id % 4 === 2) {
+    const key = await crypto.subtle.importKey('raw', bytes, { name: 'HMAC', hash: 'SHA-256' }, false, ['sign'])
+    return [crypto.randomUUID().length, ...new Uint8Array(await crypto.subtle.sign('HMAC', key, bytes))]
+  }
+  const packed = new Blob([bytes]).stream().pipeThrough(new CompressionStream('gzip'))
+  return new Response(packed.pipeThrough(new DecompressionStream('gzip'))).text()
+}
+
+/** Stands in for a network. */
+const answer = ({ url }: Request): Response | Promise<Response> =>
+  url.endsWith('/never')
+    ? new Promise(() => {})
+    : new Response(new ReadableStream({ pull: (controller) => controller.enqueue(new Uint8Array(65_536).fill(1)) }))
 
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'loadline-guests-')))
 process.on('exit', () => rmSync(root, { recursive: true }))
@@ -74,7 +100,8 @@ for (let tenant = 0; tenant < tenants; tenant++) {
       import { tenant } from './own.ts'
       const made = await import('data:text/javascript,export default ' + process.argv[2])
       const neighbour = await import('../${(tenant + 1) % tenants}/own.ts').catch((error) => error.code)
-      export default [tenant, count(), await double(made.default), neighbour]`,
+      export default [tenant, count(), await double(made.default), neighbour]
+      export const web = await (${useWeb})(made.default)`,
   }
   for (const [name, content] of Object.entries(files)) write(`tenants/${tenant}/${name}`, content)
   for (const [kind, source] of Object.entries({ ...wasteful, ...runaway })) {
@@ -101,6 +128,7 @@ async function runGuest(id: number): Promise<void> {
   const running = run(`./${kind}.js`, {
     service,
     modules,
+    fetch: answer,
     root: join(root, `tenants/${tenant}`),
     engine: random(otherEngineEvery) === 0 ? 'quickjs' : 'quickjs-wasi',
     args: [String(id)],
@@ -109,8 +137,10 @@ async function runGuest(id: number): Promise<void> {
     timeLimit: kind in runaway ? 50 : 120_000,
     stdout() {},
   })
-  if (kind === 'good') assert.deepEqual((await running).exports.default, [tenant, 1, 2 * id, 'ERR_IMPORT_DENIED'])
-  else
+  if (kind === 'good') {
+    const { exports } = await running
+    assert.deepEqual(exports, { default: [tenant, 1, 2 * id, 'ERR_IMPORT_DENIED'], web: await useWeb(id) })
+  } else
     await assert.rejects(running, {
       code: 'ERR_LIMIT_EXCEEDED',
       message: kind in runaway ? /timeLimit/ : /memoryLimit/,
