@@ -11,11 +11,9 @@ export function create({ ask, use }: Core): object {
 
   function defineLazily(part: keyof Parts, names: string): void {
     for (const name of names.split(' ')) {
-      defineProperty(globalThis, name, {
-        configurable: true,
-        get: () => (use(part) as Record<string, unknown>)[name],
-        set: (value: unknown) => define(name, value),
-      })
+      // One function both gets and sets, since making each takes time.
+      const access = (...given: unknown[]) => (given.length > 0 ? define(name, given[0]) : use(part)[name as never])
+      defineProperty(globalThis, name, { configurable: true, get: access, set: access })
     }
   }
 
