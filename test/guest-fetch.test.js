@@ -3,9 +3,12 @@ import { createHash } from 'node:crypto'
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { text } from 'node:stream/consumers'
+import { test as testOnce } from 'node:test'
 import { gzipSync } from 'node:zlib'
+import { createSandbox } from 'loadline/quickjs'
 import { test } from './support/engines.js'
 import { calling, printedBy, printedByNode } from './support/like-node.js'
+import { project } from './support/project.js'
 
 const MiB = 1024 * 1024
 
@@ -121,4 +124,47 @@ test('responses count against the memory limit, as they are after decompression'
     code: 'ERR_LIMIT_EXCEEDED',
     message: /keep a response/,
   })
+})
+
+test('requests that were aborted while they waited cost nothing', async () => {
+  const source = `const stalled = new AbortController()
+    for (let n = 0; n < 16; n++) fetch('${origin}', { signal: stalled.signal }).catch(() => {})
+    for (let n = 0; n < 60; n++) {
+      const controller = new AbortController()
+      const request = failure(() => fetch('${origin}', { method: 'PUT', body: 'x'.repeat(2e5), signal: controller.signal }))
+      await new Promise(setImmediate)
+      controller.abort()
+      await request
+    }
+    stalled.abort()
+    show('done')`
+  assert.equal(await printedBy(source, { fetch: () => new Promise(() => {}), memoryLimit: 16 * MiB }), '["done"]\n')
+})
+
+testOnce('a fork has the objects and the requests of its origin, also once that is closed', async (t) => {
+  const { path } = project({
+    'plugin.js': `const hmac = { name: 'HMAC', hash: 'SHA-256' }
+      const key = await crypto.subtle.generateKey(hmac, false, ['sign'])
+      const format = new Intl.NumberFormat('de').format
+      const reader = ReadableStream.from([1, 2]).getReader()
+      let reply
+      export const start = () => void (reply = fetch('https://a.test/').then((response) => response.text()))
+      export const finish = () => reply
+      export const use = async () =>
+        [await crypto.subtle.sign(hmac, key, new Uint8Array()), format(0.5), (await reader.read()).value]`,
+  })
+  let respond
+  const sandbox = await createSandbox(path('plugin.js'), {
+    fetch: () =>
+      new Promise((resolve) => {
+        respond = resolve
+      }),
+  })
+  await sandbox.call('start')
+  const fork = await sandbox.fork()
+  t.after(() => fork.close())
+  const used = await sandbox.call('use')
+  await sandbox.close()
+  respond(new Response('late'))
+  assert.deepEqual([await fork.call('use'), await fork.call('finish')], [[used[0], '0,5', 1], 'late'])
 })

@@ -7,6 +7,8 @@ import { type Packed, pack, refuse, unpack } from './values.ts'
 
 /** What a call that has not ended costs the host beside its arguments. */
 const callWeight = 512
+/** Work also has a signal, and a place in a queue. */
+const workWeight = 4096
 
 const packResult = (result: unknown): string => JSON.stringify(pack(result, 'result'))
 
@@ -34,6 +36,7 @@ interface OpenCall {
   readonly owner: number
   readonly weight: number
   readonly waiters: Set<HostCalls>
+  readonly work: AbortController | undefined
   makeOutcome?: () => Outcome
 }
 
@@ -51,28 +54,21 @@ export function packModule(name: string, exports: object, functions: HostFunctio
 
 export class HostCalls {
   readonly #functions: HostFunction[] = []
-  readonly #open = new Set<OpenCall>()
+  readonly #open = new Map<number, OpenCall>()
   #caller: Caller | undefined
   #lastCall = 0
-  #ending: AbortController | undefined
 
   constructor(caller: Caller, origin?: HostCalls) {
     this.#caller = caller
     if (!origin) return
     this.#functions = origin.#functions.slice()
     this.#lastCall = origin.#lastCall
-    for (const call of origin.#open) this.#await(call)
+    for (const call of origin.#open.values()) this.#await(call)
   }
 
   /** Calls whose outcome the guest does not have yet. */
   get pending(): number {
     return this.#open.size
-  }
-
-  /** Aborts when the guest ends, for work that should end with it. */
-  get ended(): AbortSignal {
-    this.#ending ??= new AbortController()
-    return this.#caller ? this.#ending.signal : AbortSignal.abort()
   }
 
   expose(name: string, exports: object): Packed {
@@ -92,28 +88,52 @@ export class HostCalls {
 
   /** The number for the guest's `outcomeOf`. The guest pays for its arguments, and then for the outcome, until it has that. */
   later<T>(promise: Promise<T>, toOutcome: (value: T) => Outcome): number {
-    const weight = callWeight + (this.#caller?.budget.message ?? 0)
-    const call = { id: ++this.#lastCall, owner: this.#caller?.scheduler.owner ?? 0, weight, waiters: new Set<never>() }
-    HostCalls.#watch(call, promise, toOutcome)
-    this.#await(call)
-    return call.id
+    return this.#add(promise, toOutcome, callWeight + (this.#caller?.budget.message ?? 0))
+  }
+
+  /** As `later`, for work that should stop once neither the guest nor a fork waits for it. Then its signal aborts. */
+  work<T>(start: (signal: AbortSignal) => Promise<T>, toOutcome: (value: T) => Outcome): number {
+    const controller = new AbortController()
+    const weight = workWeight + (this.#caller?.budget.message ?? 0)
+    this.#caller?.budget.afford(weight, 'keep its calls that have not ended')
+    return this.#add(start(controller.signal), toOutcome, weight, controller)
+  }
+
+  /** Ends a call from `work` at once, as a failure. */
+  cancel(id: number): void {
+    const call = this.#open.get(id)
+    if (call?.work && this.#leave(call)) this.#end(call, () => this.#failure(new Error('The call was cancelled')))
   }
 
   /** The guest will never get the outcomes of the calls that these owners made. */
   forget(owners: readonly number[]): void {
-    for (const call of this.#open) {
+    for (const call of this.#open.values()) {
       if (!owners.includes(call.owner)) continue
-      if (call.waiters.delete(this)) this.#caller?.budget.release(call.weight)
-      this.#open.delete(call)
+      if (this.#leave(call)) this.#caller?.budget.release(call.weight)
+      this.#open.delete(call.id)
     }
   }
 
   /** A promise of the host's may outlive the guest, and must then neither keep it alive nor be copied for it. */
   close(): void {
     this.#caller = undefined
-    this.#ending?.abort()
-    for (const call of this.#open) call.waiters.delete(this)
+    for (const call of this.#open.values()) this.#leave(call)
     this.#open.clear()
+  }
+
+  #add<T>(promise: Promise<T>, toOutcome: (value: T) => Outcome, weight: number, work?: AbortController): number {
+    const owner = this.#caller?.scheduler.owner ?? 0
+    const call = { id: ++this.#lastCall, owner, weight, work, waiters: new Set<never>() }
+    HostCalls.#watch(call, promise, toOutcome)
+    this.#await(call)
+    return call.id
+  }
+
+  /** Whether the guest was still waiting for the call to end. */
+  #leave({ waiters, work, makeOutcome }: OpenCall): boolean {
+    if (!waiters.delete(this) || makeOutcome) return false
+    if (waiters.size === 0) work?.abort()
+    return true
   }
 
   static #watch<T>(call: OpenCall, promise: Promise<T>, toOutcome: (value: T) => Outcome): void {
@@ -132,7 +152,7 @@ export class HostCalls {
 
   #await(call: OpenCall): void {
     this.#caller?.budget.hold(call.weight, 'keep its calls that have not ended')
-    this.#open.add(call)
+    this.#open.set(call.id, call)
     if (call.makeOutcome) this.#end(call, call.makeOutcome)
     else call.waiters.add(this)
   }
@@ -156,7 +176,7 @@ export class HostCalls {
       this.close()
     }
     caller.scheduler.schedule(() => {
-      this.#open.delete(call)
+      this.#open.delete(call.id)
       budget.release(size)
       caller.settle(call.id, outcome)
     }, call.owner)

@@ -38,8 +38,7 @@ export function bodyFunctions({ budget, calls }: Guest): HostFunctions {
       const [type, text] = [asText(header).slice(0, longestType), asText(content)]
       budget.afford(formByteWeight * text.length, 'parse a form')
       budget.affordEach(text, /^\s*multipart/i.test(type) ? /\n--/g : /&/g, formEntryWeight, 'parse a form')
-      const parsing = lane.run(calls.ended, () => entriesOf(type, asBytes(text)))
-      return calls.later(parsing, toParcel)
+      return calls.work((signal) => lane.run(signal, () => entriesOf(type, asBytes(text))), toParcel)
     },
 
     /** As Subresource Integrity has it: only the strongest of the hashes named counts. */

@@ -18,8 +18,6 @@ type Reply = ResponseHead & { content: ArrayBuffer | null }
 const parallelReads = 4
 /** Each may take one of the process's sockets. */
 const parallelRequests = 16
-/** What a request costs the host beside its text: a signal, promises and its place in the queue. */
-const requestWeight = 4096
 const chunkWeight = 256
 
 function contentType({ protocol, pathname }: URL): string {
@@ -39,17 +37,14 @@ async function readFile(files: Files, url: URL, method: string): Promise<Reply> 
   }
 }
 
-/** The host's function need not heed the signal. */
-const untilAborted = <T>(work: T | Promise<T>, signal: AbortSignal): Promise<T> =>
-  new Promise((resolve, reject) => {
-    signal.addEventListener('abort', () => reject(signal.reason))
-    Promise.resolve(work).then(resolve, reject)
-  })
+function failToFetch(url: URL, thrown: unknown): never {
+  const { message = thrown, cause, code = cause?.code } = Object(thrown)
+  throw Object.assign(new TypeError(`Cannot fetch ${url}: ${message}`), typeof code === 'string' && { code })
+}
 
 export function fetchFunctions({ budget, calls }: Guest, { files, fetch: hostFetch }: FetchOptions): HostFunctions {
   const reads = new Lanes(parallelReads)
   const requests = new Lanes(parallelRequests)
-  let underWay: Map<number, AbortController> | undefined
 
   /** A body is paid for as it comes, after any decompression. */
   async function readAll(body: ReadableStream<Uint8Array>, signal: AbortSignal): Promise<ArrayBuffer> {
@@ -76,21 +71,12 @@ export function fetchFunctions({ budget, calls }: Guest, { files, fetch: hostFet
       if (hostFetch) throw new Error('only http:, https: and data: URLs can be fetched')
       throw new Error(files ? `only files under ${files.root} can be read` : 'the host has given this program no fetch')
     }
-    const response = await untilAborted(send(new Request(url, { ...init, redirect: 'manual', signal })), signal)
+    const response = await send(new Request(url, { ...init, redirect: 'manual', signal }))
     if (typeof response?.status !== 'number') throw new Error("the host's fetch gave no Response")
     const { status, statusText, body } = response
     const headers: ResponseHead['headers'] = []
     response.headers.forEach((value, name) => void headers.push([name, value]))
     return { status, statusText, headers, content: body && (await readAll(body, signal)) }
-  }
-
-  function controllers(): Map<number, AbortController> {
-    if (underWay) return underWay
-    calls.ended.addEventListener('abort', () => {
-      for (const controller of controllers().values()) controller.abort()
-    })
-    underWay = new Map()
-    return underWay
   }
 
   return {
@@ -99,33 +85,14 @@ export function fetchFunctions({ budget, calls }: Guest, { files, fetch: hostFet
       const [url, method] = [new URL(address as string), asText(name)]
       const headers = asList(pairs).map((pair) => asList(pair).map(asText) as [string, string])
       const body = content === null ? null : (asBytes(content) as BodyInit)
-      budget.hold(requestWeight, 'keep its calls that have not ended')
-      const controller = new AbortController()
-      const { signal } = controller
       // A bundler turns the URL of a small file into a data: URL.
-      const replying =
+      const start = (signal: AbortSignal): Promise<Reply> =>
         files && (url.href.startsWith(files.root) || url.protocol === 'data:')
           ? reads.run(signal, () => readFile(files, url, method))
           : requests.run(signal, () => request(url, { method, headers, body }, signal))
-      let call = 0
-      const reply = replying
-        .catch((error) => {
-          const code = error?.code ?? error?.cause?.code
-          const failure = new TypeError(`Cannot fetch ${url}: ${error?.message ?? error}`)
-          throw Object.assign(failure, typeof code === 'string' && { code })
-        })
-        .finally(() => {
-          controllers().delete(call)
-          budget.release(requestWeight)
-        })
-      try {
-        call = calls.later(reply, toParcel)
-      } finally {
-        controllers().set(call, controller)
-      }
-      return call
+      return calls.work((signal) => start(signal).catch((error) => failToFetch(url, error)), toParcel)
     },
 
-    abortFetch: (call) => controllers().get(Number(call))?.abort(),
+    abortFetch: (call) => calls.cancel(Number(call)),
   }
 }

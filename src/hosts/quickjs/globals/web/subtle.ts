@@ -170,21 +170,18 @@ export function subtleFunction({ budget, calls }: Guest): HostFunctions[string] 
   /** So a guest that ends leaves at most one operation running. */
   const lane = new Lanes(1)
 
-  async function perform(method: string, encoded: unknown): Promise<object> {
+  async function perform(method: string, encoded: unknown, signal: AbortSignal): Promise<object> {
     const args = await decodeArguments(encoded)
     const bits = lengthOf(method, args)
     budget.afford(bits, 'make a key')
     const algorithms = (algorithmAt[method] ?? [0]).map((index) => args[index])
     for (const algorithm of algorithms) checkAlgorithm(algorithm, bits)
     const job = () => Reflect.apply(oneOf(operations, method), undefined, args)
-    return algorithms.some(isSlow) ? slowLanes.run(calls.ended, job) : job()
+    return algorithms.some(isSlow) ? slowLanes.run(signal, job) : job()
   }
 
   return (method, encoded) => {
     oneOf(operations, method)
-    return calls.later(
-      lane.run(calls.ended, () => perform(method as string, encoded)),
-      toParcel,
-    )
+    return calls.work((signal) => lane.run(signal, () => perform(method as string, encoded, signal)), toParcel)
   }
 }

@@ -16,10 +16,16 @@ export class Lanes {
     this.#free = count
   }
 
-  /** The job never starts if the signal has aborted by its turn. */
+  /** A job whose signal aborts before its turn leaves the queue, and never starts. */
   async run<T>(signal: AbortSignal, job: () => Promise<T>): Promise<T> {
+    signal.throwIfAborted()
     if (this.#free > 0) this.#free--
-    else await new Promise<void>((resolve) => this.#waiting.add(resolve))
+    else {
+      await new Promise<void>((resolve, reject) => {
+        this.#waiting.add(resolve)
+        signal.addEventListener('abort', () => this.#waiting.delete(resolve) && reject(signal.reason))
+      })
+    }
     try {
       signal.throwIfAborted()
       return await job()
