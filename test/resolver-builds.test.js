@@ -180,6 +180,41 @@ testEngines("a minified build for browsers has the usual build's names, and is o
   assert.deepEqual((await run(path('main.js'), { root, loaders })).exports.all, [1, 2, 1, true, minified])
 })
 
+testEngines('a build for bundlers sees CommonJS as a bundler shows it, and one for Node as Node does', async () => {
+  const importer = "import marked, { seen } from 'marked'; export default [marked, seen]"
+  const { path, root } = project({
+    'main.js': `export { default as lax } from 'lax'; export { default as strict } from 'lax/strict.mjs'
+      export { default as plain } from 'plain'; export * from 'lax/names.js'`,
+    ...installed(
+      'marked',
+      { main: '50% é#.js' },
+      { '50% é#.js': "exports.__esModule = true; exports.default = 'own'; exports.seen = 1" },
+    ),
+    ...installed('computed', {}, { 'index.js': 'Object.assign(exports, { hidden: 2, other: 3 })' }),
+    ...installed('plain', {}, { 'index.js': importer }),
+    ...installed(
+      'lax',
+      { module: 'index.js' },
+      {
+        'index.js': importer,
+        'strict.mjs': importer,
+        'names.js':
+          "import { hidden } from 'computed'; export { other, default as whole } from 'computed'; export { hidden }",
+      },
+    ),
+  })
+  const asNode = [{ __esModule: true, default: 'own', seen: 1 }, 1]
+  const expected = {
+    lax: ['own', 1],
+    strict: asNode,
+    plain: asNode,
+    hidden: 2,
+    other: 3,
+    whole: { hidden: 2, other: 3 },
+  }
+  assert.deepEqual((await run(path('main.js'), { root })).exports, expected)
+})
+
 test('Node gains nothing from the rules for bundlers', (t) => {
   const files = { 'index.js': 'export default 1', 'a.js': '' }
   const { root, url } = project(installed('lax', { type: 'commonjs', module: 'a.js', browser: { fs: false } }, files))

@@ -1,20 +1,12 @@
 // Chooses between a package's usual build and the one that it has for browsers. A guest is no page, and a build for
 // pages often does less or wants a DOM, so the usual one stays unless it needs Node. docs/resolution.md has the rules.
 import { relative, sep } from 'node:path'
-import {
-  type LoaderResult,
-  type Manifest,
-  type Memo,
-  orNothing,
-  type Packages,
-  type RequestKind,
-  wantsContent,
-} from '../../src/loader/index.ts'
+import { type Manifest, type Memo, orNothing, type Packages, type RequestKind } from '../../src/loader/index.ts'
 import { hostModule } from './modules.ts'
 import { mostFiles, needOf, needsPage } from './needs.ts'
 import { type Found, resolveRequire } from './resolve-node.ts'
 import type { FileSearch } from './search.ts'
-import { omitted, type StandIn, withNamesOf } from './stand-ins.ts'
+import { type StandIn, StandIns } from './stand-ins.ts'
 
 /** A search on behalf of the modules of a folder, with that folder's guard. */
 export type SearchFrom = (folder: string, kind: RequestKind, forBrowser?: boolean) => FileSearch
@@ -22,6 +14,7 @@ export type SearchFrom = (folder: string, kind: RequestKind, forBrowser?: boolea
 const fileName = /^\.|\.(?:[cm]?js|json)$/
 
 export class BrowserBuilds {
+  readonly standIns: StandIns
   readonly #packages: Packages
   readonly #searchFrom: SearchFrom
   readonly #isAskedFor: boolean
@@ -33,6 +26,7 @@ export class BrowserBuilds {
     this.#searchFrom = searchFrom
     this.#isAskedFor = isAskedFor
     this.#verdicts = packages.disk.memo()
+    this.standIns = new StandIns(packages.disk, this.#follow)
   }
 
   /** For a search that has passed a `browser` condition or main file by. `usual` is what it found, if anything. */
@@ -60,17 +54,11 @@ export class BrowserBuilds {
     return this.#replace(owner, [`./${name}`, name, `./${stem}`, `./${folder}`, `./${folder}/`], kind)
   }
 
-  /** What an `import` gets of the CommonJS `file` at the path `other`, which stands in place of `usual`. */
-  imported(usual: string, other: string, file: LoaderResult): LoaderResult | StandIn {
-    const named = withNamesOf(usual, other, this.#packages.disk, this.#follow)
-    return named ? ({ attributes }) => (wantsContent(attributes) ? file : named) : file
-  }
-
   #replace(owner: Manifest, names: string[], kind: RequestKind): Found | StandIn | undefined {
     const entry = entriesOf(owner).find(([name]) => names.includes(name))
     if (!entry || !this.#takesMap(owner)) return undefined
     const [name, target] = entry
-    return target === false ? omitted(owner.folder, name) : this.#replacement(owner, target, kind)
+    return target === false ? this.standIns.omitted(owner.folder, name) : this.#replacement(owner, target, kind)
   }
 
   /** The package asks for it, so it can be nothing that the package could not import. */

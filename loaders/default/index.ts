@@ -27,7 +27,7 @@ import { confinement, type Guard, unguarded } from './confinement.ts'
 import { fileModules, hostModule, type ModuleAt, nonFileModule } from './modules.ts'
 import { type Found, pathLike, resolveImport, resolveRequire } from './resolve-node.ts'
 import { sourceAt, TypeScriptSearch } from './resolve-typescript.ts'
-import { browserMapAt, codeOf, FileSearch, notFound, type Taste } from './search.ts'
+import { browserMapAt, codeOf, FileSearch, isForBundlers, notFound, type Taste } from './search.ts'
 import type { StandIn } from './stand-ins.ts'
 
 /** A folder that requests come from, with the answers that its modules have had. */
@@ -159,9 +159,9 @@ function createResolver(
       return { ...file, key: file.key + found.suffix }
     }
     const file = moduleAt(found, request, isBundler)
-    const mayHideNames =
-      found !== usual && typeof usual === 'string' && kind === 'import' && file.type === types.commonjs
-    return mayHideNames ? builds().imported(usual, found, file) : file
+    if (!isBundler || kind !== 'import' || file.type !== types.commonjs) return file
+    if (isForBundlers(packages, vantage.folder)) return builds().standIns.asBundled(found, file)
+    return found !== usual && typeof usual === 'string' ? builds().standIns.withNamesOf(usual, found, file) : file
   }
 
   /** An entry point, and a file that is named by its URL, is meant as it is. */

@@ -3,9 +3,11 @@ import {
   child,
   type Disk,
   type Entry,
+  installedPackageOf,
   type LoaderError,
   type Manifest,
   notRegular,
+  orNothing,
   type Packages,
   type RequestKind,
 } from '../../src/loader/index.ts'
@@ -36,6 +38,14 @@ export function browserMapAt(packages: Packages, folder: string): Manifest | und
     // It is reported where Node would read it.
     return undefined
   }
+}
+
+/** Whether ES modules in the `.js` files of `folder` were written for a bundler, and not for Node. */
+export function isForBundlers(packages: Packages, folder: string): boolean {
+  if (!installedPackageOf(child(folder, '_'))) return false
+  const type = orNothing(() => packages.scopeOf(folder))?.type
+  const { module, browser } = orNothing(() => packages.ownerOf(folder))?.fields ?? {}
+  return type !== 'module' && (type === 'commonjs' || module !== undefined || browser !== undefined)
 }
 
 /** One request's look at the disk. Every path passes the guard before anything about it is told. */

@@ -1,16 +1,21 @@
-// Modules that no file holds, but that a bundler would make up where it takes a build for browsers.
+// Modules that no file holds, but that a bundler would make up.
 import { basename, dirname } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import {
   child,
   commonJsExports,
   type Disk,
+  getOrInsert,
   type LoaderRequest,
   type LoaderResult,
+  type Memo,
+  markedDefault,
+  namedExports,
   orNothing,
   types,
+  wantsContent,
 } from '../../src/loader/index.ts'
-import type { Follow } from './needs.ts'
+import { type Follow, mostFiles } from './needs.ts'
 import type { FileSearch } from './search.ts'
 
 /** A module that depends on more of the request than its folder and specifier. `search` is the referrer's. */
@@ -19,69 +24,110 @@ export type StandIn = (request: LoaderRequest, search: FileSearch) => LoaderResu
 /** A larger file is not read for its names, which then fail to link. */
 const mostBytes = 2 * 1024 * 1024
 
-/**
- * CommonJS that is said to export `names`. Its key is the folder with a query, which no file has, and which a policy
- * takes for a part of the package.
- */
-function madeUp(folder: string, query: Record<string, string>, source: string, names: string[]): LoaderResult {
+/** A folder with a query is no file's key, and a policy takes it for a part of the package. */
+function keyOf(folder: string, query: Record<string, string>, names: string[]): string {
   const search = new URLSearchParams([...Object.entries(query), ...names.map((name) => ['name', name])])
-  // Never run, but read by the lexer that finds the names of CommonJS.
-  const hints = names.map((name) => `\n0&&(exports[${JSON.stringify(name)}]=0)`)
-  return { key: `${pathToFileURL(child(folder, ''))}?${search}`, type: types.commonjs, body: source + hints.join('') }
+  return `${pathToFileURL(child(folder, ''))}?${search}`
 }
 
-/** What a "browser" field turns off with `false`. Any name can be imported from it, and is undefined. */
-export const omitted =
-  (folder: string, name: string): StandIn =>
-  (request, search) => {
-    const names = request.kind === 'import' ? orNothing(() => namesImported(request, search)) : undefined
-    return madeUp(folder, { omitted: name }, '', names ?? [])
+/** Never run, but read by the lexer that finds the names of CommonJS. */
+const hints = (names: string[]): string => names.map((name) => `\n0&&(exports[${JSON.stringify(name)}]=0)`).join('')
+
+export class StandIns {
+  readonly #disk: Disk
+  readonly #follow: Follow
+  readonly #imports: Memo<Map<unknown, string[]> | undefined>
+  readonly #exports: Memo<string[]>
+
+  constructor(disk: Disk, follow: Follow) {
+    this.#disk = disk
+    this.#follow = follow
+    this.#imports = disk.memo()
+    this.#exports = disk.memo()
   }
 
-function namesImported({ referrer, specifier }: LoaderRequest, search: FileSearch): string[] {
-  const path = search.file(fileURLToPath(referrer ?? ''))
-  if (!path) return []
-  const { parse } = require('acorn') as typeof import('acorn')
-  const source = new TextDecoder().decode(search.disk.read(path, mostBytes))
-  return parse(source, { ecmaVersion: 'latest', sourceType: 'module' }).body.flatMap((statement) => {
-    const isNamed = statement.type === 'ImportDeclaration' || statement.type === 'ExportNamedDeclaration'
-    if (!isNamed || statement.source?.value !== specifier) return []
-    return statement.specifiers.flatMap((part) => {
-      const name = part.type === 'ImportSpecifier' ? part.imported : part.type === 'ExportSpecifier' && part.local
-      return name ? String(name.type === 'Identifier' ? name.name : name.value) : []
-    })
-  })
-}
-
-/**
- * A minified build hides its names from the lexer. If the CommonJS file `other` hides any of those of the file that it
- * replaces, this is a module that has its exports under those names too.
- */
-export function withNamesOf(usual: string, other: string, disk: Disk, follow: Follow): LoaderResult | undefined {
-  const bodies: Buffer[] = []
-  const source = (key: string) => {
-    const body = disk.read(key, mostBytes)
-    bodies.push(body)
-    return { key, body }
+  /** What a "browser" field turns off with `false`. Any name can be imported from it, and is undefined. */
+  omitted(folder: string, name: string): StandIn {
+    return (request, search) => {
+      const names = this.#namesImported(request, search).filter((imported) => imported !== 'default')
+      return { key: keyOf(folder, { omitted: name }, names), type: types.commonjs, body: hints(names) }
+    }
   }
-  const ofCommonJs = (path: string): string[] =>
-    commonJsExports(source(path), (referrer, specifier) => {
-      const found = follow(specifier, 'require', dirname(referrer))
-      return typeof found === 'string' ? source(found) : undefined
-    })
-  const ofModule = (path: string): string[] => {
+
+  /** The CommonJS `file` at `path`, with the names of the file that it replaces, which minifying may have hidden. */
+  withNamesOf(usual: string, path: string, file: LoaderResult): LoaderResult | StandIn {
+    const bodies: Buffer[] = []
+    const seen = new Set(['default', '__esModule', ...this.#namesOfCommonJs(path, bodies)])
+    const words = new Set(bodies.flatMap((body) => body.toString().match(/[\p{ID_Continue}$]+/gu) ?? []))
+    const wanted = [...this.#namesOfCommonJs(usual), ...this.#namesOfModule(usual)]
+    // A name that is nowhere in the text is not hidden, but left out.
+    const hidden = wanted.filter((name) => !seen.has(name) && words.has(name))
+    if (hidden.length === 0) return file
+    const name = basename(path)
+    const body = `module.exports=require(${JSON.stringify(`./${name}`)})${hints(hidden)}`
+    const named = { key: keyOf(dirname(path), { file: name }, hidden), type: types.commonjs, body }
+    return ({ attributes }) => (wantsContent(attributes) ? file : named)
+  }
+
+  /** The CommonJS `file` at `path` as a bundler shows it to a module: with any name, and a default that `__esModule` marks. */
+  asBundled(path: string, file: LoaderResult): StandIn {
+    return (request, search) => {
+      const wanted = request.referrer?.endsWith('.js') ? this.#namesImported(request, search) : []
+      if (wanted.length === 0 || wantsContent(request.attributes)) return file
+      const seen = new Set(this.#exports(path, () => this.#namesOfCommonJs(path)))
+      const hidden = wanted.filter((name) => name !== 'default' && !seen.has(name))
+      if (hidden.length === 0 && !(wanted.includes('default') && seen.has('__esModule'))) return file
+      const name = basename(path)
+      const from = JSON.stringify(`./${encodeURIComponent(name)}`)
+      const body = `import all from${from};export*from${from};export default ${markedDefault};${namedExports(hidden, 'Reflect.get')}`
+      return { key: keyOf(dirname(path), { bundled: name }, hidden), type: types.javascript, body }
+    }
+  }
+
+  /** The names that the referrer takes from the specifier, in its static imports. */
+  #namesImported({ referrer, specifier, kind }: LoaderRequest, search: FileSearch): string[] {
+    const path = kind === 'import' ? orNothing(() => search.file(fileURLToPath(referrer ?? ''))) : undefined
+    const imports = path && this.#imports(path, () => orNothing(() => importsIn(this.#read(path).toString())))
+    return imports ? [...new Set(imports.get(specifier))] : []
+  }
+
+  /** Adds what it reads to `bodies`. */
+  #namesOfCommonJs(path: string, bodies: Buffer[] = []): string[] {
+    const source = (key: string) => {
+      bodies.push(this.#read(key))
+      return { key, body: bodies.at(-1) }
+    }
+    const follow = (referrer: string, specifier: string) => {
+      const found = this.#follow(specifier, 'require', dirname(referrer))
+      const room = mostBytes - bodies.reduce((sum, body) => sum + body.length, 0)
+      return typeof found === 'string' && room > 0 && bodies.length < mostFiles ? source(found) : undefined
+    }
+    return orNothing(() => commonJsExports(source(path), follow)) ?? []
+  }
+
+  #namesOfModule(path: string): string[] {
     const { parse } = require('es-module-lexer') as typeof import('es-module-lexer')
-    return parse(source(path).body.toString())[1].flatMap((found) => ('name' in found ? found.name : []))
+    const exported = orNothing(() => parse(this.#read(path).toString())[1]) ?? []
+    return exported.flatMap((found) => ('name' in found ? found.name : []))
   }
-  const namesBy = (lex: typeof ofModule, path: string): string[] => orNothing(() => lex(path)) ?? []
 
-  const seen = new Set(['default', '__esModule', ...namesBy(ofCommonJs, other)])
-  const words = new Set(bodies.flatMap((body) => body.toString().match(/[\p{ID_Continue}$]+/gu) ?? []))
-  // A name that is nowhere in the text is not hidden, but left out.
-  const hidden = [...namesBy(ofCommonJs, usual), ...namesBy(ofModule, usual)].filter(
-    (name) => !seen.has(name) && words.has(name),
-  )
-  if (hidden.length === 0) return undefined
-  const file = `./${basename(other)}`
-  return madeUp(dirname(other), { file }, `module.exports=require(${JSON.stringify(file)})`, hidden)
+  #read(path: string): Buffer {
+    return this.#disk.read(path, mostBytes)
+  }
+}
+
+/** By specifier. */
+function importsIn(source: string): Map<unknown, string[]> {
+  const { parse } = require('acorn') as typeof import('acorn')
+  const imports = new Map<unknown, string[]>()
+  for (const statement of parse(source.replace(/^\uFEFF/, ''), { ecmaVersion: 'latest', sourceType: 'module' }).body) {
+    if (statement.type !== 'ImportDeclaration' && statement.type !== 'ExportNamedDeclaration') continue
+    const names = getOrInsert(imports, statement.source?.value, () => [])
+    for (const part of statement.specifiers) {
+      if (part.type === 'ImportDefaultSpecifier') names.push('default')
+      const name = part.type === 'ImportSpecifier' ? part.imported : part.type === 'ExportSpecifier' && part.local
+      if (name) names.push(String(name.type === 'Identifier' ? name.name : name.value))
+    }
+  }
+  return imports
 }

@@ -34,10 +34,12 @@ export function commonJsExports(
   return [...names]
 }
 
+/** An expression for the default export of code that may have been compiled from an ES module. */
+export const markedDefault = "all?.__esModule && 'default' in all ? all.default : all"
+
 /** An expression for the default export, where the variable `all` holds `module.exports`. */
 export function defaultExport(key: string): string {
-  if (!keepsOwnDefault(key)) return 'all'
-  return "all?.__esModule && 'default' in all ? all.default : all"
+  return keepsOwnDefault(key) ? markedDefault : 'all'
 }
 
 /** Statements that export these properties of `all`. `pick` names a function that reads one from an object. */
