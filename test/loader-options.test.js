@@ -26,6 +26,8 @@ const loaders = {
     ],
   ],
   babel: [{ comments: false }, [{ extensions: '.ts' }, { dependencies: 'yes' }, { extension: ['.ts'] }]],
+  default: [{}, []],
+  typescript: [{}, [{ target: 'es5' }]],
   http: [{ allow: [] }, [{ allow: 'a.invalid' }, { offline: 1 }, { lock: 1 }, { timeout: 0 }, { maxSize: '1' }]],
   'import-map': [{ map: {} }, [{ map: 1 }, { baseURL: './' }]],
   log: [{ file: 'log' }, [{ format: 'xml' }, { file: 1 }, { label: 1 }]],
