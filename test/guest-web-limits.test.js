@@ -87,3 +87,16 @@ test("formatters without end do not fill the host's memory", async () => {
   // Left to V8, they take 300 MB.
   assert.ok(Number.parseFloat(stdout) < 200, stdout + stderr)
 })
+
+test('a date that V8 cannot split into parts does not end the process', async () => {
+  const calls = [
+    "new Intl.DateTimeFormat('my', { calendar: 'buddhist' }).formatToParts(0)",
+    "new Intl.DateTimeFormat('my-u-ca-japanese', { minute: '2-digit' }).formatRangeToParts(0, -1)",
+    "new Intl.DateTimeFormat('my').formatToParts(0)",
+  ]
+  for (const call of calls) {
+    const source = `try { console.log(JSON.stringify(${call})) } catch (error) { console.log(error.name) }`
+    const { status, stdout } = await node(['-e', source])
+    assert.equal(await printedBy(source), status === 0 ? stdout : 'RangeError\n')
+  }
+})

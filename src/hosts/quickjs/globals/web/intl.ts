@@ -2,6 +2,7 @@
 import { BoundedMap } from '../../../../system/maps.ts'
 import type { Budget } from '../../budget.ts'
 import { asCount, asList, asRecord, asText, type HostFunctions, oneOf } from '../arguments.ts'
+import { checkDateParts } from './date-parts.ts'
 
 export type IntlValue =
   | null
@@ -137,6 +138,9 @@ export function intlFunctions(budget: Budget): HostFunctions {
       if (name === 'constructor' || !Object.hasOwn(Object.getPrototypeOf(object), asText(name))) return
       const args = asList(encoded).map(decode)
       for (const value of args) checkArgument(object, value)
+      if (object instanceof Intl.DateTimeFormat && asText(name).endsWith('ToParts')) {
+        checkDateParts(object, () => read(recipe)[2], asText(name))
+      }
       const member: unknown = Reflect.get(object, name as string)
       const result = typeof member === 'function' ? member.apply(object, args) : member
       return result instanceof Intl.Locale ? result.toString() : result
