@@ -215,6 +215,24 @@ testEngines('a build for bundlers sees CommonJS as a bundler shows it, and one f
   assert.deepEqual((await run(path('main.js'), { root })).exports, expected)
 })
 
+testEngines('a policy judges a view of a file as it does the file, and its key leads back to it', async () => {
+  const { path, root } = project({
+    'main.js': "export { again } from 'lax'",
+    ...installed('computed', {}, { 'index.js': 'Object.assign(exports, { hidden: 2 })' }),
+    ...installed(
+      'lax',
+      { type: 'commonjs' },
+      {
+        'index.js': `import { hidden } from 'computed'
+        export const again = (await import(import.meta.resolve('computed'))).hidden + hidden`,
+      },
+    ),
+  })
+  assert.equal((await run(path('main.js'), { root })).exports.again, 4)
+  const loaders = [{ use: 'loadline:policy', options: { rules: [{ from: 'lax', deny: ['computed/index.js'] }] } }]
+  await assert.rejects(run(path('main.js'), { root, loaders }), { code: 'ERR_IMPORT_DENIED' })
+})
+
 test('Node gains nothing from the rules for bundlers', (t) => {
   const files = { 'index.js': 'export default 1', 'a.js': '' }
   const { root, url } = project(installed('lax', { type: 'commonjs', module: 'a.js', browser: { fs: false } }, files))

@@ -28,7 +28,7 @@ import { fileModules, hostModule, type ModuleAt, nonFileModule } from './modules
 import { type Found, pathLike, resolveImport, resolveRequire } from './resolve-node.ts'
 import { sourceAt, TypeScriptSearch } from './resolve-typescript.ts'
 import { browserMapAt, codeOf, FileSearch, isForBundlers, notFound, type Taste } from './search.ts'
-import type { StandIn } from './stand-ins.ts'
+import { type StandIn, viewOf, viewQuery } from './stand-ins.ts'
 
 /** A folder that requests come from, with the answers that its modules have had. */
 interface Vantage extends Record<RequestKind, Memo<LoaderResult | StandIn>> {
@@ -156,7 +156,9 @@ function createResolver(
     if (found instanceof URL) return nonFileModule(found)
     if (typeof found !== 'string') {
       const file = moduleAt(found.path, request, isBundler)
-      return { ...file, key: file.key + found.suffix }
+      return isBundler && found.suffix.startsWith(viewQuery)
+        ? viewOf(file.key, found.suffix)
+        : { ...file, key: file.key + found.suffix }
     }
     const file = moduleAt(found, request, isBundler)
     if (!isBundler || kind !== 'import' || file.type !== types.commonjs) return file

@@ -1,5 +1,5 @@
 // Modules that no file holds, but that a bundler would make up.
-import { basename, dirname } from 'node:path'
+import { dirname } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import {
   child,
@@ -24,14 +24,23 @@ export type StandIn = (request: LoaderRequest, search: FileSearch) => LoaderResu
 /** A larger file is not read for its names, which then fail to link. */
 const mostBytes = 2 * 1024 * 1024
 
-/** A folder with a query is no file's key, and a policy takes it for a part of the package. */
-function keyOf(folder: string, query: Record<string, string>, names: string[]): string {
-  const search = new URLSearchParams([...Object.entries(query), ...names.map((name) => ['name', name])])
-  return `${pathToFileURL(child(folder, ''))}?${search}`
-}
+const queryOf = (start: string, names: string[]): string =>
+  start + names.map((name) => `&${new URLSearchParams({ name })}`).join('')
 
-/** Never run, but read by the lexer that finds the names of CommonJS. */
-const hints = (names: string[]): string => names.map((name) => `\n0&&(exports[${JSON.stringify(name)}]=0)`).join('')
+/** Starts the query of a view. `marked` or `whole` follows, which says what its default export is. */
+export const viewQuery = '?loadline-view='
+
+/**
+ * An ES module with the exports of the CommonJS file whose key is `fileKey`, and the names in `query` beside them. It has
+ * the file's own path, since that is what a policy judges, and its key alone says what is in it.
+ */
+export function viewOf(fileKey: string, query: string): LoaderResult {
+  const names = [...new Set(new URLSearchParams(query).getAll('name'))]
+  const from = JSON.stringify(`.${fileKey.slice(fileKey.lastIndexOf('/'))}`)
+  const whole = query.startsWith(`${viewQuery}marked`) ? markedDefault : 'all'
+  const body = `import all from${from};export*from${from};export default ${whole};${namedExports(names, 'Reflect.get')}`
+  return { key: fileKey + query, type: types.javascript, body }
+}
 
 export class StandIns {
   readonly #disk: Disk
@@ -50,7 +59,11 @@ export class StandIns {
   omitted(folder: string, name: string): StandIn {
     return (request, search) => {
       const names = this.#namesImported(request, search).filter((imported) => imported !== 'default')
-      return { key: keyOf(folder, { omitted: name }, names), type: types.commonjs, body: hints(names) }
+      // Never run, but read by the lexer that finds the names of CommonJS.
+      const body = names.map((imported) => `0&&(exports[${JSON.stringify(imported)}]=0)\n`).join('')
+      // A folder with a query is no file's key, and a policy takes it for a part of the package.
+      const key = pathToFileURL(child(folder, '')) + queryOf(`?${new URLSearchParams({ omitted: name })}`, names)
+      return { key, type: types.commonjs, body }
     }
   }
 
@@ -63,9 +76,7 @@ export class StandIns {
     // A name that is nowhere in the text is not hidden, but left out.
     const hidden = wanted.filter((name) => !seen.has(name) && words.has(name))
     if (hidden.length === 0) return file
-    const name = basename(path)
-    const body = `module.exports=require(${JSON.stringify(`./${name}`)})${hints(hidden)}`
-    const named = { key: keyOf(dirname(path), { file: name }, hidden), type: types.commonjs, body }
+    const named = viewOf(file.key, queryOf(`${viewQuery}whole`, hidden))
     return ({ attributes }) => (wantsContent(attributes) ? file : named)
   }
 
@@ -77,10 +88,7 @@ export class StandIns {
       const seen = new Set(this.#exports(path, () => this.#namesOfCommonJs(path)))
       const hidden = wanted.filter((name) => name !== 'default' && !seen.has(name))
       if (hidden.length === 0 && !(wanted.includes('default') && seen.has('__esModule'))) return file
-      const name = basename(path)
-      const from = JSON.stringify(`./${encodeURIComponent(name)}`)
-      const body = `import all from${from};export*from${from};export default ${markedDefault};${namedExports(hidden, 'Reflect.get')}`
-      return { key: keyOf(dirname(path), { bundled: name }, hidden), type: types.javascript, body }
+      return viewOf(file.key, queryOf(`${viewQuery}marked`, hidden))
     }
   }
 
