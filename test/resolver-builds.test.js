@@ -233,6 +233,14 @@ testEngines('a policy judges a view of a file as it does the file, and its key l
   await assert.rejects(run(path('main.js'), { root, loaders }), { code: 'ERR_IMPORT_DENIED' })
 })
 
+test('a build for browsers that hides thousands of names still loads', (t) => {
+  const names = Array.from({ length: 5000 }, (_, index) => `icon${index}`)
+  const assigning = (object) => names.map((name) => `${object}.${name} = 1\n`).join('')
+  const files = { 'index.js': `require('fs')\n${assigning('exports')}`, 'browser.js': assigning('e') }
+  const { root, url } = project(installed('icons', offers.string, files))
+  assert.equal(resolver(t, { root }).ask(url('main.js'), 'icons'), url('node_modules/icons/browser.js'))
+})
+
 test('Node gains nothing from the rules for bundlers', (t) => {
   const files = { 'index.js': 'export default 1', 'a.js': '' }
   const { root, url } = project(installed('lax', { type: 'commonjs', module: 'a.js', browser: { fs: false } }, files))

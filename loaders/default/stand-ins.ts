@@ -8,6 +8,7 @@ import {
   getOrInsert,
   type LoaderRequest,
   type LoaderResult,
+  limits,
   type Memo,
   markedDefault,
   namedExports,
@@ -77,6 +78,8 @@ export class StandIns {
     const hidden = wanted.filter((name) => !seen.has(name) && words.has(name))
     if (hidden.length === 0) return file
     const named = viewOf(file.key, queryOf(`${viewQuery}whole`, hidden))
+    // The default export is still of use, where there are more names than a key can hold.
+    if (named.key.length > limits.specifierLength) return file
     return ({ attributes }) => (wantsContent(attributes) ? file : named)
   }
 
