@@ -1,6 +1,7 @@
 // What it costs to copy objects into a guest and out again, against passing their JSON text.
 import { run } from 'loadline/quickjs'
 import { printRatio, printTimes } from '../harness/report.ts'
+import { datedRows, rows } from '../harness/rows.ts'
 import { interleave } from '../harness/sampling.ts'
 import type { Settings } from '../harness/suite.ts'
 
@@ -9,18 +10,6 @@ time()
 if (process.argv[2] === 'text') putText(JSON.stringify(JSON.parse(getText())))
 else putRows(getRows())
 time()`
-
-const rows = Array.from({ length: 20_000 }, (_, id) => {
-  return {
-    id,
-    name: `user ${id}`,
-    email: `u${id}@example.com`,
-    score: id * 1.5,
-    active: id % 2 === 0,
-    tags: ['a', 'b'],
-  }
-})
-const datedRows = rows.map((row) => ({ ...row, created: new Date(row.id) }))
 
 export default async function values({ quick }: Settings): Promise<void> {
   for (const engine of ['quickjs', 'quickjs-wasi'] as const) {
