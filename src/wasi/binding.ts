@@ -8,9 +8,9 @@ export type CodeKind = 'script' | 'module'
 
 export const undefinedValue: Value = 3n << 32n
 export const isException = (value: Value): boolean => value >> 32n === 6n
-const pointerOf = (value: Value): number => Number(value & 0xffffffffn)
+export const pointerOf = (value: Value): number => Number(value & 0xffffffffn)
 
-const mostArguments = 8
+export const mostArguments = 8
 const moduleFlag = 1
 const compileOnlyFlag = 32
 const bytecodeFlag = 1
@@ -27,7 +27,9 @@ const placeholder = 'loadline:internal/placeholder'
 
 /** An engine. Results belong to the caller, and may be `isException`. */
 export class Binding extends Instance {
-  readonly #scratch: number
+  protected readonly scratch: number
+  /** The same. Growth empties it. */
+  #slots: BigInt64Array = new BigInt64Array()
   readonly #placeholder: number
   /** Where the imports of the module being made go. With `'link'`, they are the names of modules that exist. */
   #imports: StaticImport[] | 'ignore' | 'link' = 'link'
@@ -38,7 +40,7 @@ export class Binding extends Instance {
   constructor(module: WebAssembly.Module, limits: Limits) {
     super(module, limits)
     const { c } = this
-    this.#scratch = c.js_malloc(this.context, 8 * mostArguments)
+    this.scratch = c.js_malloc(this.context, 8 * mostArguments)
     this.#placeholder = this.copyIn(placeholder)
     const placeholderModule = c.JS_NewCModule(this.context, this.#placeholder, 0)
     // Called for imports with attributes, which make another module of the same name.
@@ -81,9 +83,9 @@ export class Binding extends Instance {
 
   /** Gives the bytecode to `use`, which must not keep it. */
   write<T>(code: Value, use: (bytecode: Uint8Array) => T): T | undefined {
-    const start = this.c.JS_WriteObject(this.context, this.#scratch, code, bytecodeFlag)
+    const start = this.c.JS_WriteObject(this.context, this.scratch, code, bytecodeFlag)
     if (start === 0) return undefined
-    const result = use(this.heap.subarray(start, start + this.heap.readUInt32LE(this.#scratch)))
+    const result = use(this.heap.subarray(start, start + this.heap.readUInt32LE(this.scratch)))
     this.release(start)
     return result
   }
@@ -140,7 +142,7 @@ export class Binding extends Instance {
   /** Returns false if a job threw. */
   runJobs(): boolean {
     for (;;) {
-      const outcome = this.c.JS_ExecutePendingJob(this.runtime, this.#scratch)
+      const outcome = this.c.JS_ExecutePendingJob(this.runtime, this.scratch)
       if (outcome <= 0) return outcome === 0
     }
   }
@@ -164,13 +166,12 @@ export class Binding extends Instance {
     return result
   }
 
-  /** Takes over `args`. */
+  /** Takes over `args`, of which there may be `mostArguments`. */
   call(callee: Value, args: readonly Value[]): Value {
-    const { c, context, heap } = this
+    const { c, context } = this
     // The engine copies the list before any code runs.
-    for (let index = 0; index < args.length; index++)
-      heap.writeBigInt64LE(args[index] as Value, this.#scratch + 8 * index)
-    const result = c.JS_Call(context, callee, undefinedValue, args.length, this.#scratch)
+    this.#list(args)
+    const result = c.JS_Call(context, callee, undefinedValue, args.length, this.scratch)
     for (const value of args) c.JS_FreeValue(context, value)
     return result
   }
@@ -267,6 +268,11 @@ export class Binding extends Instance {
       heap.writeUInt32LE(read(imported + importField.request), entry + exportField.variableOrRequest)
       heap.writeUInt32LE(exportType.indirect, entry + exportField.type)
     }
+  }
+
+  #list(values: readonly Value[]): void {
+    if (this.#slots.length === 0) this.#slots = new BigInt64Array(this.heap.buffer, this.scratch, mostArguments)
+    for (let index = 0; index < values.length; index++) this.#slots[index] = values[index] as Value
   }
 
   #toImport(specifier: number, attributes: Value): StaticImport {

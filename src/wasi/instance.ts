@@ -14,9 +14,9 @@ type Exports = {
   __indirect_function_table: WebAssembly.Table
   __stack_pointer: WebAssembly.Global
 } & Functions<
-  | `JS_${'Eval' | 'EvalFunction' | 'ReadObject' | 'Call' | 'Throw' | 'DupValue' | 'JSONStringify'}`
-  | `JS_Get${'Exception' | 'PropertyStr' | 'ImportMeta' | 'ModuleNamespace'}`
-  | `JS_New${'StringLen' | 'ArrayBufferCopy' | 'CFunctionData2'}`
+  | `JS_${'Eval' | 'EvalFunction' | 'ReadObject' | 'Call' | 'Throw' | 'DupValue' | 'JSONStringify' | 'AtomToValue'}`
+  | `JS_Get${'Exception' | 'Property' | 'PropertyStr' | 'PropertyUint32' | 'ImportMeta' | 'ModuleNamespace'}`
+  | `JS_New${'Number' | 'StringLen' | 'ArrayBufferCopy' | 'CFunctionData2'}`
   | `JS_Promise${'Result' | 'Then'}`,
   Value
 > &
@@ -25,7 +25,7 @@ type Exports = {
     | `JS_Set${'MaxStackSize' | 'InterruptHandler' | 'HostPromiseRejectionTracker' | 'DynamicImportFunc'}`
     | `JS_Set${'ModuleLoaderFunc2' | 'ModuleNormalizeFunc2' | 'GCThreshold'}`
     | `JS_${'WriteObject' | 'ToCStringLen2' | 'FreeCString' | 'FreeValue' | 'ExecutePendingJob' | 'PromiseState'}`
-    | 'JS_FinishDynamicImport'
+    | `JS_${'FinishDynamicImport' | 'IsFunction'}`
     | `JS_${'New' | 'Dup' | 'Free'}Atom`
     | `js_${'malloc' | 'free' | 'strdup'}`
     | '_initialize'

@@ -37,8 +37,23 @@ export type Natives = [
   resultOf: (promise: object) => unknown,
 ]
 
+/** How the host calls the entry's functions. */
+export interface GuestCalls {
+  /** The JSON lists the call's number, a name and the packed arguments. It ends as `holdResult` does. */
+  callExport(json: string): boolean
+  /** The entry's namespace, unless it is CommonJS. */
+  exports(): unknown
+  /** Throws if there is no such function. */
+  findExport(name: string): (...args: unknown[]) => unknown
+  /** Tells whether the result can be taken now. If it is a promise, `callSettled` or `callFailed` comes later. */
+  holdResult(result: unknown, call: string | number): boolean
+  takeResult(): unknown
+  /** Takes it as JSON. */
+  packResult(): string
+}
+
 /** What the host can call in the guest. A number arrives as its text. */
-export interface GuestRuntime {
+export interface GuestRuntime extends Partial<GuestCalls> {
   /** For an engine whose module loader can fail. */
   createError(json: string): unknown
   describeError(error: unknown): string
@@ -49,13 +64,8 @@ export interface GuestRuntime {
   evaluateEntry(id: string): void
   namespace(id: string): unknown
   copyExports(id: string): string
-  /** Makes this module the one whose exports are called. */
+  /** Makes this module the one whose exports are called, and adds the methods of `GuestCalls`. */
   prepareCalls(id: string): void
-  /**
-   * The JSON lists the call's number, a name and the packed arguments. It gives the JSON of the packed result, or nothing
-   * if `callSettled` tells the outcome.
-   */
-  callExport(json: string): string
   /** The promise of this call to the host has settled. */
   settle(call: string): void
   installGlobals(): void

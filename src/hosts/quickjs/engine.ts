@@ -1,4 +1,5 @@
 // What the host needs of a QuickJS build, and what the builds share. Only text and bytes cross, so no handle can leak.
+import type { NativeArguments } from '../../wasi/copying.ts'
 import { Budget } from './budget.ts'
 import type { Code, GuestRuntime, HostResult } from './contract.ts'
 import { codedError, limitExceeded } from './errors.ts'
@@ -101,6 +102,10 @@ export interface OwnEngine extends Engine {
   readonly memoryUsed: number
   /** An engine in the same state, which is ready once it has a linker and has been started. This one must be at rest. */
   fork?(): OwnEngine
+  /** As the guest's `callExport`, with no JSON. It gives a result itself if that is quick. */
+  callExport?(name: string, args: NativeArguments, call: number): { value: unknown } | boolean
+  /** Takes the result that the guest holds, unless it has to be packed. */
+  copyResult?(): { value: unknown } | undefined
   /** Says that it will never be entered again, and is not running. */
   recycle?(): void
   /** Throws the reason of the oldest rejected promise that has no handler, once. To be called when no jobs are left. */

@@ -1,3 +1,4 @@
+import callsSource from 'guest:./guest/calls.ts'
 import commonjsSource from 'guest:./guest/commonjs.ts'
 import consoleSource from 'guest:./guest/console.ts'
 import encodingSource from 'guest:./guest/encoding.ts'
@@ -32,6 +33,7 @@ import type { Packed } from './values.ts'
 const { dirname } = process.getBuiltinModule('node:path')
 
 const partSources: Record<Exclude<keyof Parts, keyof WebParts | `node:${string}`>, string> = {
+  calls: callsSource,
   commonjs: commonjsSource,
   console: consoleSource,
   encoding: encodingSource,

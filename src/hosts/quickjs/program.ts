@@ -1,4 +1,5 @@
 import { now } from '../../system/clock.ts'
+import { type NativeArguments, toNativeArguments } from '../../wasi/copying.ts'
 import type { ErrorRecord } from './contract.ts'
 import { Deadline } from './deadline.ts'
 import type { OwnEngine } from './engine.ts'
@@ -12,10 +13,16 @@ import { Catalog } from './modules/catalog.ts'
 import type { Lease } from './modules/lease.ts'
 import { locate } from './options.ts'
 import type { Plan } from './plan.ts'
-import { type Packed, unpack } from './values.ts'
+import { pack, unpack } from './values.ts'
 
 /** What a program is loaded for: to run to its end, to be called, or only to be forked. */
 export type Use = 'run' | 'calls' | 'forks'
+
+/** A copy of a call's arguments. Text is their packed form. */
+export type Arguments = NativeArguments | string
+
+export const copyArguments = (args: readonly unknown[], isNative: boolean): Arguments =>
+  (isNative && toNativeArguments(args)) || JSON.stringify(pack(args, 'args'))
 
 /** A guest with its engine, its modules, its globals and its event loop. */
 export class Program {
@@ -98,12 +105,15 @@ export class Program {
     await loop.call({ begin, unsettled, isLoad: true, waitsForIdle: use === 'run' }, { timeLimit })
   }
 
-  /** `args` is the JSON of packed arguments. A call that is `alone` cannot be settled by what a later one does. */
-  call(name: string, args: string, limits: CallLimits, isAlone: boolean): unknown {
+  /** A call that is `alone` cannot be settled by what a later one does. */
+  call(name: string, args: Arguments, limits: CallLimits, isAlone: boolean): unknown {
     const { engine } = this
     const begin = (call: number): void => {
-      const json = engine.call('callExport', `[${call},${JSON.stringify(name)},${args}]`)
-      if (json) this.#settle(call, engine.budget.read(json))
+      const result =
+        typeof args === 'string'
+          ? engine.call('callExport', `[${call},${JSON.stringify(name)},${args}]`) === 'true'
+          : engine.callExport?.(name, args, call)
+      if (result) this.loop.decide(call, result === true ? this.#takeResult() : result)
     }
     const isBounded = !isAlone && (limits.timeLimit !== Infinity || limits.signal !== undefined)
     const unsettled = () => codedError('ERR_UNSETTLED_CALL', `The promise that ${name} returned can never settle`)
@@ -142,8 +152,11 @@ export class Program {
     this.#host.calls.forget(calls)
   }
 
-  #settle(call: number, result: Packed): void {
-    this.loop.decide(call, { value: unpack(result, this.engine.budget.guard) })
+  #takeResult(): { value: unknown } {
+    const { engine } = this
+    return (
+      engine.copyResult?.() ?? { value: unpack(engine.budget.read(engine.call('packResult')), engine.budget.guard) }
+    )
   }
 
   /** Many forks never call any. */
@@ -182,7 +195,7 @@ export class Program {
         this.exitCode = Number(code)
       },
       uncaught: (error) => loop.fail(host.errorFromGuest(error as ErrorRecord)),
-      callSettled: (call, result) => this.#settle(Number(call), result as Packed),
+      callSettled: (call) => loop.decide(Number(call), this.#takeResult()),
       callFailed: (call, error) => loop.decide(Number(call), { error: host.errorFromGuest(error as ErrorRecord) }),
     }
     return this.#globals

@@ -2,9 +2,8 @@ import { Deadline } from './deadline.ts'
 import { closedError } from './errors.ts'
 import { type CallOptions, checkCall, type RunOptions } from './options.ts'
 import { makePlan, type Plan } from './plan.ts'
-import type { Program, Use } from './program.ts'
+import { copyArguments, type Program, type Use } from './program.ts'
 import { startProgram } from './start.ts'
-import { pack } from './values.ts'
 
 export interface SandboxUsage {
   /** The most bytes that its engine has had in use, which is what `memoryLimit` bounds. */
@@ -23,8 +22,6 @@ export interface Sandbox extends AsyncDisposable {
   /** Rejects its open calls, and frees it. Its forks live on. */
   close(): Promise<void>
 }
-
-export const packArguments = (args: readonly unknown[]): string => JSON.stringify(pack(args, 'args'))
 
 export class OpenSandbox implements Sandbox {
   exitCode = 0
@@ -55,11 +52,11 @@ export class OpenSandbox implements Sandbox {
 
   async call<Result>(name: string, args: readonly unknown[] = [], options: CallOptions = {}): Promise<Result> {
     checkCall(name, args, options)
-    const json = packArguments(args)
+    const copy = copyArguments(args, this.program.engine.callExport !== undefined)
     const { timeLimit = this.#timeLimit, signal } = options
     // A host function has made this call, and its guest has the thread.
     if (Deadline.isInTurn) await undefined
-    return this.program.call(name, json, { timeLimit, signal }, false) as Result
+    return this.program.call(name, copy, { timeLimit, signal }, false) as Result
   }
 
   async fork(): Promise<Sandbox> {

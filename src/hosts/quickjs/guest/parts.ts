@@ -1,5 +1,5 @@
 // Parsing is slow, so all but runtime.ts loads on first use, as a part. This is what the parts share.
-import type { ErrorRecord, Format, Natives } from '../contract.ts'
+import type { ErrorRecord, Format, GuestCalls, Natives } from '../contract.ts'
 import type { Packed } from '../values.ts'
 import type { WebParts } from './web/parts.ts'
 
@@ -37,11 +37,13 @@ export interface Core {
 /** What each part's `create` returns, as far as the others use it. */
 export interface Parts extends WebParts {
   [builtin: `node:${string}`]: Namespace
+  calls: { of(namespace: Namespace, id: number): GuestCalls }
   commonjs: { exportsOf(id: number): unknown; namesFor(id: number): object }
   hostValues: {
     unpackModule(exports: Packed): unknown
     packExports(namespace: Namespace): Packed
-    caller(namespace: Namespace, id: number): (json: string) => string
+    pack(value: unknown, name: string): Packed
+    unpack(packed: Packed): unknown
     packThrown(error: unknown): Packed | undefined
     addFields(error: Error, fields: Packed): void
   }

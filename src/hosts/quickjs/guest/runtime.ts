@@ -35,7 +35,6 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
   const waiting: Record<string, () => void> = create(null)
   let awaited = 0
   const namespaces: Record<string, Namespace> = create(null)
-  let callExport: GuestRuntime['callExport']
   const hostIds = new WeakMap<object, number | undefined>()
 
   function ask<T>(name: string, ...args: unknown[]): T {
@@ -180,7 +179,7 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
     }
   }
 
-  return {
+  const runtime: GuestRuntime = {
     createError: (json) => createError(parse(json)),
     describeError: (error) => stringify(describeError(error)),
     fillMeta: (target, id) => void withCommonjs(assign(target, meta(+id)), +id),
@@ -188,10 +187,7 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
     evaluateEntry: (id) => void evaluateEntry(+id),
     namespace: (id) => namespaces[id],
     copyExports: (id) => stringify(use('hostValues').packExports(namespaces[id] ?? {})),
-    prepareCalls(id) {
-      callExport = use('hostValues').caller(namespaces[id] ?? {}, +id)
-    },
-    callExport: (json) => callExport(json),
+    prepareCalls: (id) => void assign(runtime, use('calls').of(namespaces[id] ?? {}, +id)),
     settle: (call) => waiting[call]?.(),
     installGlobals: () => void use('globals'),
     nextTimerDelay: () => loaded.timers?.nextDelay(awaited > 0) ?? -1,
@@ -200,4 +196,6 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
     dropTimers: (json) => loaded.timers?.drop(parse(json)),
     runTicks: () => loaded.timers?.runTicks() ?? false,
   }
+  // A guest could otherwise catch the methods that are added later.
+  return setPrototypeOf(runtime, null)
 }

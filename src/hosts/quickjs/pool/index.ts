@@ -8,7 +8,8 @@ import { Slots } from '../../../system/slots.ts'
 import { cannotFork, closedError, codedError } from '../errors.ts'
 import { type CallOptions, checkCall, type PoolOptions, poolRules, threadRules } from '../options.ts'
 import { makePlan, type Plan, serviceOf } from '../plan.ts'
-import { packArguments, type Sandbox } from '../sandbox.ts'
+import { copyArguments } from '../program.ts'
+import type { Sandbox } from '../sandbox.ts'
 import { unpack } from '../values.ts'
 import type { Greeting, PoolCall, TaskResult } from './messages.ts'
 import { serveThreads } from './owner.ts'
@@ -86,7 +87,7 @@ class Pool implements SandboxPool {
     if (!this.#slots.hasRoom && this.#slots.waiting >= this.#maxQueue) {
       throw codedError('ERR_QUEUE_FULL', `The pool is busy, and its maxQueue of ${this.#maxQueue} calls is waiting`)
     }
-    const task = { name, args: packArguments(args), timeLimit, cancelled: signal && newWords(1) }
+    const task = { name, args: copyArguments(args, true), timeLimit, cancelled: signal && newWords(1) }
     return this.submit(task, signal) as Promise<Result>
   }
 

@@ -4,6 +4,7 @@ import type { EncodedData } from '../../../protocol/data.ts'
 import type { ResolvedModule } from '../../../protocol/messages.ts'
 import type { SharedChain } from '../../../service/types.ts'
 import type { Plan } from '../plan.ts'
+import type { Arguments } from '../program.ts'
 import { type Packed, pack, packThrown, unpack } from '../values.ts'
 
 /** A thread's first message. comlink has `port`, and the first word on each call to the host goes by `replies`. */
@@ -72,8 +73,7 @@ export interface Owner {
 /** A task. Without one, a thread only says whether it has loaded the entry. */
 export interface PoolCall {
   name: string
-  /** The JSON of the packed arguments. */
-  args: string
+  args: Arguments
   timeLimit: number
   cancelled: Int32Array | undefined
 }

@@ -1,5 +1,6 @@
-import { Binding, undefinedValue, type Value } from '../../../wasi/binding.ts'
+import { undefinedValue, type Value } from '../../../wasi/binding.ts'
 import type { StaticImport } from '../../../wasi/compiled.ts'
+import { CopyingBinding } from '../../../wasi/copying.ts'
 import { engineBytes } from '../../../wasi/instance.ts'
 import { meter } from '../../../wasi/metering.ts'
 import { compileEngine, compileInterpreter } from '../compile.ts'
@@ -24,7 +25,7 @@ const binaries = new Map<boolean, WebAssembly.Module>()
 
 /** An instance with its callbacks. Those are the same in every machine, so one can take on the memory of another. */
 export class Machine {
-  readonly binding: Binding
+  readonly binding: CopyingBinding
   /** The host function, and then the `Natives`. */
   readonly functions: readonly Value[]
   driver: Driver | undefined
@@ -34,7 +35,7 @@ export class Machine {
     const poll = (): void => this.driver?.poll()
     const isFirst = !binaries.has(isMetered)
     if (isFirst) binaries.set(isMetered, compileEngine(isMetered ? meter(engineBytes()) : engineBytes()))
-    const binding = new Binding(binaries.get(isMetered) as WebAssembly.Module, {
+    const binding = new CopyingBinding(binaries.get(isMetered) as WebAssembly.Module, {
       memoryLimit,
       stackSize: stackSize * stackFactor,
       outOfMemory: () => driver().runOutOfMemory(memoryLimit),

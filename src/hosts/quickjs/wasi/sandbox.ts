@@ -1,6 +1,7 @@
 import { getOrInsert } from '../../../system/maps.ts'
-import { type Binding, isException, undefinedValue, type Value } from '../../../wasi/binding.ts'
+import { isException, undefinedValue, type Value } from '../../../wasi/binding.ts'
 import type { StaticImport } from '../../../wasi/compiled.ts'
+import type { CopyingBinding, NativeArguments } from '../../../wasi/copying.ts'
 import { type Code, type GuestRuntime, runtimeName } from '../contract.ts'
 import {
   Engine,
@@ -17,7 +18,7 @@ import { type Driver, Family, Machine } from './machine.ts'
 
 /** quickjs-wasi, in an instance of its own. A guest is stopped by a host exception thrown through the engine. */
 export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
-  readonly binding: Binding
+  readonly binding: CopyingBinding
   readonly isMetered: boolean
   override readonly mapsStacks = true
   readonly #rejections = new Rejections(this.budget)
@@ -29,6 +30,8 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
   #linker!: BytecodeLinker
   #runtime = undefinedValue
   #hasWaited = false
+  /** The namespace whose functions are called. */
+  #exports: Value | undefined
 
   constructor(limits: EngineLimits, origin?: WasiEngine) {
     super(limits.memoryLimit)
@@ -71,6 +74,28 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
 
   call(method: keyof GuestRuntime, argument?: number | string): string {
     return this.#takeText(this.attempt(() => this.#invoke(method, `${argument}`)))
+  }
+
+  callExport(name: string, args: NativeArguments, call: number): { value: unknown } | boolean {
+    const { binding } = this
+    this.#exports ??= this.attempt(() => this.#invoke('exports'))
+    const result = this.attempt(() => {
+      const callee = binding.functionOf(this.#exports as Value, name) ?? this.#invoke('findExport', name)
+      return isException(callee) ? callee : binding.apply(callee, args)
+    })
+    const primitive = binding.primitiveOf(result)
+    if (primitive) return primitive
+    return this.#takeText(this.attempt(() => this.#invoke('holdResult', result, `${call}`))) === 'true'
+  }
+
+  copyResult(): { value: unknown } | undefined {
+    const { binding, budget } = this
+    const result = this.attempt(() => this.#invoke('takeResult'))
+    const refuse = (bytes: number): void => budget.afford(bytes, 'copy a value')
+    const copy = this.enter(() => binding.copyOut(result, budget.room, refuse))
+    if (copy) binding.free(result)
+    else this.attempt(() => this.#invoke('holdResult', result, '0'))
+    return copy
   }
 
   runJobs(): void {
