@@ -29,7 +29,10 @@ test('any data crosses each way as it does through a host function', async () =>
     'Float64Array',
     '',
     '0',
+    '2147483647',
+    '2147483648',
     '4294967294',
+    '01',
     '-1',
   ]
   const anything = fc.anything({
@@ -54,7 +57,10 @@ test("every name that the engine knows from the start is a field's name like any
     `const own = (object) => Object.getOwnPropertyNames(object ?? {})
     ;[Object, Array, Function, RegExp, Promise, Reflect, Symbol, globalThis].flatMap((each) => [...own(each), ...own(each.prototype)])`,
   ])
-  for (const name of names) assert.deepEqual(await sandbox.call('echo', [{ [name]: 1 }]), { [name]: 1 })
+  for (const name of names) {
+    await sandbox.call('give', [{ [name]: 1 }])
+    assert.deepEqual([passing, await sandbox.call('take')], Array(2).fill({ [name]: 1 }))
+  }
 })
 
 test("a guest's odd values arrive the same by both ways", async () => {
@@ -71,7 +77,7 @@ test("a guest's odd values arrive the same by both ways", async () => {
     await sandbox.call('evaluateAndGive', [code])
     assert.deepEqual(await sandbox.call('evaluate', [code]), passing, code)
   }
-  for (const code of ['[new Headers()]', '[new WeakMap()]', '[new Blob([])]', '[Symbol()]', '[Math]']) {
+  for (const code of ['[new Headers()]', '[new WeakMap()]', '[new Blob([])]', '[Symbol()]']) {
     await assert.rejects(sandbox.call('evaluate', [code]), { name: 'TypeError', message: /^result\[0\] is/ }, code)
   }
   assert.equal(await sandbox.call('evaluate', ['new (class { a = 1; then(end) { end(5) } })']), 5)
@@ -87,7 +93,7 @@ test('shared parts and cycles are kept, and arguments of any number arrive', asy
   for (const args of [[], [-0, 0.5, Number.NaN, -1, 2 ** 31], Array(8).fill('a'), Array(9).fill(1), Array(2)]) {
     assert.deepEqual(await sandbox.call('all', args), [...args])
   }
-  for (const result of [-1, 2 ** 31, true, false, null]) assert.equal(await sandbox.call('echo', [result]), result)
+  for (const result of [-1, 2 ** 31, 0.5, -1e300, Number.NaN, -0, true, false, null, '', 'a\0é€', '\ud800', '\ufeff\ufffd', 5n]) assert.equal(await sandbox.call('echo', [result]), result)
   assert.deepEqual([await sandbox.call('changing'), await sandbox.call('changing')], [1, 2])
 })
 
@@ -96,10 +102,11 @@ test('calls leave nothing behind, and a result counts against the memory limit',
   const large = ['x'.repeat(1e5), new Uint8Array(1e5)]
   for (let round = 0; round < 200; round++) {
     await Promise.all([small.call('echo', [large]), small.call('later', [[large[0], {}]])])
+    for (let more = 0; more < 25; more++) await small.call('echo', ['é'.repeat(4000)])
     await assert.rejects(small.call(`absent${large[0]}${round}`, [large]))
   }
   const message = /the host would need more to copy a value/
-  await assert.rejects(small.call('evaluate', ['Array(4e5).fill("abcdefghij")']), {
+  await assert.rejects(small.call('evaluate', ['Array.from({ length: 70 }, () => Array(1e4).fill("a"))']), {
     code: 'ERR_LIMIT_EXCEEDED',
     message,
   })

@@ -31,6 +31,7 @@ async function emscripten(): Promise<Peer> {
   const functions: Record<string, QuickJSHandle> = {}
   function toHandle(value: unknown): QuickJSHandle {
     if (typeof value === 'number') return context.newNumber(value)
+    if (typeof value === 'string') return context.newString(value)
     const text = context.newString(JSON.stringify(value))
     return text.consume((json) => context.unwrapResult(context.callFunction(parse, context.undefined, json)))
   }

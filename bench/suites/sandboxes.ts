@@ -68,6 +68,7 @@ async function oneThread(rounds: number): Promise<void> {
   for (const [title, name, args, expected] of [
     ['checks an order', 'handle', [order], total],
     ['returns a small object', 'echo', [order], order],
+    ['returns its text', 'echo', ['some text'], 'some text'],
     ['adds two numbers', 'add', [1, 2], 3],
   ] as const) {
     const results = await compare(callsOf(peers, 'live', name, [...args]), expected, 40, rounds)

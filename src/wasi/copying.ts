@@ -5,19 +5,23 @@ import type { Instance } from './instance.ts'
 import { deserialise } from './serial-read.ts'
 import { serialise } from './serial-write.ts'
 
-/** Numbers as they are, or else the serial form of the list. */
-export type NativeArguments = readonly number[] | { count: number; bytes: Uint8Array }
+/** Numbers and text as they are, or else the serial form of the list. */
+export type NativeArguments = readonly (number | string)[] | { count: number; bytes: Uint8Array }
 
 const referencesFlag = 8
-const tag = { symbol: -8, integer: 0, boolean: 1, null: 2, undefined: 3 }
+/** Any other is part of a fraction. */
+const tag = { first: -9, symbol: -8, string: -7, last: 7, integer: 0, boolean: 1, null: 2, undefined: 3 }
 const tagOf = (value: Value): number => Number(value >> 32n)
-const isNumber = (value: unknown): value is number => typeof value === 'number'
+/** Longer text is weighed before it is copied. */
+const shortText = 4096
+const isSimple = (value: unknown): value is number | string =>
+  typeof value === 'number' || (typeof value === 'string' && value.isWellFormed())
 
 /** Nothing, if they have to be packed. */
 export function toNativeArguments(args: readonly unknown[]): NativeArguments | undefined {
   if (args.length > mostArguments) return undefined
   const list = [...args]
-  if (list.every(isNumber)) return list
+  if (list.every(isSimple)) return list
   const bytes = serialise(args)
   return bytes && { count: list.length, bytes }
 }
@@ -59,18 +63,30 @@ export class CopyingBinding extends Binding {
       if (isException(list)) return list
       for (let index = 0; index < args.count; index++) values.push(c.JS_GetPropertyUint32(context, list, index))
       this.free(list)
-    } else for (const number of args) values.push(c.JS_NewNumber(context, number))
+    } else for (const each of args) values.push(typeof each === 'string' ? this.newString(each) : c.JS_NewNumber(context, each))
     const result = this.call(callee, values)
     c.JS_FreeValue(context, callee)
     return result
   }
 
-  /** For those that take no memory in the engine, but for fractions. */
+  /** Takes over the value, if it gives a copy. */
   primitiveOf(value: Value): { value: unknown } | undefined {
     const kind = tagOf(value)
     if (kind === tag.integer) return { value: Number(value) | 0 }
     if (kind === tag.boolean) return { value: pointerOf(value) !== 0 }
-    return kind === tag.null ? { value: null } : kind === tag.undefined ? { value: undefined } : undefined
+    if (kind === tag.null || kind === tag.undefined) return { value: kind === tag.null ? null : undefined }
+    if (kind === tag.string) return this.#takeShortText(value)
+    if (kind >= tag.first && kind <= tag.last) return undefined
+    this.c.JS_ToFloat64(this.context, this.scratch, value)
+    return { value: this.heap.readDoubleLE(this.scratch) }
+  }
+
+  #takeShortText(value: Value): { value: string } | undefined {
+    // A JSString starts with its length. A lone surrogate would come out as a replacement character.
+    const text = (this.heap.readUInt32LE(pointerOf(value)) & 0x7fffffff) <= shortText && this.textOf(value)
+    if (text === false || text.includes('\ufffd')) return undefined
+    this.free(value)
+    return { value: text }
   }
 
   /** Nothing, if it has to be packed. `refuse` throws, for a copy that would take more than `room`. */

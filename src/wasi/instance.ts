@@ -25,7 +25,7 @@ type Exports = {
     | `JS_Set${'MaxStackSize' | 'InterruptHandler' | 'HostPromiseRejectionTracker' | 'DynamicImportFunc'}`
     | `JS_Set${'ModuleLoaderFunc2' | 'ModuleNormalizeFunc2' | 'GCThreshold'}`
     | `JS_${'WriteObject' | 'ToCStringLen2' | 'FreeCString' | 'FreeValue' | 'ExecutePendingJob' | 'PromiseState'}`
-    | `JS_${'FinishDynamicImport' | 'IsFunction'}`
+    | `JS_${'FinishDynamicImport' | 'IsFunction' | 'ToFloat64'}`
     | `JS_${'New' | 'Dup' | 'Free'}Atom`
     | `js_${'malloc' | 'free' | 'strdup'}`
     | '_initialize'

@@ -50,6 +50,16 @@ class Writer {
     this.integer(count)
   }
 
+  /** An index stands for itself. The engine would never find one that it had been given as text. */
+  #atomOf(key: string): number {
+    const known = this.atoms.get(key)
+    if (known) return known
+    const index = Number(key) & 0x7fffffff
+    if (`${index}` === key) return 2 * index + 1
+    this.atoms.set(key, 2 * (this.atoms.size + 1))
+    return 2 * this.atoms.size
+  }
+
   #number(value: number): void {
     if (Object.is(value, value | 0)) this.#head(Code.Integer, (value << 1) ^ (value >> 31))
     else {
@@ -65,8 +75,7 @@ class Writer {
       const keys = Object.keys(value)
       this.#head(Code.Object, keys.length)
       for (const key of keys) {
-        if (!this.atoms.has(key)) this.atoms.set(key, this.atoms.size + 1)
-        this.integer(2 * (this.atoms.get(key) as number))
+        this.integer(this.#atomOf(key))
         this.value((value as Record<string, unknown>)[key], depth)
       }
     } else if (tag === Tag.Array || tag === Tag.Set || tag === Tag.Map) {

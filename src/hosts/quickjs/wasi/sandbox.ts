@@ -83,7 +83,7 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
       const callee = binding.functionOf(this.#exports as Value, name) ?? this.#invoke('findExport', name)
       return isException(callee) ? callee : binding.apply(callee, args)
     })
-    const primitive = binding.primitiveOf(result)
+    const primitive = this.enter(() => binding.primitiveOf(result))
     if (primitive) return primitive
     return this.#takeText(this.attempt(() => this.#invoke('holdResult', result, `${call}`))) === 'true'
   }
