@@ -3,7 +3,7 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import fc from 'fast-check'
 import { createLoaderService } from 'loadline'
-import { run } from 'loadline/quickjs'
+import { createSandbox, createSandboxPool, run } from 'loadline/quickjs'
 import { engines } from './support/programs.js'
 import { project } from './support/project.js'
 import { loader } from './support/service.js'
@@ -83,6 +83,11 @@ for (const [n, { plan, ending }] of tenants.entries()) {
     'half-broken.js': "import './imports-own.js'; import './absent.js'; import './typed.ts'",
     'large.js': '//'.padEnd(MiB),
     'node_modules/private/index.js': `module.exports = 'package of ${n}'`,
+    'resident.js': `import { print } from 'host:output'
+      export async function live(visit) {
+        console.log = (...values) => print(visit, values.join(' '))
+        await import('./main.js')
+      }`,
     'main.js': `const step = (deed) => deed().then(console.log, (error) => console.log(error.code, error.message))
       ${steps.join('\n')}
       ${ending}`,
@@ -134,3 +139,60 @@ for (const [name, [options, givesRoot]] of Object.entries(setups)) {
     }
   })
 }
+
+const printed = []
+const modules = { 'host:output': { print: (visit, text) => void printed[visit].push(text) } }
+
+async function visit(sandbox) {
+  const id = printed.push([]) - 1
+  const end = await sandbox.call('live', [id]).catch(({ code, message }) => ({ code, message }))
+  return { printed: printed[id], end }
+}
+
+const visitOnce = (sandbox) => visit(sandbox).finally(() => sandbox.close())
+
+function open(create, n, service, more) {
+  const options = { service, modules, memoryLimit: tenants[n].memoryLimit, name: `t${n}`, root: app.path(`t${n}`) }
+  return create(app.path(`t${n}/resident.js`), { ...options, ...more })
+}
+
+/** Each gives what stays open for a tenant, and a function that visits it. */
+const residences = {
+  sandboxes: (n, service) => [undefined, async () => visitOnce(await open(createSandbox, n, service))],
+  async forks(n, service) {
+    const origin = await open(createSandbox, n, service)
+    return [origin, async () => visitOnce(await origin.fork())]
+  },
+  async pools(n, service) {
+    const pool = await open(createSandboxPool, n, service, { threads: { min: 1, max: 1 }, callsPerThread: 2 })
+    return [pool, () => visit(pool)]
+  },
+}
+
+test(`each tenant sees what it would see alone: in sandboxes, forks and pools (seed ${seed})`, async () => {
+  const options = { root: app.root, loaders: ['./config.mjs'] }
+  const alone = []
+  for (const n of tenants.keys()) {
+    const own = createLoaderService({ ...options, cache: false, prefetch: false })
+    alone.push(await visitOnce(await open(createSandbox, n, own)).finally(() => own.close()))
+  }
+  assert.match(alone.flatMap(({ printed }) => printed).join('\n'), /^ERR_IMPORT_DENIED.*^tenant \d/ms)
+
+  const service = createLoaderService(options)
+  for (const [name, settle] of Object.entries(residences)) {
+    // A thread for every tenant would take long.
+    const homes = await Promise.all(
+      tenants.slice(0, name === 'pools' ? 4 : undefined).map((_, n) => settle(n, service)),
+    )
+    const visits = [...homes.keys(), ...homes.keys(), ...homes.keys()]
+    const [order] = fc.sample(fc.shuffledSubarray(visits, { minLength: visits.length }), { seed, numRuns: 1 })
+    const lane = async () => {
+      for (let n = order.pop(); n !== undefined; n = order.pop()) {
+        assert.deepEqual(await homes[n][1](), alone[n], `tenant ${n}, in ${name}`)
+      }
+    }
+    await Promise.all(Array.from({ length: 6 }, lane))
+    await Promise.all(homes.map(([home]) => home?.close()))
+  }
+  await service.close()
+})

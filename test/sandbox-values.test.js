@@ -93,7 +93,23 @@ test('shared parts and cycles are kept, and arguments of any number arrive', asy
   for (const args of [[], [-0, 0.5, Number.NaN, -1, 2 ** 31], Array(8).fill('a'), Array(9).fill(1), Array(2)]) {
     assert.deepEqual(await sandbox.call('all', args), [...args])
   }
-  for (const result of [-1, 2 ** 31, 0.5, -1e300, Number.NaN, -0, true, false, null, '', 'a\0é€', '\ud800', '\ufeff\ufffd', 5n]) assert.equal(await sandbox.call('echo', [result]), result)
+  for (const result of [
+    -1,
+    2 ** 31,
+    0.5,
+    -1e300,
+    Number.NaN,
+    -0,
+    true,
+    false,
+    null,
+    '',
+    'a\0é€',
+    '\ud800',
+    '\ufeff\ufffd',
+    5n,
+  ])
+    assert.equal(await sandbox.call('echo', [result]), result)
   assert.deepEqual([await sandbox.call('changing'), await sandbox.call('changing')], [1, 2])
 })
 

@@ -1,11 +1,18 @@
-// node --expose-gc guests.js <guests> <cap in MB>. It throws on a wrong outcome or past the cap, and prints JSON.
+// node --expose-gc guests.js <guests> <cap in MB> [way]. It throws on a wrong outcome or past the cap, and prints JSON.
 import assert from 'node:assert/strict'
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { setTimeout as delay } from 'node:timers/promises'
 import { createLoaderService } from 'loadline'
-import { run } from 'loadline/quickjs'
+import {
+  createSandbox,
+  createSandboxPool,
+  type RunOptions,
+  run,
+  type Sandbox,
+  type SandboxPool,
+} from 'loadline/quickjs'
 
 /** In megabytes, at the end of a tenth of the guests. */
 interface Stretch {
@@ -26,8 +33,10 @@ export interface GuestFigures {
 }
 
 const [guests = 0, cap = 0] = process.argv.slice(2).map(Number)
+const way = process.argv[4] ?? 'runs'
 const MiB = 2 ** 20
-const tenants = 50
+/** Each has a thread, if it has a pool. */
+const tenants = way === 'pools' ? 3 : 50
 const atOnce = 8
 /** One guest in this many misbehaves, and one in this many runs on quickjs-emscripten. */
 const badEvery = 16
@@ -95,6 +104,11 @@ for (let tenant = 0; tenant < tenants; tenant++) {
     'own.ts': `export const tenant: number = ${tenant}`,
     'large.js': '//'.padEnd(MiB),
     'broken.js': '@'.repeat(MiB),
+    'resident.js': `export async function start(kind, id) {
+        process.argv[2] = id
+        const exports = { ...(await import('./' + kind + '.js')) }
+        return kind === 'timers' ? new Promise(() => {}) : exports
+      }`,
     'good.js': `import { count } from 'shared'
       import { double } from 'host:api'
       import { tenant } from './own.ts'
@@ -122,10 +136,27 @@ const counts = { succeeded: 0, stopped: 0 }
 let started = 0
 let highest = 0
 
+const homes = new Map<string, Promise<Sandbox | SandboxPool>>()
+
+/** Gives the exports of a guest's module. Forks and pools keep one origin for each tenant. */
+async function startGuest(kind: string, { args = [], timeLimit, engine, ...options }: RunOptions): Promise<unknown> {
+  if (way === 'runs') return (await run(`./${kind}.js`, { ...options, args, timeLimit, engine })).exports
+  const call = (home: Sandbox | SandboxPool) => home.call('start', [kind, ...args], { timeLimit })
+  const callOnce = (sandbox: Sandbox) => call(sandbox).finally(() => sandbox.close())
+  const entry = './resident.js'
+  if (way === 'sandboxes') return callOnce(await createSandbox(entry, { ...options, engine }))
+  const pooled = { ...options, threads: { min: 1, max: 1 }, callsPerThread: 2 }
+  const tenant = String(options.root)
+  if (!homes.has(tenant))
+    homes.set(tenant, way === 'pools' ? createSandboxPool(entry, pooled) : createSandbox(entry, options))
+  const home = (await homes.get(tenant)) as Sandbox | SandboxPool
+  return 'fork' in home ? callOnce(await home.fork()) : call(home)
+}
+
 async function runGuest(id: number): Promise<void> {
   const tenant = random(tenants)
   const kind = random(badEvery) === 0 ? (badKinds[random(badKinds.length)] as string) : 'good'
-  const running = run(`./${kind}.js`, {
+  const running = startGuest(kind, {
     service,
     modules,
     fetch: answer,
@@ -133,12 +164,11 @@ async function runGuest(id: number): Promise<void> {
     engine: random(otherEngineEvery) === 0 ? 'quickjs' : 'quickjs-wasi',
     args: [String(id)],
     memoryLimit: 16 * MiB,
-    // The clock also runs while a neighbour has the thread.
     timeLimit: kind in runaway ? 50 : 120_000,
     stdout() {},
   })
   if (kind === 'good') {
-    const { exports } = await running
+    const exports = await running
     assert.deepEqual(exports, { default: [tenant, 1, 2 * id, 'ERR_IMPORT_DENIED'], web: await useWeb(id) })
   } else
     await assert.rejects(running, {
@@ -168,5 +198,6 @@ async function runStretch(end: number): Promise<Stretch> {
 const stretches: Stretch[] = []
 for (let tenth = 1; tenth <= 10; tenth++) stretches.push(await runStretch((guests * tenth) / 10))
 const { restarts } = service.statistics()
+for (const home of homes.values()) await (await home).close()
 await service.close()
 console.log(JSON.stringify({ ...counts, restarts, peak: peak(), stretches } satisfies GuestFigures))

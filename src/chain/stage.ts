@@ -134,7 +134,8 @@ export class Visit implements BodyMaker {
       this.bodyBasis = this.#basisOfBody()
       return made.content
     } catch (thrown) {
-      throw this.#fail(thrown, origin)
+      // Other guests may be waiting for this body, and must not learn who asked first.
+      throw this.#fail(thrown, origin, this.call.scope ? { specifier: this.key, referrer: null } : this.call)
     } finally {
       activity.end(task)
     }
@@ -234,13 +235,13 @@ export class Visit implements BodyMaker {
     return this.inputs.filter(({ body }) => body.content !== undefined || body.maker.bodyBasis !== '')
   }
 
-  #fail(thrown: unknown, origin: number): Error {
+  #fail(thrown: unknown, origin: number, request: Pick<Call, 'specifier' | 'referrer'> = this.call): Error {
     let basis = basisOfError(thrown) + this.#basisOfFailures
     for (const answer of this.#answers ?? none) basis += answer.basis + (answer.body?.maker.bodyBasis ?? '')
     this.forget(origin)
     // The hook may have run, and read, for another request than the one that now wants the body.
     if (origin !== this.origin) this.forget(this.origin)
-    return attachBasis(toLoaderError(thrown, this.stage.name, this.call), restamped(basis))
+    return attachBasis(toLoaderError(thrown, this.stage.name, request), restamped(basis))
   }
 }
 

@@ -63,7 +63,9 @@ export class CopyingBinding extends Binding {
       if (isException(list)) return list
       for (let index = 0; index < args.count; index++) values.push(c.JS_GetPropertyUint32(context, list, index))
       this.free(list)
-    } else for (const each of args) values.push(typeof each === 'string' ? this.newString(each) : c.JS_NewNumber(context, each))
+    } else
+      for (const each of args)
+        values.push(typeof each === 'string' ? this.newString(each) : c.JS_NewNumber(context, each))
     const result = this.call(callee, values)
     c.JS_FreeValue(context, callee)
     return result

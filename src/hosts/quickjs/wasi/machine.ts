@@ -61,7 +61,9 @@ export class Machine {
   }
 }
 
-/** Of the machines that wait for the next forks of one sandbox. The latest stays whatever its size. */
+/** Machines that wait for the next fork on this thread, the oldest first, with the family that used each last. */
+const spares = new Map<Machine, Family>()
+/** The latest stays whatever its size. */
 const mostSpareBytes = 64 * 1024 * 1024
 
 /** What a sandbox shares with its forks, and with theirs. */
@@ -71,7 +73,7 @@ export class Family {
   readonly methods = new Map<string, Value>()
   /** Parts of that runtime by their source, so that each fork need not parse them again. */
   readonly bytecode = new Map<string, Uint8Array | undefined>()
-  readonly #spares: Machine[] = []
+  #members = 1
 
   constructor(limits: EngineLimits) {
     this.limits = limits
@@ -79,19 +81,31 @@ export class Family {
 
   /** To touch new memory takes ten times as long as the copy itself, so a used machine is much the better. */
   copyOf({ binding }: Machine): Machine {
-    let machine = this.#spares.pop()
-    // Memory cannot shrink.
-    while (machine && machine.binding.memorySize > binding.memorySize) machine = this.#spares.pop()
-    machine ??= new Machine(this.limits)
+    let spare: Machine | undefined
+    for (const [machine, { limits }] of spares) {
+      // Memory cannot shrink, and a machine's callbacks know their limit.
+      if (machine.binding.memorySize <= binding.memorySize && limits.memoryLimit === this.limits.memoryLimit)
+        spare = machine
+    }
+    const machine = spare ?? new Machine(this.limits)
+    spares.delete(machine)
     machine.binding.become(binding)
+    this.#members++
     return machine
   }
 
-  keep(machine: Machine): void {
-    machine.driver = undefined
-    const spares = this.#spares
-    let bytes = spares.reduce((sum, { binding }) => sum + binding.memoryTouched, machine.binding.memoryTouched)
-    while (bytes > mostSpareBytes && spares.length > 0) bytes -= (spares.shift() as Machine).binding.memoryTouched
-    spares.push(machine)
+  /** A member has ended, and may leave its machine for another. */
+  leave(machine: Machine | undefined): void {
+    if (machine) {
+      machine.driver = undefined
+      spares.set(machine, this)
+    }
+    const isLast = --this.#members === 0
+    let bytes = 0
+    for (const [spare, family] of [...spares].reverse()) {
+      const isOver = bytes > 0 && bytes + spare.binding.memoryTouched > mostSpareBytes
+      if (isOver || (isLast && family === this)) spares.delete(spare)
+      else bytes += spare.binding.memoryTouched
+    }
   }
 }

@@ -25,6 +25,7 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
   readonly #family: Family
   readonly #machine: Machine
   readonly #isFork: boolean
+  readonly #sizeAtFork: number | undefined
   #hooks!: EngineHooks
   /** In a fork, its origin's until it has its own. */
   #linker!: BytecodeLinker
@@ -42,6 +43,7 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
     this.#machine.driver = this
     this.binding = this.#machine.binding
     if (!origin) return
+    this.#sizeAtFork = this.binding.memorySize
     this.#linker = origin.#linker
     this.#runtime = origin.#runtime
     this.#hasWaited = origin.#hasWaited
@@ -57,7 +59,8 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
   }
 
   recycle(): void {
-    if (this.#isFork) this.#family.keep(this.#machine)
+    // One that has grown would be too large for the next fork.
+    this.#family.leave(this.binding.memorySize === this.#sizeAtFork ? this.#machine : undefined)
   }
 
   createLinker(graph: ModuleGraph): Linker {
