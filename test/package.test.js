@@ -14,14 +14,19 @@ const consumer = project({
   'word.js': "export const word = 'installed'",
   'data.json': { n: 1 },
   'embed.js': "import 'loadline/loader'\nimport { run } from 'loadline/quickjs'\nawait run('./app.js')",
+  'pool.js': `import { createSandboxPool } from 'loadline/quickjs'
+    const pool = await createSandboxPool('a.ts', { modules: { 'a.ts': 'export const double = (n: number) => 2 * n' } })
+    console.log(await pool.call('double', [4]))
+    await pool.close()`,
   'typed.ts': `
     import { createLoaderService, LoaderError } from 'loadline'
     import { defineLoader } from 'loadline/loader'
-    import { run } from 'loadline/quickjs'
+    import { createSandboxPool, run } from 'loadline/quickjs'
 
     const service = createLoaderService({ loaders: [{ use: './loader.js', options: {} }] })
     export const key: string = service.resolveSync({ specifier: './app.js' }).key
     export const exitCode: number = (await run('./app.js', { service })).exitCode
+    export const sum: number = await (await createSandboxPool('./app.js', { threads: { max: 2 } })).call<number>('f', [1])
     export const codeOf = (error: LoaderError): string => error.code
     export default defineLoader(() => ({ resolve: (request, parent) => parent.resolve(request) }))
     // @ts-expect-error A request needs a specifier.
@@ -55,6 +60,10 @@ test('the installed command runs a program', () => {
 
 test('the installed library runs a program', () => {
   assert.equal(execute(process.execPath, ['embed.js'], consumer.root), 'installed 1\n')
+})
+
+test('the installed library starts a pool', () => {
+  assert.equal(execute(process.execPath, ['pool.js'], consumer.root), '8\n')
 })
 
 test('the published types compile for a consumer', () => {

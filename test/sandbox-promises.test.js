@@ -4,6 +4,7 @@ import { existsSync, readFileSync, symlinkSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { test as testOnce } from 'node:test'
+import { createSandbox, createSandboxPool } from 'loadline/quickjs'
 import { engine, run, test } from './support/engines.js'
 import { distUrl, loadline, project, repository } from './support/project.js'
 import { host, serve } from './support/service.js'
@@ -289,6 +290,66 @@ promise('It cannot crash the process, or make another guest fail', async () => {
     assert.match(own, /^ERR_|Error$/, name)
     assert.equal(neighbour, 'good', name)
   }
+})
+
+testOnce('a fork and a pool are confined as their origin is, from their first request on', async (t) => {
+  const marking = "require('node:fs').writeFileSync(__dirname + '/ran', '')"
+  const { service, path, url } = serve(
+    t,
+    {
+      'a/package.json': { type: 'module', loadline: { loaders: ['./loader.cjs'] } },
+      'a/loader.cjs': marking,
+      'a/main.js': `${outcome}export const load = (name) => outcome(() => import(name, { with: { type: 'text' } }))
+        export const env = () => Object.keys(process.env), network = () => fetch('http://127.0.0.1/').catch(String)`,
+      'a/.env': '',
+      'b/package.json': {},
+      'b/own.js': '',
+    },
+    { root: undefined },
+  )
+  const ways = [
+    (options) => createSandboxPool(path('a/main.js'), { ...options, threads: { max: 1 } }),
+    async (options) => {
+      const origin = await createSandbox(path('a/main.js'), options)
+      return origin.fork().finally(() => origin.close())
+    },
+  ]
+  for (const open of ways) {
+    for (const options of [{}, { service }, { service, root: new URL(url('a')) }]) {
+      const guest = await open(options)
+      t.after(() => guest.close())
+      for (const name of [url('b/own.js'), './.env', 'node:fs'])
+        assert.equal(await guest.call('load', [name]), denied, name)
+      assert.equal(await guest.call('load', ['./main.js']), 'loaded')
+      assert.deepEqual(await guest.call('env'), ['NODE_ENV'])
+      assert.match(await guest.call('network'), /given this program no fetch/)
+    }
+  }
+  assert.equal(existsSync(path('a/ran')), false)
+})
+
+testOnce('what a closed sandbox needed is let go, although the host keeps its object', async () => {
+  const { growth } = await inProcess(
+    {
+      'main.js':
+        'export const fill = () => import("data:text/javascript,//" + "x".repeat(2e6) + Math.random()).then(() => {})',
+    },
+    `const { createSandbox } = await import(${JSON.stringify(distUrl('quickjs.js'))})
+    const kept = []
+    async function heldAfter(count) {
+      for (let n = 0; n < count; n++) {
+        const origin = await createSandbox('./main.js', { service })
+        const pair = [origin, await origin.fork()]
+        for (const sandbox of pair) await sandbox.call('fill').then(() => sandbox.close())
+        kept.push(pair)
+      }
+      for (let round = 0; round < 3; round++) await new Promise((resolve) => setTimeout(resolve, 20, gc()))
+      const { heapUsed, external } = process.memoryUsage()
+      return (heapUsed + external) / ${MiB}
+    }
+    console.log(JSON.stringify({ growth: -(await heldAfter(2)) + (await heldAfter(10)) }))`,
+  )
+  assert.ok(growth < 10, `${growth} MiB`)
 })
 
 testOnce('the manual makes these promises, and no others', () => {

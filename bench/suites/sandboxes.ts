@@ -94,7 +94,7 @@ async function oneThread(rounds: number): Promise<void> {
 }
 
 /** Another tenant's guest spins during each batch, until its client goes away. */
-async function behindHttp(rounds: number): Promise<Results> {
+async function behindHttp(rounds: number): Promise<Results<'one thread' | 'two threads'>> {
   const pools: Record<string, SandboxPool> = {}
   for (const [name, count] of Object.entries({ one: 1, two: 2, other: 1 })) {
     pools[name] = await createSandboxPool(plugin, { ...options, threads: { min: count, max: count } })

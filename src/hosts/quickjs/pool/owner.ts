@@ -1,6 +1,7 @@
 // The side of a pool that its threads call: host functions run here, on the thread that supplied them.
 import { encodeThrown } from '../../../protocol/data.ts'
 import { quote } from '../../../protocol/errors.ts'
+import { checkFolder } from '../../../service/options.ts'
 import type { LoaderService } from '../../../service/types.ts'
 import { type HostFunction, packModule } from '../host-calls.ts'
 import type { RunOptions } from '../options.ts'
@@ -31,7 +32,7 @@ export function serveThreads(plan: Plan): (greeting: Greeting, service: LoaderSe
     const write = options[stream]
     return write ? [[stream, functions.push((text) => void write(text as string)) - 1]] : []
   })
-  const root = options.service && options.root && String(options.root)
+  const root = options.service && options.root && checkFolder('root', options.root)
   const portable: RunOptions = { name, args, env: { ...env }, memoryLimit, stackSize, root }
   let pins: Pins | undefined
 
