@@ -104,7 +104,7 @@ promise('Its default root is never the home folder, or one above it', async () =
   assert.equal(await printed('home/lone.mjs', '--root', path('home')), 'loaded,loaded\n')
 })
 
-promise('It has no file system, network, environment or Node builtin', async (t) => {
+promise('It has no file system, network or environment, and no builtin that needs rights', async (t) => {
   let connections = 0
   const server = createServer((_, response) => response.end()).on('connection', () => connections++)
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve))
