@@ -25,7 +25,8 @@ const app = project({
     list.push(word, note)`,
   'note.txt': 'last',
   'leaky.js': "import './dist/.env' with { type: 'text' }",
-  'node_modules/library/index.js': "try { require('optional') } catch { module.exports = [] }",
+  'node_modules/library/index.js':
+    "try { require('optional') } catch { module.exports = require('events').name ? [] : null }",
   'dist/.env': 'TOKEN=never-in-the-executable',
 })
 const options = ['--entry', 'js/start.js', '--origin', 'shop://till']

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import type { Loader, Plugin } from 'esbuild'
 import type { LoaderService } from '../index.ts'
-import { LoaderError, types } from '../loader/index.ts'
+import { guestBuiltins, LoaderError, types } from '../loader/index.ts'
 import { listContents, writeArchive } from './archive.ts'
 import { assets, preloadOrigin, type Settings } from './inside/assets.ts'
 
@@ -122,6 +122,15 @@ function throughService(service: LoaderService, applicationRoot: string): Plugin
   return {
     name: 'loadline',
     setup(bundler) {
+      // The bundle is an ES module, so a `require` of a builtin has to become an import, by way of two modules.
+      bundler.onResolve({ filter: /./, namespace: 'required' }, ({ path }) => ({ path, namespace: 'imported' }))
+      bundler.onResolve({ filter: /./, namespace: 'imported' }, () => ({ external: true }))
+      bundler.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
+        contents: `module.exports = require('${path}').default`,
+      }))
+      bundler.onLoad({ filter: /./, namespace: 'imported' }, ({ path }) => ({
+        contents: `export { default } from '${path}'`,
+      }))
       bundler.onResolve({ filter: /./ }, async ({ path, importer, kind, with: attributes }) => {
         try {
           const module = await service.resolve({
@@ -130,6 +139,8 @@ function throughService(service: LoaderService, applicationRoot: string): Plugin
             kind: kind === 'require-call' ? 'require' : 'import',
             attributes,
           })
+          const isBuiltin = !module.body && guestBuiltins.some((name) => module.key === `node:${name}`)
+          if (isBuiltin && kind === 'require-call') return { path: module.key, namespace: 'required' }
           const external = module.body === undefined || module.key.startsWith(applicationRoot)
           return { path: module.key, namespace: 'module', pluginData: module, external }
         } catch (error) {
