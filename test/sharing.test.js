@@ -200,6 +200,17 @@ test('a bad handle, and options that the owner decides, are refused', (t) => {
   assert.throws(() => createLoaderService({ shared: service.share(), loaders: [] }), /loaders must be left out/)
 })
 
+test('a sharer that starts warm finds the default root of its entry point', async (t) => {
+  const app = project({ 'a.js': '// a', 'b.js': '// b' })
+  const options = { cache: app.path('cache') }
+  const earlier = createLoaderService(options)
+  earlier.resolveSync({ specifier: app.path('a.js') })
+  await earlier.close()
+  const owner = createLoaderService(options)
+  t.after(() => owner.close())
+  assert.equal(textOf(sharer(t, owner).resolveSync({ specifier: app.path('b.js') })), '// b')
+})
+
 test("a Node program's workers share a chain", async () => {
   const app = project({
     notes: '',

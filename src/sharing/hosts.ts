@@ -1,6 +1,7 @@
 import { Bus } from '../bridge/bus.ts'
 import { newBellMemory } from '../bridge/doorbell.ts'
 import { invalid } from '../protocol/errors.ts'
+import { Kind } from '../protocol/frames.ts'
 import { type BusEnd, type ChainSettings, newWords, Status } from '../protocol/plan.ts'
 import { type Configuration, configure } from '../service/options.ts'
 import type { Requests } from '../service/requests.ts'
@@ -95,6 +96,8 @@ export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): 
     const threads = new ChainThreads(borrowed, hostBell, listener)
     threads.use = 'borrowed'
     addressesOf.set(threads, addresses)
+    // After a warm start, this host has found roots before it had any thread to tell.
+    for (const root of configuration.settings.roots) threads.send([Kind.AddRoot, root])
     return threads
   }
   return { options, configuration, connect }
