@@ -1,4 +1,5 @@
 // Makes a thread or child process fit to run loaders: its output is never late, and its death never silent.
+import { isMainThread } from 'node:worker_threads'
 import { encodeData, encodeThrown } from '../protocol/data.ts'
 import { type DiedFrame, Kind } from '../protocol/frames.ts'
 import { writeFully } from '../system/output.ts'
@@ -39,13 +40,22 @@ export function writeOutputDirectly(): void {
     ['stdout', 1],
     ['stderr', 2],
   ] as const) {
+    const own = isMainThread ? undefined : Object.getOwnPropertyDescriptor(process, name)?.get
     let stream: NodeJS.WritableStream | undefined
     const get = (): NodeJS.WritableStream => {
-      stream ??= directStream(fd)
+      stream ??= Object.assign(directStream(fd), own && receiptsOf(own.call(process)))
       return stream
     }
     Object.defineProperty(process, name, { get, configurable: true, enumerable: true })
+    // Node may have printed a warning while it set the thread up, and the console keeps the stream that it first used.
+    Reflect.set(console, `_${name}`, undefined)
   }
+}
+
+/** The methods by which Node tells whatever `process` then has that the host took what a worker's stream wrote. */
+function receiptsOf(stream: Record<symbol, () => void>): object {
+  const names = Object.getOwnPropertySymbols(Object.getPrototypeOf(stream))
+  return Object.fromEntries(names.map((name) => [name, () => stream[name]?.()]))
 }
 
 function directStream(fd: number): NodeJS.WritableStream {
