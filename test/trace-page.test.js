@@ -271,7 +271,7 @@ function suite(type, options) {
     ['a builtin', { 'main.js': "import 'node:fs'" }, /no Node builtin/, 'node:fs'],
     ['a missing export', { 'main.js': "import { no } from './a.js'", 'a.js': '' }, /export 'no'/, 'a.js'],
     ['a syntax error', { 'main.js': "import './a.js'", 'a.js': 'let = = 1' }, /SyntaxError.*a\.js:1/s, 'a.js'],
-    ['bad JSON', { 'main.js': "import './a.json' with { type: 'json' }", 'a.json': '{,' }, /parse.*a\.json/, 'main.js'],
+    ['bad JSON', { 'main.js': "import './a.json' with { type: 'json' }", 'a.json': '{,' }, /parse.*a\.json/, 'a.json'],
     ['a throw', { 'main.js': "throw new Error('one\\ntwo')" }, /one\ntwo/, 'main.js'],
   ]) {
     test(`shows the failure, its reason and the exit status: ${name}`, async (t) => {
@@ -294,6 +294,7 @@ function suite(type, options) {
       const page = await open(t, files, ['--engine', engine])
       assert.match(await page.textContent('#figures'), /2 failed/)
       assert.deepEqual((await listed(page)).slice(0, 2), ['./config.js from b/index.js', './config.js from a/index.js'])
+      assert.equal(await page.innerText('.row.failed .key :last-child'), 'config.js from b/index.js')
     })
   }
 

@@ -1,6 +1,7 @@
 import { join, sep } from 'node:path'
 import { unescape as decodePercents } from 'node:querystring'
 import { fileURLToPath, pathToFileURL } from 'node:url'
+import { describeRequest } from '../protocol/errors.ts'
 import type { HookEvent, RequestEvent, TraceEvent } from '../protocol/events.ts'
 import { getOrInsert, groupBy } from '../system/maps.ts'
 import { orNothing } from '../system/or-nothing.ts'
@@ -123,7 +124,7 @@ function keylessNames(imports: readonly Import[], show: (text: string | null) =>
   return names
 }
 
-/** The last request whose error ended the program, or else one for the module that the failure names first. */
+/** The last request whose error ended the program, or else one for the module or import that the failure names first. */
 function fatalRequest(events: readonly TraceEvent[], failure: string): RequestEvent | undefined {
   const requests = failure ? events.filter((event) => event.event === 'request') : []
   // A key with no scheme could be any word.
@@ -137,7 +138,13 @@ function fatalRequest(events: readonly TraceEvent[], failure: string): RequestEv
         error && failure.includes(error.code) && namesOf(referrer).some((name) => failure.includes(name)),
     )
   const mentions = requests
-    .flatMap((request) => namesOf(request.key).map((name) => ({ request, name, at: failure.indexOf(name) })))
+    .flatMap((request) =>
+      [...namesOf(request.key), ...(request.referrer ? [describeRequest(request)] : [])].map((name) => ({
+        request,
+        name,
+        at: failure.indexOf(name),
+      })),
+    )
     .filter(({ at }) => at >= 0)
   return failed ?? mentions.sort((a, b) => a.at - b.at || b.name.length - a.name.length)[0]?.request
 }

@@ -19,6 +19,12 @@ export const count = (amount: number, noun: string): string => `${whole(amount)}
 
 export const percent = (part: number, total: number): string => (total ? `${Math.floor((100 * part) / total)}%` : '–')
 
+/** Where the file's own name begins. That of a failed import may be followed by `from` and its importer. */
+export function fileStart(name: string): number {
+  const [own = ''] = name.split(' from ', 1)
+  return own.lastIndexOf('/', own.length - 2) + 1
+}
+
 /** Decodes the spaces and the letters beyond ASCII that URLs escape. Other escapes stay, as they may mean something. */
 export const decodeLetters = (text: string): string =>
   text.replace(/(?:%(?:20|[89a-f][\da-f]))+/gi, (run) => orNothing(() => decodeURIComponent(run)) ?? run)

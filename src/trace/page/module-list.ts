@@ -1,6 +1,6 @@
 // A sortable list that has elements only for the rows in view.
 import type { ModuleSummary } from '../model.ts'
-import { duration, size, whole } from '../units.ts'
+import { duration, fileStart, size, whole } from '../units.ts'
 import { loadingEnd, modules } from './data.ts'
 import { button, byId, element, meter } from './elements.ts'
 import { search } from './search.ts'
@@ -89,7 +89,7 @@ export function showList(select: (key: string) => void, reveal: (module: ModuleS
 
   function rowFor(module: ModuleSummary, index: number): HTMLElement {
     const { name } = module
-    const folderEnd = name.lastIndexOf('/', name.length - 2) + 1
+    const folderEnd = fileStart(name)
     const key = [element('span', 'hint', name.slice(0, folderEnd)), element('span', '', name.slice(folderEnd))]
     const row = element(
       'div',

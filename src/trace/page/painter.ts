@@ -2,6 +2,7 @@
 // Below that is a row for each depth of each lane, in which a call is a faint line for as long as it is open.
 import { getOrInsert, groupBy } from '../../system/maps.ts'
 import { endOf, lanesOf, type Period, type Span } from '../model.ts'
+import { fileStart } from '../units.ts'
 import { spanColour, trace } from './data.ts'
 
 const rulerHeight = 24
@@ -143,7 +144,7 @@ export function paint(canvas: HTMLCanvasElement, { from, length, selected, match
     context.rect(left, 0, right - left - 4, height)
     context.clip()
     use(look === 'solid' ? '--on-bar' : '--text')
-    const label = span.event === 'start' ? `start ${span.loader}` : span.module.slice(span.module.lastIndexOf('/') + 1)
+    const label = span.event === 'start' ? `start ${span.loader}` : span.module.slice(fileStart(span.module))
     context.fillText(label, left + 4, middle + 0.5)
     context.restore()
   }
