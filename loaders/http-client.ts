@@ -30,6 +30,8 @@ export const timeoutRule = wholeNumberRule(1, 2 ** 31 - 1, 'milliseconds')
 /** Under a request's own, so that the error can name the server. */
 export const usualTimeout = 25_000
 const connectionsPerHost = 32
+/** As in browsers. A site's content security policy alone can pass Node's 16 KiB. */
+const maxHeaderSize = 256 * 1024
 
 /** GET requests over kept connections, within limits of size and time. It follows no redirect. */
 export function createClient({ timeout, maxSize, isDirect }: ClientSettings) {
@@ -70,7 +72,7 @@ export function createClient({ timeout, maxSize, isDirect }: ClientSettings) {
     const agent = getOrInsert(agents, url.protocol, () => new client.Agent({ ...options, ...own }))
     return new Promise((resolve, reject) => {
       let isAnswered = false
-      const request = client.get(url, { headers, signal, agent }, (response) => {
+      const request = client.get(url, { headers, signal, agent, maxHeaderSize }, (response) => {
         isAnswered = true
         resolve(response)
       })

@@ -214,6 +214,7 @@ test('responses that a browser loads as modules load', async (t) => {
     '/mislabelled': encoded('utf-8', code),
     '/moved': { status: 302, location: Buffer.from('/café').toString('latin1'), body: Buffer.alloc(0) },
     '/caf%C3%A9': code,
+    '/long-header': { body: code, 'content-security-policy': 'x'.repeat(30_000) },
   })
   const { ask, read } = client(t, site)
   for (const path of Object.keys(site.routes)) {
@@ -242,12 +243,14 @@ test('a charset is used only for text that is not UTF-8', async (t) => {
   })
   const { ask, read } = client(t, site)
   for (const path of Object.keys(site.routes)) assert.equal(await read(path), '"café"', path)
+  site.routes['/windows'] = latin('text/javascript', Buffer.from([0x80, 0x92]))
+  assert.equal(await read('/windows'), '€’')
   site.routes['/wasm'] = latin('application/wasm', wasm)
   assert.deepEqual(Buffer.from((await ask('/wasm')).body), wasm)
 })
 
 test('a script that is served as plain text or bytes never becomes a value', async (t) => {
-  const paths = ['/a.js', '/a.json', '/a.txt', '/a.ts', '/a.node', '/a', '/a@1.2.3']
+  const paths = ['/a.js', '/a.json', '/a.txt', '/a.ts', '/a.node', '/a', '/a@1.2.3', '/a.debounce', '/a.php?a.js']
   for (const type of ['text/plain', 'application/octet-stream']) {
     const site = await web(
       t,
@@ -268,12 +271,24 @@ test('a script that is served as plain text or bytes never becomes a value', asy
       'application/json',
       type,
       'text/javascript',
-      refused,
-      refused,
-      refused,
+      ...Array(5).fill(refused),
     ])
     assert.equal(text((await ask('/a', { attributes: { type: 'text' } })).body), 'export {}')
   }
+})
+
+test("a script goes by its extension under no type, a bucket's default, or a server's idea of .ts", async (t) => {
+  const typed = (type) => ({ body: 'export default 1 as number', 'content-type': type })
+  const site = await web(t, {
+    '/none.ts': (_request, response) => response.end(typed().body),
+    '/bucket.ts': typed('binary/octet-stream'),
+    '/nginx.ts': typed('video/mp2t'),
+    '/python.ts': typed('text/vnd.trolltech.linguist'),
+  })
+  const { ask, read } = client(t, site)
+  for (const path of Object.keys(site.routes)) assert.match(await read(path), /^export default 1\W*$/, path)
+  site.routes['/login.js'] = { body: '<html>', 'content-type': 'text/html' }
+  assert.equal((await ask('/login.js')).type, 'text/html')
 })
 
 test("a request goes through a proxy whenever Node's own does, and a development server's never", async (t) => {

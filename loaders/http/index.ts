@@ -1,6 +1,8 @@
 import { isUtf8 } from 'node:buffer'
+import { posix } from 'node:path'
 import {
   type Attributes,
+  decodeAll,
   defineLoader,
   type LoaderRequest,
   type LoaderResult,
@@ -67,14 +69,25 @@ function contentOf(url: URL, reply: Reply, attributes: Attributes): Pick<LoaderR
   // Servers add a default charset to everything, and browsers read modules as UTF-8 whatever it says.
   if (!charset || !isText || isUtf8(body)) return { type, body: () => body }
   // A body function would stand for both forms of the key.
-  return { type, body: attributes.type === 'bytes' ? body : () => new TextDecoder(charset).decode(body) }
+  return { type, body: attributes.type === 'bytes' ? body : () => decodeAll(new TextDecoder(charset), body) }
 }
 
+/** What hosts of raw files send for everything, what is sent for none, and what servers' tables have for `.ts`. */
+const vagueTypes = new Set<string>([
+  types.text,
+  types.bytes,
+  'binary/octet-stream',
+  types.unknown,
+  'video/mp2t',
+  'text/vnd.trolltech.linguist',
+  'text/vnd.qt.linguist',
+])
+
 function moduleType(stated: string, { pathname }: URL): string {
-  // Hosts of raw files give these two types to everything, and a script must not become the string of its source.
-  const isVague = stated === types.text || stated === types.bytes
-  const extension = /\.[a-z]\w*$/.exec(pathname.toLowerCase())?.[0]
-  const type = !isVague ? stated : extension ? (typeByExtension.get(extension) ?? stated) : types.unknown
+  const extension = posix.extname(pathname).toLowerCase()
+  // Any other ending may be a script's (`/lodash.debounce`, `/get.php`), which must not become the string of its source.
+  const isData = extension === '.txt' || extension === '.bin'
+  const type = isData || !vagueTypes.has(stated) ? stated : (typeByExtension.get(extension) ?? types.unknown)
   // Node would open it as native code.
   return type === types.addon ? types.unknown : type
 }

@@ -60,7 +60,7 @@ export function openLockFile(path: string, disk: Disk) {
 function readPins(path: string, disk: Disk): Map<string, string> {
   try {
     const file = JSON.parse(new TextDecoder().decode(disk.read(path)))
-    if (file?.version !== version) throw new Error(`its version is ${file?.version}, not ${version}`)
+    if (file?.version !== version) throw new Error(`its version is ${JSON.stringify(file?.version)}, not ${version}`)
     const pins = isRecord(file.urls) ? Object.entries<string>(file.urls) : undefined
     if (!pins?.every(([, pin]) => typeof pin === 'string')) throw new Error('"urls" must be an object of strings')
     return new Map(pins)

@@ -30,6 +30,7 @@ export {
 export * from '../protocol/options.ts'
 export type { Run } from '../protocol/plan.ts'
 export { type MapLayer, staticImports } from '../protocol/source-text.ts'
+export { decodeAll } from '../system/decode.ts'
 export { digest } from '../system/hash.ts'
 export { splitJsonHead, withJsonHead } from '../system/json-head.ts'
 export { BoundedMap, getOrInsert, groupBy, remember } from '../system/maps.ts'

@@ -1,5 +1,7 @@
 // The host's half of the globals of `run`. Node does the work, and the guest keeps the state.
+
 import { Tag } from '../../../protocol/tagged.ts'
+import { decodeAll } from '../../../system/decode.ts'
 import type { Budget } from '../budget.ts'
 import { asBytes, asCount, asList, asText, type HostFunctions, oneOf } from './arguments.ts'
 import { consoleFunctions, type OutputOptions } from './console.ts'
@@ -54,7 +56,8 @@ function decodePart(encoding: unknown, fatal: boolean, bytes: Buffer): [text: st
   if (encoding === 'iso-2022-jp') return ['', bytes.length]
   const text = decoderFor(encoding, fatal).decode(bytes, { stream: true })
   for (let unfinished = 0; unfinished <= Math.min(mostUnfinishedBytes, bytes.length); unfinished++) {
-    if (decoderFor(encoding).decode(bytes.subarray(0, bytes.length - unfinished)) === text) return [text, unfinished]
+    if (decodeAll(decoderFor(encoding), bytes.subarray(0, bytes.length - unfinished)) === text)
+      return [text, unfinished]
   }
   return ['', bytes.length]
 }
@@ -70,7 +73,7 @@ const encodingFunctions: HostFunctions = {
   decode: (encoding, fatal, bytes, stream) =>
     stream
       ? decodePart(encoding, fatal === true, asBytes(bytes))
-      : [decoderFor(encoding, fatal === true).decode(asBytes(bytes)), 0],
+      : [decodeAll(decoderFor(encoding, fatal === true), asBytes(bytes)), 0],
   atob: (text) => atob(asText(text)),
   btoa: (text) => btoa(asText(text)),
 }
