@@ -2,6 +2,7 @@ import assert from 'node:assert/strict'
 import { once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { run, test } from './support/engines.js'
+import { printedBy } from './support/like-node.js'
 import { distUrl, node, project } from './support/project.js'
 
 /** Each is the text of a function, run as a program by both Node and a guest. */
@@ -300,6 +301,12 @@ test('the host refuses arguments of the wrong shape, and keeps its stack to itse
 
 test('a settled promise is never shown as pending', async () => {
   assert.match((await inGuest('console.log(Promise.resolve(1))')).stdout, /^Promise \{ 1 \}\n$/)
+})
+
+test('windows-1252 has its euro sign, whole or in parts, whatever the Node below', async () => {
+  const source = `const decoder = new TextDecoder('windows-1252'), bytes = Uint8Array.of(0x80, 0x92)
+    console.log(decoder.decode(bytes, { stream: true }), decoder.decode(bytes))`
+  assert.equal(await printedBy(source), '€’ €’\n')
 })
 
 test('process.argv names the entry by its path', async () => {
