@@ -86,11 +86,11 @@ function configuration(port: number, urls: readonly string[]): string {
     http {
       log_format statuses '$upstream_status'; access_log access.log statuses; ${paths.join(' ')}
       client_body_buffer_size 1m;
-      upstream replicas { ${servers} keepalive 32; }
+      upstream replicas { least_conn; ${servers} keepalive 32; }
       server {
         listen 127.0.0.1:${port};
         location / {
-          proxy_pass http://replicas; proxy_http_version 1.1;
+          proxy_pass http://replicas; proxy_http_version 1.1; proxy_ignore_client_abort on;
           proxy_set_header Connection ""; proxy_set_header Host $host;
         }
       }
