@@ -175,19 +175,24 @@ test('a death between requests is a warning, and fails no request', async () => 
   assert.match(stderr, /Loader "\.\/a\.mjs" threw outside a request: Error: idle/)
 })
 
-test('a thread on which Node has printed before any loader lives on, and its output is not lost', async () => {
-  const { stdout, stderr } = await host(
-    { 'a.mjs': loader("console.error('asked for', specifier); return js(specifier)") },
-    `const service = createLoaderService({ loaders: ['./a.mjs'] })
-    await service.resolve({ specifier: 'x' })
-    await new Promise((resolve) => setTimeout(resolve, 200))
-    service.resolveSync({ specifier: 'y' })
-    console.log(service.statistics().restarts)`,
+test('a thread on which Node has printed lives on, loses no output, and lets the process end', async () => {
+  const { status, stdout, stderr } = await host(
+    {
+      'a.mjs': passThrough,
+      'b.mjs': loader("console.error('asked for', specifier); return js(specifier)"),
+    },
+    `for (const loaders of [['./b.mjs'], [{ use: './b.mjs', pool: { max: 1 } }], ['./a.mjs', { use: './b.mjs', filter: { specifier: '*' } }]]) {
+      const service = createLoaderService({ loaders })
+      await service.resolve({ specifier: 'x' })
+      await new Promise((resolve) => setTimeout(resolve, 100))
+      service.resolveSync({ specifier: 'y' })
+      console.log(service.statistics().restarts)
+    }`,
     // Every Node prints for the first of these. For the others, Node 22 warns through the console.
     { env: { NODE_DEBUG: 'worker', NODE_USE_ENV_PROXY: '1', HTTP_PROXY: 'http://unused.invalid' } },
   )
-  assert.equal(stdout, '0\n')
-  assert.deepEqual(stderr.match(/asked for \w/g), ['asked for x', 'asked for y'])
+  assert.deepEqual([status, stdout], [0, '0\n0\n0\n'])
+  assert.equal(stderr.match(/(?<=asked for )\w/g).join(''), 'xyxyxy')
 })
 
 test('an error keeps its message, code, cause and stack across three threads', (t) => {

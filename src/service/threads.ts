@@ -217,6 +217,8 @@ class OwnThread implements LoaderThread {
       this.#error = error
     })
     this.#worker.unref()
+    // After a warning from Node's own set-up, they would ask the thread for more, which keeps the process alive.
+    for (const stream of [this.#worker.stdout, this.#worker.stderr]) stream._read = () => {}
     this.#port = port1
     this.bus = new Bus(hostEnd)
     this.bell = setup.bell
