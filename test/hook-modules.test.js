@@ -310,6 +310,35 @@ test('among adjacent modules, the one that throws, errs, stalls or exits is name
   assert.throws(() => ask('stalls', {}, { timeout: 500 }), { code: 'ERR_LOADER_TIMEOUT', loader: './b.mjs' })
 })
 
+test('a module catches what the next one threw as it is, and who threw first is named', async (t) => {
+  const { ask } = setUp(t, {
+    'a.mjs': hooks(`export const resolve = (specifier, context, next) => next(specifier).catch(async (error) => {
+      if (specifier === 'caught') return done({ url: 'data:text/javascript,' + [error instanceof RangeError, error.code] })
+      await next('./none.js').catch(() => {})
+      throw error
+    })`),
+    'b.mjs': hooks(`export function resolve(specifier, context, next) {
+      if (specifier.startsWith('.')) return next(specifier)
+      throw new RangeError('no good')
+    }`),
+  })
+  assert.equal(ask('caught').key, 'data:text/javascript,true,')
+  assert.throws(() => ask('again'), { message: 'no good', loader: './b.mjs' })
+})
+
+test('TypeScript that a hook calls CommonJS, and gives no source for, is still compiled', async (t) => {
+  const ways = [
+    "export const load = (url, context, next) => url.endsWith('.cts') ? done({ format: 'commonjs' }) : next(url)",
+    "export const load = (url, context, next) => next(url, url.endsWith('.cts') ? { format: 'commonjs' } : {})",
+    `export const resolve = async (name, context, next) =>
+      ({ ...(await next(name)), ...(name.endsWith('.cts') && { format: 'commonjs' }) })`,
+  ]
+  for (const way of ways) {
+    const files = { 'app.js': "export { default } from './b.cts'", 'b.cts': 'const b: number = 1\nexport = b' }
+    assert.equal(await setUp(t, { 'a.mjs': hooks(way), ...files }).exported(), 1)
+  }
+})
+
 test("nextResolve fails with an import's code, and a require still with its own", (t) => {
   const { ask, url } = setUp(t, {
     'a.mjs': hooks(`export const resolve = (specifier, context, next) => next(specifier).catch((error) => {

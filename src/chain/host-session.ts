@@ -13,7 +13,7 @@ import {
   type ReleaseFrame,
   type Send,
 } from '../protocol/frames.ts'
-import { type ModuleRequest, types, wantsContent } from '../protocol/messages.ts'
+import { isCompiledType, type ModuleRequest, types, wantsContent } from '../protocol/messages.ts'
 import type { Delivered } from '../protocol/plan.ts'
 import { NameTable } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
@@ -270,8 +270,7 @@ export const isFinished = (call: Call, answer: Answer): boolean =>
   orNothing(() => checkFinished(call, answer) ?? true) === true
 
 function needsCompiling(call: Call, { type, body }: Answer): boolean {
-  const isSource = type === types.typescript || type === types.tsx || type === types.jsx
-  return isSource && body !== undefined && !wantsContent(call.attributes)
+  return isCompiledType(type) && body !== undefined && !wantsContent(call.attributes)
 }
 
 /** Checks that what left the chain is a module of the kind that the importer asked for. */

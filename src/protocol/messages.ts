@@ -84,6 +84,9 @@ export const typeByExtension: ReadonlyMap<string, string> = new Map([
   ['.node', types.addon],
 ])
 
+export const isCompiledType = (type: string | undefined): boolean =>
+  type === types.typescript || type === types.tsx || type === types.jsx
+
 /** Whether a path or key names TypeScript or JSX. */
 export const isCompiledSource = (name: string): boolean => /\.(?:[cm]?ts|[jt]sx)(?:[?#][^/]*)?$/.test(name)
 

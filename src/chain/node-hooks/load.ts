@@ -1,6 +1,6 @@
-import type { Code, LoaderResult } from '../../loader/types.ts'
+import type { Code, LoaderResult, ParentResult } from '../../loader/types.ts'
 import type { Content } from '../../protocol/frames.ts'
-import { wantsContent } from '../../protocol/messages.ts'
+import { isCompiledType, wantsContent } from '../../protocol/messages.ts'
 import { remember } from '../../system/maps.ts'
 import { contentOf, InvalidResult, ParentBody } from '../result.ts'
 import { checkLoaded } from './checks.ts'
@@ -40,7 +40,7 @@ export async function runLoad(
   if (source == null) {
     const from = loaded.responseURL ?? url
     const result = next.withheld?.get(from) ?? (await next.find(from, undefined, context.importAttributes)).result
-    return { ...result, type: typeOf(format) }
+    return inFormat(result, format)
   }
   const untouched = next.handedOut?.get(source)
   // A hook may have written to the buffer.
@@ -56,7 +56,12 @@ const isSame = (source: Buffer, content: Content = ''): boolean =>
 
 async function passOn(url: string, context: LoadContext, next: NextHooks): Promise<Outcome> {
   const { result, format } = await next.find(url, context.format, context.importAttributes)
-  return format && result.body ? { ...result, type: typeOf(format) } : result
+  return format && result.body ? inFormat(result, format) : result
+}
+
+/** Node leaves CommonJS that no hook gave a source for to `require`, which compiles TypeScript. */
+function inFormat(result: ParentResult, format: string): Outcome {
+  return format === 'commonjs' && isCompiledType(result.type) ? result : { ...result, type: typeOf(format) }
 }
 
 export type Loads = Map<string, Promise<Outcome>>

@@ -1,10 +1,9 @@
 // Modules whose source the host supplies. They stand to each other as files do, by their names.
-import { type ModuleRequest, typeByExtension, types } from '../../../protocol/messages.ts'
+import { isCompiledType, type ModuleRequest, typeByExtension } from '../../../protocol/messages.ts'
 import type { Position } from '../../../service/types.ts'
 
 const { posix } = process.getBuiltinModule('node:path')
 
-const compiledTypes: readonly (string | undefined)[] = [types.typescript, types.tsx, types.jsx]
 const extensions = ['.ts', '.tsx', '.js', '.jsx']
 
 /** Where a name would be in a folder of its own. */
@@ -35,8 +34,7 @@ export class Sources {
     this.#all.add(name)
     this.#names.set(pathOf(name), name)
     const type = typeByExtension.get(posix.extname(name))
-    if (compiledTypes.includes(type))
-      this.#urls.set(name, `data:${type};base64,${Buffer.from(source).toString('base64')}`)
+    if (isCompiledType(type)) this.#urls.set(name, `data:${type};base64,${Buffer.from(source).toString('base64')}`)
   }
 
   /** The source that a relative specifier means in another. */
