@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { readFileSync, writeFileSync } from 'node:fs'
+import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { test } from 'node:test'
 import { setTimeout } from 'node:timers/promises'
 import { createLoaderService } from 'loadline'
@@ -114,6 +114,26 @@ test("a loader's own filter is kept with its code and options", async () => {
   assert.deepEqual(await load(), ['plain', ''])
   writeFileSync(app.path('glob.js'), "export default '**/b.js'")
   for (let runs = 0; runs < 3; runs++) assert.deepEqual(await load(), ['made', 'started'])
+})
+
+test('a kept filter does not outlast a link to a package that the loader imports', async () => {
+  const app = project({
+    'own.mjs': withOwnFilter,
+    'glob.js': "export { default } from 'globs'",
+    'store/1/index.js': "export default '**/*.sql'",
+    'store/2/index.js': "export default '**/b.js'",
+    'node_modules/.keep': '',
+    'b.js': "export default 'plain'",
+  })
+  const options = { root: app.root, cache: project().path('cache'), loaders: ['./own.mjs'] }
+  const seen = []
+  for (const version of [1, 2]) {
+    rmSync(app.path('node_modules/globs'), { force: true })
+    symlinkSync(app.path(`store/${version}`), app.path('node_modules/globs'), 'junction')
+    await setTimeout(30)
+    seen.push((await run('./b.js', options)).exports.default)
+  }
+  assert.deepEqual(seen, ['plain', 'made'])
 })
 
 test('what no filter matches starts warm, and what one does is never kept', async () => {

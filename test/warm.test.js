@@ -1,13 +1,23 @@
 import assert from 'node:assert/strict'
 import { once } from 'node:events'
-import { chmodSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs'
-import Module from 'node:module'
+import {
+  chmodSync,
+  cpSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs'
+import Module, { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createLoaderService } from 'loadline'
 import { preload, printed } from './support/node-host.js'
-import { distUrl, entriesWith, node, project } from './support/project.js'
+import { distUrl, entriesWith, node, project, repository } from './support/project.js'
 import { loader, until } from './support/service.js'
 
 const program = {
@@ -91,6 +101,53 @@ test('an edit has only that file compiled again, and a touch has none', async ()
   utimesSync(path('main.ts'), new Date(), new Date())
   assert.equal(await run(...ways.quickjs), '2 dep late cold')
   assert.deepEqual([compiled('import { a } from'), compiled('const a = 2')], [copies, 1])
+})
+
+test('what was compiled is not used with another compiler, though the old one is still on the disk', async () => {
+  const { start, write, path } = warmProject({ 'main.cts': "console.log('WORD' as string)" })
+  const link = (target, name) => {
+    rmSync(path(name), { force: true })
+    symlinkSync(target, path(name), 'junction')
+  }
+  const real = createRequire(import.meta.url).resolve('oxc-transform')
+  for (const version of ['one', 'two']) {
+    write(`store/${version}/package.json`, { version })
+    write(
+      `store/${version}/index.js`,
+      `const real = require(${JSON.stringify(real)})
+      exports.transformSync = (name, code, options) => real.transformSync(name, code.replace('WORD', '${version}'), options)`,
+    )
+  }
+  link(join(repository, 'node_modules'), 'node_modules')
+  for (const copy of ['local', 'global']) {
+    cpSync(join(repository, 'dist'), path(`${copy}/dist`), { recursive: true })
+    cpSync(join(repository, 'package.json'), path(`${copy}/package.json`))
+    write(`${copy}/node_modules/.keep`, '')
+  }
+  async function runWith(copy, version) {
+    link(path(`store/${version}`), `${copy}/node_modules/oxc-transform`)
+    return printed(start([`${copy}/dist/cli.cjs`, 'run', '--engine', 'node', 'main.cts']))
+  }
+  assert.equal(await runWith('local', 'one'), 'one')
+  assert.equal(await runWith('local', 'two'), 'two')
+  assert.equal(await runWith('global', 'one'), 'one')
+})
+
+test('a file that is written between its resolution and its load runs as written, cold and warm', async () => {
+  const { start, write } = warmProject({
+    'package.json': {},
+    'main.mts': `import { writeFileSync } from 'node:fs'
+      import { createRequire } from 'node:module'
+      const require = createRequire(import.meta.url)
+      for (const file of [require.resolve('./a'), new URL(import.meta.resolve('./b'))]) {
+        if (process.argv[2]) writeFileSync(file, 'module.exports = "new"')
+      }
+      console.log(require('./a'), (await import('./b')).default)`,
+  })
+  for (const words of ['new new', 'old old', 'new new']) {
+    for (const name of ['a.ts', 'b.ts']) write(name, 'module.exports = "old"')
+    assert.equal(await printed(start([...preload, 'main.mts', words === 'old old' ? '' : 'write'])), words)
+  }
 })
 
 test('resolveSync is answered from what another process learned, but not for other conditions', async () => {

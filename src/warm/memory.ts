@@ -32,6 +32,9 @@ export interface KnownBody {
 const longestSpecifier = 1024
 export const isPlainFile = (key: string): boolean => key.startsWith('file:') && !key.includes('?') && !key.includes('#')
 
+/** Two installations of one build may have different compilers. */
+const compilersName = `compilers ${new URL('.', import.meta.url)}`
+
 export class Memory {
   readonly reader: JournalReader
   readonly disk = new Disk(true)
@@ -91,13 +94,13 @@ export class Memory {
 
   /** Names the compilers as they are installed, if a run has used those. They are checked once, and not with each body. */
   get compilers(): string | undefined {
-    this.#compilers ??= this.reader.get('\0', 'compilers', this.disk)?.values[0]
+    this.#compilers ??= this.reader.get('\0', compilersName, this.disk)?.values[0]
     return this.#compilers
   }
 
   keepCompilers(basis: Basis): void {
     this.#compilers = digest(basis).slice(0, 16)
-    this.writer.add('\0', 'compilers', [this.#compilers], basis)
+    this.writer.add('\0', compilersName, [this.#compilers], basis)
   }
 
   get writer(): JournalWriter {

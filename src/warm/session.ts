@@ -13,6 +13,7 @@ import type { Hop } from '../chain/link.ts'
 import type { Realm } from '../chain/realm.ts'
 import { type Basis, indirectly, loaderRan } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
+import { Packages } from '../files/packages.ts'
 import type { Ask, Call } from '../protocol/call.ts'
 import { Flag, type Frame, Kind } from '../protocol/frames.ts'
 import { shippedPlan } from '../protocol/plan.ts'
@@ -24,7 +25,7 @@ const maxAwaitingRead = 50_000
 /** Makes the sessions of a thread whose chain has no loaders but those of packages. */
 export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
   const memory = new Memory(realm.settings)
-  const { disk, packages } = realm.context
+  const { disk } = realm.context
   /** The bodies that came from memory. */
   const recalled = new WeakSet<LazyBody>()
   /** By key, what an answer rested on whose body the host may come back for. */
@@ -69,7 +70,9 @@ export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
   function basisOfCompiled(basis: Basis): Basis {
     if (memory.compilers === undefined) {
       const now = new Disk()
-      memory.keepCompilers(now.byContent(now.renewed(now.basisOf(loadlineFiles('loadline:typescript', packages)))))
+      // An upgrade may move a link, and leave the old files as they were.
+      const [files, way] = now.track(() => loadlineFiles('loadline:typescript', new Packages(now)))
+      memory.keepCompilers(now.byContent(way + now.renewed(now.basisOf(files))))
     }
     return disk.byContent(basis)
   }

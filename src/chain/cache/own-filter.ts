@@ -19,8 +19,10 @@ export function keepOwnFilter(
   orNothing(() => {
     const disk = new Disk()
     const afresh = contextOf(settings, disk)
-    const [found, way] = disk.track(() => (isShipped(plan.use) ? url : locateLoader(plan.use, afresh)))
-    const code = isShipped(plan.use) ? [] : loaderFiles(url, afresh)
+    // An upgrade may move a link, and leave the old files as they were.
+    const [[found, code], way] = disk.track((): [string, string[]] =>
+      isShipped(plan.use) ? [url, []] : [locateLoader(plan.use, afresh), loaderFiles(url, afresh)],
+    )
     const basis = disk.byContent(way + disk.renewed(disk.basisOf(code)))
     // The loader may have been imported from something else than is there now.
     const isAsImported = found === url && code.every((path) => disk.isUnchangedSince(path, startedAt))

@@ -231,6 +231,12 @@ export class Chain {
     return usual ? usual.key !== key : isCustom
   }
 
+  /** A name may be resolved long before its module is loaded, and the chain may have read the file for its type. */
+  noteResolved(name: string, found: Found): void {
+    if (this.modules.has(name) && !this.#readAfter.has(found.key)) this.#readAfter.set(found.key, this.#startedAt)
+    this.modules.set(name, found)
+  }
+
   /** The module with its body. Node may load a key more than once, and then expects the file as it is by that time. */
   load({ key, request }: Found): ResolvedModule {
     const readAfter = this.#readAfter.get(key)

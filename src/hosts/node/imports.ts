@@ -113,7 +113,7 @@ export class Imports implements ImportHooks {
     // Node would take a file's content and the module made from it for one module.
     const isContent = wantsContent(request.attributes) && this.#chain.isCustomFor(key)
     const url = isContent ? `${urlOf(key)}#${request.attributes?.type}` : urlOf(key)
-    this.#chain.modules.set(url, found)
+    this.#chain.noteResolved(url, found)
     return { url, format: isContent ? 'module' : formatOf(type), shortCircuit: true }
   }
 

@@ -39,7 +39,7 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
     const { key, request } = found
     if (Module.isBuiltin(key)) return key === `node:${request.specifier}` ? request.specifier : key
     const filename = filenameOf(key)
-    chain.modules.set(filename, found)
+    chain.noteResolved(filename, found)
     return filename
   }
 
