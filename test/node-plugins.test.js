@@ -1,10 +1,10 @@
-// Real plugins, on Node and in the sandbox.
+// Real plugins, on Node and in the sandbox, beside the tools that they were written for.
 import assert from 'node:assert/strict'
 import { symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
 import { printed } from './support/node-host.js'
-import { loadline, project, repository } from './support/project.js'
+import { loadline, node, project, repository } from './support/project.js'
 
 const line = (name) => `/${name}:\\d+/.exec(new Error().stack)[0]`
 const files = {
@@ -41,7 +41,6 @@ const files = {
   'required.cjs': "module.exports = require('@/a.yaml').list[1] + require('@/a.json').named",
   'main.js': `
     import data from '@/a.yaml'
-    import { named } from '@/a.json'
     import whole from './src/a.json' with { type: 'json' }
     import Page, { where } from '@/a.mdx'
     import * as typed from '@/a.ts'
@@ -51,22 +50,55 @@ const files = {
     import { render } from 'svelte/server'
     import { createSSRApp } from 'vue'
     import { renderToString } from 'vue/server-renderer'
-    console.log(data.list.join(), named, whole.named, Page({}).props.children.join(''), where())
-    console.log(typed.text, typed.where, own, (await import('./required.cjs')).default)
+    console.log(data.list.join(), whole.named, Page({}).props.children.join(''), where())
+    console.log(typed.text, typed.where, own)
     console.log(render(Svelte, { props: { name: 'svelte' } }).body)
     console.log(await renderToString(createSSRApp(Vue, { name: 'vue' })))`,
+  'json.js': "import * as json from '@/a.json'\nconsole.log(json.named, JSON.stringify(json.default))",
+  'all.js':
+    "for (const name of ['main', 'json']) await import(`./${name}.js`)\nconsole.log((await import('./required.cjs')).default)",
+  'peers.js': `
+    import { rollup } from 'rollup'
+    import { createServer } from 'vite'
+    import plugins from './plugins.js'
+    const named = (test) => plugins().flat().filter(({ name }) => test(name))
+    const server = await createServer({
+      configFile: false,
+      mode: 'production',
+      logLevel: 'error',
+      cacheDir: '.vite',
+      plugins: named((name) => name !== 'json'),
+      server: { middlewareMode: true, watch: null, ws: false, hmr: false },
+    })
+    await server.environments.ssr.runner.import('/main.js')
+    await server.close()
+    const bundle = await rollup({ input: 'json.js', plugins: named((name) => name === 'json' || name === 'alias') })
+    await bundle.write({ file: 'bundle.js' })
+    await import('./bundle.js')`,
+}
+
+function pluginProject() {
+  const app = project(files)
+  symlinkSync(join(repository, 'node_modules'), app.path('node_modules'), 'junction')
+  return app
+}
+
+let byPeers
+/** Vite reads JSON itself, and fails with the plugin for that, so Rollup has that part. */
+function underViteAndRollup() {
+  byPeers ??= printed(node(['peers.js'], { cwd: pluginProject().root, env: { NODE_ENV: 'production' } }))
+  return byPeers
 }
 
 for (const engine of ['node', 'quickjs-wasi']) {
-  test(`${engine}: plugins from npm give their results, with mapped stacks`, async () => {
-    const app = project(files)
-    symlinkSync(join(repository, 'node_modules'), app.path('node_modules'), 'junction')
-    const args = ['run', 'main.js', '--engine', engine, '--loader', './plugins.js']
-    assert.deepEqual((await printed(loadline(args, { cwd: app.root }))).split('\n'), [
-      '1,two 3 3 Hi 2 a.mdx:2',
-      'replaced a.ts:4 unplugin two3',
-      '<!--[--><p>svelte A.svelte:5</p><!--]-->',
-      '<p>vue A.vue:5</p>',
+  test(`${engine}: plugins from npm give what they give under Vite and Rollup, with mapped stacks`, async () => {
+    const args = ['run', 'all.js', '--engine', engine, '--loader', './plugins.js']
+    const [ours, theirs] = await Promise.all([
+      printed(loadline(args, { cwd: pluginProject().root })),
+      underViteAndRollup(),
     ])
+    // Neither of them has `require`.
+    assert.equal(ours, `${theirs}\ntwo3`)
+    assert.deepEqual(ours.match(/\w+\.\w+:\d+/g), ['a.mdx:2', 'a.ts:4', 'A.svelte:5', 'A.vue:5'])
   })
 }
