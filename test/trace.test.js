@@ -36,6 +36,17 @@ for (const engine of ['quickjs', 'node']) {
     )
   })
 
+  test(`${engine}: reports that the engine waited for a slow loader, for no longer than the run`, async () => {
+    const slow = `export default () => ({ async resolve(request, parent) {
+      if (request.referrer) await new Promise((resolve) => setTimeout(resolve, 1200))
+      return parent.resolve(request)
+    } })`
+    const files = { 'main.js': "import './a.js'; import './b.js'", 'a.js': '', 'b.js': '', 'slow.js': slow }
+    const { stderr } = await trace(files, ['main.js', '--engine', engine, '--loader', './slow.js'])
+    const [, total, waited] = /in ([\d.]+) s, engine waited for ([\d.]+) m?s/.exec(stderr) ?? assert.fail(stderr)
+    assert.ok(Number(waited) > 0 && (/ms$/m.test(stderr) || Number(waited) <= Number(total)), stderr)
+  })
+
   test(`${engine}: writes the trace of a failed import`, async () => {
     const { status, stderr, spans } = await run({ 'main.js': "import './missing.js'" })
     assert.equal(status, 1)

@@ -5,7 +5,7 @@ import { accessSync, constants, renameSync, rmSync, statSync, writeFileSync } fr
 import { dirname, extname, join, resolve, sep } from 'node:path'
 import type { TraceEvent } from '../protocol/events.ts'
 import { sharedClock } from '../system/clock.ts'
-import { lanesOf, modulesOf, pack, type Span, type Trace, timeBlocked } from './model.ts'
+import { lanesOf, modulesOf, pack, type Span, type Trace, timeWaited } from './model.ts'
 import body from './page/body.html'
 import style from './page/style.css'
 import { type Program, toTrace } from './to-trace.ts'
@@ -51,7 +51,7 @@ export function startTrace(name: string) {
       rmSync(draft, { force: true })
     }
     const loaded = `${count(modulesOf(trace).length, 'module')} in ${duration(trace.total)}`
-    return `Wrote ${name}: ${loaded}, engine blocked for ${duration(timeBlocked(trace.spans))}`
+    return `Wrote ${name}: ${loaded}, engine waited for ${duration(timeWaited(trace.spans))}`
   }
 
   return { stop, write }

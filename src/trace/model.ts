@@ -3,7 +3,8 @@ import type { BodyEvent, HookEvent, RequestEvent, TraceEvent } from '../protocol
 import { getOrInsert, groupBy } from '../system/maps.ts'
 
 /** Of a request, a hook or a cached body function. */
-export type Outcome = 'blocked' | RequestEvent['answeredBy'] | NonNullable<HookEvent['body'] | BodyEvent['cache']> | ''
+export type Outcome =
+  'blocked' | 'early' | RequestEvent['answeredBy'] | NonNullable<HookEvent['body'] | BodyEvent['cache']> | ''
 
 export type Period = [start: number, end: number]
 
@@ -76,21 +77,25 @@ export const total = (spans: readonly Span[], field: 'duration' | 'own' | 'runni
 
 /** For how long any of these calls was spending time. Thirty that wait side by side take no longer than one. */
 export function elapsed(spans: readonly Span[]): number {
+  // A period takes in the shortest gaps.
+  return Math.min(covered(spans.flatMap(({ ran, paused }) => [...ran, ...paused])), total(spans, 'own'))
+}
+
+function covered(periods: Period[]): number {
   let sum = 0
   let reached = 0
-  for (const [start, end] of spans.flatMap(({ ran, paused }) => [...ran, ...paused]).sort(([a], [b]) => a - b)) {
+  for (const [start, end] of periods.sort(([a], [b]) => a - b)) {
     sum += Math.max(0, end - Math.max(start, reached))
     reached = Math.max(reached, end)
   }
-  // A period takes in the shortest gaps.
-  return Math.min(sum, total(spans, 'own'))
+  return sum
 }
 
-export const timeBlocked = (spans: readonly Span[]): number =>
-  total(
-    spans.filter(({ outcome }) => outcome === 'blocked'),
-    'duration',
-  )
+/** Whether the engine had to wait for this answer, be it blocked or in its event loop. */
+export const isWait = ({ outcome }: Span): boolean => outcome === 'blocked' || outcome === 'chain'
+
+export const timeWaited = (spans: readonly Span[]): number =>
+  covered(spans.filter(isWait).map((span) => [span.start, endOf(span)]))
 
 /** Each thread's spans, lane by lane. The threads are in the order in which requests reached them. */
 export function lanesOf(spans: readonly Span[]): [thread: string, lanes: Span[][]][] {
@@ -111,7 +116,7 @@ export function modulesOf({ spans: all, fatalModule }: Trace) {
       name,
       spans,
       own: total(spans, 'own'),
-      blocked: timeBlocked(spans),
+      waited: timeWaited(spans),
       /** -1 without a body. */
       bytes: spans.reduce((most, { event, bytes }) => (event === 'request' ? Math.max(most, bytes) : most), -1),
       start: spans[0].start,

@@ -35,6 +35,11 @@ export function toTrace(given: readonly TraceEvent[], program: Program, zero: nu
     given.filter((event) => event.event === 'skip'),
     ({ origin }): Origin => origin,
   )
+  // A sandbox asks for its entry before it has an engine, which asks again.
+  const early =
+    engine === 'node'
+      ? undefined
+      : events.find((event) => event.event === 'request' && !event.blocked && event.referrer === null)
   const shorten = shortener(root)
   const show = (text: string | null | undefined): string => decodeLetters(shorten(text))
   const keyless = keylessNames([...new Map<Origin, Import>([...hooks, ...requests]).values()], show)
@@ -78,7 +83,7 @@ export function toTrace(given: readonly TraceEvent[], program: Program, zero: nu
       key: show(fields.key),
       type: fields.type ?? '',
       bytes: fields.bytes ?? -1,
-      outcome: outcomeOf(event),
+      outcome: event === early ? 'early' : outcomeOf(event),
       prefetch: !isOfLoader ? '' : !request ? 'unasked' : event.start < request.start ? 'ahead' : '',
       isImport,
       skipped: isImport ? [...new Set(skips.get(origin)?.map(({ loader }) => show(loader)))].reverse().join(', ') : '',

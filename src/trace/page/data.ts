@@ -1,6 +1,6 @@
 // The one trace that the page shows, and each span's colour and words.
 import { groupBy } from '../../system/maps.ts'
-import { elapsed, endOf, modulesOf, type Outcome, type Span, unpack } from '../model.ts'
+import { elapsed, endOf, isWait, modulesOf, type Outcome, type Span, unpack } from '../model.ts'
 import { size } from '../units.ts'
 import { byId } from './elements.ts'
 
@@ -24,12 +24,13 @@ export const loaderColour = (loader: string): string =>
 export function spanColour(span: Span): string {
   if (span.error) return '--failed'
   if (span.event !== 'request') return loaderColour(span.loader)
-  return span.outcome === 'blocked' ? '--blocked' : '--ready'
+  return isWait(span) ? '--blocked' : '--ready'
 }
 
 const outcomes: Record<Outcome, string> = {
   blocked: 'blocked the engine',
-  chain: 'answered by the chain',
+  chain: 'awaited by the engine',
+  early: 'asked for while the engine started',
   prefetch: 'prefetch hit',
   map: 'already known',
   passed: 'passed the body on',

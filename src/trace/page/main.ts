@@ -1,4 +1,4 @@
-import { type Span, timeBlocked, total } from '../model.ts'
+import { isWait, type Span, timeWaited, total } from '../model.ts'
 import { count, duration, percent, size, whole } from '../units.ts'
 import { loaderColour, loaders, modules, trace } from './data.ts'
 import { showDetail } from './detail.ts'
@@ -66,15 +66,15 @@ function showEnding(): void {
 
 function showFigures(): void {
   const { total, engine, spans } = trace
-  const blocked = timeBlocked(spans)
+  const waited = timeWaited(spans)
   const having = (wanted: Span['outcome']): number => spans.filter(({ outcome }) => outcome === wanted).length
-  const [prefetch, waits, hit, miss] = [having('prefetch'), having('blocked'), having('hit'), having('miss')]
-  const fresh = prefetch + having('chain') + waits
+  const [prefetch, waits, hit, miss] = [having('prefetch'), spans.filter(isWait).length, having('hit'), having('miss')]
+  const fresh = prefetch + waits
   const bytes = modules.reduce((sum, module) => sum + Math.max(0, module.bytes), 0)
   const failures = modules.filter((module) => module.hasFailed).length
   const figures = [
     ['Total', duration(total), `on ${engine}, exit status ${trace.status}`],
-    ['Engine blocked', duration(blocked), `${percent(blocked, total)}, in ${count(waits, 'wait')}`],
+    ['Engine waiting', duration(waited), `${percent(waited, total)}, in ${count(waits, 'wait')}`],
     ['Modules', whole(modules.length), failures ? `${whole(failures)} failed` : size(bytes)],
     ['Prefetch hits', percent(prefetch, fresh), `${whole(prefetch)} of ${count(fresh, 'new request')}`],
     ['Cache hits', percent(hit, hit + miss), hit + miss ? `${whole(hit)} of ${whole(hit + miss)}` : 'cache not used'],

@@ -15,7 +15,7 @@ const orders: Record<string, Order> = {
   Key: (a, b) => (a.name < b.name ? -1 : 1),
   When: (a, b) => a.start - b.start,
   Size: (a, b) => b.bytes - a.bytes,
-  Blocked: (a, b) => b.blocked - a.blocked,
+  Waited: (a, b) => b.waited - a.waited,
   'In loaders': slowestFirst,
 }
 
@@ -97,7 +97,7 @@ export function showList(select: (key: string) => void, reveal: (module: ModuleS
       element('span', 'key', ...key),
       meter(module.start / loadingEnd, module.end / loadingEnd, module.hasFailed ? '--failed' : '--accent'),
       element('span', '', module.hasFailed ? 'failed' : size(module.bytes)),
-      element('span', '', module.blocked ? duration(module.blocked) : '–'),
+      element('span', '', module.waited ? duration(module.waited) : '–'),
       element('span', '', duration(module.own)),
     )
     const isSelected = name === selected

@@ -41,7 +41,7 @@ const workOf = (span: Span): Bar[] =>
 
 function barsOf(span: Span): Bar[] {
   // The engine was free while it awaited an answer from the chain.
-  if (span.event === 'request') return [barOf(span, span.outcome === 'chain' && !span.error ? 'open' : 'solid')]
+  if (span.event === 'request') return [barOf(span, span.outcome === 'early' && !span.error ? 'open' : 'solid')]
   return [barOf(span, span.error ? 'solid' : 'open'), ...span.paused.map((period) => barOf(span, 'awaiting', period))]
 }
 
