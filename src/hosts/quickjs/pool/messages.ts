@@ -65,7 +65,7 @@ export interface SentResponse {
 export interface Owner {
   setup(): { setup: Setup } | { failure: EncodedData }
   pin(pins: Pins): void
-  call(id: number, index: number, args: Packed): Promise<Copy> | undefined
+  call(id: number, index: number, args: Packed): Promise<Copy | undefined> | undefined
   fetch(id: number, request: SentRequest): Promise<SentResponse | Copy>
   abortFetch(id: number): void
 }

@@ -18,6 +18,19 @@ import {
   type Setup,
 } from './messages.ts'
 
+const { once } = process.getBuiltinModule('node:events')
+
+const abandoned = new FinalizationRegistry<(nothing: undefined) => void>((giveUp) => giveUp(undefined))
+
+/** comlink keeps a call until it is answered, so one whose promise has become garbage is answered with nothing. */
+function copyLater(promise: Promise<unknown>): Promise<Copy | undefined> {
+  const copying = promise.then(copyOfValue).catch(copyOfThrown)
+  return new Promise((resolve) => {
+    abandoned.register(copying, resolve, copying)
+    void copying.then(resolve).then(() => abandoned.unregister(copying))
+  })
+}
+
 /** Gives the function that serves one thread. It throws at once for a module that cannot be copied. */
 export function serveThreads(plan: Plan): (greeting: Greeting, service: LoaderService) => void {
   const { expose, transfer } = require('comlink') as typeof import('comlink')
@@ -62,7 +75,7 @@ export function serveThreads(plan: Plan): (greeting: Greeting, service: LoaderSe
           const result = functions[index]?.(...(unpack(packed) as unknown[]))
           if (typeof Object(result).then !== 'function') return reply({ id, copy: copyOfValue(result) })
           reply({ id, copy: undefined })
-          return Promise.resolve(result).then(copyOfValue).catch<Copy>(copyOfThrown)
+          return copyLater(Promise.resolve(result))
         } catch (thrown) {
           return reply({ id, copy: copyOfThrown(thrown) })
         }
@@ -71,7 +84,10 @@ export function serveThreads(plan: Plan): (greeting: Greeting, service: LoaderSe
         const controller = new AbortController()
         fetches.set(id, controller)
         try {
-          const response = await fetch?.(new Request(url, { ...init, signal: controller.signal }))
+          const { signal } = controller
+          // The host's function need not heed the signal, and an open call keeps its guest alive.
+          const aborted = once(signal, 'abort').then(() => undefined)
+          const response = await Promise.race([fetch?.(new Request(url, { ...init, signal })), aborted])
           if (typeof response?.status !== 'number') throw new TypeError("the host's fetch gave no Response")
           const { status, statusText, headers, body } = response
           // The stream is read only as far as the guest can pay for it.

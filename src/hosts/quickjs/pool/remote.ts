@@ -6,7 +6,7 @@ import { checkTime } from '../deadline.ts'
 import type { HostFunction } from '../host-calls.ts'
 import type { RunOptions } from '../options.ts'
 import { type FunctionLeaf, pack, unpack } from '../values.ts'
-import { type Copy, fromCopy, type Greeting, type Owner, type Reply, type Setup } from './messages.ts'
+import { fromCopy, type Greeting, type Owner, type Reply, type Setup } from './messages.ts'
 
 const checkMilliseconds = 10
 
@@ -42,7 +42,7 @@ const hostFunction =
     const id = ++lastId
     const later = owner.call(id, index, pack(args, 'arguments'))
     const { copy } = awaitReply(id)
-    return copy ? fromCopy(copy) : later.then((settled) => fromCopy(settled as Copy))
+    return copy ? fromCopy(copy) : later.then((settled) => (settled ? fromCopy(settled) : new Promise(() => {})))
   }
 
 async function fetchByOwner(request: Request): Promise<Response> {
