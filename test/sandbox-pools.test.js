@@ -171,6 +171,19 @@ test('threads share one chain, and a late one runs the program that the first lo
   assert.deepEqual([pool.statistics().threads, notes()], [2, ['started']])
 })
 
+test("a call's modules are let go when it ends", async (t) => {
+  const made = loader(
+    "return specifier === 'large' ? js(specifier, () => (note('made'), '//'.padEnd(33 * 2 ** 20))) : parent.resolve(request)",
+  )
+  const files = { 'made.mjs': made, 'main.js': "export const f = () => import('large').then(() => {})" }
+  const { service, path, notes } = serve(t, files, { cache: false })
+  const pool = await createSandboxPool(path('main.js'), { service, threads: { max: 1 } })
+  t.after(() => pool.close())
+  // A body this large waits for no later scope.
+  for (let round = 0; round < 2; round++) await pool.call('f')
+  assert.deepEqual(notes(), ['made', 'made'])
+})
+
 test('a broken program or a bad option fails the start', async (t) => {
   await assert.rejects(open(t, { files: { 'plugin.ts': 'throw new URIError("at load")' } }), { name: 'URIError' })
   await assert.rejects(open(t, { files: { 'plugin.ts': 'for (;;);' }, timeLimit: 500 }), /timeLimit/)

@@ -136,7 +136,8 @@ export class Program {
   release(reason?: unknown): void {
     this.loop.freeze()
     this.#host.calls.close()
-    this.onEnd?.(reason, this.#lease.release())
+    const released = this.#lease.release()
+    this.onEnd?.(reason, released)
   }
 
   copyExports(): Record<string, unknown> {
