@@ -22,6 +22,7 @@ interface ScopesSetup {
   readonly requests: Requests
   /** Present if the service has no root of its own. */
   readonly entryRoots: EntryRoots | undefined
+  readonly idleBytes: number | undefined
 }
 
 /** What a request costs beside its text, on both sides of the bus. */
@@ -39,7 +40,7 @@ export class Scopes {
 
   constructor(setup: ScopesSetup) {
     this.#setup = setup
-    this.#bodies = new SharedBodies(setup.map, setup.requests)
+    this.#bodies = new SharedBodies(setup.map, setup.requests, setup.idleBytes)
   }
 
   open(options: ScopeOptions): Scope {

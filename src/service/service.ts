@@ -42,9 +42,17 @@ export interface ServiceSetup {
   readonly connect: Connect
   /** The module map, or a wrapper of it. */
   readonly map?: ModuleMap
+  /** Bytes of bodies that may wait for later scopes, if not as many as usual. */
+  readonly idleBytes?: number
 }
 
-export function openService({ options, configuration, connect, map = new ModuleMap() }: ServiceSetup): LoaderService {
+export function openService({
+  options,
+  configuration,
+  connect,
+  map = new ModuleMap(),
+  idleBytes,
+}: ServiceSetup): LoaderService {
   const { settings } = configuration
   const requests = new Requests<Edge>(configuration.host, map, connect, supervise)
   const entryRoots = options.root === undefined ? new EntryRoots(settings) : undefined
@@ -202,7 +210,7 @@ export function openService({ options, configuration, connect, map = new ModuleM
     resolveSync,
     resolve: async (request, options) => answers.answer(begin(request, options), options),
     scope(given = {}) {
-      scopes ??= new Scopes({ begin, answers, map, requests, entryRoots })
+      scopes ??= new Scopes({ begin, answers, map, requests, entryRoots, idleBytes })
       return scopes.open(given)
     },
     invalidate,

@@ -3,7 +3,7 @@ import { type Edge, type ModuleMap, User } from './module-map.ts'
 import type { Requests } from './requests.ts'
 
 /** Bytes that are kept for later scopes when none that is open uses them. */
-const maxIdleBytes = 64 * 1024 * 1024
+const usualIdleBytes = 64 * 1024 * 1024
 /** What a module costs beside its text and bytes, on both sides of the bus. */
 export const moduleWeight = 1024
 
@@ -29,9 +29,11 @@ export class SharedBodies {
   /** With the buffers that each was counted for, since it may get bytecode later. The least recently used comes first. */
   readonly #idle = new Map<Edge, readonly ArrayBufferLike[]>()
   readonly #idleBuffers = new Map<ArrayBufferLike, number>()
+  readonly #maxIdleBytes: number
   #idleBytes = 0
 
-  constructor(map: ModuleMap, requests: Requests) {
+  constructor(map: ModuleMap, requests: Requests, maxIdleBytes = usualIdleBytes) {
+    this.#maxIdleBytes = maxIdleBytes
     this.#map = map
     this.#requests = requests
     map.onRefused = (key) => requests.threads?.send(map.releaseFrame('', [key]))
@@ -48,11 +50,11 @@ export class SharedBodies {
     for (const module of held) {
       if (count(this.#holders, module, -1) > 0 || module.isDropped) continue
       // Such a key is the guest's own text, which no other is likely to ask for.
-      if (module.key.startsWith('data:') || (module.body?.length ?? 0) > maxIdleBytes / 2) unwanted.push(module)
+      if (module.key.startsWith('data:') || (module.body?.length ?? 0) > this.#maxIdleBytes / 2) unwanted.push(module)
       else this.#addIdle(module)
     }
     for (const module of this.#idle.keys()) {
-      if (this.#idleBytes <= maxIdleBytes) break
+      if (this.#idleBytes <= this.#maxIdleBytes) break
       this.#removeIdle(module)
       unwanted.push(module)
     }

@@ -60,11 +60,15 @@ function open(threads: ChainThreads, onAbandoned: () => void): Handle['addresses
   return addresses
 }
 
+/** A chain may have a sharer for each core, and keeps a copy of every body that any of them has. */
+const idleBytes = 16 * 1024 * 1024
+
 /** The setup of a service that uses another's threads for as long as they last, and then its own. */
 export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): {
   options: ServiceOptions
   configuration: Configuration
   connect: Connect
+  idleBytes: number
 } {
   const handle = shared as unknown as Handle | null
   if (!(handle?.addresses?.[0]?.bell instanceof SharedArrayBuffer)) {
@@ -100,7 +104,7 @@ export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): 
     for (const root of configuration.settings.roots) threads.send([Kind.AddRoot, root])
     return threads
   }
-  return { options, configuration, connect }
+  return { options, configuration, connect, idleBytes }
 }
 
 /** About three seconds of waiting. A thread that has not let this host in by then is stuck, or ended with its owner. */
