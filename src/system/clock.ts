@@ -24,3 +24,6 @@ export function within<T>(milliseconds: number, promise: Promise<T>): Promise<T 
   })
   return Promise.race([promise, deadline]).finally(() => clearTimeout(timer))
 }
+
+/** As `now`, for a run that may need no other clock, and so never pays for that getter. */
+export const uptime = (): number => process.uptime() * 1000

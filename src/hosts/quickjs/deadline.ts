@@ -1,6 +1,6 @@
 // Time limits. Guests take turns on a thread, and each call pays for its own turns and for the time between turns.
 import type { Script } from 'node:vm'
-import { now } from '../../system/clock.ts'
+import { uptime } from '../../system/clock.ts'
 import { type GuestError, limitExceeded } from './errors.ts'
 
 /**
@@ -31,7 +31,7 @@ export const checkTime = (): void => current?.check()
 /** For a request that blocks during a turn. */
 export function requestOptions(): { maxWait: number } | undefined {
   if (endOfTime === Infinity) return undefined
-  const left = endOfTime - now()
+  const left = endOfTime - uptime()
   return { maxWait: left > 0 ? Math.min(Math.ceil(left) + 2, longestTimer) : 0 }
 }
 
@@ -50,7 +50,7 @@ export class Deadline {
     this.#account = account
     this.#stop = stop
     this.#cancelled = cancelled
-    this.#start = now() - busyTime + account.unowned
+    this.#start = uptime() - busyTime + account.unowned
   }
 
   static get isInTurn(): boolean {
@@ -58,12 +58,12 @@ export class Deadline {
   }
 
   /** Milliseconds, between turns. */
-  left(time = now()): number {
+  left(time = uptime()): number {
     return this.#limit - (time - busyTime + this.#account.unowned - this.#start) - this.#ownTime
   }
 
   check(): void {
-    if (endOfTime !== Infinity && now() >= endOfTime) throw this.expire()
+    if (endOfTime !== Infinity && uptime() >= endOfTime) throw this.expire()
     if (!this.#cancelled || Atomics.load(this.#cancelled, 0) === 0) return
     const error = new Error('The call was cancelled')
     this.#stop(error)
@@ -80,7 +80,7 @@ export class Deadline {
   enforce<T>(action: () => T, isMetered: boolean): T {
     const outer = current
     const outerEnd = endOfTime
-    const start = now()
+    const start = uptime()
     const left = this.left(start)
     if (left <= 0) throw this.expire()
     current = this
@@ -90,7 +90,7 @@ export class Deadline {
     } finally {
       current = outer
       endOfTime = outerEnd
-      const time = now() - start
+      const time = uptime() - start
       this.#ownTime += time
       this.#account.total += time
       if (!outer) busyTime += time

@@ -123,6 +123,12 @@ export class Loop implements Scheduler {
     this.#wakeSoon()
   }
 
+  /** As `schedule`, from between turns, for a task that cannot come again and again. */
+  runNow(task: () => void, owner: number): void {
+    this.#turn(task, owner)
+    this.#goOn()
+  }
+
   /** Drops the timers and tasks of its origin's calls. */
   forget(calls: readonly number[]): void {
     this.#tasks = this.#tasks.filter(([, owner]) => !calls.includes(owner))
@@ -225,6 +231,10 @@ export class Loop implements Scheduler {
     this.#sleep()
     for (const [task, owner] of this.#tasks.splice(0)) this.#turn(task, owner)
     if (this.#delay >= 0) this.#runTimer()
+    this.#goOn()
+  }
+
+  #goOn(): void {
     if (this.#isIdle()) for (const call of this.#calls.values()) this.#giveUp(call)
     else this.#plan()
   }

@@ -1,4 +1,4 @@
-import { now } from '../../system/clock.ts'
+import { uptime } from '../../system/clock.ts'
 import { type NativeArguments, toNativeArguments } from '../../wasi/copying.ts'
 import type { ErrorRecord } from './contract.ts'
 import { Deadline } from './deadline.ts'
@@ -48,7 +48,7 @@ export class Program {
     this.#plan = plan
     this.engine = engine
     this.#lease = lease
-    this.#started = origin ? origin.#started : now()
+    this.#started = origin ? origin.#started : uptime()
     const resolver = plan.application ? applicationResolver(lease, plan.application) : lease
     this.#catalog = origin
       ? origin.#catalog.fork(resolver)
@@ -94,7 +94,7 @@ export class Program {
       this.#isFetching = true
       const answers = await host.fetchEntry(current)
       this.#isFetching = false
-      loop.schedule(() => host.evaluateEntry(host.loadEntry(current, answers, isPreload)), call)
+      loop.runNow(() => host.evaluateEntry(host.loadEntry(current, answers, isPreload)), call)
     }
     const begin = (call: number): void => {
       engine.call('installGlobals')
@@ -189,7 +189,7 @@ export class Program {
         calls: host.calls,
       }),
       exit,
-      now: () => now() - this.#started,
+      now: () => uptime() - this.#started,
       owner: () => loop.owner,
       seedRandom: () => engine.seedRandom(),
       setExitCode: (code) => {

@@ -2,7 +2,7 @@
 // these answers, so a failure or a fork never finds a graph half loaded.
 import { limits } from '../../../protocol/limits.ts'
 import type { ModuleRequest } from '../../../protocol/messages.ts'
-import { now } from '../../../system/clock.ts'
+import { uptime } from '../../../system/clock.ts'
 import { type StaticImport, unpackCompiled } from '../../../wasi/compiled.ts'
 import type { Budget } from '../budget.ts'
 import { Answers, type Catalog, type Found, lex, textOf } from './catalog.ts'
@@ -29,7 +29,7 @@ export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: M
   const answers = new Answers()
   const seen = new Set<string>()
   const path: { referrer: string; imports: StaticImport[]; next: number }[] = []
-  let pauseAt = now() + longestStretch
+  let pauseAt = uptime() + longestStretch
   let request = root
   try {
     while (path.length <= limits.importDepth + 1 && seen.size <= limits.guestModules) {
@@ -38,9 +38,9 @@ export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: M
       if (found.format === 'module' && !seen.has(found.key) && !graph.hasCompiled(found)) {
         seen.add(found.key)
         path.push({ referrer: found.key, imports: importsOf(found, graph.budget), next: 0 })
-        if (now() > pauseAt) {
+        if (uptime() > pauseAt) {
           await new Promise(setImmediate)
-          pauseAt = now() + longestStretch
+          pauseAt = uptime() + longestStretch
         }
       }
       let importer = path.at(-1)

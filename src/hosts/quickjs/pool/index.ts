@@ -145,7 +145,6 @@ class Pool implements SandboxPool {
 const lostThread = (cause: Error): Error =>
   codedError('ERR_ENGINE_CRASHED', `A thread of the pool has ended: ${cause.message}`, cause)
 
-/** Loads a program on threads of its own. Each call runs on one of them, in the state that loading left. */
 export async function createSandboxPool(entry: string | URL, options: PoolOptions = {}): Promise<SandboxPool> {
   const plan = makePlan(entry, options, poolRules)
   const threads = threadCounts(options)
