@@ -38,6 +38,12 @@ const files = {
     const where = ${line('A.svelte')}\n</script>\n<p>{name} {where}</p>`,
   'src/A.vue': `<template><p>{{ name }} {{ where }}</p></template>\n<style>b { color: red }</style>
     <script setup lang="ts">\ndefineProps<{ name: string }>()\nconst where = ${line('A.vue')}\n</script>`,
+  'src/B.vue': '<script src="./b.js"></script><template src="./b.html"></template>',
+  'src/b.js':
+    "import word from '@/word'\nimport index from '@/folder'\nexport default { data: () => ({ word, index }) }",
+  'src/b.html': '<b>{{ word }} {{ index }}</b>',
+  'src/word.js': "export default 'word'",
+  'src/folder/index.js': "export default 'index'",
   'required.cjs': "module.exports = require('@/a.yaml').list[1] + require('@/a.json').named",
   'main.js': `
     import data from '@/a.yaml'
@@ -47,13 +53,14 @@ const files = {
     import own from 'virtual:own'
     import Svelte from '@/A.svelte'
     import Vue from '@/A.vue'
+    import Split from '@/B.vue'
     import { render } from 'svelte/server'
     import { createSSRApp } from 'vue'
     import { renderToString } from 'vue/server-renderer'
     console.log(data.list.join(), whole.named, Page({}).props.children.join(''), where())
     console.log(typed.text, typed.where, own)
     console.log(render(Svelte, { props: { name: 'svelte' } }).body)
-    console.log(await renderToString(createSSRApp(Vue, { name: 'vue' })))`,
+    console.log(await renderToString(createSSRApp(Vue, { name: 'vue' })), await renderToString(createSSRApp(Split)))`,
   'json.js': "import * as json from '@/a.json'\nconsole.log(json.named, JSON.stringify(json.default))",
   'all.js':
     "for (const name of ['main', 'json']) await import(`./${name}.js`)\nconsole.log((await import('./required.cjs')).default)",

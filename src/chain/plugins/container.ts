@@ -1,5 +1,5 @@
 // Runs the plugins' `resolveId`, `load` and `transform` for one request.
-import { resolve } from 'node:path'
+import { isAbsolute, resolve } from 'node:path'
 import type { LoaderRequest, ParentResult } from '../../loader/types.ts'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
 import { getOrInsert } from '../../system/maps.ts'
@@ -8,6 +8,7 @@ import { type Abilities, contextFor, moduleInfo, type ResolveOptions, type Share
 import type { Hook } from './hooks.ts'
 import {
   idOf,
+  isRelative,
   moduleTypeOf,
   moduleTypeOfLoaded,
   moduleTypeOfTransformed,
@@ -33,6 +34,9 @@ export interface Source {
 
 /** A plugin that has passed a request on, and so is not asked about that one again. */
 type Skip = readonly [plugin: Plugin, source: string, importer: string | undefined]
+
+/** What plugins count on `this.resolve` to add to a path. The default resolver tries TypeScript's by itself. */
+const endings = ['', '.mjs', '.js', '.json', '/index.mjs', '/index.js']
 
 export class Container {
   /** The side files of all that it has run. */
@@ -146,13 +150,18 @@ export class Container {
   async #byChain(name: string, importer: string | undefined): Promise<ResolvedId | null> {
     const named = importer === undefined ? null : specifierOf(importer)
     const referrer = named === null || named.startsWith('file:') ? named : virtualKey(named)
-    const specifier = specifierOf(name)
-    const kind = specifier === name ? this.#request.kind : 'import'
-    const found = await this.#rest({ referrer, specifier, kind }).catch(() => undefined)
-    if (!found) return null
-    const id = idOf(found.key)
-    this.#found.set(id, found)
-    return { id, external: !found.body }
+    const path = withoutQuery(name)
+    for (const ending of isAbsolute(path) || isRelative(path) ? endings : ['']) {
+      const whole = path + ending + name.slice(path.length)
+      const specifier = specifierOf(whole)
+      const kind = specifier === whole ? this.#request.kind : 'import'
+      const found = await this.#rest({ referrer, specifier, kind }).catch(() => undefined)
+      if (!found) continue
+      const id = idOf(found.key)
+      this.#found.set(id, found)
+      return { id, external: !found.body }
+    }
+    return null
   }
 
   /** For `this.load`: the code after every plugin. */

@@ -18,6 +18,8 @@ export const virtualKey = (id: string): string => virtualScheme + encodeURI(id.t
 
 export const withoutQuery = (id: string): string => id.split('?', 1)[0] as string
 
+export const isRelative = (id: string): boolean => /^\.\.?\//.test(id)
+
 /** How to ask the rest of the chain for an id. */
 export function specifierOf(id: string): string {
   const path = withoutQuery(id)

@@ -8,7 +8,7 @@ import { filesNamedIn, isDenial, isMadeUpPath } from './confinement.ts'
 import { Container, type Hooks, type Source, sourceOf } from './container.ts'
 import type { Shared } from './context.ts'
 import { flatten, type Hook, hooksOf } from './hooks.ts'
-import { idOf, specifierOf, typeOfModuleType, virtualKey, virtualScheme } from './ids.ts'
+import { idOf, isRelative, specifierOf, typeOfModuleType, virtualKey, virtualScheme } from './ids.ts'
 import { Outputs, resultOf } from './outputs.ts'
 import type { HookName, Plugin } from './types.ts'
 import { configure } from './vite.ts'
@@ -78,6 +78,9 @@ function earlyLoader(hooks: Hooks, shared: Shared): Loader {
     const { id } = resolved
     if (resolved.external) return container.find(id)
     if (specifierOf(id) === id) {
+      // A plugin may hand a relative path back, since Vite would have resolved it before asking.
+      const file = id === source && isRelative(id) && (await container.find(id).catch(() => undefined))
+      if (file) return fromChain(file, request, container)
       await container.checkAllowed(filesNamedIn(id, importer, shared.base))
       return (await fromPlugins(virtualKey(id), container)) ?? fromChain(await container.find(id), request, container)
     }
