@@ -150,6 +150,30 @@ test('a file that is written between its resolution and its load runs as written
   }
 })
 
+for (const [how, folder] of [
+  ['URL', "require('node:url').pathToFileURL('.') + '/'"],
+  ['relative path', "'../../'"],
+]) {
+  test(`what a tool writes counts for the next file that it imports by its ${how}`, async () => {
+    const { start } = warmProject({
+      'src/first.ts': "import './word'",
+      'src/word/index.ts': "export default 'index'",
+      'other/second.ts':
+        "import word from '../src/word'\nclass A { field?: 1 }\nconsole.log(word, Object.keys(new A()))",
+      'node_modules/tool/index.js': `const { writeFileSync } = require('node:fs'), folder = ${folder}
+        import(folder + 'src/first.ts').then(() => {
+          if (process.argv[2]) {
+            writeFileSync('src/word.ts', "export default 'written'")
+            writeFileSync('tsconfig.json', '{ "compilerOptions": { "useDefineForClassFields": false } }')
+          }
+          return import(folder + 'other/second.ts')
+        })`,
+    })
+    assert.equal(await printed(start([...preload, 'node_modules/tool'])), "index [ 'field' ]")
+    assert.equal(await printed(start([...preload, 'node_modules/tool', 'write'])), 'written []')
+  })
+}
+
 test('resolveSync is answered from what another process learned, but not for other conditions', async () => {
   const { run } = warmProject({
     ...program,

@@ -1,7 +1,7 @@
 // The rest of a chain, and the two ends that join it to a realm across a thread, a process or a network.
 import { attachBasis, basisOfError } from '../files/basis.ts'
 import type { Disk } from '../files/disk.ts'
-import { isInstalledKey } from '../files/paths.ts'
+import { staysPut } from '../files/paths.ts'
 import { type Ask, askOf, type Call, frameOf, type Known } from '../protocol/call.ts'
 import { decodeData, type EncodedData, encodeData, encodeThrown } from '../protocol/data.ts'
 import { changedKeyError } from '../protocol/errors.ts'
@@ -28,7 +28,7 @@ export type Hop = (call: Call, parent: Link) => Promise<Answer>
 export const lookingAfresh =
   (chain: Link, disk: Disk): Link =>
   (call) => {
-    if (call.looksAfresh && !isInstalledKey(call.referrer)) disk.doubt()
+    if (call.looksAfresh && !staysPut(call)) disk.doubt()
     return chain(call)
   }
 

@@ -1,6 +1,6 @@
 // Paths and keys, and what their names alone say.
 import { realpathSync } from 'node:fs'
-import { basename, dirname, join, parse, resolve, sep } from 'node:path'
+import { basename, dirname, isAbsolute, join, parse, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { orNothing } from '../system/or-nothing.ts'
 
@@ -68,6 +68,10 @@ export function installedPackageOf(path: string): { folder: string; name: string
 
 /** Whether a key is that of a file in an installed package. */
 export const isInstalledKey = (key: string | null): boolean => key?.includes('/node_modules/') === true
+
+/** Where an installed package's imports lead is believed for a whole run, but a tool may name the project's own files. */
+export const staysPut = ({ referrer, specifier }: { referrer: string | null; specifier: string }): boolean =>
+  isInstalledKey(referrer) && (!(isAbsolute(specifier) || specifier.startsWith('file:')) || isInstalledKey(specifier))
 
 const secretAnywhere =
   /(?:^|[\\/])(?:\.env(?![a-z])|\.(?:envrc|git|ssh|gnupg|aws|npmrc|netrc|git-credentials)(?:[\\/]|$))/i

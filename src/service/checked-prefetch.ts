@@ -2,7 +2,7 @@
 // checked against the disk when it is used.
 import type { Basis } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
-import { isInstalledKey } from '../files/paths.ts'
+import { staysPut } from '../files/paths.ts'
 import type { Call } from '../protocol/call.ts'
 import type { Edge, ModuleMap } from './module-map.ts'
 import type { Requests } from './requests.ts'
@@ -17,14 +17,13 @@ export function prefetchChecker(
   const disk = new Disk(true)
   const isChanged = (basis: Basis): boolean => disk.changed(basis).length > 0
 
-  return ({ referrer }, edge, withBody) => {
+  return (call, edge, withBody) => {
     const module = withBody ? map.moduleOf(edge) : undefined
     const [ofEdge, ofBody = ''] = [edge.unchecked, module?.uncheckedBody]
     if (!ofEdge && !ofBody) return true
     edge.unchecked = ''
     if (module) module.uncheckedBody = ''
-    // As in the chain, where the imports of an installed package lead is believed to stay put.
-    const isInstalled = isInstalledKey(referrer)
+    const isInstalled = staysPut(call)
     disk.doubt(!isInstalled)
     if (!isChanged(isInstalled ? ofBody : ofEdge + ofBody)) return true
     requests.invalidate(new Set(), true)

@@ -1,4 +1,5 @@
 // The host's side of a warm start: it puts what earlier runs learned into the module map, just before it is asked for.
+import { isInstalledKey } from '../files/paths.ts'
 import type { Call } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
 import type { Answers } from '../service/answers.ts'
@@ -34,6 +35,8 @@ export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): A
     if (call.platform !== 'node' && !mayBeTransferred) protectBodies()
     const known = edge ? undefined : memory.edge(call)
     if (known) edge = map.addKnown(call, known)
+    // However a package came to one of the project's files, that file's surroundings may have changed.
+    if (edge && isInstalledKey(call.referrer) && !isInstalledKey(edge.key) && isPlainFile(edge.key)) memory.disk.doubt()
     const isPlain = edge && !(edge.flags & Flag.ByLoader)
     const body = edge && isPlain && wantsBody && map.lacksBody(edge) ? memory.body(call, edge) : undefined
     if (!edge || !body) return

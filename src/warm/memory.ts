@@ -4,7 +4,7 @@ import type { Basis } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
 import { JournalReader } from '../files/journal-reader.ts'
 import { JournalWriter } from '../files/journal-writer.ts'
-import { isInstalledKey } from '../files/paths.ts'
+import { staysPut } from '../files/paths.ts'
 import { openStore, type Store } from '../files/store.ts'
 import { type Call, edgeOf, scopeOf } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
@@ -58,8 +58,8 @@ export class Memory {
   }
 
   /** The program may have run, and written files, since the last request. Its dependencies are believed to stay put. */
-  lookAfresh({ referrer }: Call): void {
-    this.disk.doubt(!isInstalledKey(referrer))
+  lookAfresh(call: Call): void {
+    this.disk.doubt(!staysPut(call))
   }
 
   edge(call: Call): KnownEdge | undefined {
