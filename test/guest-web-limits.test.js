@@ -1,5 +1,6 @@
 // What a guest can make the host do through the web platform is bounded.
 import assert from 'node:assert/strict'
+import childProcess from 'node:child_process'
 import { generateKeyPairSync } from 'node:crypto'
 import { gzipSync } from 'node:zlib'
 import { engine, test } from './support/engines.js'
@@ -93,10 +94,25 @@ test('a date that V8 cannot split into parts does not end the process', async ()
     "new Intl.DateTimeFormat('my', { calendar: 'buddhist' }).formatToParts(0)",
     "new Intl.DateTimeFormat('my-u-ca-japanese', { minute: '2-digit' }).formatRangeToParts(0, -1)",
     "new Intl.DateTimeFormat('my').formatToParts(0)",
+    "new Intl.DateTimeFormat('gd', { year: 'numeric', month: 'short' }).formatToParts(0)",
   ]
   for (const call of calls) {
     const source = `try { console.log(JSON.stringify(${call})) } catch (error) { console.log(error.name) }`
     const { status, stdout } = await node(['-e', source])
     assert.equal(await printedBy(source), status === 0 ? stdout : 'RangeError\n')
   }
+})
+
+test('dates in common locales are split with no child process, and none ends this one', async (t) => {
+  if (!/^4[678]\./.test(process.versions.cldr)) return t.skip('every locale is tried in this version of CLDR')
+  const { mock } = t.mock.method(childProcess, 'spawnSync')
+  const printed = await printedBy(`let count = 0
+    for (const locale of ['de-DE', 'en-GB', 'fr', 'ja-JP', 'pt-BR', 'zh-Hant-TW'])
+      for (const era of [undefined, 'short']) for (const weekday of [undefined, 'short'])
+        for (const month of ['numeric', 'short', 'long']) for (const day of [undefined, 'numeric'])
+          count += new Intl.DateTimeFormat(locale, { era, weekday, year: 'numeric', month, day }).formatToParts(0).length > 1
+    show(count)`)
+  assert.deepEqual([printed, mock.callCount()], ['[144]\n', 0])
+  await printedBy(`new Intl.DateTimeFormat('de-CH', { currency: '${engine}' }).formatToParts(0)`)
+  assert.equal(mock.callCount(), 1)
 })

@@ -1,11 +1,19 @@
 // V8 ends the process if it splits a date into parts and the locale's pattern has a field that it does not know, as some
-// Burmese and Gaelic ones do. Nothing shows a pattern, so a child process tries each kind of formatter first.
+// Burmese and Gaelic ones do. Nothing shows a pattern, so a child process tries each doubtful formatter first.
 import { BoundedMap } from '../../../../system/maps.ts'
 
 const keptCharacters = 256 * 1024
 const trialTimeout = 10_000
 /** Libraries find a zone's offset with these, and their Gregorian patterns are sound. */
 const soundLocales = /^en(-US)?(-u-.*)?$/
+/** So are those for single dates in these, in the versions of CLDR that were searched. Version 48 spoilt de-CH. */
+const searchedLocales =
+  `ar bg bn ca cs da de de-AT el en-AU en-CA en-GB en-IE en-IN en-NZ es es-419 es-MX fi fr fr-BE fr-CA fr-CH he hi hr hu id
+  it ja ko nb nl nl-BE pl pt pt-PT ro ru sk sv tr uk vi zh zh-HK zh-TW`.split(/\s+/)
+const isSearchedVersion = /^4[678]\./.test(process.versions.cldr ?? '')
+
+const isSearched = (locale: string): boolean =>
+  isSearchedVersion && searchedLocales.includes(new Intl.Locale(locale).minimize().baseName)
 
 /** A range has a pattern for each unit that can be the largest in which its ends differ, from none to the era. */
 const trial = `
@@ -24,7 +32,8 @@ const passed = new WeakMap<object, string[]>()
 
 function isSound(format: Intl.DateTimeFormat, options: object, method: string): boolean {
   const { locale, calendar } = format.resolvedOptions()
-  if (soundLocales.test(locale) && calendar === 'gregory') return true
+  if (calendar === 'gregory' && (soundLocales.test(locale) || (method === 'formatToParts' && isSearched(locale))))
+    return true
   // An executable has no Node to start, and its process is its one program's.
   if (process.getBuiltinModule('node:sea').isSea()) return true
   const key = JSON.stringify([locale, { ...options, timeZone: undefined }, method])
