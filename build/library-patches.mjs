@@ -59,7 +59,20 @@ const patches = {
   },
   buffer: {
     'index.js': [
-      [/^function (utf8ToBytes|utf8Slice|blitBuffer) /gm, "const {$1} = require('own-codecs')\nfunction unused_$1"],
+      [
+        /^function (\w+ToBytes|\w+Slice|hexWrite|blitBuffer) /gm,
+        "const {$1} = require('own-codecs')\nfunction unused_$1",
+      ],
+      ["const base64 = require('base64-js')", ''],
+      [/^const hexSliceLookupTable = .*?^\}\)\(\)/ms, ''],
+      // As in Node, the length is reckoned without decoding.
+      ['base64ToBytes(string).length', '(len - string.slice(-2).match(/=*$/)[0].length) * 3 >>> 2'],
+      // Node takes any Uint8Array for these.
+      [/!Buffer\.isBuffer\((b|target)\)\) throw/g, '!isInstance($1, Uint8Array)) throw'],
+      [
+        /typeof val === 'string'(?=\) \{\s+val = Buffer)/,
+        '$& || (isInstance(val, Uint8Array) && !Buffer.isBuffer(val))',
+      ],
       [
         "str += ' ... '",
         "str += ' ... ' + (this.length - max) + (this.length - max > 1 ? ' more bytes' : ' more byte')",
@@ -68,13 +81,43 @@ const patches = {
       [/case 'base64':(?!\s+return base64Slice)/g, "case 'base64url': $&"],
       [
         /case 'base64':\s+return base64Slice/,
-        "case 'base64url': return base64Slice(this, start, end).replace(/[+/=]/g, (c) => ({'+': '-', '/': '_'})[c] ?? '')\n$&",
+        "case 'base64url': return require('own-codecs').base64urlSlice(this, start, end)\n$&",
       ],
     ],
   },
+  events: {
+    'events.js': [
+      [
+        'function listenerCount(type) {',
+        'function listenerCount(type, one) { if (one) return this.listeners(type).filter((each) => each === one).length;',
+      ],
+    ],
+  },
+  'path-browserify': {
+    'index.js': [["(pathObject.ext || '')", "(pathObject.ext || '').replace(/^[^.]/, '.$$&')"]],
+  },
+  string_decoder: {
+    'lib/string_decoder.js': [
+      // It would turn any other view into a list of numbers.
+      [
+        /(?:write = function |function simpleWrite)\(buf\) \{/g,
+        "$& if (typeof buf === 'string') return buf; if (!Buffer.isBuffer(buf)) buf = Buffer.from(buf.buffer, buf.byteOffset, buf.byteLength);",
+      ],
+      [/case 'base64':$/gm, "case 'base64url': $&"],
+      [/toString\('base64'/g, 'toString(this.encoding'],
+    ],
+  },
   unenv: {
-    // Node spares packages this warning.
-    'dist/runtime/node/url.mjs': [['if (!urlParseWarned)', 'if (false)']],
+    'dist/runtime/node/url.mjs': [
+      // Node spares packages this warning.
+      ['if (!urlParseWarned)', 'if (false)'],
+      // Punycode alone neither folds case nor refuses a bad name.
+      [
+        'domainToASCII = punnycode.toASCII',
+        "domainToASCII = (name) => URL.canParse('ws://' + name) ? new URL('ws://' + name).hostname : ''",
+      ],
+      ['domainToUnicode = punnycode.toUnicode', 'domainToUnicode = (name) => punnycode.toUnicode(domainToASCII(name))'],
+    ],
   },
   util: {
     // Packages name this symbol without importing util.

@@ -24,6 +24,42 @@ const programs = {
     log(Buffer.from([0xef, 0xbb, 0xbf, 0xff, 0xe2, 0x82, 0x41]).toString(), Buffer.from('\\ud800a'), bytes.toString('utf8', 2, 99))
     log(Buffer.from('aé'.repeat(9000)).subarray(3).toString() === 'aé'.repeat(8999), Buffer.alloc(5, 'é'), Buffer.from(''))
     log(isUtf8(bytes), isUtf8(wide), isAscii(bytes), atob('YQ=='), constants.MAX_LENGTH > 0)`,
+  'buffer, with odd and long input': `const bytes = Buffer.from(Array.from({ length: 100_001 }, (_, at) => (at * 7919) >> 3))
+    for (const encoding of ['hex', 'base64', 'base64url', 'latin1', 'utf16le', 'ascii']) {
+      const text = bytes.toString(encoding, 1)
+      log(text.length, escape(text.slice(-9)), Buffer.from(text, encoding).equals(bytes.subarray(1)), bytes.toString(encoding, 3, 3))
+      for (const odd of ['1g', '+1-1', 'abc', 'a G\\nk*', 'aGk=', '_-8', '', '€']) {
+        const target = Buffer.alloc(4)
+        log(Buffer.from(odd, encoding), Buffer.byteLength(odd, encoding), target.write(odd, 1, encoding), target)
+      }
+    }
+    const [text, plain] = [Buffer.from('abc'), Uint8Array.of(98, 99)]
+    log(text.subarray(1).equals(plain), text.indexOf(plain), text.copy(plain), plain, await failure(() => text.equals('a')).then(([name]) => name))`,
+  'util, with options': `import { format, formatWithOptions, inspect, types } from 'node:util'
+    import * as namespace from 'node:path'
+    class Own { a = { b: { c: { d: 1 } } }; [inspect.custom](depth, options) { return 'own ' + options.mark } }
+    log(inspect(new Own(), { customInspect: false }), inspect([new Own()], { mark: 1 })), console.dir(new Own())
+    log(formatWithOptions({ depth: 0, compact: false }, '%O', { a: {}, b: [1] }, [[1]]))
+    inspect.defaultOptions.depth = null
+    log(new Own().a, [[[[[1]]]]], format([[[[[1]]]]]), inspect([[[[[1]]]]]))
+    inspect.defaultOptions = { maxArrayLength: 1 }
+    log([[[[[1, 2]]]]])
+    for (const name of ['isPromise', 'isNativeError', 'isModuleNamespaceObject', 'isCryptoKey', 'isKeyObject', 'isExternal']) {
+      log(...[null, namespace, { then() {}, catch() {} }, Promise.resolve(), new TypeError(), Object.create(Error.prototype)].map(types[name]))
+    }`,
+  'what the packages predate': `import { EventEmitter } from 'node:events'
+    import { format } from 'node:path'
+    import { StringDecoder } from 'node:string_decoder'
+    import { domainToASCII, domainToUnicode } from 'node:url'
+    log(new EventEmitter().on('a', log).once('a', log).on('a', format).listenerCount('a', log), format({ name: 'a', ext: 'js' }))
+    for (const encoding of ['utf8', 'hex', 'utf16le', 'base64url']) {
+      const decoder = new StringDecoder(encoding)
+      log(decoder.write(Uint8Array.of(0, 97, 0xc3).subarray(1)), decoder.end(Uint8Array.of(0xa9, 63)), decoder.write('text'))
+    }
+    for (const name of ['Müller.DE', 'xn--mller-kva.de', 'a b']) log(domainToASCII(name), domainToUnicode(name))`,
+  "a stack, and a global's heir": `try { Buffer.from(1) } catch ({ stack }) { log(/loadline(:| \\()/.test(stack), stack.includes('main.js:3:')) }
+    Object.create(globalThis).URL = 1
+    log(typeof URL)`,
   events: `import Emitter, { EventEmitter, once, on, getEventListeners } from 'events'
     import { inherits } from 'util'
     function Old() { Emitter.call(this) }

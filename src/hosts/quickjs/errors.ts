@@ -31,7 +31,7 @@ const keptErrors = 256
 const keptCharacters = 1024 * 1024
 /** With these, a guest could lay its failure on a loader or on another module. */
 const ownFields = ['importers', 'loader']
-const ownFrame = /^\s+at (loadline \(native\)|.*\bloadline:(runtime|import|internal)\b)/
+export const ownFrame = /^\s+at (loadline \(native\)|.*\bloadline:(runtime|import|internal)\b)/
 
 /** Carries errors both ways. The guest never sees a host's stack, and a host's error comes back as itself. */
 export class ErrorExchange {

@@ -5,6 +5,7 @@ import { BoundedMap } from '../../system/maps.ts'
 import { brokenReliance } from '../../system/reliance.ts'
 import { hostFunctionName, runtimeName } from './contract.ts'
 import type { Engine, Linker } from './engine.ts'
+import { ownFrame } from './errors.ts'
 import { type Catalog, textOf } from './modules/catalog.ts'
 import type { GuestModule, ModuleGraph } from './modules/graph.ts'
 
@@ -16,7 +17,7 @@ const frameWeight = 128
 /** Of the frames whose mapping is remembered, since a loop throws from the same places again and again. */
 const rememberedBytes = 1024 * 1024
 
-/** Gives the frames of a guest's stacks their original positions. */
+/** Gives the frames of a guest's stacks their original positions, and drops our own. */
 export class StackMapper {
   /** The last stack, as the engine made it. */
   latest = ''
@@ -36,11 +37,12 @@ export class StackMapper {
     const { budget } = this.#engine
     budget.affordEach(stack, /\n/g, frameWeight, 'map a stack')
     let length = 0
-    return stack.replace(/^ +at .*/gm, (frame) => {
+    return stack.replace(/^( +at .*)(\n?)/gm, (_, frame: string, end: string) => {
+      if (ownFrame.test(frame)) return ''
       const mapped = this.#mapped.get(frame) ?? this.#remember(frame)
       length += mapped.length
       budget.afford(2 * length, 'map a stack')
-      return mapped
+      return mapped + end
     })
   }
 

@@ -70,7 +70,7 @@ function inspectOptions(sent: unknown): InspectOptions & Layout {
 }
 
 /** Weighs the arguments of `console.log`, each as its place in the format string has it printed. */
-function weighArguments(weight: PrintWeight, budget: Budget): void {
+function weighArguments(weight: PrintWeight, budget: Budget, layout: Layout): void {
   const [format] = weight.values
   const placeholder = /%[sdifjoOc%]/g
   const text = typeof format === 'string' && weight.values.length > 1 ? format : ''
@@ -81,7 +81,7 @@ function weighArguments(weight: PrintWeight, budget: Budget): void {
     const specifier = specifiers[index - 1] ?? ''
     // The guest makes these conversions itself. Here they would follow every way through the objects.
     if (/[difj]/.test(specifier)) throw new TypeError(`The host expected no object for ${specifier}`)
-    weight.add(value, specifier === '%o' ? { ...usualLayout, depth: 4 } : usualLayout)
+    weight.add(value, specifier === '%o' ? { ...layout, depth: 4 } : { ...layout, depth: Math.max(layout.depth, 0) })
   }
 }
 
@@ -102,18 +102,19 @@ export function consoleFunctions({ stdout, stderr, budget, exit }: OutputOptions
     stdout: stdout ? callbackOutput(stdout) : descriptorOutput(1, exit),
     stderr: stderr ? callbackOutput(stderr) : descriptorOutput(2, exit),
   }
-  function format(snapshot: unknown, hasColors: () => boolean): string {
-    weighArguments(new PrintWeight(snapshot, budget), budget)
+  function format(snapshot: unknown, sent: unknown = {}, hasColors = () => false): string {
+    const options = inspectOptions(sent)
+    weighArguments(new PrintWeight(snapshot, budget), budget, options)
     const values = revive(snapshot, budget.guard)
     const [first] = values
     if (values.length === 1 && typeof first === 'string') return first
-    return util.formatWithOptions({ colors: hasColors() }, ...values)
+    return util.formatWithOptions({ colors: hasColors(), ...options }, ...values)
   }
   return {
-    format: (snapshot, colors) => format(snapshot, () => colors === true),
-    print(stream, indent, snapshot) {
+    format: (snapshot, options) => format(snapshot, options),
+    print(stream, indent, snapshot, options) {
       const output = oneOf(outputs, stream)
-      const text = format(snapshot, output.hasColors)
+      const text = format(snapshot, options, output.hasColors)
       const margin = asText(indent)
       if (margin) budget.afford(linesOf(text) * (64 + 2 * margin.length), 'print a value')
       output.write(`${margin}${margin ? text.replaceAll('\n', () => `\n${margin}`) : text}\n`)

@@ -63,7 +63,8 @@ function decodePart(encoding: unknown, fatal: boolean, bytes: Buffer): [text: st
 }
 
 const encodingFunctions: HostFunctions = {
-  encode: (text) => Buffer.from(asText(text)),
+  encode: (text, encoding = 'utf8') => Buffer.from(asText(text), asText(encoding) as BufferEncoding),
+  bytesAs: (bytes, encoding) => asBytes(bytes).toString(asText(encoding) as BufferEncoding),
   encodeInto(text, room) {
     const bytes = Buffer.alloc(Math.min(asCount(room), Buffer.byteLength(asText(text))))
     const { read, written } = new TextEncoder().encodeInto(asText(text), bytes)

@@ -3,9 +3,9 @@ import { addToSnapshot, type Extent, isObject, type Snapshot } from './snapshot.
 
 type Options = { [Name in keyof Extent]?: Extent[Name] | null }
 
-const usual: Extent = { depth: 2, maxArrayLength: 100, showHidden: false }
-const detailed: Extent = { ...usual, depth: 4, showHidden: true }
-const tabular: Extent = { ...usual, maxArrayLength: Infinity }
+const usual: Extent = { depth: 2, maxArrayLength: 100, showHidden: false, customInspect: true }
+const detailed: Options = { depth: 4, showHidden: true }
+const tabular: Options = { depth: 2, maxArrayLength: Infinity }
 
 /** Whether `%s` calls the object's `toString`, rather than inspecting it. */
 function hasOwnText(object: object): boolean {
@@ -28,8 +28,8 @@ function toJson(value: unknown): string {
 }
 
 /** Applies the conversions that run the program's own code, which the host cannot. Gives the extent of each `%o`. */
-function convertForFormat(values: unknown[]): Extent[] {
-  const extents: Extent[] = []
+function convertForFormat(values: unknown[]): Options[] {
+  const extents: Options[] = []
   let index = 0
   if (typeof values[0] !== 'string') return extents
   values[0] = values[0].replace(/%[sdifjoOc%]/g, (specifier) => {
@@ -55,34 +55,32 @@ export function create({ ask, natives }: Core): Parts['console'] {
   const counts = new Map<string, number>()
   const stopwatches = new Map<string, number>()
   let indent = ''
+  const defaults: Options = { ...usual }
 
-  function snapshotOf(values: unknown[], extents: Extent[]): Snapshot {
+  /** What the host needs to print values. `extents` overrides the options for single values. */
+  function describe(values: unknown[], extents: Options[], given?: Options): [Snapshot, options: object] {
+    const options = { ...defaults, ...given }
     const snapshot: Snapshot = { values: [], objects: [] }
     for (const [index, value] of values.entries()) {
-      addToSnapshot(snapshot, value, extents[index] ?? usual, { inspect, natives })
+      const all = { ...options, ...extents[index] }
+      const { depth = usual.depth, maxArrayLength = usual.maxArrayLength } = all
+      const extent = { ...all, depth: depth ?? Infinity, maxArrayLength: maxArrayLength ?? Infinity }
+      addToSnapshot(snapshot, value, extent as Extent, { inspect, natives })
     }
-    return snapshot
-  }
-
-  function inspect(value: unknown, options: Options = {}): string {
-    const { depth = usual.depth, maxArrayLength = usual.maxArrayLength, showHidden } = options
-    const extent = { depth: depth ?? Infinity, maxArrayLength: maxArrayLength ?? Infinity, showHidden: !!showHidden }
     // JSON turns Infinity into null, which means the same to `inspect` everywhere but here.
-    const breakLength = Reflect.get(options, 'breakLength') === Infinity ? { breakLength: Number.MAX_VALUE } : {}
-    return ask('inspect', snapshotOf([value], [extent]), { ...options, ...breakLength })
+    const isUnbroken = Reflect.get(options, 'breakLength') === Infinity
+    return [snapshot, isUnbroken ? { ...options, breakLength: Number.MAX_VALUE } : options]
   }
 
-  function format(values: unknown[], options: { colors?: boolean } = {}): string {
-    const extents = convertForFormat(values)
-    return ask('format', snapshotOf(values, extents), Boolean(options.colors))
-  }
+  const inspect = (value: unknown, options?: Options): string => ask('inspect', ...describe([value], [], options))
+
+  const format = (values: unknown[], options?: Options): string =>
+    ask('format', ...describe(values, convertForFormat(values), options))
 
   const printer =
     (stream: string) =>
-    (...values: unknown[]): void => {
-      const extents = convertForFormat(values)
-      ask('print', stream, indent, snapshotOf(values, extents))
-    }
+    (...values: unknown[]): void =>
+      ask('print', stream, indent, ...describe(values, convertForFormat(values)))
   const log = printer('stdout')
   const warn = printer('stderr')
 
@@ -107,15 +105,15 @@ export function create({ ask, natives }: Core): Parts['console'] {
     dirxml: log,
     warn,
     error: warn,
-    dir: (value, options) => log(inspect(value, { ...(options as Options) })),
+    dir: (value, options) => log(inspect(value, { customInspect: false, ...(options as Options) })),
     table(rows, columns) {
-      if (isObject(rows)) log(ask('table', snapshotOf([rows, columns], [tabular])))
+      if (isObject(rows)) log(ask('table', describe([rows, columns], [tabular], usual)[0]))
       else log(rows)
     },
     trace(...values) {
       warn(...labelled('Trace', values))
-      const callers = `${new Error().stack}`.trimEnd().split('\n').slice(2)
-      if (callers.length > 0) warn(callers.join('\n'))
+      const callers = `${new Error().stack}`.trimEnd()
+      if (callers) warn(callers)
     },
     assert(isTrue, ...values) {
       if (!isTrue) warn(...labelled('Assertion failed', values))
@@ -141,5 +139,5 @@ export function create({ ask, natives }: Core): Parts['console'] {
       stopwatches.delete(`${label}`)
     },
   }
-  return { methods, inspect, format }
+  return { methods, defaults, inspect, format }
 }

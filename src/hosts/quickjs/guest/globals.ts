@@ -5,14 +5,16 @@ import { hideCallers, mapStacks } from './stacks.ts'
 export function create({ ask, use }: Core): object {
   const { defineProperty } = Reflect
 
-  function define(name: string, value: unknown): void {
-    defineProperty(globalThis, name, { value, writable: true, configurable: true })
+  function define(name: string, value: unknown, owner: object = globalThis): void {
+    defineProperty(owner, name, { value, writable: true, configurable: true })
   }
 
   function defineLazily(part: keyof Parts, names: string): void {
     for (const name of names.split(' ')) {
       // One function both gets and sets, since making each takes time.
-      const access = (...given: unknown[]) => (given.length > 0 ? define(name, given[0]) : use(part)[name as never])
+      function access(this: object, ...given: unknown[]): unknown {
+        return given.length > 0 ? define(name, given[0], this) : use(part)[name as never]
+      }
       defineProperty(globalThis, name, { configurable: true, get: access, set: access })
     }
   }

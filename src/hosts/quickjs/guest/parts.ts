@@ -50,6 +50,8 @@ export interface Parts extends WebParts {
   globals: object
   console: {
     methods: Record<string, Callback>
+    /** `util.inspect.defaultOptions` */
+    defaults: object
     inspect(value: unknown, options?: object): string
     format(values: unknown[], options?: object): string
   }

@@ -31,6 +31,7 @@ export interface Extent {
   depth: number
   maxArrayLength: number
   showHidden: boolean
+  customInspect: boolean
 }
 
 interface Inspector {
@@ -40,6 +41,7 @@ interface Inspector {
 
 /** Finding a typed array's named properties means listing every index, at many times the array's own size. */
 const longestListed = 65_536
+const uninitialized = {}
 
 export const isObject = (value: unknown): value is object =>
   (typeof value === 'object' && value !== null) || typeof value === 'function'
@@ -70,7 +72,7 @@ function descriptorOf(object: object, key: PropertyKey): PropertyDescriptor {
     return Object.getOwnPropertyDescriptor(object, key) ?? {}
   } catch {
     // An export of a module that is still waiting on a cycle.
-    return { value: { [inspectSymbol]: () => '<uninitialized>' }, enumerable: true }
+    return { value: uninitialized, enumerable: true }
   }
 }
 
@@ -205,7 +207,8 @@ export function addToSnapshot(
 
   function copy(object: object, depth: number): ObjectSnapshot {
     if (isRevokedProxy(object)) return showing('<Revoked Proxy>')
-    const custom: unknown = Reflect.get(object, inspectSymbol)
+    if (object === uninitialized) return showing('<uninitialized>')
+    const custom: unknown = extent.customInspect && Reflect.get(object, inspectSymbol)
     if (typeof custom === 'function' && object.constructor?.prototype !== object) {
       const options = { ...extent, depth, stylize: (text: string) => text }
       const shown: unknown = custom.call(object, depth, options, inspector.inspect)

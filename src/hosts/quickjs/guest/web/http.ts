@@ -269,7 +269,7 @@ export function create(core: Core): object {
   const classes = expose(
     { Headers, Request, Response },
     {
-      Headers: (headers) => Object.fromEntries(headers.entries()),
+      Headers: (headers) => Object.fromEntries([...headers.entries()].map(([name]) => [name, headers.get(name)])),
       Request: 'method url headers bodyUsed redirect signal',
       Response: 'status statusText headers bodyUsed ok redirected type url',
     },
