@@ -50,45 +50,55 @@ const specifiers = [
   ...['./kind/asker.mjs', './linked/in.js', './link.js', './data.json'],
 ]
 
-/** Imports each specifier, directly or as the static import of another module, and makes its edits in between. */
+/** Imports each specifier, directly or as another module's static import or `require`, and makes its edits in between. */
 const programFiles = {
   ...Object.fromEntries(specifiers.map((name, n) => [`app/via${n}.ts`, `export { default } from '${name}'`])),
-  'app/program.ts': `export async function observe(editBefore: (step: number) => void) {
+  ...Object.fromEntries(
+    specifiers.map((name, n) => [
+      `app/via${n}.cjs`,
+      `const found = require('${name}')\nmodule.exports = found.default ?? found`,
+    ]),
+  ),
+  'app/program.ts': `export async function observe(editBefore: (step: number) => void, turn: number) {
     const seen = []
     for (const [step, name] of ${JSON.stringify(specifiers)}.entries()) {
       editBefore(step)
-      seen.push(await import(step % 2 ? name : './via' + step).then((one) => one.default, (error) => error.code ?? error.name))
+      const way = [name, './via' + step, './via' + step + '.cjs'][(step + turn) % 3]
+      seen.push(await import(way).then((one) => one.default, (error) => error.code ?? error.name))
     }
     return seen
   }`,
   'app/guest.ts':
-    "import { editBefore } from 'host'\nimport { observe } from './program'\nexport default await observe(editBefore)",
+    "import { editBefore, turn } from 'host'\nimport { observe } from './program'\nexport default await observe(editBefore, turn)",
   'app/node.ts': `import { edit } from '${new URL('./support/edits.js', import.meta.url)}'
     import { observe } from './program'
-    const during = JSON.parse(process.argv[2])
-    console.log(JSON.stringify(await observe((step) => during.forEach((one) => one.step === step && edit('..', one)))))`,
+    const { during, turn } = JSON.parse(process.argv[2])
+    console.log(JSON.stringify(await observe((step) => during.forEach((one) => one.step === step && edit('..', one)), turn)))`,
 }
 
 const inGuest =
   (engine) =>
-  async (app, cache, { during, conditions, isWide }) => {
+  async (app, cache, { during, conditions, isWide, turn }) => {
     const editBefore = (step) => during.forEach((one) => void (one.step === step && edit(app.root, one)))
     const options = {
       root: app.path(isWide ? '' : 'app'),
       conditions,
       cache,
       engine,
-      modules: { host: { editBefore } },
+      modules: { host: { editBefore, turn } },
     }
     return (await run(app.path('app/guest.ts'), options)).exports.default
   }
 
-async function onNode(app, cache, { during, conditions }) {
+async function onNode(app, cache, { during, conditions, turn }) {
   const flags = [...conditions.flatMap((name) => ['--conditions', name]), ...(cache ? [] : ['--no-cache'])]
-  const { stdout, stderr } = await loadline(['run', '--engine', 'node', ...flags, 'node.ts', JSON.stringify(during)], {
-    cwd: app.path('app'),
-    env: { XDG_CACHE_HOME: cache || app.path('unused') },
-  })
+  const { stdout, stderr } = await loadline(
+    ['run', '--engine', 'node', ...flags, 'node.ts', JSON.stringify({ during, turn })],
+    {
+      cwd: app.path('app'),
+      env: { XDG_CACHE_HOME: cache || app.path('unused') },
+    },
+  )
   return JSON.parse(stdout || assert.fail(stderr))
 }
 
@@ -109,6 +119,7 @@ const runs = fc.record({
   before: edits(changeable),
   during: edits(changeable),
   conditions: seldom([], ['x']),
+  turn: fc.nat(2),
   isWide: seldom(false, true),
   // Without a pause, the edit and the run fall in one tick of the file system's clock.
   pause: fc.constantFrom(0, 25),
