@@ -116,3 +116,29 @@ test('dates in common locales are split with no child process, and none ends thi
   await printedBy(`new Intl.DateTimeFormat('de-CH', { currency: '${engine}' }).formatToParts(0)`)
   assert.equal(mock.callCount(), 1)
 })
+
+test("an ordinary operation does not wait behind other guests' long ones", async (t) => {
+  const subtle = Object.getPrototypeOf(crypto.subtle)
+  const { deriveBits } = subtle
+  const held = []
+  let bothHeld
+  const areBusy = new Promise((resolve) => (bothHeld = resolve))
+  t.mock.method(subtle, 'deriveBits', function (...args) {
+    if (args[0].iterations < 1e6) return deriveBits.apply(this, args)
+    return new Promise((resolve) => held.push(resolve) === 2 && bothHeld())
+  })
+  const stretch = (iterations) => `const salt = new Uint8Array(8)
+    const password = await crypto.subtle.importKey('raw', salt, 'PBKDF2', false, ['deriveBits'])
+    await crypto.subtle.deriveBits({ name: 'PBKDF2', hash: 'SHA-256', salt, iterations: ${iterations} }, password, 256)`
+  const long = [printedBy(stretch(5e6)), printedBy(stretch(5e6))]
+  await areBusy
+  const jwk = generateKeyPairSync('rsa', { modulusLength: 1024 }).privateKey.export({ format: 'jwk' })
+  const ordinary = `${stretch(1000)}
+    const rsa = { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' }
+    const key = await crypto.subtle.importKey('jwk', ${JSON.stringify(jwk)}, rsa, false, ['sign'])
+    show((await crypto.subtle.sign(rsa, key, salt)).byteLength)`
+  const printed = await printedBy(ordinary, { timeLimit: 10_000 }).catch(String)
+  for (const resolve of held) resolve(new ArrayBuffer(32))
+  await Promise.all(long)
+  assert.equal(printed, '[128]\n')
+})

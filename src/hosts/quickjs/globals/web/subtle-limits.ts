@@ -5,6 +5,7 @@ import type { webcrypto } from 'node:crypto'
 const knownNames =
   /^(AES-(CBC|CTR|GCM|KW)|ECDH|ECDSA|(ED|X)(25519|448)|HKDF|HMAC|PBKDF2|RSA(-OAEP|-PSS|SSA-PKCS1-V1_5)|SHA-(1|256|384|512))$/
 const mostRounds = 5_000_000
+const quickRounds = 200_000
 const mostGeneratedBits = 4096
 const mostImportedBits = 8192
 /** What a private RSA key of that size takes. Its other numbers could be far longer than its modulus. */
@@ -15,7 +16,20 @@ const foreignKeyTypes = ['2a8648ce380401', '2a864886f70d010301', '2a8648ce3e0201
 export const nameOf = (algorithm: unknown): string =>
   `${typeof algorithm === 'object' ? Object(algorithm).name : algorithm}`.toUpperCase()
 
-export const isSlow = (algorithm: unknown): boolean => /^(PBKDF2|RSA)/.test(nameOf(algorithm))
+/** PBKDF2's iterations, once for each block of its output, which has `bits` bits. */
+function roundsOf(algorithm: unknown, bits: number): number {
+  if (nameOf(algorithm) !== 'PBKDF2') return 0
+  const { iterations, hash } = Object(algorithm)
+  const hashBits = nameOf(hash) === 'SHA-1' ? 160 : Number(nameOf(hash).slice('SHA-'.length))
+  // An HMAC key with no length is as long as a block of its hash.
+  return Number(iterations) * Math.ceil((bits || 1024) / hashBits)
+}
+
+/** Whether an operation may well take more than a tenth of a second. */
+export const isSlow = (method: string, args: unknown[], bits: number): boolean =>
+  roundsOf(args[0], bits) > quickRounds ||
+  (method === 'generateKey' && nameOf(args[0]).startsWith('RSA')) ||
+  args.some((key) => Object(key).algorithm?.modulusLength > mostGeneratedBits)
 
 function refuse(message: string, name = 'NotSupportedError'): never {
   throw new DOMException(message, name)
@@ -31,13 +45,8 @@ export function checkName(algorithm: unknown): void {
 /** `bits` is the length of what the operation makes. */
 export function checkAlgorithm(algorithm: unknown, bits: number): void {
   checkName(algorithm)
-  const { iterations, hash } = Object(algorithm)
-  if (nameOf(algorithm) === 'PBKDF2') {
-    const hashBits = nameOf(hash) === 'SHA-1' ? 160 : Number(nameOf(hash).slice('SHA-'.length))
-    // An HMAC key with no length is as long as a block of its hash.
-    if (Number(iterations) * Math.ceil((bits || 1024) / hashBits) > mostRounds) {
-      refuse(`PBKDF2 is limited to ${mostRounds} iterations, counted once for each block of its output`)
-    }
+  if (roundsOf(algorithm, bits) > mostRounds) {
+    refuse(`PBKDF2 is limited to ${mostRounds} iterations, counted once for each block of its output`)
   }
 }
 

@@ -174,10 +174,9 @@ export function subtleFunction({ budget, calls }: Guest): HostFunctions[string] 
     const args = await decodeArguments(encoded)
     const bits = lengthOf(method, args)
     budget.afford(bits, 'make a key')
-    const algorithms = (algorithmAt[method] ?? [0]).map((index) => args[index])
-    for (const algorithm of algorithms) checkAlgorithm(algorithm, bits)
+    for (const index of algorithmAt[method] ?? [0]) checkAlgorithm(args[index], bits)
     const job = () => Reflect.apply(oneOf(operations, method), undefined, args)
-    return algorithms.some(isSlow) ? slowLanes.run(signal, job) : job()
+    return isSlow(method, args, bits) ? slowLanes.run(signal, job) : job()
   }
 
   return (method, encoded) => {
