@@ -223,3 +223,30 @@ test('a kept filter does not outlast a variable that the loader read', async () 
   assert.equal(await output({ COVER: '1' }), 'covered\n')
   assert.equal(await output({}), 'plain\n')
 })
+
+test('a kept filter does not outlast a file that the loader read, or looked for', async () => {
+  const app = project({
+    'plugins.mjs': `import { appendFileSync, existsSync } from 'node:fs'
+      import { readFile } from 'node:fs/promises'
+      appendFileSync(new URL('./notes', import.meta.url), 'started ')
+      export default async () => {
+        const wanted = existsSync('settings/all') ? '.' : await readFile(new URL('./settings/wanted', import.meta.url), 'utf8')
+        return { transform: { filter: { id: new RegExp(wanted) }, handler: () => 'console.log("covered")' } }
+      }`,
+    'settings/wanted': 'yaml$',
+    'main.js': "console.log('plain')",
+    notes: '',
+  })
+  const output = async () => {
+    await setTimeout(30)
+    return (await loadline(['run', 'main.js', '--loader', './plugins.mjs'], { cwd: app.root })).stdout
+  }
+  assert.deepEqual([await output(), await output()], ['plain\n', 'plain\n'])
+  assert.equal(readFileSync(app.path('notes'), 'utf8'), 'started ')
+  app.write('settings/wanted', 'main')
+  assert.equal(await output(), 'covered\n')
+  app.write('settings/wanted', 'yaml$')
+  assert.equal(await output(), 'plain\n')
+  app.write('settings/all', '')
+  assert.equal(await output(), 'covered\n')
+})

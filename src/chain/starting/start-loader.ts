@@ -11,7 +11,7 @@ import { isPlugins } from '../plugins/types.ts'
 import type { Visit } from '../stage.ts'
 import { loadApart } from './load-apart.ts'
 import { locateLoader } from './node-resolver.ts'
-import { withVariablesRead } from './variables-read.ts'
+import { noReads, notingReads } from './reads.ts'
 
 const shape = 'export default (options, host) => ({ async resolve(request, parent) { ... } })'
 
@@ -32,10 +32,11 @@ export async function startLoader(plan: LoaderPlan, host: HostFunctions, context
     const made = await callFactory(await importLoader(url, context), plan, host, context)
     return isPlugins(made) ? fromPlugins(made, plan, context) : fromLoader(made as Loader)
   }
-  const [{ parts, filter }, variables] = isShipped(plan.use) ? [await start(), []] : await withVariablesRead(start)
+  const reads = noReads()
+  const { parts, filter } = await (isShipped(plan.use) || !context.cacheFolder ? start() : notingReads(reads, start))
   const started = { plan, context, url, startedAt }
   const caching = plan.cache && context.cacheFolder ? await import('../cache/index.ts') : undefined
-  if (filter && context.cacheFolder) (await import('../cache/own-filter.ts')).keepOwnFilter(filter, variables, started)
+  if (filter && context.cacheFolder) (await import('../cache/own-filter.ts')).keepOwnFilter(filter, reads, started)
   return { parts, filter, cached: caching && ((base) => caching.cached(base, started)) }
 }
 
