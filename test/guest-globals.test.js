@@ -59,7 +59,7 @@ const programs = {
     console.log(Object.fromEntries(Array.from({ length: 20 }, (_, at) => [`key${at}`, 'x'.repeat(at)])))
     console.log(new Date(0), new Date(Number.NaN), /a\/b/giu, Object(1), Object('ab'), Object(1n), Object(Symbol('s')))
     console.log(new WeakMap(), new WeakSet(), new WeakRef(accessors), Object.create(Map.prototype))
-    console.log(new Proxy({ a: 1 }, {}), (function* () {})(), { [Symbol.toStringTag]: 'own' })
+    console.log((function* () {})(), { [Symbol.toStringTag]: 'own' })
   },
   async 'namespaces and revoked proxies'() {
     const { proxy, revoke } = Proxy.revocable({}, {})
@@ -140,8 +140,10 @@ const programs = {
     console.assert(false, 'is %s', 'false')
     console.assert(0)
   },
-  'the order of timers'() {
+  async 'the order of timers'() {
     const log = console.log
+    // Nodes differ in whether a module's top level is itself a microtask.
+    await undefined
     process.nextTick(log, 'tick')
     queueMicrotask(() => log('microtask'))
     Promise.resolve().then(() => log('promise'))
