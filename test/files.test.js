@@ -2,8 +2,9 @@ import assert from 'node:assert/strict'
 import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, statSync, symlinkSync, utimesSync } from 'node:fs'
 import { test } from 'node:test'
 import { setTimeout as delay } from 'node:timers/promises'
+import { fileURLToPath, pathToFileURL } from 'node:url'
 import fc from 'fast-check'
-import { Disk } from '../.build/internals.js'
+import { Disk, keyOfPath, pathOfKey } from '../.build/internals.js'
 import { project } from './support/project.js'
 
 const name = fc.constantFrom('a', 'b', 'd', 'd/a', 'd/b', 'd/é f')
@@ -91,4 +92,34 @@ test('a judge that has confirmed an absence by its folder sees whatever comes to
     judge.doubt()
     assert.deepEqual(judge.changed(basis), [app.path('d/x')], name)
   }
+})
+
+test("paths and keys turn into each other as Node's URLs do", () => {
+  const part = fc.constantFrom(
+    '/',
+    '/',
+    '/',
+    'a',
+    'B1',
+    '.',
+    '..',
+    '@',
+    '-',
+    '+',
+    '_',
+    '~',
+    ' ',
+    '%41',
+    '?',
+    '#',
+    'é',
+    '\\',
+    'c:',
+  )
+  const property = fc.property(fc.array(part, { maxLength: 7 }), (parts) => {
+    const path = `/${parts.join('')}`
+    assert.equal(keyOfPath(path), pathToFileURL(path).href)
+    assert.equal(pathOfKey(`file://${path}`), fileURLToPath(`file://${path}`))
+  })
+  fc.assert(property, { seed: 20270104, numRuns: 5000 })
 })

@@ -1,7 +1,7 @@
 // Paths and keys, and what their names alone say.
 import { realpathSync } from 'node:fs'
 import { basename, dirname, isAbsolute, join, parse, resolve, sep } from 'node:path'
-import { fileURLToPath } from 'node:url'
+import { fileURLToPath, pathToFileURL } from 'node:url'
 import { orNothing } from '../system/or-nothing.ts'
 
 /** The absolute path for an option that is a path from `base` or a `file:` URL. */
@@ -30,9 +30,15 @@ export const spelledAsOnDisk = (path: string): string => (hasOtherSpellings ? re
 export const shareOf = (path: string): string | undefined =>
   sep === '\\' && path.startsWith('\\\\') ? parse(path).root.toLowerCase() : undefined
 
+/** A POSIX path that is spelled the same in a URL. Nearly all are, and need no parser. */
+const plainPath = sep === '/' ? /^(?:\/\.?[\w@-][\w.@+-]*)+$/ : /(?!)/
+
+export const keyOfPath = (path: string): string => (plainPath.test(path) ? `file://${path}` : pathToFileURL(path).href)
+
 /** The file that a key names, if it names one. A query or fragment is no part of it. */
 export function pathOfKey(key: string): string | undefined {
   if (!key.startsWith('file:')) return undefined
+  if (key.startsWith('file:///') && plainPath.test(key.slice(7))) return key.slice(7)
   try {
     return fileURLToPath(key)
   } catch {

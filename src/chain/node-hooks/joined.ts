@@ -12,11 +12,10 @@ export interface Member {
   readonly stage: Stage
 }
 
-type Link<Context, Result> = (...args: Parameters<Hook<Context, Result>>) => Promise<Result>
-
 /** The hooks of all members as those of one module, for the request whose code is running. */
 export function joinedHooks(members: readonly Member[], request: LoaderRequest, { resolved }: NextHooks): HookModule {
-  const origin = members[0]?.stage.activity.status[Status.Running] as number
+  const { activity } = (members[0] as Member).stage
+  const origin = activity.status[Status.Running] as number
   /** By what was thrown, the module that threw it first. Earlier modules catch it as it is. */
   let throwers: Map<unknown, string | undefined> | undefined
 
@@ -26,53 +25,41 @@ export function joinedHooks(members: readonly Member[], request: LoaderRequest, 
     return thrown
   }
 
-  function join<Context, Result>(
-    pick: (hooks: HookModule) => Hook<Context, Result> | undefined,
-    check: (result: Result) => void,
-  ): Hook<Context, Result> | undefined {
-    const all = members.reduceRight<Link<Context, Result> | undefined>((later, { hooks, stage }) => {
-      const hook = pick(hooks)
-      return hook ? before(later, hook, stage, check) : later
-    }, undefined)
-    return all && ((subject, context, last) => all(subject, context, last).catch(fail))
-  }
-
   function fail(thrown: unknown): never {
     const name = throwers?.get(thrown)
     throw name === undefined ? thrown : toLoaderError(thrown, name, request)
   }
 
-  /** A failure, a stall or a crash is still pinned on the module that caused it. */
-  function before<Context, Result>(
-    later: Link<Context, Result> | undefined,
-    hook: Hook<Context, Result>,
-    { activity, index, name }: Stage,
+  function join<Context, Result>(
+    pick: (hooks: HookModule) => Hook<Context, Result> | undefined,
     check: (result: Result) => void,
-  ): Link<Context, Result> {
-    return async (subject, context, last) => {
-      let given: unknown
-      async function next(nextSubject: string, changes?: Partial<Context>): Promise<Result> {
-        const merged = { ...context, ...changes }
-        try {
-          given = await (later ? later(String(nextSubject), merged, last) : last(nextSubject, merged))
-          return given as Result
-        } catch (error) {
-          throw blame(error)
-        } finally {
-          activity.resume(index)
-        }
-      }
-      const task = activity.begin(index, origin, false)
+  ): Hook<Context, Result> | undefined {
+    type Last = Parameters<Hook<Context, Result>>[2]
+    let checked: Result | undefined
+
+    /** Asks the next member that has this hook. A failure, a stall or a crash is pinned on that one. */
+    async function ask(from: number, subject: string, context: Context, last: Last): Promise<Result> {
+      let at = from
+      while (members[at] && !pick((members[at] as Member).hooks)) at++
+      const { hooks, stage } = members[at] ?? {}
+      const hook = hooks && pick(hooks)
+      const task = stage && activity.begin(stage.index, origin, false)
       try {
-        const result = await hook(subject, context, next)
-        if (result !== given || !result) check(result)
+        const next: Last = (name, changes) => ask(at + 1, String(name), { ...context, ...changes }, last)
+        const result = await (hook ? hook(subject, context, next) : last(subject, context))
+        if (hook && (result !== checked || !result)) check(result)
+        checked = result
         return result
       } catch (thrown) {
-        throw blame(thrown, name)
+        throw blame(thrown, stage?.name)
       } finally {
-        activity.end(task)
+        if (task) activity.end(task)
+        if (from > 0) activity.resume((members[from - 1] as Member).stage.index)
       }
     }
+
+    const isUsed = members.some(({ hooks }) => pick(hooks))
+    return isUsed ? (subject, context, last) => ask(0, subject, context, last).catch(fail) : undefined
   }
 
   return {

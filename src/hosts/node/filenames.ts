@@ -1,6 +1,6 @@
 // CommonJS knows a module by its path. A key that is more than a path is its own filename.
 import { isAbsolute } from 'node:path'
-import { fileURLToPath, pathToFileURL } from 'node:url'
+import { keyOfPath, pathOfKey } from '../../files/paths.ts'
 import { localFiles } from '../../protocol/messages.ts'
 
 const keyScheme = 'loadline:'
@@ -22,7 +22,7 @@ export const withoutQuery = (url: string): string => url.replace(/[?#].*/s, '')
 export const keyOfUrl = (url: string): string =>
   isEncoded(url) ? decodeURIComponent(url.slice(keyScheme.length)) : url
 
-export const filenameOf = (key: string): string => (/^file:\/\/\/[^?#]*$/.test(key) ? fileURLToPath(key) : urlOf(key))
+export const filenameOf = (key: string): string => (/^file:\/\/\/[^?#]*$/.test(key) && pathOfKey(key)) || urlOf(key)
 
 export const keyOfFilename = (filename: string): string =>
-  isAbsolute(filename) ? pathToFileURL(filename).href : keyOfUrl(filename)
+  isAbsolute(filename) ? keyOfPath(filename) : keyOfUrl(filename)
