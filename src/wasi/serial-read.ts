@@ -62,8 +62,9 @@ class Reader {
       return new Uint8Array(this.#bytes.subarray(start, start + count)).buffer
     }
     const made = code === Code.Array ? [] : code === Code.Map ? new Map() : code === Code.Set ? new Set() : undefined
-    // One with no fields may be an instance that cannot be copied.
-    if (!made && (code !== Code.Object || count === 0)) throw declined
+    if (!made && code !== Code.Object) throw declined
+    // An empty one may be an instance that cannot be copied, or of a subclass of Map that keeps its entries elsewhere.
+    if (count === 0 && code !== Code.Array) throw declined
     const object: Record<string, unknown> | typeof made = made ?? {}
     this.#objects[id] = object
     for (; count > 0; count--) {
