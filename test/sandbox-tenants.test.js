@@ -72,12 +72,13 @@ for (const [n, { plan, ending }] of tenants.entries()) {
       `await step(async () => (await (await import('counter')).load('${app.url(`t${other}/own.js`)}')).name)`,
     )
   }
+  steps.unshift("await step(async () => (await import('./typed.ts')).line())")
   const files = {
     'package.json': { type: 'module', imports: { '#alias': './own.js' } },
     '.env': `secret of ${n}`,
     'own.js': `export const name = 'tenant ${n}'`,
     'imports-own.js': "export * from './own.js'",
-    'typed.ts': `${'type A = 1\n'.repeat(n)}export const line = (): string => new Error().stack!.match(/typed.ts:\\d+/)![0]`,
+    'typed.ts': `${'{ type A = 1 }\n'.repeat(n)}export const line = (): string => new Error().stack!.match(/typed.ts:\\d+/)![0]`,
     'common.cjs': "module.exports = require('private') + require('./own.js').name",
     'broken.js': `export const ${n}`,
     'half-broken.js': "import './imports-own.js'; import './absent.js'; import './typed.ts'",
@@ -120,6 +121,7 @@ for (const [name, [options, givesRoot]] of Object.entries(setups)) {
     }
     const all = alone.flatMap(({ printed }) => printed).join('')
     for (const expected of [/^tenant \d/m, /^package of/m, /^ERR_IMPORT_DENIED/m]) assert.match(all, expected)
+    for (const [n, { printed }] of alone.entries()) assert.equal(printed[0], `typed.ts:${n + 1}\n`)
 
     const visits = [...tenants.keys(), ...tenants.keys()]
     const orders = fc.sample(fc.shuffledSubarray(visits, { minLength: visits.length }), { seed, numRuns: 3 })
