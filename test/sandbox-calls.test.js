@@ -200,6 +200,20 @@ test('timers run between calls, and keep no process alive', async () => {
   assert.deepEqual({ status, stdout }, { status: 0, stdout: 'counted\n' }, stderr)
 })
 
+test('unreferenced timers run once the entry is loaded, and keep no call waiting', async (t) => {
+  let ticks = 0
+  const sandbox = await open(
+    t,
+    `setInterval(() => api.tick(), 1).unref()
+    export const stuck = () => new Promise(() => {})
+    export const timedOut = () => new Promise((resolve) => setTimeout(resolve, 5, 'late').unref())`,
+    { api: { tick: () => ticks++ } },
+  )
+  await until(() => ticks > 2)
+  assert.equal(await sandbox.call('timedOut', [], { timeLimit: 10_000 }), 'late')
+  await assert.rejects(sandbox.call('stuck'), { code: 'ERR_UNSETTLED_CALL' })
+})
+
 const database = loader(`if (!specifier.startsWith('db:')) return parent.resolve(request)
   note(specifier)
   return js(specifier, await host.read(specifier))`)

@@ -100,6 +100,13 @@ test('a fork has its own copy of what is pending, but for the work of open calls
   assert.deepEqual(notes, ['once', 'once'])
 })
 
+test("a fork does not wait for the host calls of its origin's open calls", async (t) => {
+  const { sandbox } = await open(t, { api: { never: () => new Promise(() => {}) } })
+  await ask(sandbox, 'void setInterval(() => {}, 1).unref()')
+  ask(sandbox, 'api.never()').catch(() => {})
+  await assert.rejects(ask(await fork(t, sandbox), 'new Promise(() => {})'), { code: 'ERR_UNSETTLED_CALL' })
+})
+
 test('later imports are apart, confined, and outlive the origin', async (t) => {
   const files = { 'a.ts': 'export const list: number[] = []', 'b.cjs': 'exports.n = require("./a.ts").list.length' }
   const { sandbox } = await open(t, { files })

@@ -69,8 +69,10 @@ export interface GuestRuntime extends Partial<GuestCalls> {
   /** The promise of this call to the host has settled. */
   settle(call: string): void
   installGlobals(): void
-  /** Milliseconds until `runTimer` has work, or -1 if nothing keeps the program alive. */
+  /** Milliseconds until `runTimer` has work, or -1 if no timer is set. */
   nextTimerDelay(): number
+  /** Whether a timer keeps the program alive. */
+  hasReferencedTimer(): boolean
   /** Decides which timer runs next, and gives the number of the call that set it, or -1 if none is due. */
   chooseTimer(): number
   runTimer(): void

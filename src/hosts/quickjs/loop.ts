@@ -63,6 +63,7 @@ export class Loop implements Scheduler {
   #unownedLimit = 0
   /** Milliseconds from the last turn until the guest's next timer, or -1. */
   #delay = -1
+  #hasReferencedTimer = false
   #timer: NodeJS.Timeout | undefined
   #immediate: NodeJS.Immediate | undefined
   #isInTurn = false
@@ -77,6 +78,7 @@ export class Loop implements Scheduler {
     this.#unownedLimit = origin.#unownedLimit
     // The first turn finds out how long is left.
     this.#delay = Math.min(origin.#delay, 0)
+    this.#hasReferencedTimer = origin.#hasReferencedTimer
     if (this.#delay === 0) this.#wakeSoon()
   }
 
@@ -220,6 +222,7 @@ export class Loop implements Scheduler {
         if (delay === 0 && engine.call('runTicks') === 'true') continue
         engine.throwUnhandledRejection()
         this.#delay = delay
+        this.#hasReferencedTimer = delay >= 0 && engine.call('hasReferencedTimer') === 'true'
         return
       } catch (error) {
         if (!engine.stopped) this.fail(error)
@@ -230,13 +233,14 @@ export class Loop implements Scheduler {
   readonly #wake = (): void => {
     this.#sleep()
     for (const [task, owner] of this.#tasks.splice(0)) this.#turn(task, owner)
-    if (this.#delay >= 0) this.#runTimer()
+    // A loaded guest is kept alive by its host, as a server is by its socket, so its unreferenced timers run too.
+    if (this.#delay >= 0 && !(this.#load && this.#isIdle())) this.#runTimer()
     this.#goOn()
   }
 
   #goOn(): void {
     if (this.#isIdle()) for (const call of this.#calls.values()) this.#giveUp(call)
-    else this.#plan()
+    this.#plan(true)
   }
 
   #runTimer(): void {
@@ -257,15 +261,15 @@ export class Loop implements Scheduler {
   }
 
   #isIdle(): boolean {
-    return this.#delay < 0 && this.#tasks.length === 0 && !this.#guest.isWaitingForHost()
+    return !this.#hasReferencedTimer && this.#tasks.length === 0 && !this.#guest.isWaitingForHost()
   }
 
   /** Only a guest that somebody waits for keeps the process alive. */
-  #plan(): void {
+  #plan(hasGivenUp = false): void {
     if (this.#hasEnded || this.#isFrozen || this.#immediate) return
     this.#sleep()
     const isAwaited = this.#calls.size > 0
-    if (isAwaited && (this.#delay === 0 || this.#isIdle())) this.#wakeSoon()
+    if (isAwaited && (this.#delay === 0 || (!hasGivenUp && this.#isIdle()))) this.#wakeSoon()
     else if (this.#delay >= 0) this.#timer = setTimeout(this.#wake, this.#delay)
     if (!isAwaited) this.#timer?.unref()
   }

@@ -63,10 +63,10 @@ export interface Parts extends WebParts {
     setImmediate(callback: Callback): void
     nextTick(callback: unknown, ...args: unknown[]): void
     runTicks(): boolean
-    /** While the program waits for the host, timers that would not keep it alive run too. */
-    nextDelay(isWaiting: boolean): number
-    choose(isWaiting: boolean): number
-    run(isWaiting: boolean): void
+    nextDelay(): number
+    hasReferenced(): boolean
+    choose(): number
+    run(): void
     drop(owners: number[]): void
   }
   url: Pick<typeof globalThis, 'URL'>

@@ -33,7 +33,6 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
   const [forgetRejections] = natives
   const loaded: Partial<Parts> = create(null)
   const waiting: Record<string, () => void> = create(null)
-  let awaited = 0
   const namespaces: Record<string, Namespace> = create(null)
   const hostIds = new WeakMap<object, number | undefined>()
 
@@ -47,9 +46,7 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
 
   const outcomeOf: Core['outcomeOf'] = (call) =>
     new NativePromise((resolve, reject) => {
-      awaited++
       waiting[call] = () => {
-        awaited--
         delete waiting[call]
         try {
           resolve(ask('outcome'))
@@ -190,9 +187,10 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
     prepareCalls: (id) => void assign(runtime, use('calls').of(namespaces[id] ?? {}, +id)),
     settle: (call) => waiting[call]?.(),
     installGlobals: () => void use('globals'),
-    nextTimerDelay: () => loaded.timers?.nextDelay(awaited > 0) ?? -1,
-    chooseTimer: () => loaded.timers?.choose(awaited > 0) ?? -1,
-    runTimer: () => loaded.timers?.run(awaited > 0),
+    nextTimerDelay: () => loaded.timers?.nextDelay() ?? -1,
+    hasReferencedTimer: () => loaded.timers?.hasReferenced() ?? false,
+    chooseTimer: () => loaded.timers?.choose() ?? -1,
+    runTimer: () => loaded.timers?.run(),
     dropTimers: (json) => loaded.timers?.drop(parse(json)),
     runTicks: () => loaded.timers?.runTicks() ?? false,
   }

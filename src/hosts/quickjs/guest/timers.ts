@@ -193,8 +193,8 @@ export function create({ ask }: Core) {
     return true
   }
 
-  function choose(isWaiting: boolean): number {
-    chosen ??= isWaiting || keepingAlive.size > 0 ? takeDueTask() : undefined
+  function choose(): number {
+    chosen ??= takeDueTask()
     return chosen?.owner ?? -1
   }
 
@@ -215,12 +215,14 @@ export function create({ ask }: Core) {
 
     runTicks,
 
-    nextDelay(isWaiting: boolean): number {
+    nextDelay(): number {
       if (ticks.length > 0) return 0
-      if ((isWaiting ? waiting : keepingAlive).size === 0) return -1
+      if (waiting.size === 0) return -1
       const next = immediates.first ? undefined : timeouts.first
       return next ? Math.max(0, Math.ceil(next.due - now())) : 0
     },
+
+    hasReferenced: (): boolean => keepingAlive.size > 0,
 
     choose,
 
@@ -228,8 +230,8 @@ export function create({ ask }: Core) {
       for (const task of waiting.values()) if (owners.includes(task.owner)) cancel(task)
     },
 
-    run(isWaiting: boolean): void {
-      choose(isWaiting)
+    run(): void {
+      choose()
       const task = chosen
       chosen = undefined
       if (!task) return
