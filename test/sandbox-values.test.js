@@ -71,6 +71,8 @@ test("a guest's odd values arrive the same by both ways", async () => {
     '[Object.assign(Object.create(Error.prototype), { message: "old" })]',
     '((bytes) => [bytes.subarray(1), bytes, new Uint16Array(bytes.buffer)])(Uint8Array.of(1, 2, 3, 4))',
     'new Uint8Array([1, 2, 3]).subarray(1)',
+    'var map = new Map([[1, 1], [2, 2]]); (globalThis.resting = map.keys()).next(); map.delete(1); map',
+    'var set = new Set([1, 2]); (globalThis.resting = set.keys()).next(); resting.next(); set.delete(2); [set, 3]',
     'new (class extends Map { *[Symbol.iterator]() { yield [1, 2] } })',
     'new (class extends Set { *[Symbol.iterator]() { yield 1 } })',
     '[new DataView(new ArrayBuffer(2)), new Proxy({ a: 1 }, {}), Buffer.from("a")]',

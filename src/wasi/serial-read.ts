@@ -67,13 +67,21 @@ class Reader {
     if (count === 0 && code !== Code.Array) throw declined
     const object: Record<string, unknown> | typeof made = made ?? {}
     this.#objects[id] = object
+    const isKeyed = code === Code.Map || code === Code.Set
     for (; count > 0; count--) {
+      if (isKeyed) this.#declineDeletedEntry()
       if (code === Code.Array) (object as unknown[]).push(this.value(depth))
       else if (code === Code.Object) this.#field(object as Record<string, unknown>, depth)
       else if (code === Code.Set) (object as Set<unknown>).add(this.value(depth))
       else (object as Map<unknown, unknown>).set(this.value(depth), this.value(depth))
     }
+    if (isKeyed) this.#declineDeletedEntry()
     return object
+  }
+
+  /** While an iterator rests on a deleted entry, the engine writes that with an undefined key, and does not count it. */
+  #declineDeletedEntry(): void {
+    if (this.#bytes[this.#at] === Code.Undefined) throw declined
   }
 
   #field(object: Record<string, unknown>, depth: number): void {
