@@ -87,6 +87,11 @@ test("a guest's odd values arrive the same by both ways", async () => {
   assert.equal(await sandbox.call('evaluate', ['new (class { a = 1; then(end) { end(5) } })']), 5)
 })
 
+test('a typed array that Node lacks fails only its call', { skip: 'Float16Array' in globalThis }, async () => {
+  await assert.rejects(sandbox.call('evaluate', ['new Float16Array(1)']), { message: /^Float16Array is not/ })
+  assert.equal(await sandbox.call('echo', [1]), 1)
+})
+
 test('shared parts and cycles are kept, and arguments of any number arrive', async () => {
   const [bytes, date] = [new Uint16Array([1]), new Date(1)]
   const value = { bytes, date, map: new Map(), again: [date, bytes] }

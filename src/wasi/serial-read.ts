@@ -94,7 +94,10 @@ class Reader {
 
   /** Only one that is all of its buffer. */
   #view(depth: number): object {
-    const View = viewClass(`${viewKinds[this.#byte()]}Array`)
+    const kind = `${viewKinds[this.#byte()]}Array`
+    // An older Node has no Float16Array, and an error here would end the guest.
+    if (!(kind in globalThis)) throw declined
+    const View = viewClass(kind)
     const [length, offset] = [this.#integer(), this.#integer()]
     const isShared = this.#bytes[this.#at] === Code.Reference
     const buffer = this.value(depth)
