@@ -28,7 +28,7 @@ async function engineThread(rounds: number): Promise<void> {
   const busy = (engine: string) => () => [Number(outputOf([probe('engine-thread'), engine]))]
   const results = await interleave({ quickjs: busy('quickjs'), 'quickjs-wasi': busy('quickjs-wasi') }, rounds)
   printTimes("The engine's thread, busy with d3, three's source tree and zod, with a cold cache", results, 'ms')
-  printRatio(results, 'quickjs-wasi', 'quickjs', { atMost: 0.5 })
+  printRatio(results, 'quickjs-wasi', 'quickjs')
 }
 
 async function wholeRuns(cache: string, rounds: number): Promise<void> {

@@ -112,7 +112,7 @@ function growth(trials: Trials, isCommonJS: boolean): void {
     }
     return trials.compare(title, program, contenders, rounds)['no engine'] as Usage
   }
-  const [one, some, many] = [measure(1, 3), measure(1000, 2), measure(10_000, 1)]
+  const [one, some, many] = [measure(1, 3), measure(1000, 2), measure(10_000, 2)]
   const figures = { milliseconds: 'time', cpuMilliseconds: 'CPU time', peakMegabytes: 'memory' }
   for (const [figure, name] of Object.entries(figures) as [keyof Usage, string][]) {
     const ratio = (many[figure] - one[figure]) / (some[figure] - one[figure])
@@ -124,7 +124,7 @@ function shapes(trials: Trials): void {
   const deep = trials.tree({ modules: 500, fanOut: 1 })
   trials.compare(`Deep: ${Number(deep.prints)} modules in a line`, deep, withPeers(deep), 2)
   const wide = trials.tree({ modules: 2000, fanOut: 2000 })
-  trials.compare(`Wide: ${Number(wide.prints)} modules, all imported by the entry`, wide, withPeers(wide), 1)
+  trials.compare(`Wide: ${Number(wide.prints)} modules, all imported by the entry`, wide, withPeers(wide), 2)
   const megabytes = trials.quick ? 1 : 20
   const big = writeBigModule(join(trials.folder, 'big'), megabytes)
   const contenders = { ...withPeers(big), 'quickjs, 4 threads': command('quickjs', big, 4) }
