@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict'
+import { isAscii } from 'node:buffer'
 import { execFileSync } from 'node:child_process'
-import { cpSync, symlinkSync } from 'node:fs'
+import { cpSync, readFileSync, symlinkSync } from 'node:fs'
 import { join, relative } from 'node:path'
 import { before, test } from 'node:test'
 import { project, repository } from './support/project.js'
@@ -73,4 +74,10 @@ test('the published types compile for a consumer', () => {
 test('the example runs through its two loaders', () => {
   const printed = execute('npm', ['run', '--silent', 'example'], repository)
   assert.equal(printed, 'Mercury: 0\nVenus: 0\nEarth: 1\nMars: 2\n4 rocky planets have 3 moons\n')
+})
+
+test('the bundles that every start reads are ASCII, since one other character doubles their size in memory', () => {
+  for (const name of ['cli', 'register', 'thread']) {
+    assert.ok(isAscii(readFileSync(join(repository, `dist/${name}.bundle.cjs`))), name)
+  }
 })

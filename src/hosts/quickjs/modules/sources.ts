@@ -53,7 +53,7 @@ export class Sources {
   /** Has a failure to compile name the source, and not its URL. */
   explain(name: string, error: unknown): unknown {
     if (!(error instanceof Error)) return error
-    const rename = (text: string): string => text.replace(/data:text\/\w+;base64,[\w+/=]*…?/g, () => name)
+    const rename = (text: string): string => text.replace(/data:text\/\w+;base64,[\w+/=]*\u2026?/g, () => name)
     return Object.assign(error, { message: rename(error.message), stack: rename(error.stack ?? ''), specifier: name })
   }
 
