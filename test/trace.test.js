@@ -51,7 +51,9 @@ for (const engine of ['quickjs', 'node']) {
     const { status, stderr, spans } = await run({ 'main.js': "import './missing.js'" })
     assert.equal(status, 1)
     assert.match(stderr, /ERR_MODULE_NOT_FOUND/)
-    assert.match(spans.find(({ name }) => name === 'request ./missing.js').args.error, /^ERR_MODULE_NOT_FOUND/)
+    const failed = spans.filter(({ name, args }) => name.startsWith('request') && args.error)
+    assert.deepEqual([...new Set(failed.map(({ name }) => name))], ['request ./missing.js'])
+    assert.match(failed[0].args.error, /^ERR_MODULE_NOT_FOUND/)
   })
 
   test(`${engine}: writes the trace when the program throws or exits`, async () => {

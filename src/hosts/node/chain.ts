@@ -62,6 +62,7 @@ export class Chain {
   readonly #borrowed: Borrowed | undefined
   #service: LoaderService | undefined
   #settings: ChainSettings | undefined
+  #lastLeft: ModuleRequest | undefined
   #serviceWithoutLoaders: LoaderService | undefined
   /** By key, a time before the body that Node was given had been read. */
   readonly #readAfter = new Map<string, number>()
@@ -173,9 +174,15 @@ export class Chain {
       return this.find(request)
     } catch (error) {
       const { loader, specifier } = error as LoaderError
-      if (loader === 'loadline:default' && specifier === request.specifier) return undefined
-      throw error
+      if (loader !== 'loadline:default' || specifier !== request.specifier) throw error
+      this.#lastLeft = request
+      return undefined
     }
+  }
+
+  /** Whether this is the request that was last left to Node. */
+  hasLeft(specifier: string, referrer: string): boolean {
+    return this.#lastLeft?.specifier === specifier && this.#lastLeft.referrer === referrer
   }
 
   /** Whether a JavaScript file is under a tsconfig, whose `paths` may hold for it too. */

@@ -102,6 +102,8 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
       if (isAbsolute(library)) ownLibraries.add(packageOf(library))
       return library
     }
+    // Node tries a failed import as a `require`, for a hint in its message. That is no request of the program's.
+    if (parent && !from && chain.hasLeft(specifier, keyOfFilename(String(parent.id)))) return byNode()
     const request = (): ModuleRequest => requestOf(specifier, from, options)
     if (options?.paths !== undefined) {
       const found =
