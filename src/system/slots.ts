@@ -15,11 +15,13 @@ export class Slots {
     return this.#waiting.size
   }
 
-  /** `signal` takes a task that is still waiting out of the line. */
+  /** A task whose signal aborts before its turn leaves the line, and never starts. */
   async use<T>(task: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    signal?.throwIfAborted()
     if (this.#free > 0) this.#free--
     else await this.#wait(signal)
     try {
+      signal?.throwIfAborted()
       return await task()
     } finally {
       this.#passOn()

@@ -1,6 +1,8 @@
 // The formats of bodies that Node already knows.
+
+import { Slots } from '../../../../system/slots.ts'
 import { asBytes, asText, type HostFunctions } from '../arguments.ts'
-import { type Guest, Lanes, toParcel } from './work.ts'
+import { type Guest, toParcel } from './work.ts'
 
 const { MIMEType } = process.getBuiltinModule('node:util')
 
@@ -24,7 +26,7 @@ const toEntry = async (name: string, value: string | File): Promise<unknown> => 
 ]
 
 export function bodyFunctions({ budget, calls }: Guest): HostFunctions {
-  const lane = new Lanes(1)
+  const slot = new Slots(1)
   return {
     mediaType(header) {
       try {
@@ -38,7 +40,7 @@ export function bodyFunctions({ budget, calls }: Guest): HostFunctions {
       const [type, text] = [asText(header).slice(0, longestType), asText(content)]
       budget.afford(formByteWeight * text.length, 'parse a form')
       budget.affordEach(text, /^\s*multipart/i.test(type) ? /\n--/g : /&/g, formEntryWeight, 'parse a form')
-      return calls.work((signal) => lane.run(signal, () => entriesOf(type, asBytes(text))), toParcel)
+      return calls.work((signal) => slot.use(() => entriesOf(type, asBytes(text)), signal), toParcel)
     },
 
     /** As Subresource Integrity has it: only the strongest of the hashes named counts. */

@@ -1,10 +1,11 @@
 // One request of a guest's `fetch`, with no redirect followed. The guest gets the whole response at once.
 import { Tag } from '../../../../protocol/tagged.ts'
+import { Slots } from '../../../../system/slots.ts'
 import type { ResponseHead } from '../../guest/web/parts.ts'
 import { isAbsent } from '../../modules/catalog.ts'
 import type { Files } from '../application.ts'
 import { asBytes, asList, asText, type HostFunctions } from '../arguments.ts'
-import { type Guest, Lanes, toParcel } from './work.ts'
+import { type Guest, toParcel } from './work.ts'
 
 export interface FetchOptions {
   /** Only an application has them. */
@@ -43,8 +44,8 @@ function failToFetch(url: URL, thrown: unknown): never {
 }
 
 export function fetchFunctions({ budget, calls }: Guest, { files, fetch: hostFetch }: FetchOptions): HostFunctions {
-  const reads = new Lanes(parallelReads)
-  const requests = new Lanes(parallelRequests)
+  const reads = new Slots(parallelReads)
+  const requests = new Slots(parallelRequests)
 
   /** A body is paid for as it comes, after any decompression. */
   async function readAll(body: ReadableStream<Uint8Array>, signal: AbortSignal): Promise<ArrayBuffer> {
@@ -88,8 +89,8 @@ export function fetchFunctions({ budget, calls }: Guest, { files, fetch: hostFet
       // A bundler turns the URL of a small file into a data: URL.
       const start = (signal: AbortSignal): Promise<Reply> =>
         files && (url.href.startsWith(files.root) || url.protocol === 'data:')
-          ? reads.run(signal, () => readFile(files, url, method))
-          : requests.run(signal, () => request(url, { method, headers, body }, signal))
+          ? reads.use(() => readFile(files, url, method), signal)
+          : requests.use(() => request(url, { method, headers, body }, signal), signal)
       return calls.work((signal) => start(signal).catch((error) => failToFetch(url, error)), toParcel)
     },
 

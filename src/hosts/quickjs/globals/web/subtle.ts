@@ -1,8 +1,9 @@
 // `crypto.subtle`, on Node's. A key is imported anew for each call, so no secret stays on the host.
 import type { webcrypto } from 'node:crypto'
+import { Slots } from '../../../../system/slots.ts'
 import { asBytes, asList, asRecord, asText, type HostFunctions, oneOf } from '../arguments.ts'
 import { checkAlgorithm, checkKeyData, checkKeySize, checkName, checkNewKey, isSlow, nameOf } from './subtle-limits.ts'
-import { type Guest, Lanes, toParcel } from './work.ts'
+import { type Guest, toParcel } from './work.ts'
 
 /** All that there is to a key. */
 export interface KeyRecord {
@@ -33,7 +34,7 @@ const isDerivation = (algorithm: unknown): boolean => /^(HKDF|PBKDF2)$/.test(nam
 const carrier = { name: 'HMAC', hash: 'SHA-256' }
 
 /** Node cannot stop an operation, and runs it on one of four threads that also read files. So all guests share two. */
-const slowLanes = new Lanes(2)
+const slowSlots = new Slots(2)
 
 const subtle = (): webcrypto.SubtleCrypto => process.getBuiltinModule('node:crypto').webcrypto.subtle
 
@@ -168,7 +169,7 @@ function lengthOf(method: string, args: unknown[]): number {
 
 export function subtleFunction({ budget, calls }: Guest): HostFunctions[string] {
   /** So a guest that ends leaves at most one operation running. */
-  const lane = new Lanes(1)
+  const slot = new Slots(1)
 
   async function perform(method: string, encoded: unknown, signal: AbortSignal): Promise<object> {
     const args = await decodeArguments(encoded)
@@ -176,11 +177,11 @@ export function subtleFunction({ budget, calls }: Guest): HostFunctions[string] 
     budget.afford(bits, 'make a key')
     for (const index of algorithmAt[method] ?? [0]) checkAlgorithm(args[index], bits)
     const job = () => Reflect.apply(oneOf(operations, method), undefined, args)
-    return isSlow(method, args, bits) ? slowLanes.run(signal, job) : job()
+    return isSlow(method, args, bits) ? slowSlots.use(job, signal) : job()
   }
 
   return (method, encoded) => {
     oneOf(operations, method)
-    return calls.work((signal) => lane.run(signal, () => perform(method as string, encoded, signal)), toParcel)
+    return calls.work((signal) => slot.use(() => perform(method as string, encoded, signal), signal), toParcel)
   }
 }

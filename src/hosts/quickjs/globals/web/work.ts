@@ -7,36 +7,6 @@ export interface Guest {
   readonly calls: HostCalls
 }
 
-/** Runs only so many jobs at once, in the order in which they came. */
-export class Lanes {
-  #free: number
-  readonly #waiting = new Set<() => void>()
-
-  constructor(count: number) {
-    this.#free = count
-  }
-
-  /** A job whose signal aborts before its turn leaves the queue, and never starts. */
-  async run<T>(signal: AbortSignal, job: () => Promise<T>): Promise<T> {
-    signal.throwIfAborted()
-    if (this.#free > 0) this.#free--
-    else {
-      await new Promise<void>((resolve, reject) => {
-        this.#waiting.add(resolve)
-        signal.addEventListener('abort', () => this.#waiting.delete(resolve) && reject(signal.reason))
-      })
-    }
-    try {
-      signal.throwIfAborted()
-      return await job()
-    } finally {
-      const [next] = this.#waiting
-      if (next && this.#waiting.delete(next)) next()
-      else this.#free++
-    }
-  }
-}
-
 /** A value with ArrayBuffers in it, as one run of bytes: the length of its JSON, that JSON in Latin-1, and each buffer. */
 export function toParcel(value: object): Uint8Array {
   const buffers: Uint8Array[] = []
