@@ -65,7 +65,7 @@ export async function startHooks(own: HookModule, data: unknown, context: Loader
         ? hook(specifierOf(request), context, (name, changes) => next.resolve(String(name), { ...context, ...changes }))
         : next.resolve(request.specifier, context))
     } catch (error) {
-      throw next.asItWas?.get(error) ?? error
+      throw next.asItWas.get(error) ?? error
     }
     checkResolution(resolution, next.resolved)
     return resolution

@@ -29,7 +29,7 @@ export async function runLoad(
     loaded = await hook(url, context, (nextUrl, changes) => next.load(String(nextUrl), { ...context, ...changes }))
   } catch (error) {
     // No hook took the file, but an earlier loader may.
-    const untouched = next.handedOut?.get(error)
+    const untouched = next.handedOut.get(error)
     if (untouched) return untouched
     throw error
   }
@@ -39,10 +39,10 @@ export async function runLoad(
   if (format === 'builtin') return {}
   if (source == null) {
     const from = loaded.responseURL ?? url
-    const result = next.withheld?.get(from) ?? (await next.find(from, undefined, context.importAttributes)).result
+    const result = next.withheld.get(from) ?? (await next.find(from, undefined, context.importAttributes)).result
     return inFormat(result, format)
   }
-  const untouched = next.handedOut?.get(source)
+  const untouched = next.handedOut.get(source)
   // A hook may have written to the buffer.
   if (untouched?.body && isSame(source as Buffer, await ParentBody.contentOf(untouched.body))) {
     return { ...untouched, type: typeOf(format) }

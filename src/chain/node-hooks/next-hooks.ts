@@ -46,11 +46,11 @@ export class NextHooks {
   /** By key, what `nextResolve` found. */
   readonly resolved = new Map<string, ParentResult>()
   /** By the source that `nextLoad` gave, or the error that it threw for want of a format, the parent's result. */
-  handedOut: Map<unknown, ParentResult> | undefined
+  readonly handedOut = new Map<unknown, ParentResult>()
   /** By URL, the parent's results whose source `nextLoad` gave as null. */
-  withheld: Map<string, ParentResult> | undefined
+  readonly withheld = new Map<string, ParentResult>()
   /** By the error that `nextResolve` threw with the code of an import, the one that a `require` expects. */
-  asItWas: Map<unknown, unknown> | undefined
+  readonly asItWas = new Map<unknown, unknown>()
   readonly #request: LoaderRequest
   readonly #parent: Parent
   readonly #conditions: Conditions
@@ -76,7 +76,7 @@ export class NextHooks {
     } catch (thrown) {
       const error =
         (thrown as LoaderError).code === 'MODULE_NOT_FOUND' ? recoded(thrown, 'ERR_MODULE_NOT_FOUND') : thrown
-      if (error !== thrown) this.asItWas = new Map(this.asItWas).set(error, thrown)
+      if (error !== thrown) this.asItWas.set(error, thrown)
       // Node resolves a URL of any scheme, and leaves it to `load` to refuse.
       const asked = target ?? specifier
       if (isUnknownScheme(error) && URL.canParse(asked)) return { url: new URL(asked).href }
@@ -92,16 +92,16 @@ export class NextHooks {
     if (format === undefined) {
       const message = `Unknown file extension for ${quote(url)}. Pass a format to nextLoad to read it`
       const error = new LoaderError(message, { code: 'ERR_UNKNOWN_FILE_EXTENSION' })
-      this.handedOut = new Map(this.handedOut).set(error, result)
+      this.handedOut.set(error, result)
       throw error
     }
     const source = result.body && format !== 'addon' ? Buffer.from(await result.body.arrayBuffer()) : null
     // Node gives no source for a CommonJS file, and hooks take that as the sign to leave it alone.
     if (source && format === 'commonjs' && isFileAsItIs(result.key, source)) {
-      this.withheld = new Map(this.withheld).set(url, result)
+      this.withheld.set(url, result)
       return { format, source: null, responseURL: url }
     }
-    if (source) this.handedOut = new Map(this.handedOut).set(source, result)
+    if (source) this.handedOut.set(source, result)
     return { format, source, responseURL: url }
   }
 
