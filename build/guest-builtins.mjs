@@ -57,7 +57,7 @@ async function sourceOf(name) {
     keepNames: true,
     minifyWhitespace: true,
     minifySyntax: true,
-    alias: { 'own-codecs': `./${folder}/internal/codecs.ts` },
+    alias: { 'own-codecs': `./${folder}/internal/codecs.ts`, 'own-abort': `./${folder}/internal/abort.ts` },
     legalComments: 'none',
     // The global may be denied or replaced.
     inject: name === 'querystring' ? ['own-buffer'] : [],

@@ -108,6 +108,14 @@ const patches = {
     ],
   },
   unenv: {
+    'dist/runtime/node/internal/events/events.mjs': [
+      // Its AbortError is a plain Error. Its classes, which we do not take, need async hooks.
+      [/^import \{ AsyncResource \}.*/, "import { abortError } from 'own-abort'"],
+      [/new AbortError\(undefined, \{ cause: signal\?\.reason \}\)/g, 'abortError(signal)'],
+      [/^(export )?class \w*EventEmitter.*?^\}/gms, ''],
+      // A fault: it adds to Array.prototype, and removes no listener.
+      ['Array.prototype.push(listeners, ', 'listeners.push('],
+    ],
     'dist/runtime/node/url.mjs': [
       // Node spares packages this warning.
       ['if (!urlParseWarned)', 'if (false)'],

@@ -3,7 +3,7 @@ import type { InspectOptions } from 'node:util'
 import stripAnsi from 'strip-ansi'
 import { kindOf } from '../../../../protocol/tagged.ts'
 import { type Core, inspectSymbol } from '../parts.ts'
-import { globalsNamed } from './internal/globals.ts'
+import { globalsNamed, lazily } from './internal/globals.ts'
 
 declare const core: Core
 
@@ -36,12 +36,6 @@ function promisify(original: () => void): unknown {
   return timer ? core.use('node:timers/promises')[timer] : util.promisify(original)
 }
 promisify.custom = util.promisify.custom
-
-/** A function of a part that few programs need. */
-const lazily =
-  (part: `node:${string}`, name: string) =>
-  (...args: unknown[]): unknown =>
-    Reflect.apply(core.use(part)[name] as () => unknown, undefined, args)
 
 export default Object.assign(globalsNamed('TextDecoder TextEncoder'), util, {
   inspect,
