@@ -1,7 +1,7 @@
 import { bytesOf } from '../../../protocol/tagged.ts'
 import { bytesToText, textToBytes } from '../values.ts'
 import { type Core, checkBinary, typeError } from './parts.ts'
-import { checkCount, expose } from './web/interfaces.ts'
+import { checkCount, defineGetters, expose } from './web/interfaces.ts'
 
 export function create({ ask, use }: Core): Record<string, unknown> {
   class TextEncoder {
@@ -24,40 +24,30 @@ export function create({ ask, use }: Core): Record<string, unknown> {
   }
 
   class TextDecoder {
-    readonly #encoding: string
-    readonly #fatal: boolean
-    readonly #ignoreBOM: boolean
+    readonly #settings: { encoding: string; fatal: boolean; ignoreBOM: boolean }
     #unfinished = ''
     #hasStarted = false
 
     constructor(label: unknown = 'utf-8', options?: TextDecoderOptions | null) {
-      this.#encoding = ask('encodingOf', `${label}`)
-      this.#fatal = Boolean(options?.fatal)
-      this.#ignoreBOM = Boolean(options?.ignoreBOM)
+      const encoding = ask<string>('encodingOf', `${label}`)
+      this.#settings = { encoding, fatal: Boolean(options?.fatal), ignoreBOM: Boolean(options?.ignoreBOM) }
     }
 
-    get encoding(): string {
-      return this.#encoding
-    }
-
-    get fatal(): boolean {
-      return this.#fatal
-    }
-
-    get ignoreBOM(): boolean {
-      return this.#ignoreBOM
+    static {
+      defineGetters(TextDecoder, 'encoding fatal ignoreBOM', (decoder, name) => decoder.#settings[name])
     }
 
     decode(input: unknown = new Uint8Array(), options?: TextDecodeOptions | null): string {
+      const { encoding, fatal, ignoreBOM } = this.#settings
       const stream = Boolean(options?.stream)
       const bytes = this.#unfinished + bytesToText(bytesOf(checkBinary(input)))
       const hadStarted = this.#hasStarted
       this.#unfinished = ''
       this.#hasStarted = false
-      const [text, unfinished] = ask<[string, number]>('decode', this.#encoding, this.#fatal, bytes, stream)
+      const [text, unfinished] = ask<[string, number]>('decode', encoding, fatal, bytes, stream)
       this.#unfinished = bytes.slice(bytes.length - unfinished)
       this.#hasStarted = stream && (hadStarted || text !== '')
-      const dropsMark = !hadStarted && !this.#ignoreBOM && this.#encoding.startsWith('utf-')
+      const dropsMark = !hadStarted && !ignoreBOM && encoding.startsWith('utf-')
       return dropsMark && text[0] === '\uFEFF' ? text.slice(1) : text
     }
   }

@@ -4,10 +4,11 @@ import type { KeyRecord, SubtleValue } from '../../globals/web/subtle.ts'
 import { bytesToText } from '../../values.ts'
 import type { Core } from '../parts.ts'
 import { connect } from './host.ts'
-import { checkInternal, cloneSymbol, expose, internal, isBinary } from './interfaces.ts'
+import { checkInternal, cloneSymbol, defineGetters, expose, internal, isBinary } from './interfaces.ts'
 
 const methods =
   'decrypt deriveBits deriveKey digest encrypt exportKey generateKey importKey sign unwrapKey verify wrapKey'
+const keyFields = 'type extractable algorithm usages'
 const mostRandomBytes = 65_536
 /** No argument has anything that counts below this depth. */
 const deepest = 4
@@ -24,6 +25,7 @@ export function create(core: Core): object {
 
     static {
       recordOf = (key) => key.#record
+      defineGetters(CryptoKey, keyFields, (key, name) => key.#shown[name])
     }
 
     constructor(token: unknown, record: KeyRecord) {
@@ -32,15 +34,6 @@ export function create(core: Core): object {
       this.#shown = JSON.parse(JSON.stringify({ ...record, material: '' }), (name, value) =>
         name === 'publicExponent' ? Uint8Array.from(value) : value,
       )
-    }
-
-    static {
-      for (const name of ['type', 'extractable', 'algorithm', 'usages'] as const) {
-        function get(this: CryptoKey): unknown {
-          return this.#shown[name]
-        }
-        Object.defineProperty(CryptoKey.prototype, name, { get, configurable: true })
-      }
     }
 
     [cloneSymbol](): CryptoKey {
@@ -104,6 +97,6 @@ export function create(core: Core): object {
     }
   }
 
-  const classes = expose({ Crypto, CryptoKey, SubtleCrypto }, { CryptoKey: 'type extractable algorithm usages' })
+  const classes = expose({ Crypto, CryptoKey, SubtleCrypto }, { CryptoKey: keyFields })
   return { ...classes, crypto: new Crypto(internal) }
 }

@@ -1,6 +1,6 @@
 // Events as the DOM standard has them, for targets that are in no tree.
 import { type Core, typeError } from '../parts.ts'
-import { checkCount, defineConstants, toDictionary } from './interfaces.ts'
+import { checkCount, defineConstants, defineGetters, toDictionary } from './interfaces.ts'
 import type { WebParts } from './parts.ts'
 
 interface Progress {
@@ -99,10 +99,7 @@ export function createEventTarget({ ask, use }: Core): Targets {
         isTrusted: (_, { isTrusted }) => isTrusted,
       }
       for (const [name, read] of Object.entries(getters)) {
-        function get(this: Event): unknown {
-          return read(this, this.#progress)
-        }
-        Object.defineProperty(Event.prototype, name, { get, configurable: true })
+        defineGetters(Event, name, (event) => read(event, event.#progress))
       }
     }
   }

@@ -1,6 +1,6 @@
 import { type Core, typeError } from '../parts.ts'
 import { createEventTarget } from './event-target.ts'
-import { checkInternal, expose, internal, toSequence } from './interfaces.ts'
+import { checkInternal, defineGetters, expose, internal, toSequence } from './interfaces.ts'
 
 export function create(core: Core): object {
   const { use } = core
@@ -21,12 +21,7 @@ export function create(core: Core): object {
       }
 
       static {
-        for (const name of Object.keys(defaults)) {
-          function get(this: Extended): unknown {
-            return this.#fields[name]
-          }
-          Object.defineProperty(Extended.prototype, name, { get, configurable: true })
-        }
+        defineGetters(Extended, Object.keys(defaults).join(' '), (event, name) => event.#fields[name])
       }
     }
   }

@@ -4,7 +4,7 @@ import type { Core } from '../parts.ts'
 import { Body, extract } from './body.ts'
 import { frozenHeaders, Headers, isToken } from './headers.ts'
 import { connect } from './host.ts'
-import { checkCount, expose, toDictionary } from './interfaces.ts'
+import { checkCount, defineGetters, expose, toDictionary } from './interfaces.ts'
 import type { ResponseHead } from './parts.ts'
 
 type FormEntry = [name: string, value: string | { name: string; type: string; content: ArrayBuffer }]
@@ -21,6 +21,7 @@ const settings: Record<string, [usual: unknown, ...others: string[]]> = {
   referrer: ['about:client'],
   referrerPolicy: [''],
 }
+const usualSettings = Object.fromEntries(Object.entries(settings).map(([name, [usual]]) => [name, usual]))
 
 function toSetting(name: string, given: unknown, allowed: unknown[]): unknown {
   const value = name === 'keepalive' ? Boolean(given) : `${given}`
@@ -131,7 +132,7 @@ export function create(core: Core): object {
       if (url?.username || url?.password) throw new TypeError("A request's URL cannot include credentials")
       this.#url = model ? model.#url : (url as URL).href
       this.#method = init.method === undefined ? (model ? model.#method : 'GET') : toMethod(init.method)
-      this.#settings = { ...(model ? model.#settings : {}) }
+      this.#settings = { ...(model ? model.#settings : usualSettings) }
       for (const name in settings) {
         const given: unknown = init[name as never]
         if (given !== undefined) this.#settings[name] = toSetting(name, given, settings[name] as unknown[])
@@ -181,12 +182,7 @@ export function create(core: Core): object {
     }
 
     static {
-      for (const [name, [usual]] of Object.entries(settings)) {
-        function get(this: Request): unknown {
-          return this.#settings[name] ?? usual
-        }
-        Object.defineProperty(Request.prototype, name, { get, configurable: true })
-      }
+      defineGetters(Request, Object.keys(settings).join(' '), (request, name) => request.#settings[name])
     }
   }
 
@@ -209,6 +205,7 @@ export function create(core: Core): object {
     }
 
     static {
+      defineGetters(Response, 'status statusText type url redirected', (response, name) => response.#head[name])
       received = ({ headers, ...head }, content, url, redirected) => {
         const response = fill(new Response(), new Headers(headers), new Body(content, use))
         response.#head = { ...head, type: 'basic', url, redirected }
@@ -250,15 +247,6 @@ export function create(core: Core): object {
       copy.#head = this.#head
       if (frozenHeaders.has(this.headers)) frozenHeaders.add(copy.headers)
       return copy
-    }
-
-    static {
-      for (const name of ['status', 'statusText', 'type', 'url', 'redirected'] as const) {
-        function get(this: Response): unknown {
-          return this.#head[name]
-        }
-        Object.defineProperty(Response.prototype, name, { get, configurable: true })
-      }
     }
   }
 

@@ -46,6 +46,20 @@ export function defineHidden(object: object, key: PropertyKey, value: unknown): 
   Object.defineProperty(object, key, { value, writable: true, configurable: true })
 }
 
+/** Gives a class a property for each name, which can only be read. */
+export function defineGetters<Instance>(
+  { prototype }: { prototype: Instance },
+  names: string,
+  read: (instance: Instance, name: never) => unknown,
+): void {
+  for (const name of names.split(' ')) {
+    function get(this: Instance): unknown {
+      return read(this, name as never)
+    }
+    Object.defineProperty(prototype, name, { get, configurable: true })
+  }
+}
+
 export function defineConstants(owner: { prototype: object }, constants: Record<string, number>): void {
   for (const [name, value] of Object.entries(constants)) {
     for (const holder of [owner, owner.prototype]) Object.defineProperty(holder, name, { value, enumerable: true })

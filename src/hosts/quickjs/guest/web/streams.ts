@@ -1,6 +1,6 @@
 import * as library from 'web-streams-polyfill'
 import { type Core, checkBinary } from '../parts.ts'
-import { expose } from './interfaces.ts'
+import { defineGetters, expose } from './interfaces.ts'
 
 const { ReadableStream, TransformStream } = library
 
@@ -67,16 +67,8 @@ export function create({ use }: Core): object {
       this.#decoder = decoder
     }
 
-    get encoding(): string {
-      return this.#decoder.encoding
-    }
-
-    get fatal(): boolean {
-      return this.#decoder.fatal
-    }
-
-    get ignoreBOM(): boolean {
-      return this.#decoder.ignoreBOM
+    static {
+      defineGetters(TextDecoderStream, 'encoding fatal ignoreBOM', (stream, name) => stream.#decoder[name])
     }
   }
 
