@@ -1,5 +1,5 @@
-import { type Core, checkCallback, inspectSymbol, typeError } from './parts.ts'
-import { expose, toText } from './web/interfaces.ts'
+import { type Core, inspectSymbol, typeError } from './parts.ts'
+import { expose, iterateByEntries, toText } from './web/interfaces.ts'
 
 type UrlParts = Pick<URL, 'href' | 'origin' | 'search'>
 type Pair = [name: string, value: string]
@@ -78,25 +78,8 @@ export function create({ ask }: Core): Record<string, unknown> {
       this.#change(this.#query.pairs.sort(([a], [b]) => Number(a > b) - Number(a < b)))
     }
 
-    forEach(callback: unknown, thisArg?: unknown): void {
-      const visit = checkCallback(callback)
-      for (const [name, value] of this) visit.call(thisArg, value, name, this)
-    }
-
     *entries(): Generator<Pair> {
       for (let at = 0; at < this.size; at++) yield [...(this.#query.pairs[at] as Pair)]
-    }
-
-    *keys(): Generator<string> {
-      for (const [name] of this) yield name
-    }
-
-    *values(): Generator<string> {
-      for (const [, value] of this) yield value
-    }
-
-    [Symbol.iterator](): Generator<Pair> {
-      return this.entries()
     }
 
     toString(): string {
@@ -107,6 +90,7 @@ export function create({ ask }: Core): Record<string, unknown> {
       return ask('inspectQuery', this.#query.pairs, `${depth}`)
     }
   }
+  iterateByEntries(URLSearchParams)
 
   class URL {
     #parts: UrlParts

@@ -1,6 +1,6 @@
 // What Web IDL asks of every class and method.
 import { bytesOf } from '../../../../protocol/tagged.ts'
-import { inspectSymbol, typeError } from '../parts.ts'
+import { checkCallback, inspectSymbol, typeError } from '../parts.ts'
 
 /** The method by which `structuredClone` copies an instance. It is null on a class that cannot be copied. */
 export const cloneSymbol = /* @__PURE__ */ Symbol.for('loadline.clone')
@@ -77,7 +77,7 @@ export function iterateByEntries({ prototype }: { prototype: { entries(): Iterab
       for (const [, value] of entries.call(this)) yield value
     },
     forEach(callback: (...args: unknown[]) => void, thisArg?: unknown) {
-      if (typeof callback !== 'function') throw typeError('The callback must be a function')
+      checkCallback(callback)
       for (const [name, value] of entries.call(this)) callback.call(thisArg, value, name, this)
     },
   })
