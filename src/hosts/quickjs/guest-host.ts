@@ -1,14 +1,4 @@
-import callsSource from 'guest:./guest/calls.ts'
-import commonjsSource from 'guest:./guest/commonjs.ts'
-import consoleSource from 'guest:./guest/console.ts'
-import encodingSource from 'guest:./guest/encoding.ts'
-import globalsSource from 'guest:./guest/globals.ts'
-import hostValuesSource from 'guest:./guest/host-values.ts'
-import performanceSource from 'guest:./guest/performance.ts'
-import processSource from 'guest:./guest/process.ts'
 import runtimeSource from 'guest:./guest/runtime.ts'
-import timersSource from 'guest:./guest/timers.ts'
-import urlSource from 'guest:./guest/url.ts'
 import { noAttributes } from '../../protocol/call.ts'
 import { quote } from '../../protocol/errors.ts'
 import type { Attributes, ModuleRequest, RequestKind } from '../../protocol/messages.ts'
@@ -33,16 +23,16 @@ import type { Packed } from './values.ts'
 const { dirname } = process.getBuiltinModule('node:path')
 
 const partSources: Record<Exclude<keyof Parts, keyof WebParts | `node:${string}`>, string> = {
-  calls: callsSource,
-  commonjs: commonjsSource,
-  console: consoleSource,
-  encoding: encodingSource,
-  globals: globalsSource,
-  hostValues: hostValuesSource,
-  performance: performanceSource,
-  process: processSource,
-  timers: timersSource,
-  url: urlSource,
+  calls: require('guest:./guest/calls.ts'),
+  commonjs: require('guest:./guest/commonjs.ts'),
+  console: require('guest:./guest/console.ts'),
+  encoding: require('guest:./guest/encoding.ts'),
+  globals: require('guest:./guest/globals.ts'),
+  hostValues: require('guest:./guest/host-values.ts'),
+  performance: require('guest:./guest/performance.ts'),
+  process: require('guest:./guest/process.ts'),
+  timers: require('guest:./guest/timers.ts'),
+  url: require('guest:./guest/url.ts'),
 }
 
 type Handlers = Record<string, (...args: never[]) => HostResult>
