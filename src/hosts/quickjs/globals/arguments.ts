@@ -1,4 +1,19 @@
-/** Checks on what a guest sends. It can tamper with the code that we give it, so none of it is trusted. */
+// What the host's half of the globals works with, and its checks on what a guest sends. A guest can tamper with the
+// code that we give it, so none of that is trusted.
+import type { Budget } from '../budget.ts'
+import type { HostCalls } from '../host-calls.ts'
+import type { RunOptions } from '../options.ts'
+import type { Files } from './application.ts'
+
+export interface Guest extends Pick<RunOptions, 'env' | 'fetch' | 'stderr' | 'stdout'> {
+  argv: readonly string[]
+  budget: Budget
+  calls: HostCalls
+  /** Only an application has them. */
+  files: Files | undefined
+  /** Ends the program, once nobody reads what it writes. */
+  exit(): void
+}
 
 export type HostFunctions = Record<string, (...args: unknown[]) => unknown>
 

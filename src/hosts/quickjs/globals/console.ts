@@ -1,17 +1,9 @@
 import type { InspectOptions } from 'node:util'
 import { writeFully } from '../../../system/output.ts'
 import type { Budget } from '../budget.ts'
-import { asRecord, asText, type HostFunctions, oneOf } from './arguments.ts'
+import { asRecord, asText, type Guest, type HostFunctions, oneOf } from './arguments.ts'
 import { indexOf, type Layout, linesOf, PrintWeight, usualLayout } from './print-weight.ts'
 import { revive } from './revive.ts'
-
-export interface OutputOptions {
-  stdout?: (text: string) => void
-  stderr?: (text: string) => void
-  budget: Budget
-  /** Ends the program, once nobody reads what it writes. */
-  exit(): void
-}
 
 interface Output {
   write(output: string | Uint8Array): void
@@ -97,7 +89,7 @@ function table(rows: unknown, columns: unknown): string {
 }
 
 /** Node lays out what a guest prints, from a snapshot of its values. */
-export function consoleFunctions({ stdout, stderr, budget, exit }: OutputOptions): HostFunctions {
+export function consoleFunctions({ stdout, stderr, budget, exit }: Guest): HostFunctions {
   const outputs = {
     stdout: stdout ? callbackOutput(stdout) : descriptorOutput(1, exit),
     stderr: stderr ? callbackOutput(stderr) : descriptorOutput(2, exit),

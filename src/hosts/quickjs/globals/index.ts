@@ -3,11 +3,9 @@
 import { Tag } from '../../../protocol/tagged.ts'
 import { decodeAll } from '../../../system/decode.ts'
 import type { Budget } from '../budget.ts'
-import { asBytes, asCount, asList, asText, type HostFunctions, oneOf } from './arguments.ts'
-import { consoleFunctions, type OutputOptions } from './console.ts'
-import type { FetchOptions } from './web/fetch.ts'
+import { asBytes, asCount, asList, asText, type Guest, type HostFunctions, oneOf } from './arguments.ts'
+import { consoleFunctions } from './console.ts'
 import { webPlatform } from './web/load.ts'
-import type { Guest } from './web/work.ts'
 
 const { inspect } = process.getBuiltinModule('node:util')
 
@@ -79,23 +77,18 @@ const encodingFunctions: HostFunctions = {
   btoa: (text) => btoa(asText(text)),
 }
 
-export interface GlobalsOptions extends OutputOptions, FetchOptions, Pick<Guest, 'calls'> {
-  argv: readonly string[]
-  env?: Record<string, string>
-}
-
 /** What the parts in guest/ call. */
-export function globalFunctions(options: GlobalsOptions): HostFunctions {
+export function globalFunctions(guest: Guest): HostFunctions {
   let web: HostFunctions | undefined
   return {
-    ...consoleFunctions(options),
+    ...consoleFunctions(guest),
     ...encodingFunctions,
-    ...urlFunctions(options.budget),
-    applicationRoot: () => options.files?.root,
+    ...urlFunctions(guest.budget),
+    applicationRoot: () => guest.files?.root,
     web(name, args) {
-      web ??= webPlatform().functionsFor(options, options)
+      web ??= webPlatform().functionsFor(guest)
       return oneOf(web, name)(...asList(args))
     },
-    process: () => ({ argv: options.argv, env: { NODE_ENV: process.env.NODE_ENV ?? 'production', ...options.env } }),
+    process: () => ({ argv: guest.argv, env: { NODE_ENV: process.env.NODE_ENV ?? 'production', ...guest.env } }),
   }
 }

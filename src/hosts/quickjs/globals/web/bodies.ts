@@ -1,8 +1,8 @@
 // The formats of bodies that Node already knows.
 
 import { Slots } from '../../../../system/slots.ts'
-import { asBytes, asText, type HostFunctions } from '../arguments.ts'
-import { type Guest, toParcel } from './work.ts'
+import { asBytes, asText, type Guest, type HostFunctions } from '../arguments.ts'
+import { toParcel } from './parcel.ts'
 
 const { MIMEType } = process.getBuiltinModule('node:util')
 

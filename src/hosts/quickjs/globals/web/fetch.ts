@@ -1,19 +1,11 @@
 // One request of a guest's `fetch`, with no redirect followed. The guest gets the whole response at once.
 import { Tag } from '../../../../protocol/tagged.ts'
 import { Slots } from '../../../../system/slots.ts'
-import type { ResponseHead } from '../../guest/web/parts.ts'
+import type { Reply } from '../../guest/web/parts.ts'
 import { isAbsent } from '../../modules/catalog.ts'
 import type { Files } from '../application.ts'
-import { asBytes, asList, asText, type HostFunctions } from '../arguments.ts'
-import { type Guest, toParcel } from './work.ts'
-
-export interface FetchOptions {
-  /** Only an application has them. */
-  files?: Files | undefined
-  fetch?: ((request: Request) => Response | Promise<Response>) | undefined
-}
-
-type Reply = ResponseHead & { content: ArrayBuffer | null }
+import { asBytes, asList, asText, type Guest, type HostFunctions } from '../arguments.ts'
+import { toParcel } from './parcel.ts'
 
 /** A file is charged to its guest once it has come, so no more than these are on their way together. */
 const parallelReads = 4
@@ -43,7 +35,7 @@ function failToFetch(url: URL, thrown: unknown): never {
   throw Object.assign(new TypeError(`Cannot fetch ${url}: ${message}`), typeof code === 'string' && { code })
 }
 
-export function fetchFunctions({ budget, calls }: Guest, { files, fetch: hostFetch }: FetchOptions): HostFunctions {
+export function fetchFunctions({ budget, calls, files, fetch: hostFetch }: Guest): HostFunctions {
   const reads = new Slots(parallelReads)
   const requests = new Slots(parallelRequests)
 
@@ -75,7 +67,7 @@ export function fetchFunctions({ budget, calls }: Guest, { files, fetch: hostFet
     const response = await send(new Request(url, { ...init, redirect: 'manual', signal }))
     if (typeof response?.status !== 'number') throw new Error("the host's fetch gave no Response")
     const { status, statusText, body } = response
-    const headers: ResponseHead['headers'] = []
+    const headers: Reply['headers'] = []
     response.headers.forEach((value, name) => void headers.push([name, value]))
     return { status, statusText, headers, content: body && (await readAll(body, signal)) }
   }

@@ -1,12 +1,11 @@
 // The web platform: the code of each part in guest/web, and the functions that those parts call. Between calls the host
 // keeps nothing of a guest's, so a copy of the guest's heap is a copy of all its objects.
 import type { WebParts } from '../../guest/web/parts.ts'
-import { asCount, type HostFunctions } from '../arguments.ts'
+import { asCount, type Guest, type HostFunctions } from '../arguments.ts'
 import { bodyFunctions } from './bodies.ts'
-import { type FetchOptions, fetchFunctions } from './fetch.ts'
+import { fetchFunctions } from './fetch.ts'
 import { intlFunctions } from './intl.ts'
 import { subtleFunction } from './subtle.ts'
-import type { Guest } from './work.ts'
 
 export const sources: Record<keyof WebParts, string> = {
   blobs: require('guest:../../guest/web/blobs.ts'),
@@ -26,9 +25,9 @@ export const sources: Record<keyof WebParts, string> = {
 
 const nodeCrypto = () => process.getBuiltinModule('node:crypto')
 
-export const functionsFor = (guest: Guest, options: FetchOptions): HostFunctions => ({
+export const functionsFor = (guest: Guest): HostFunctions => ({
   ...bodyFunctions(guest),
-  ...fetchFunctions(guest, options),
+  ...fetchFunctions(guest),
   ...intlFunctions(guest.budget),
   randomBytes: (count) => nodeCrypto().randomBytes(asCount(count, 65_536)),
   randomUUID: () => nodeCrypto().randomUUID(),

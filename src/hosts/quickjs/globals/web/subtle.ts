@@ -1,9 +1,9 @@
 // `crypto.subtle`, on Node's. A key is imported anew for each call, so no secret stays on the host.
 import type { webcrypto } from 'node:crypto'
 import { Slots } from '../../../../system/slots.ts'
-import { asBytes, asList, asRecord, asText, type HostFunctions, oneOf } from '../arguments.ts'
+import { asBytes, asList, asRecord, asText, type Guest, type HostFunctions, oneOf } from '../arguments.ts'
+import { toParcel } from './parcel.ts'
 import { checkAlgorithm, checkKeyData, checkKeySize, checkName, checkNewKey, isSlow, nameOf } from './subtle-limits.ts'
-import { type Guest, toParcel } from './work.ts'
 
 /** All that there is to a key. */
 export interface KeyRecord {

@@ -2,7 +2,7 @@
 import { bytesToText } from '../../values.ts'
 import type { Core } from '../parts.ts'
 import { connect } from './host.ts'
-import type { ResponseHead } from './parts.ts'
+import type { Reply } from './parts.ts'
 
 interface Hop {
   url: string
@@ -11,8 +11,6 @@ interface Hop {
   /** A character for each byte. */
   body: string | null
 }
-
-type Reply = ResponseHead & { content: ArrayBuffer | null }
 
 const mostRedirects = 20
 const credentialHeaders = ['authorization', 'cookie', 'host', 'proxy-authorization']
@@ -65,15 +63,15 @@ export function create(core: Core): object {
     let hop: Hop = { url: request.url, method, headers, body: bytes && request.bodyUsed ? bytesToText(bytes) : null }
     for (let redirects = 0; redirects <= mostRedirects; redirects++) {
       hop.url = hop.url.split('#', 1)[0] as string
-      const { content, ...head } = await send(hop, signal)
-      const response = received(head, content && new Uint8Array(content), hop.url, redirects > 0)
-      const location = [301, 302, 303, 307, 308].includes(head.status) ? response.headers.get('location') : null
+      const reply = await send(hop, signal)
+      const response = received(reply, hop.url, redirects > 0)
+      const location = [301, 302, 303, 307, 308].includes(reply.status) ? response.headers.get('location') : null
       if (location === null || request.redirect === 'manual') {
-        if (request.integrity) await checkIntegrity(request.integrity, content, hop.url)
+        if (request.integrity) await checkIntegrity(request.integrity, reply.content, hop.url)
         return response
       }
       if (request.redirect === 'error') throw new TypeError(`Cannot fetch ${hop.url}: it redirects`)
-      hop = redirect(hop, head.status, location)
+      hop = redirect(hop, reply.status, location)
     }
     throw new TypeError(`Cannot fetch ${request.url}: it redirects more than ${mostRedirects} times`)
   }

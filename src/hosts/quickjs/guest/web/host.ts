@@ -2,7 +2,7 @@
 import { bytesToText } from '../../values.ts'
 import type { Core } from '../parts.ts'
 
-/** Reads what `toParcel` in globals/web/work.ts has written. Each run of bytes becomes an ArrayBuffer. */
+/** Reads what `toParcel` in globals/web/parcel.ts has written. Each run of bytes becomes an ArrayBuffer. */
 function fromParcel<T>(parcel: ArrayBuffer): T {
   const start = 4 + new DataView(parcel).getUint32(0)
   return JSON.parse(bytesToText(new Uint8Array(parcel, 4, start - 4)), (_, value) =>

@@ -5,7 +5,7 @@ import { Body, extract } from './body.ts'
 import { frozenHeaders, Headers, isToken } from './headers.ts'
 import { connect } from './host.ts'
 import { checkCount, defineGetters, expose, toDictionary } from './interfaces.ts'
-import type { ResponseHead } from './parts.ts'
+import type { Reply } from './parts.ts'
 
 type FormEntry = [name: string, value: string | { name: string; type: string; content: ArrayBuffer }]
 
@@ -186,7 +186,7 @@ export function create(core: Core): object {
     }
   }
 
-  let received!: (head: ResponseHead, content: Uint8Array | null, url: string, redirected: boolean) => Response
+  let received!: (reply: Reply, url: string, redirected: boolean) => Response
 
   class Response extends Message {
     #head = { status: 200, statusText: '', type: 'default', url: '', redirected: false }
@@ -206,8 +206,8 @@ export function create(core: Core): object {
 
     static {
       defineGetters(Response, 'status statusText type url redirected', (response, name) => response.#head[name])
-      received = ({ headers, ...head }, content, url, redirected) => {
-        const response = fill(new Response(), new Headers(headers), new Body(content, use))
+      received = ({ headers, content, ...head }, url, redirected) => {
+        const response = fill(new Response(), new Headers(headers), new Body(content && new Uint8Array(content), use))
         response.#head = { ...head, type: 'basic', url, redirected }
         frozenHeaders.add(response.headers)
         return response

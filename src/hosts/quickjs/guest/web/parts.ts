@@ -24,7 +24,7 @@ export interface WebParts {
   fetch: object
   http: Globals<'Headers' | 'Request' | 'Response'> & {
     /** A response as `fetch` gives it. */
-    received(head: ResponseHead, content: Uint8Array | null, url: string, redirected: boolean): Response
+    received(reply: Reply, url: string, redirected: boolean): Response
   }
   intl: { Intl: object; localeMethods: Record<string, (self: unknown, ...args: unknown[]) => unknown> }
   messages: object
@@ -40,8 +40,10 @@ export interface WebParts {
   urlPattern: object
 }
 
-export interface ResponseHead {
+/** The answer to one request of `fetch`. */
+export interface Reply {
   status: number
   statusText: string
   headers: [name: string, value: string][]
+  content: ArrayBuffer | null
 }

@@ -1,12 +1,3 @@
-// Work for a guest that ends in a later turn.
-import type { Budget } from '../../budget.ts'
-import type { HostCalls } from '../../host-calls.ts'
-
-export interface Guest {
-  readonly budget: Budget
-  readonly calls: HostCalls
-}
-
 /** A value with ArrayBuffers in it, as one run of bytes: the length of its JSON, that JSON in Latin-1, and each buffer. */
 export function toParcel(value: object): Uint8Array {
   const buffers: Uint8Array[] = []
