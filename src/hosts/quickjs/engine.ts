@@ -31,8 +31,6 @@ export interface EngineLimits {
   memoryLimit: number
   /** Bytes of the engine's own stack. */
   stackSize: number
-  /** Called now and then while guest code runs. What it throws ends the guest. */
-  poll(): void
   /** Whether native loops have to poll too. That makes a time limit cheap to set, and the engine slower to start. */
   isMetered: boolean
 }

@@ -1,4 +1,3 @@
-import { checkTime } from './deadline.ts'
 import { Lease } from './modules/lease.ts'
 import { KiB, usualMemoryLimit } from './options.ts'
 import { type Plan, serviceOf } from './plan.ts'
@@ -16,7 +15,7 @@ export async function startProgram(plan: Plan, stays: boolean): Promise<Program>
   try {
     // Loaders get to work while the engine starts. The program asks again, and that reports any failure.
     if (!Object.hasOwn(modules, entry)) lease.resolve({ referrer: null, specifier: entry }, compiling).catch(() => {})
-    const limits = { memoryLimit, stackSize, poll: checkTime, isMetered: stays }
+    const limits = { memoryLimit, stackSize, isMetered: stays }
     return new Program(plan, compiling ? new WasiEngine(limits) : await emscripten().createEngine(limits), lease)
   } catch (error) {
     await lease.release()

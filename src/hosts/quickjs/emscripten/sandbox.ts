@@ -9,6 +9,7 @@ import type {
 import { relyOnMembers } from '../../../system/reliance.ts'
 import { seedRandom } from '../../../wasi/mends.ts'
 import type { Code } from '../contract.ts'
+import { checkTime } from '../deadline.ts'
 import { type EngineLimits, type OwnEngine, promiseStates } from '../engine.ts'
 import { ContextEngine } from './adapter.ts'
 import { type Build, copyIn, instantiate, randomStateField } from './build.ts'
@@ -84,7 +85,7 @@ class SandboxEngine extends ContextEngine implements OwnEngine {
       return 0 as never
     }
     callbacks.shouldInterrupt = () => {
-      this.enter(limits.poll)
+      this.enter(checkTime)
       return 0
     }
   }

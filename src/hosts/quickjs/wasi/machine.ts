@@ -5,15 +5,14 @@ import { engineBytes } from '../../../wasi/instance.ts'
 import { meter } from '../../../wasi/metering.ts'
 import { compileEngine, compileInterpreter } from '../compile.ts'
 import { hostFunctionName } from '../contract.ts'
-import { type EngineLimits, promiseStates } from '../engine.ts'
+import { checkTime } from '../deadline.ts'
+import { type EngineLimits, promiseStates, type Rejections } from '../engine.ts'
 
 /** Whoever is using a machine now. */
 export interface Driver {
+  readonly rejections: Rejections
   answer(name: Value, json: Value): Value
   importModule(base: string, request: StaticImport): Value
-  trackRejection(promise: Value, reason: Value, isHandled: boolean): void
-  forgetRejections(reason: Value): void
-  poll(): void
   runOutOfMemory(limit: number): never
 }
 
@@ -32,7 +31,7 @@ export class Machine {
 
   constructor({ memoryLimit, stackSize, isMetered }: EngineLimits) {
     const driver = (): Driver => this.driver as Driver
-    const poll = (): void => this.driver?.poll()
+    const poll = (): void => this.driver && checkTime()
     const isFirst = !binaries.has(isMetered)
     if (isFirst) binaries.set(isMetered, compileEngine(isMetered ? meter(engineBytes()) : engineBytes()))
     const binding = new CopyingBinding(binaries.get(isMetered) as WebAssembly.Module, {
@@ -45,14 +44,17 @@ export class Machine {
       const nothing = binding.compileLinked('script', '', '')
       compileInterpreter(() => binding.evaluate(nothing))
     }
-    binding.onRejection((promise, reason, isHandled) => driver().trackRejection(promise, reason, isHandled))
+    binding.onRejection((promise, reason, isHandled) => {
+      if (isHandled) driver().rejections.delete(promise)
+      else driver().rejections.add(binding.keep(promise), reason, () => binding.free(promise))
+    })
     binding.onInterrupt(poll)
     binding.onImport((base, request) => driver().importModule(base, request))
     this.binding = binding
     this.functions = [
       binding.newFunction(hostFunctionName, (name, json) => driver().answer(name, json)),
       binding.newFunction('forgetRejections', (reason) => {
-        driver().forgetRejections(reason)
+        driver().rejections.forget(reason)
         return undefinedValue
       }),
       binding.newFunction('stateOf', (promise) => binding.newString(promiseStates[binding.stateOf(promise)] ?? '')),

@@ -3,6 +3,7 @@ import { isException, undefinedValue, type Value } from '../../../wasi/binding.t
 import type { StaticImport } from '../../../wasi/compiled.ts'
 import type { CopyingBinding, NativeArguments } from '../../../wasi/copying.ts'
 import { type Code, type GuestRuntime, runtimeName } from '../contract.ts'
+import { checkTime } from '../deadline.ts'
 import {
   Engine,
   type EngineHooks,
@@ -21,10 +22,10 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
   readonly binding: CopyingBinding
   readonly isMetered: boolean
   override readonly mapsStacks = true
-  readonly #rejections = new Rejections(this.budget)
+  readonly rejections = new Rejections(this.budget)
   readonly #family: Family
   readonly #machine: Machine
-  readonly #isFork: boolean
+  /** Only a fork has it. */
   readonly #sizeAtFork: number | undefined
   #hooks!: EngineHooks
   /** In a fork, its origin's until it has its own. */
@@ -37,7 +38,6 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
   constructor(limits: EngineLimits, origin?: WasiEngine) {
     super(limits.memoryLimit)
     this.isMetered = limits.isMetered
-    this.#isFork = origin !== undefined
     this.#family = origin ? origin.#family : new Family(limits)
     this.#machine = origin ? this.#family.copyOf(origin.#machine) : new Machine(limits)
     this.#machine.driver = this
@@ -70,7 +70,7 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
 
   start(runtime: Code, hooks: EngineHooks): void {
     this.#hooks = hooks
-    if (this.#isFork) return
+    if (this.#sizeAtFork) return
     const install = this.attempt(() => this.#evaluate(runtime))
     this.#runtime = this.attempt(() => this.binding.call(install, this.#machine.functions))
   }
@@ -115,7 +115,7 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
 
   throwUnhandledRejection(): void {
     this.throwIfStopped()
-    const reason = this.#rejections.takeFirst((value) => this.binding.keep(value))
+    const reason = this.rejections.takeFirst((value) => this.binding.keep(value))
     if (reason !== undefined) throw this.#toHostError(reason)
   }
 
@@ -129,40 +129,25 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
     this.attempt(() => this.#invoke('fillMeta', this.binding.metaOf(module), String(id)))
   }
 
-  poll(): void {
-    this.#family.limits.poll()
-  }
-
   importModule(base: string, request: StaticImport): Value {
     return this.#invoke('importModule', JSON.stringify([base, ...request]))
   }
 
-  trackRejection(promise: Value, reason: Value, isHandled: boolean): void {
-    if (isHandled) this.#rejections.delete(promise)
-    else this.#rejections.add(this.binding.keep(promise), reason, () => this.binding.free(promise))
-  }
-
-  forgetRejections(reason: Value): void {
-    this.#rejections.forget(reason)
-  }
-
   answer(name: Value, json: Value): Value {
-    return this.enter(() => this.#answer(name, json))
-  }
-
-  #answer(name: Value, json: Value): Value {
-    const result = this.#hooks.call(this.binding.textOf(name), this.binding.textOf(json))
-    this.throwIfStopped()
-    // The host's time uses no fuel.
-    if (this.isMetered) this.poll()
-    if (result === undefined) return undefinedValue
-    if (typeof result === 'string') return this.binding.newString(result)
-    return result instanceof Uint8Array ? this.binding.newArrayBuffer(result) : this.#evaluate(result)
+    return this.enter(() => {
+      const result = this.#hooks.call(this.binding.textOf(name), this.binding.textOf(json))
+      this.throwIfStopped()
+      // The host's time uses no fuel.
+      if (this.isMetered) checkTime()
+      if (result === undefined) return undefinedValue
+      if (typeof result === 'string') return this.binding.newString(result)
+      return result instanceof Uint8Array ? this.binding.newArrayBuffer(result) : this.#evaluate(result)
+    })
   }
 
   #evaluate({ kind, name, source, bytecode: given }: Code): Value {
     const { binding } = this
-    const shared = this.#isFork && kind === 'script' && name === runtimeName ? this.#family.bytecode : undefined
+    const shared = this.#sizeAtFork && kind === 'script' && name === runtimeName ? this.#family.bytecode : undefined
     const bytecode = given ?? shared?.get(source)
     const code = bytecode ? binding.read(bytecode) : binding.compileLinked(kind, name, source)
     if (isException(code)) return code
@@ -172,7 +157,7 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
 
   #evaluateModule(module: Value): Value {
     const binding = this.binding
-    const rejections = this.#rejections
+    const rejections = this.rejections
     this.#linker.prepare(this.#hasWaited)
     const since = rejections.count
     const promise = binding.evaluate(module)
