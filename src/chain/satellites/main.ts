@@ -12,13 +12,9 @@ import { compact, controlEndpoint, type Envelope, type SatellitePlan, Wire } fro
 const watchdog = `new (require('node:net').Socket)({ fd: 4 }).on('error', () => {}).resume()
   .on('close', () => process.kill(process.pid, 'SIGKILL'))`
 
-/** Returns the listener for the owner's messages, of which the first is the plan. */
-function serve(post: (envelope: Envelope) => void): (message: unknown) => void {
-  let receive: ((envelope: Envelope) => void) | undefined
-  return (message) => {
-    if (receive) receive(message as Envelope)
-    else receive = start(message as SatellitePlan, post)
-  }
+/** The owner's first message is the plan. */
+function serve(messages: MessagePort | NodeJS.Process, post: (envelope: Envelope) => void): void {
+  messages.once('message', (plan: SatellitePlan) => messages.on('message', start(plan, post)))
 }
 
 function start({ loaders, settings }: SatellitePlan, post: (envelope: Envelope) => void): (envelope: Envelope) => void {
@@ -62,10 +58,7 @@ function start({ loaders, settings }: SatellitePlan, post: (envelope: Envelope) 
 
 /** One instance of a pool is one task, which lasts until the thread ends. */
 export default function servePort(port: MessagePort): Promise<never> {
-  port.on(
-    'message',
-    serve((envelope) => port.postMessage(envelope)),
-  )
+  serve(port, (envelope) => port.postMessage(envelope))
   return new Promise(() => {})
 }
 
@@ -74,8 +67,5 @@ if (isMainThread) {
   // Kept from loaders and their libraries, to whom this is an ordinary process.
   const send = (process.send as (message: unknown, done: () => void) => boolean).bind(process)
   process.send = undefined
-  process.on(
-    'message',
-    serve((envelope) => send(envelope, () => {})),
-  )
+  serve(process, (envelope) => send(envelope, () => {}))
 } else if (workerData?.satellitePort) void servePort(workerData.satellitePort)
