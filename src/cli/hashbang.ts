@@ -1,6 +1,6 @@
 // A script whose first line names the command is started with the words of that line, its own path, and its arguments.
-import { closeSync, openSync, readSync, realpathSync } from 'node:fs'
-import { statOf } from './options.ts'
+import { realpathSync } from 'node:fs'
+import { headOf, statOf } from './options.ts'
 
 /** More than a kernel reads of the line. */
 const longestLine = 1024
@@ -17,7 +17,7 @@ function isStartedByHashbang(args: string[], index: number): boolean {
   const before = args.slice(0, index)
   const stats = index > 0 && index < args.length - 1 && !before.includes('--') ? statOf(path) : undefined
   if (!stats?.isFile() || (stats.mode & 0o111) === 0) return false
-  const line = firstLine(path)
+  const [line = ''] = headOf(path, longestLine).toString().split('\n', 1)
   // `env -S` has split the line, and taken its quotes out.
   const bare = (text: string): string => text.replace(/[\s'"\\]/g, '')
   if (!line.startsWith('#!') || !bare(line).endsWith(bare(before.join('')))) return false
@@ -26,16 +26,4 @@ function isStartedByHashbang(args: string[], index: number): boolean {
   // names the file that it started in this variable.
   const started = process.env._ ?? ''
   return statOf(started) !== undefined && realpathSync(started) === realpathSync(path)
-}
-
-function firstLine(path: string): string {
-  const start = Buffer.alloc(longestLine)
-  try {
-    const descriptor = openSync(path, 'r')
-    readSync(descriptor, start)
-    closeSync(descriptor)
-  } catch {
-    // The resolver says why it cannot be read.
-  }
-  return start.toString().split('\n', 1)[0] as string
 }

@@ -1,6 +1,6 @@
 // The options that commands share, the parsers of their values, and the service that they describe. commander reports
 // what a parser throws as bad usage.
-import { existsSync, realpathSync, type Stats, statSync } from 'node:fs'
+import { closeSync, existsSync, openSync, readSync, realpathSync, type Stats, statSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import {
@@ -98,6 +98,16 @@ export const isRelative = (name: string): boolean => /^\.\.?([/\\]|$)/.test(name
 
 /** Whatever is wrong with a name, it is left to the resolver to say. */
 export const statOf = (path: string): Stats | undefined => (existsSync(path) ? statSync(path) : undefined)
+
+/** The start of a file, with zeros for what cannot be read. The resolver says why. */
+export function headOf(path: string, length: number): Buffer {
+  const head = Buffer.alloc(length)
+  const descriptor = orNothing(() => openSync(path, 'r'))
+  if (descriptor === undefined) return head
+  orNothing(() => readSync(descriptor, head))
+  closeSync(descriptor)
+  return head
+}
 
 const bytesPerUnit = { '': 1, k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 }
 const longestTimer = 2 ** 31 - 1

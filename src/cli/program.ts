@@ -1,11 +1,11 @@
 // Tells from a command's arguments where a program is: a module, or an application's folder, archive or server.
-import { closeSync, existsSync, openSync, readSync, realpathSync } from 'node:fs'
+import { existsSync, realpathSync } from 'node:fs'
 import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { Command } from 'commander'
 import { environmentLoaders, findRoot, type LoaderEntry } from '../index.ts'
 import { hasScheme, pathFrom } from '../loader/index.ts'
-import { type ApplicationFlags, isRelative, type SharedFlags, statOf } from './options.ts'
+import { type ApplicationFlags, headOf, isRelative, type SharedFlags, statOf } from './options.ts'
 
 /** A module that the user named, and the folder from which to look for its root. */
 export interface Location {
@@ -122,18 +122,7 @@ function sourceAt(place: string): Source | undefined {
   return /\.zip$/i.test(path) || (stats?.isFile() && startsAsZip(path)) ? { archive: path } : undefined
 }
 
-function startsAsZip(path: string): boolean {
-  const start = Buffer.alloc(4)
-  let descriptor: number | undefined
-  try {
-    descriptor = openSync(path, 'r')
-    readSync(descriptor, start)
-  } catch {
-    // The resolver says why it cannot be read.
-  }
-  if (descriptor !== undefined) closeSync(descriptor)
-  return start.toString('latin1') === 'PK\x03\x04'
-}
+const startsAsZip = (path: string): boolean => headOf(path, 4).toString('latin1') === 'PK\x03\x04'
 
 /** Whether the command's chain replays a recording of a run that started at `key`. */
 function replaysEntry(key: string, { loader = [], root }: ProgramFlags): boolean {
