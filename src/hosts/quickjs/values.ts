@@ -10,6 +10,7 @@ import {
   tagOf,
   toTree,
 } from '../../protocol/tagged.ts'
+import { orNothing } from '../../system/or-nothing.ts'
 
 /** A function of the host's, by its number. */
 export interface FunctionLeaf {
@@ -103,12 +104,8 @@ export const packPrimitive = (value: unknown): Tree<Leaf> => primitiveToTree(val
 
 /** The fields that are data. An instance of a class, such as a socket, may lead to all that its owner has. */
 export function packThrown(error: unknown): Packed | undefined {
-  try {
-    return pack(error, 'error', { tagOf, substitute: leaveOut })
-  } catch {
-    // The error itself matters more than a field that cannot be read.
-    return undefined
-  }
+  // The error itself matters more than a field that cannot be read.
+  return orNothing(() => pack(error, 'error', { tagOf, substitute: leaveOut }))
 }
 
 /** The host gives a `guard`, and the guest `toFunction`. */

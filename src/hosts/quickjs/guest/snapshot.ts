@@ -1,6 +1,7 @@
 // Copies what Node would show of a value, for globals/revive.ts. Unlike a copy of data, it stops at a depth, calls no
 // getter, and keeps classes, functions and symbols.
 import { kindOf } from '../../../protocol/tagged.ts'
+import { orNothing } from '../../../system/or-nothing.ts'
 import type { Natives } from '../contract.ts'
 import { bytesToText, packPrimitive } from '../values.ts'
 import { inspectSymbol } from './parts.ts'
@@ -58,14 +59,8 @@ const showing = (shown: Value): ObjectSnapshot => ({
   properties: [],
 })
 
-function isRevokedProxy(object: object): boolean {
-  try {
-    Array.isArray(object)
-    return false
-  } catch {
-    return true
-  }
-}
+/** Only such an object makes `Array.isArray` throw. */
+const isRevokedProxy = (object: object): boolean => orNothing(() => Array.isArray(object)) === undefined
 
 function descriptorOf(object: object, key: PropertyKey): PropertyDescriptor {
   try {
@@ -158,15 +153,6 @@ function describe(value: object, limit: number, [, stateOf, resultOf]: Natives):
   return [tag === 'Arguments' || (tag === 'Module' && !Object.getPrototypeOf(value)) ? tag : 'Object', []]
 }
 
-function describeBuiltin(value: object, limit: number, natives: Natives): Builtin {
-  try {
-    return describe(value, limit, natives)
-  } catch {
-    // It inherits from a built-in without being one.
-    return ['Object', []]
-  }
-}
-
 /** Breadth first, so each object is met at its least depth. */
 export function addToSnapshot(
   { values, objects }: Snapshot,
@@ -216,7 +202,8 @@ export function addToSnapshot(
     }
     // Node reads one item more than it shows, to choose the alignment.
     const limit = depth < 0 ? 0 : extent.maxArrayLength + 1
-    const [kind, contents] = describeBuiltin(object, limit, inspector.natives)
+    // It may inherit from a built-in without being one.
+    const [kind, contents] = orNothing(() => describe(object, limit, inspector.natives)) ?? ['Object', []]
     const tag: unknown = Reflect.get(object, Symbol.toStringTag)
     return {
       kind,

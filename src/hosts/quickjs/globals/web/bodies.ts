@@ -1,5 +1,6 @@
 // The formats of bodies that Node already knows.
 
+import { orNothing } from '../../../../system/or-nothing.ts'
 import { Slots } from '../../../../system/slots.ts'
 import { asBytes, asText, type Guest, type HostFunctions } from '../arguments.ts'
 import { toParcel } from './parcel.ts'
@@ -28,13 +29,7 @@ const toEntry = async (name: string, value: string | File): Promise<unknown> => 
 export function bodyFunctions({ budget, calls }: Guest): HostFunctions {
   const slot = new Slots(1)
   return {
-    mediaType(header) {
-      try {
-        return new MIMEType(asText(header).slice(0, longestType)).toString()
-      } catch {
-        return ''
-      }
-    },
+    mediaType: (header) => orNothing(() => new MIMEType(asText(header).slice(0, longestType)).toString()) ?? '',
 
     parseForm(header, content) {
       const [type, text] = [asText(header).slice(0, longestType), asText(content)]
