@@ -24,8 +24,8 @@ export interface Setup {
   shared: SharedChain
   /** A source, or packed exports. */
   modules: [name: string, module: string | Packed][]
-  /** The options that are functions, with their numbers. */
-  outputs: [name: string, index: number][]
+  /** `stdout` and `stderr`, packed as exports are. */
+  outputs: Packed
   hasFetch: boolean
   pins: Pins | undefined
 }

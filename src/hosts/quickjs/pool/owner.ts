@@ -41,10 +41,8 @@ export function serveThreads(plan: Plan): (greeting: Greeting, service: LoaderSe
     key,
     typeof module === 'string' ? module : packModule(`modules[${quote(key)}]`, module, functions),
   ])
-  const outputs = (['stdout', 'stderr'] as const).flatMap((stream): Setup['outputs'] => {
-    const write = options[stream]
-    return write ? [[stream, functions.push((text) => void write(text as string)) - 1]] : []
-  })
+  const silent = (write: RunOptions['stdout']) => write && ((text: string) => void write(text))
+  const outputs = packModule('options', { stdout: silent(options.stdout), stderr: silent(options.stderr) }, functions)
   const root = options.service && options.root && checkFolder('root', options.root)
   const portable: RunOptions = { name, args, env: { ...env }, memoryLimit, stackSize, root }
   let pins: Pins | undefined
