@@ -26,6 +26,17 @@ interface Listener {
 type Targets = Pick<WebParts['events'], 'Event' | 'EventTarget' | 'defineHandler' | 'fire' | 'watchListeners'>
 type Watcher = (type: string, hasAny: boolean, target: object) => void
 
+/** The properties of an event that change. */
+const fromProgress: Record<string, (progress: Progress) => unknown> = {
+  target: ({ target }) => target,
+  srcElement: ({ target }) => target,
+  currentTarget: ({ target, isDispatching }) => (isDispatching ? target : null),
+  eventPhase: ({ isDispatching }) => (isDispatching ? 2 : 0),
+  defaultPrevented: ({ isCanceled }) => isCanceled,
+  returnValue: ({ isCanceled }) => !isCanceled,
+  isTrusted: ({ isTrusted }) => isTrusted,
+}
+
 const captures = (options: boolean | EventListenerOptions | undefined): boolean =>
   Boolean(typeof options === 'object' ? options?.capture : options)
 
@@ -33,9 +44,8 @@ export function createEventTarget({ ask, use }: Core): Targets {
   let progressOf!: (event: Event) => Progress
 
   class Event {
-    readonly #type: string
-    readonly #init: Required<EventInit>
-    readonly #timeStamp = ask<number>('now')
+    declare readonly type: string
+    readonly #fields: Required<EventInit> & { type: string; timeStamp: number }
     readonly #progress: Progress = {
       target: null,
       isDispatching: false,
@@ -47,17 +57,15 @@ export function createEventTarget({ ask, use }: Core): Targets {
 
     static {
       progressOf = (event) => event.#progress
+      defineGetters(Event, 'type bubbles cancelable composed timeStamp', (event, name) => event.#fields[name])
+      defineGetters(Event, Object.keys(fromProgress).join(' '), (event, name) => fromProgress[name]?.(event.#progress))
     }
 
     constructor(...args: [type?: string, init?: EventInit]) {
       checkCount(args, 1)
-      this.#type = `${args[0]}`
+      const [type, timeStamp] = [`${args[0]}`, ask<number>('now')]
       const { bubbles, cancelable, composed } = toDictionary(args[1])
-      this.#init = { bubbles: !!bubbles, cancelable: !!cancelable, composed: !!composed }
-    }
-
-    get type(): string {
-      return this.#type
+      this.#fields = { type, bubbles: !!bubbles, cancelable: !!cancelable, composed: !!composed, timeStamp }
     }
 
     get cancelBubble(): boolean {
@@ -73,7 +81,7 @@ export function createEventTarget({ ask, use }: Core): Targets {
     }
 
     preventDefault(): void {
-      this.#progress.isCanceled ||= this.#init.cancelable && !this.#progress.isInPassiveListener
+      this.#progress.isCanceled ||= this.#fields.cancelable && !this.#progress.isInPassiveListener
     }
 
     stopPropagation(): void {
@@ -82,25 +90,6 @@ export function createEventTarget({ ask, use }: Core): Targets {
 
     stopImmediatePropagation(): void {
       this.#progress.stop = 'at once'
-    }
-
-    static {
-      const getters: Record<string, (event: Event, progress: Progress) => unknown> = {
-        bubbles: (event) => event.#init.bubbles,
-        cancelable: (event) => event.#init.cancelable,
-        composed: (event) => event.#init.composed,
-        timeStamp: (event) => event.#timeStamp,
-        target: (_, { target }) => target,
-        srcElement: (_, { target }) => target,
-        currentTarget: (_, { target, isDispatching }) => (isDispatching ? target : null),
-        eventPhase: (_, { isDispatching }) => (isDispatching ? 2 : 0),
-        defaultPrevented: (_, { isCanceled }) => isCanceled,
-        returnValue: (_, { isCanceled }) => !isCanceled,
-        isTrusted: (_, { isTrusted }) => isTrusted,
-      }
-      for (const [name, read] of Object.entries(getters)) {
-        defineGetters(Event, name, (event) => read(event, event.#progress))
-      }
     }
   }
   defineConstants(Event, { NONE: 0, CAPTURING_PHASE: 1, AT_TARGET: 2, BUBBLING_PHASE: 3 })

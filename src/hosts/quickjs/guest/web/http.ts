@@ -21,7 +21,8 @@ const settings: Record<string, [usual: unknown, ...others: string[]]> = {
   referrer: ['about:client'],
   referrerPolicy: [''],
 }
-const usualSettings = Object.fromEntries(Object.entries(settings).map(([name, [usual]]) => [name, usual]))
+const usualSettings = Object.entries(settings).map(([name, [usual]]) => [name, usual])
+const usualFields = { url: '', method: 'GET', destination: '', ...Object.fromEntries(usualSettings) }
 
 function toSetting(name: string, given: unknown, allowed: unknown[]): unknown {
   const value = name === 'keepalive' ? Boolean(given) : `${given}`
@@ -116,9 +117,8 @@ export function create(core: Core): object {
   }
 
   class Request extends Message {
-    readonly #url: string
-    readonly #method: string
-    readonly #settings: Record<string, unknown>
+    /** Its URL, its method and its settings. */
+    readonly #fields: Record<string, unknown>
     /** The one that this request's own signal follows. */
     readonly #given: AbortSignal | null | undefined
     #signal: AbortSignal | undefined
@@ -130,12 +130,11 @@ export function create(core: Core): object {
       const init = toDictionary(args[1])
       const url = model ? undefined : toUrl(args[0])
       if (url?.username || url?.password) throw new TypeError("A request's URL cannot include credentials")
-      this.#url = model ? model.#url : (url as URL).href
-      this.#method = init.method === undefined ? (model ? model.#method : 'GET') : toMethod(init.method)
-      this.#settings = { ...(model ? model.#settings : usualSettings) }
+      this.#fields = model ? { ...model.#fields } : { ...usualFields, url: url?.href }
+      if (init.method !== undefined) this.#fields.method = toMethod(init.method)
       for (const name in settings) {
         const given: unknown = init[name as never]
-        if (given !== undefined) this.#settings[name] = toSetting(name, given, settings[name] as unknown[])
+        if (given !== undefined) this.#fields[name] = toSetting(name, given, settings[name] as unknown[])
       }
       this.#given = init.signal === undefined ? (model ? model.#given : null) : init.signal
       if (this.#given && typeof this.#given.aborted !== 'boolean') throw new TypeError('The signal is no AbortSignal')
@@ -143,23 +142,11 @@ export function create(core: Core): object {
       const headers = new Headers(init.headers === undefined ? model?.headers : init.headers)
       const body = toBody(init.body, headers)
       const inherited = body.isAbsent && model ? bodyOf(model) : undefined
-      if (!(inherited ?? body).isAbsent && /^(GET|HEAD)$/.test(this.#method)) {
+      if (!(inherited ?? body).isAbsent && /^(GET|HEAD)$/.test(`${this.#fields.method}`)) {
         throw new TypeError('Request with GET/HEAD method cannot have body.')
       }
       if (body.isStream && !init.duplex) throw new TypeError('The duplex option is required when sending a stream.')
       fill(this, headers, inherited?.move() ?? body)
-    }
-
-    get url(): string {
-      return this.#url
-    }
-
-    get method(): string {
-      return this.#method
-    }
-
-    get destination(): string {
-      return ''
     }
 
     get signal(): AbortSignal {
@@ -177,12 +164,12 @@ export function create(core: Core): object {
     }
 
     clone(): Request {
-      const copy = new Request(this.#url, { ...this.#settings, method: this.#method, signal: this.#given })
+      const copy = new Request(this.#fields.url, { ...this.#fields, signal: this.#given })
       return fill(copy, new Headers(this.headers), bodyOf(this).copy())
     }
 
     static {
-      defineGetters(Request, Object.keys(settings).join(' '), (request, name) => request.#settings[name])
+      defineGetters(Request, Object.keys(usualFields).join(' '), (request, name) => request.#fields[name])
     }
   }
 
@@ -206,27 +193,26 @@ export function create(core: Core): object {
 
     static {
       defineGetters(Response, 'status statusText type url redirected', (response, name) => response.#head[name])
-      received = ({ headers, content, ...head }, url, redirected) => {
-        const response = fill(new Response(), new Headers(headers), new Body(content && new Uint8Array(content), use))
-        response.#head = { ...head, type: 'basic', url, redirected }
-        frozenHeaders.add(response.headers)
-        return response
-      }
+      received = ({ headers, content, ...head }, url, redirected) =>
+        Response.#frozen({ ...head, type: 'basic', url, redirected }, headers, content && new Uint8Array(content))
+    }
+
+    /** One whose headers cannot be changed. */
+    static #frozen(head: object, headers?: object, content: Uint8Array | null = null): Response {
+      const response = fill(new Response(), new Headers(headers), new Body(content, use))
+      Object.assign(response.#head, head)
+      frozenHeaders.add(response.headers)
+      return response
     }
 
     static error(): Response {
-      const response = new Response()
-      Object.assign(response.#head, { status: 0, type: 'error' })
-      frozenHeaders.add(response.headers)
-      return response
+      return Response.#frozen({ status: 0, type: 'error' })
     }
 
     static redirect(url: unknown, status = 302): Response {
       const headers = { location: toUrl(url).href }
       if (![301, 302, 303, 307, 308].includes(Number(status))) throw new RangeError(`Invalid status code ${status}`)
-      const response = new Response(null, { status, headers })
-      frozenHeaders.add(response.headers)
-      return response
+      return Response.#frozen({ status: Number(status) }, headers)
     }
 
     static json(value: unknown, options?: ResponseInit): Response {

@@ -22,12 +22,8 @@ class Transform {
     this.#stream = new TransformStream(transformer)
   }
 
-  get readable(): library.ReadableStream {
-    return this.#stream.readable
-  }
-
-  get writable(): library.WritableStream {
-    return this.#stream.writable
+  static {
+    defineGetters(Transform, 'readable writable', (transform, name) => transform.#stream[name])
   }
 }
 
