@@ -3,7 +3,6 @@ import { checkCount, checkInternal, expose, internal, toSequence } from './inter
 
 export function create({ use }: Core): object {
   const { EventTarget, MessageEvent, defineHandler, fire, watchListeners } = use('events')
-  let entangle!: (first: MessagePort, second: MessagePort) => void
 
   /** Both ends are in one guest, so an open port does not keep the program alive. */
   class MessagePort extends EventTarget {
@@ -11,16 +10,11 @@ export function create({ use }: Core): object {
     /** Undefined once the port has started. */
     #waiting: Event[] | undefined = []
 
-    static {
-      entangle = (first, second) => {
-        first.#other = second
-        second.#other = first
-      }
-    }
-
-    constructor(token?: unknown) {
+    constructor(token?: unknown, other?: MessagePort) {
       super()
       checkInternal(token)
+      this.#other = other
+      if (other) other.#other = this
       // As in Node, any listener starts a port.
       watchListeners(this, (type) => type === 'message' && this.start())
     }
@@ -55,11 +49,7 @@ export function create({ use }: Core): object {
 
   class MessageChannel {
     readonly port1 = new MessagePort(internal)
-    readonly port2 = new MessagePort(internal)
-
-    constructor() {
-      entangle(this.port1, this.port2)
-    }
+    readonly port2 = new MessagePort(internal, this.port1)
   }
 
   return expose({ MessageChannel, MessagePort })
