@@ -13,7 +13,7 @@ import { checkFolder, scopeRules } from './options.ts'
 import { Positions } from './positions.ts'
 import type { Requests } from './requests.ts'
 import { moduleWeight, SharedBodies } from './shared-bodies.ts'
-import type { Position, ResolveOptions, Scope, ScopeOptions } from './types.ts'
+import type { ResolveOptions, Scope, ScopeOptions } from './types.ts'
 
 interface ScopesSetup {
   begin(request: ModuleRequest, options?: ResolveOptions, scope?: string): Call
@@ -33,10 +33,12 @@ const copiesOnTheWay = 3
 /** Roughly its length in a URL. */
 const escapedLength = (text: string): number => text.length + 5 * (Buffer.byteLength(text) - text.length)
 
+type MapKeeper = (keys: ReadonlySet<string>) => void
+
 export class Scopes {
   readonly #setup: ScopesSetup
   readonly #bodies: SharedBodies
-  readonly #open = new Set<OpenScope>()
+  readonly #open = new Set<MapKeeper>()
 
   constructor(setup: ScopesSetup) {
     this.#setup = setup
@@ -44,169 +46,133 @@ export class Scopes {
   }
 
   open(options: ScopeOptions): Scope {
-    const scope = new OpenScope(this.#setup, this.#bodies, checkOptions(options, scopeRules) as ScopeOptions)
-    const close = (): void => {
-      if (this.#open.delete(scope)) scope.close()
-    }
-    this.#open.add(scope)
-    return {
-      resolveSync: (request, given) => scope.resolveSync(request, given),
-      resolve: (request, given) => scope.resolve(request, given),
-      originalPosition: (position, given) => scope.originalPosition(position, given?.maxWait),
-      get root() {
-        return scope.root
-      },
-      get memoryUsed() {
-        return scope.memoryUsed
-      },
-      close,
-      [Symbol.dispose]: close,
-    }
+    return openScope(this.#setup, this.#bodies, this.#open, checkOptions(options, scopeRules) as ScopeOptions)
   }
 
   /** Guests go on running modules that are about to be dropped, and the chain will no longer have their source maps. */
   keepMapsOf(keys: ReadonlySet<string>): void {
-    for (const scope of this.#open) scope.keepMapsOf(keys)
+    for (const keep of this.#open) keep(keys)
   }
 }
 
-class OpenScope {
-  memoryUsed = 0
-  root: string | undefined
-  readonly #setup: ScopesSetup
-  readonly #bodies: SharedBodies
-  readonly #options: ScopeOptions & { root: string | undefined }
-  readonly #limit: number
-  readonly #positions: Positions
+function openScope(setup: ScopesSetup, bodies: SharedBodies, open: Set<MapKeeper>, settings: ScopeOptions): Scope {
+  const { begin, answers, map, requests, entryRoots } = setup
+  const { name: scopeName, memoryLimit } = settings
+  const limit = memoryLimit ?? Infinity
+  let root = settings.root === undefined ? undefined : checkFolder('root', settings.root)
+  let memoryUsed = 0
+  const positions = new Positions((module, maxWait) => answers.layersOf(module, text, maxWait), readOnce, limit)
   /** For each distinct request, failed ones too, whether its key has been paid for. */
-  #asked = new NameTable<boolean>()
-  readonly #held = new Set<Edge>()
+  let asked = new NameTable<boolean>()
+  const held = new Set<Edge>()
   /** The code that it runs under each key, whatever the service has by now. */
-  readonly #running = new Map<string, Edge>()
+  const running = new Map<string, Edge>()
   /** What its calls carry. It is made at the first request, which may decide the root. */
-  #text = ''
+  let text = ''
   /** A body is refused only once it has been made, so after that nothing new is. */
-  #isFull = false
-  #isClosed = false
+  let isFull = false
+  let isClosed = false
 
-  constructor(setup: ScopesSetup, bodies: SharedBodies, options: ScopeOptions) {
-    this.#setup = setup
-    this.#bodies = bodies
-    this.#options = { ...options, root: options.root === undefined ? undefined : checkFolder('root', options.root) }
-    this.root = this.#options.root
-    this.#limit = options.memoryLimit ?? Infinity
-    this.#positions = new Positions(
-      (module, maxWait) => setup.answers.layersOf(module, this.#text, maxWait),
-      (request, given) => this.#readOnce(request, given),
-      this.#limit,
-    )
-  }
-
-  resolveSync(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
-    const call = this.#admit(request, options)
+  function resolveSync(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
+    const call = admit(request, options)
     try {
-      return this.#charge(call, this.#setup.answers.answerSync(call, options))
+      return charge(call, answers.answerSync(call, options))
     } catch (error) {
-      throw this.#failed(error, call, options)
+      throw failed(error, call, options)
     }
   }
 
-  async resolve(request: ModuleRequest, options?: ResolveOptions): Promise<ResolvedModule> {
-    const call = this.#admit(request, options)
+  async function resolve(request: ModuleRequest, options?: ResolveOptions): Promise<ResolvedModule> {
+    const call = admit(request, options)
     try {
-      const { answers, map } = this.#setup
       const result = await answers.answer(call, options)
       // Another scope may have let the body go since, and then this one could neither hold it nor pay for it.
       const edge = result.body && map.edge(call)
-      return edge && map.lacksBody(edge) ? this.resolve(request, options) : this.#charge(call, result)
+      return edge && map.lacksBody(edge) ? resolve(request, options) : charge(call, result)
     } catch (error) {
       // Another request has failed meanwhile, and the scope has started afresh.
-      const isOvertaken = call.scope !== this.#text && (error as NodeJS.ErrnoException).code === 'ERR_SERVICE_CLOSED'
-      if (isOvertaken) return this.resolve(request, options)
-      throw this.#failed(error, call, options)
+      const isOvertaken = call.scope !== text && (error as NodeJS.ErrnoException).code === 'ERR_SERVICE_CLOSED'
+      if (isOvertaken) return resolve(request, options)
+      throw failed(error, call, options)
     }
   }
 
-  originalPosition(position: Position, maxWait: number | undefined): Position | undefined {
-    return this.#positions.original(position, this.#running.get(position.key), maxWait)
-  }
-
-  keepMapsOf(keys: ReadonlySet<string>): void {
+  function keepMapsOf(keys: ReadonlySet<string>): void {
     for (const key of keys) {
-      const module = this.#running.get(key)
-      if (module) this.#positions.keep(module)
+      const module = running.get(key)
+      if (module) positions.keep(module)
     }
   }
 
-  close(): void {
-    this.#isClosed = true
-    if (this.#text) this.#setup.requests.withdraw(this.#text)
-    if (this.#text) this.#bodies.release(this.#text, this.#held, this.#setup.map.closeScope(this.#text))
-    this.#asked = new NameTable()
-    this.#held.clear()
-    this.#running.clear()
+  function close(): void {
+    if (isClosed) return
+    isClosed = true
+    open.delete(keepMapsOf)
+    if (text) requests.withdraw(text)
+    if (text) bodies.release(text, held, map.closeScope(text))
+    asked = new NameTable()
+    held.clear()
+    running.clear()
   }
 
   /** Checks a request, and pays for it before any loader works on it. */
-  #admit(request: ModuleRequest, options: ResolveOptions | undefined): Call {
-    const call = this.#begin(request, options)
+  function admit(request: ModuleRequest, options: ResolveOptions | undefined): Call {
+    const call = callFor(request, options)
     const name = edgeOf(call)
-    const isPaid = this.#asked.get(call.referrer, name)
-    if (this.#isFull && !isPaid) throw overMemoryLimit(call, this.#limit)
+    const isPaid = asked.get(call.referrer, name)
+    if (isFull && !isPaid) throw overMemoryLimit(call, limit)
     if (isPaid === undefined) {
       const weight = requestWeight + (call.referrer?.length ?? 0) + name.length
-      if (this.memoryUsed + weight + copiesOnTheWay * escapedLength(call.specifier) > this.#limit)
-        throw overMemoryLimit(call, this.#limit)
-      this.memoryUsed += weight
-      this.#asked.set(call.referrer, name, false)
+      if (memoryUsed + weight + copiesOnTheWay * escapedLength(call.specifier) > limit)
+        throw overMemoryLimit(call, limit)
+      memoryUsed += weight
+      asked.set(call.referrer, name, false)
     }
     return call
   }
 
-  #begin(request: ModuleRequest, options: ResolveOptions | undefined): Call {
-    const { begin, map, entryRoots } = this.#setup
-    const call = begin(request, options, this.#text)
-    if (this.#isClosed) throw refusal(call, 'ERR_SERVICE_CLOSED', 'its scope is closed')
-    if (this.#text) return call
-    const { name, memoryLimit, root = entryRoots?.rootFor(call) } = this.#options
-    this.root = root
+  function callFor(request: ModuleRequest, options: ResolveOptions | undefined): Call {
+    const call = begin(request, options, text)
+    if (isClosed) throw refusal(call, 'ERR_SERVICE_CLOSED', 'its scope is closed')
+    if (text) return call
+    root ??= entryRoots?.rootFor(call)
     const id = Math.random().toString(36).slice(2)
-    this.#text = JSON.stringify({ id, name, root, memoryLimit } satisfies RequestScope)
-    map.openScope(this.#text)
-    return { ...call, scope: this.#text }
+    text = JSON.stringify({ id, name: scopeName, root, memoryLimit } satisfies RequestScope)
+    map.openScope(text)
+    return { ...call, scope: text }
   }
 
   /** Pays for an answer's key and body. A body that it cannot pay for is let go at once. */
-  #charge(call: Call, result: ResolvedModule): ResolvedModule {
-    const module = result.body && this.#moduleOf(call, result)
-    const isNew = module !== undefined && !this.#held.has(module)
+  function charge(call: Call, result: ResolvedModule): ResolvedModule {
+    const module = result.body && moduleOf(call, result)
+    const isNew = module !== undefined && !held.has(module)
     const name = edgeOf(call)
-    const isPaid = this.#asked.get(call.referrer, name)
+    const isPaid = asked.get(call.referrer, name)
     const weight = (isPaid ? 0 : result.key.length) + (isNew ? moduleWeight + (result.body?.length ?? 0) : 0)
-    if (this.#isClosed || this.memoryUsed + weight > this.#limit) {
-      if (isNew) this.#bodies.release('', [], [module])
-      if (this.#isClosed) throw refusal(call, 'ERR_SERVICE_CLOSED', 'its scope is closed')
-      throw overMemoryLimit(call, this.#limit)
+    if (isClosed || memoryUsed + weight > limit) {
+      if (isNew) bodies.release('', [], [module])
+      if (isClosed) throw refusal(call, 'ERR_SERVICE_CLOSED', 'its scope is closed')
+      throw overMemoryLimit(call, limit)
     }
-    this.memoryUsed += weight
-    if (!isPaid) this.#asked.set(call.referrer, name, true)
+    memoryUsed += weight
+    if (!isPaid) asked.set(call.referrer, name, true)
     if (!isNew) return result
-    this.#held.add(module)
-    this.#bodies.hold(module)
-    if (!(module.flags & Flag.Content) && !this.#running.has(module.key)) this.#running.set(module.key, module)
+    held.add(module)
+    bodies.hold(module)
+    if (!(module.flags & Flag.Content) && !running.has(module.key)) running.set(module.key, module)
     return result
   }
 
-  #moduleOf({ attributes }: Call, { key }: ResolvedModule): Edge | undefined {
-    return this.#setup.map.module(key, wantsContent(attributes) ? Flag.Content : 0)
+  function moduleOf({ attributes }: Call, { key }: ResolvedModule): Edge | undefined {
+    return map.module(key, wantsContent(attributes) ? Flag.Content : 0)
   }
 
   /** For a source map, which would go stale if it were kept: nothing says that it changes with its module. */
-  #readOnce(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
-    const call = this.#begin(request, options)
-    const result = this.#setup.answers.answerSync(call, options)
-    const module = this.#moduleOf(call, result)
-    if (module) this.#bodies.release('', [], [module])
+  function readOnce(request: ModuleRequest, options?: ResolveOptions): ResolvedModule {
+    const call = callFor(request, options)
+    const result = answers.answerSync(call, options)
+    const module = moduleOf(call, result)
+    if (module) bodies.release('', [], [module])
     return result
   }
 
@@ -214,14 +180,13 @@ class OpenScope {
    * After a failed load the engine will not get to what was prefetched, and by its next try those files may have been
    * edited. So the scope goes on under another text, and all that comes for the old one is let go. No other scope notices.
    */
-  #failed(error: unknown, call: Call, options: ResolveOptions | undefined): unknown {
-    const { map, requests } = this.#setup
-    const old = this.#text
+  function failed(error: unknown, call: Call, options: ResolveOptions | undefined): unknown {
+    const old = text
     if (isOverMemoryLimit(error)) {
-      this.#isFull = true
-      this.#asked.set(call.referrer, edgeOf(call), false)
+      isFull = true
+      asked.set(call.referrer, edgeOf(call), false)
     }
-    const isLoad = options?.body !== false && !wantsContent(call.attributes) && !this.#isClosed
+    const isLoad = options?.body !== false && !wantsContent(call.attributes) && !isClosed
     const mayHavePrefetched = map.unconsumed > 0 || requests.threads?.isPrefetching
     if (
       !isLoad ||
@@ -230,8 +195,23 @@ class OpenScope {
     )
       return error
     const { round = 0, ...scope } = JSON.parse(old)
-    this.#text = JSON.stringify({ ...scope, round: round + 1 })
-    this.#bodies.release(old, [], map.closeScope(old, this.#text))
+    text = JSON.stringify({ ...scope, round: round + 1 })
+    bodies.release(old, [], map.closeScope(old, text))
     return error
+  }
+
+  open.add(keepMapsOf)
+  return {
+    resolveSync,
+    resolve,
+    originalPosition: (position, given) => positions.original(position, running.get(position.key), given?.maxWait),
+    get root() {
+      return root
+    },
+    get memoryUsed() {
+      return memoryUsed
+    },
+    close,
+    [Symbol.dispose]: close,
   }
 }
