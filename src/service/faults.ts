@@ -107,61 +107,53 @@ function extended(streak: Streak | undefined, fault: Fault, { call }: Pending, a
 /** Scopes whose crashes are remembered. */
 const rememberedScopes = 256
 
-/** A breaker for each scope, so that a guest which crashes loaders is the only one to be refused. */
+/** One bad request is paused first, before it can take every other request down with it. */
+interface Breaker {
+  ofRequest?: Streak | undefined
+  ofChain?: Streak | undefined
+}
+
+const streakOf = ({ ofRequest }: Breaker, { call }: Pending): Streak | undefined =>
+  ofRequest && ofRequest.origin === originOf(call) ? ofRequest : undefined
+
+/**
+ * Fails requests at once where loaders keep dying, so that there is no storm of restarts. Each scope has a breaker, so
+ * that a guest which crashes loaders is the only one to be refused.
+ */
 export class Breakers {
-  readonly #common = new Breaker()
+  readonly #common: Breaker = {}
   readonly #byScope = new BoundedMap<string, Breaker>(rememberedScopes)
 
   recordCrash(fault: Fault, pending: Pending): void {
     // A loader that cannot start is nobody's doing.
     const id = pending.call.scope && !fault.recurs ? scopeOf(pending.call.scope).id : ''
-    const breaker = id ? getOrInsert(this.#byScope, id, () => new Breaker()) : this.#common
-    breaker.recordCrash(fault, pending)
+    const breaker = id ? getOrInsert(this.#byScope, id, (): Breaker => ({})) : this.#common
+    const own = streakOf(breaker, pending)
+    breaker.ofRequest = extended(own, fault, pending, 3)
+    breaker.ofChain = extended(own && !fault.recurs ? undefined : breaker.ofChain, fault, pending, 5)
     this.#byScope.weigh(id, 1)
   }
 
   recordAnswer(pending: Pending): void {
-    this.#common.recordAnswer(pending)
-    this.#of(pending)?.recordAnswer(pending)
-  }
-
-  refusal(pending: Pending): LoaderError | undefined {
-    return this.#common.refusal(pending) ?? this.#of(pending)?.refusal(pending)
-  }
-
-  #of({ call: { scope } }: Pending): Breaker | undefined {
-    return scope ? this.#byScope.get(scopeOf(scope).id) : undefined
-  }
-}
-
-/** Fails requests at once where loaders keep dying, so that there is no storm of restarts. */
-class Breaker {
-  /** One bad request is paused first, before it can take every other request down with it. */
-  #ofRequest: Streak | undefined
-  #ofChain: Streak | undefined
-
-  recordCrash(fault: Fault, pending: Pending): void {
-    const own = this.#streakOf(pending)
-    this.#ofRequest = extended(own, fault, pending, 3)
-    this.#ofChain = extended(own && !fault.recurs ? undefined : this.#ofChain, fault, pending, 5)
-  }
-
-  recordAnswer(pending: Pending): void {
-    this.#ofChain = undefined
-    if (this.#streakOf(pending)) this.#ofRequest = undefined
+    for (const breaker of this.#over(pending)) {
+      breaker.ofChain = undefined
+      if (streakOf(breaker, pending)) breaker.ofRequest = undefined
+    }
   }
 
   /** The last fault, told as the reason for not trying. */
   refusal(pending: Pending): LoaderError | undefined {
     const time = now()
-    const streak = [this.#ofChain, this.#streakOf(pending)].find((one) => one && one.pausedUntil > time)
+    const streaks = this.#over(pending).flatMap((breaker) => [breaker.ofChain, streakOf(breaker, pending)])
+    const streak = streaks.find((one) => one && one.pausedUntil > time)
     if (!streak) return undefined
     const { fault, count, pausedUntil } = streak
     const why = `${count} crashes in a row, so it is not tried again for ${Math.ceil(pausedUntil - time)} ms`
     return faultError({ ...fault, detail: `${fault.detail} (${why})` }, pending)
   }
 
-  #streakOf({ call }: Pending): Streak | undefined {
-    return this.#ofRequest && this.#ofRequest.origin === originOf(call) ? this.#ofRequest : undefined
+  #over({ call: { scope } }: Pending): Breaker[] {
+    const own = scope && this.#byScope.get(scopeOf(scope).id)
+    return own ? [this.#common, own] : [this.#common]
   }
 }
