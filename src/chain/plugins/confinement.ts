@@ -2,10 +2,8 @@
 // a guest may have led a plugin to.
 import { existsSync, statSync } from 'node:fs'
 import { dirname, isAbsolute, join, parse, resolve, sep } from 'node:path'
-import { pathToFileURL } from 'node:url'
 import { pathOfKey } from '../../files/paths.ts'
 import type { LoaderError } from '../../protocol/errors.ts'
-import type { ModuleRequest } from '../../protocol/messages.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { idOf, withoutQuery } from './ids.ts'
 
@@ -40,12 +38,3 @@ export function otherReadingsOf(key: string): string[] {
 }
 
 const isFile = (path: string): boolean => orNothing(() => statSync(path).isFile()) === true
-
-/** Throws what the chain says if the guest may not read one of these. */
-export async function checkAllowed(paths: string[], ask: (request: ModuleRequest) => Promise<unknown>): Promise<void> {
-  for (const path of new Set(paths)) {
-    await ask({ specifier: pathToFileURL(path).href, attributes: { type: 'bytes' } }).catch((error) => {
-      if (isDenial(error)) throw error
-    })
-  }
-}

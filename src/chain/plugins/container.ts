@@ -1,10 +1,10 @@
 // Runs the plugins' `resolveId`, `load` and `transform` for one request.
 import { isAbsolute, resolve } from 'node:path'
+import { pathToFileURL } from 'node:url'
 import type { LoaderRequest, ParentResult } from '../../loader/types.ts'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
-import { getOrInsert } from '../../system/maps.ts'
-import { checkAllowed } from './confinement.ts'
-import { type Abilities, contextFor, moduleInfo, type ResolveOptions, type Shared } from './context.ts'
+import { isDenial } from './confinement.ts'
+import { type Abilities, contextFor, metaOf, moduleInfo, type ResolveOptions, type Shared } from './context.ts'
 import type { Hook } from './hooks.ts'
 import {
   idOf,
@@ -135,9 +135,13 @@ export class Container {
     })
   }
 
-  checkAllowed(paths: string[]): Promise<void> | undefined {
+  /** Throws what the chain says if a guest asks, and may not read one of these. */
+  async checkAllowed(paths: string[]): Promise<void> {
     const { platform, referrer } = this.#request
-    return platform === 'node' ? undefined : checkAllowed(paths, (request) => this.#rest({ ...request, referrer }))
+    for (const path of new Set(platform === 'node' ? [] : paths)) {
+      const request = { referrer, specifier: pathToFileURL(path).href, attributes: { type: 'bytes' } }
+      await this.#rest(request).catch((error) => isDenial(error) && Promise.reject(error))
+    }
   }
 
   /** A hook's result or error, which may quote any of its side files. The module's own file has been judged. */
@@ -179,11 +183,7 @@ export class Container {
   }
 
   #note(id: string, { meta }: { meta?: object }): void {
-    if (meta)
-      Object.assign(
-        getOrInsert(this.#shared.metas, id, () => ({})),
-        meta,
-      )
+    if (meta) Object.assign(metaOf(this.#shared, id), meta)
   }
 }
 

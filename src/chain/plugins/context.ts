@@ -58,10 +58,12 @@ const withoutModules = {
     }),
 }
 
-export const moduleInfo = ({ metas }: Shared, id: string, code: string | null = null): object => ({
+export const metaOf = ({ metas }: Shared, id: string): object => getOrInsert(metas, id, () => ({}))
+
+export const moduleInfo = (shared: Shared, id: string, code: string | null = null): object => ({
   id,
   code,
-  meta: getOrInsert(metas, id, () => ({})),
+  meta: metaOf(shared, id),
   attributes: {},
   isEntry: false,
   isExternal: false,
