@@ -1,7 +1,7 @@
 // Runs the plugins' `resolveId`, `load` and `transform` for one request.
 import { isAbsolute, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import type { LoaderRequest, ParentResult } from '../../loader/types.ts'
+import type { ParentResult } from '../../loader/types.ts'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
 import { isDenial } from './confinement.ts'
 import { type Abilities, contextFor, metaOf, moduleInfo, type ResolveOptions, type Shared } from './context.ts'
@@ -43,7 +43,7 @@ export class Container {
   readonly files = new Set<string>()
   readonly #hooks: Hooks
   readonly #shared: Shared
-  readonly #request: LoaderRequest
+  readonly #request: ModuleRequest
   readonly #rest: (request: ModuleRequest) => Promise<ParentResult>
   /** By id, what the rest of the chain has given. Asked by its path, it might refuse a file of an installed package. */
   readonly #found = new Map<string, ParentResult>()
@@ -52,7 +52,7 @@ export class Container {
   constructor(
     hooks: Hooks,
     shared: Shared,
-    request: LoaderRequest,
+    request: ModuleRequest,
     rest: (request: ModuleRequest) => Promise<ParentResult>,
   ) {
     this.#hooks = hooks

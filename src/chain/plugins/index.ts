@@ -48,15 +48,7 @@ export async function startPlugins(given: unknown, context: LoaderContext): Prom
 
 /** Before and after the requests, no guest is asking, and there is no parent to ask. */
 function containerForStart(hooks: Hooks, shared: Shared, context: LoaderContext): Container {
-  const request = {
-    referrer: null,
-    specifier: '',
-    kind: 'import',
-    attributes: {},
-    platform: 'node',
-    data: undefined,
-  } as const
-  return new Container(hooks, shared, request, async ({ specifier, referrer = null }) => {
+  return new Container(hooks, shared, { specifier: '', platform: 'node' }, async ({ specifier, referrer = null }) => {
     const { key, type = types.javascript, body } = nodeResolver(context)(specifier, referrer)
     const text = () => process.getBuiltinModule('node:fs').promises.readFile(new URL(key), 'utf8')
     return { key, type, body: body && { text }, data: undefined, loader: '' } as ParentResult
