@@ -1,5 +1,5 @@
 // Defines the globals of `run`. Every guest parses this file before its first line runs, so nearly all are lazy.
-import type { Callback, Core, Parts } from './parts.ts'
+import { type Callback, type Core, type Parts, streamNames } from './parts.ts'
 import { hideCallers, mapStacks } from './stacks.ts'
 
 export function create({ ask, use }: Core): object {
@@ -83,13 +83,7 @@ export function create({ ask, use }: Core): object {
   defineLazily('fetch', 'fetch')
   defineLazily('urlPattern', 'URLPattern')
   defineLazily('compression', 'CompressionStream DecompressionStream')
-  defineLazily(
-    'streams',
-    'ReadableStream ReadableStreamBYOBReader ReadableStreamBYOBRequest ReadableStreamDefaultController ' +
-      'ReadableStreamDefaultReader ReadableByteStreamController WritableStream WritableStreamDefaultController ' +
-      'WritableStreamDefaultWriter TransformStream TransformStreamDefaultController ByteLengthQueuingStrategy ' +
-      'CountQueuingStrategy TextDecoderStream TextEncoderStream',
-  )
+  defineLazily('streams', streamNames)
   for (const owner of [Array, Object.getPrototypeOf(Int8Array), BigInt, Number]) localize(owner, 'toLocaleString')
   localize(Date, 'toLocaleString toLocaleDateString toLocaleTimeString')
   localize(String, 'localeCompare toLocaleLowerCase toLocaleUpperCase')

@@ -74,6 +74,13 @@ export interface Parts extends WebParts {
 
 export const inspectSymbol = /* @__PURE__ */ Symbol.for('nodejs.util.inspect.custom')
 
+/** The globals of the part `streams`. */
+export const streamNames =
+  'ReadableStream ReadableStreamBYOBReader ReadableStreamBYOBRequest ReadableStreamDefaultController ' +
+  'ReadableStreamDefaultReader ReadableByteStreamController WritableStream WritableStreamDefaultController ' +
+  'WritableStreamDefaultWriter TransformStream TransformStreamDefaultController ByteLengthQueuingStrategy ' +
+  'CountQueuingStrategy TextDecoderStream TextEncoderStream'
+
 export const typeError = (message: string, code = 'ERR_INVALID_ARG_TYPE'): TypeError =>
   Object.assign(new TypeError(message), { code })
 
