@@ -128,12 +128,13 @@ function toPlan(entry: unknown, name: string): LoaderPlan {
   return filter === undefined ? plan : { ...plan, filter: toFilter(filter, `${name}.filter`) }
 }
 
-function toPoolSize(pool: { min?: number; max?: number }, name: string): { min: number; max: number } {
-  const { min = 1 } = pool
-  const rules = { min: wholeNumberRule(0, largestPool), max: wholeNumberRule(Math.max(min, 1), largestPool) }
-  checkOptions(pool, allOptional(rules), name)
+/** The least and the most threads of a pool, of loaders or of sandboxes. */
+export function toPoolSize(pool: object, name: string): { min: number; max: number } {
+  const rules = allOptional({ min: wholeNumberRule(0, largestPool), max: wholeNumberRule(1, largestPool) })
   const cores = (): number => Math.min(process.getBuiltinModule('node:os').availableParallelism(), largestPool)
-  return { min, max: pool.max ?? Math.max(min, cores()) }
+  const { min = 1, max = Math.max(min, cores()) } = checkOptions(pool, rules, name)
+  if (min > max) throw invalid(`${name}.min`, `at most ${name}.max, which is ${max}`, min)
+  return { min, max }
 }
 
 /** The entries in LOADLINE_LOADERS: names with commas between them, or a JSON array. */

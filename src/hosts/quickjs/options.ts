@@ -97,9 +97,6 @@ const callRules: OptionRules<CallOptions> = allOptional({
   signal: ['an AbortSignal', (value) => typeof Object(value).throwIfAborted === 'function'],
 })
 
-const mostThreads = 256
-export const threadRules = allOptional({ min: wholeNumberRule(0, mostThreads), max: wholeNumberRule(1, mostThreads) })
-
 export const poolRules: OptionRules<Omit<PoolOptions, keyof RunOptions>> = allOptional({
   threads: objectRule,
   callsPerThread: wholeNumberRule(1, 1024),

@@ -1,12 +1,11 @@
 import type { Piscina } from 'piscina'
+import { toPoolSize } from '../../../config/entries.ts'
 import { decodeData } from '../../../protocol/data.ts'
-import { invalid } from '../../../protocol/errors.ts'
-import { checkOptions } from '../../../protocol/options.ts'
 import { newWords } from '../../../protocol/plan.ts'
 import type { LoaderService } from '../../../service/types.ts'
 import { Slots } from '../../../system/slots.ts'
 import { cannotFork, closedError, codedError } from '../errors.ts'
-import { type CallOptions, checkCall, type PoolOptions, poolRules, threadRules } from '../options.ts'
+import { type CallOptions, checkCall, type PoolOptions, poolRules } from '../options.ts'
 import { makePlan, type Plan, serviceOf } from '../plan.ts'
 import { copyArguments } from '../program.ts'
 import type { Sandbox } from '../sandbox.ts'
@@ -30,16 +29,6 @@ export interface SandboxPool extends AsyncDisposable, Pick<Sandbox, 'call'> {
 }
 
 const idleMilliseconds = 30_000
-
-function threadCounts({ threads = {} }: PoolOptions): { min: number; max: number } {
-  const { min = 1, max = Math.max(min, process.getBuiltinModule('node:os').availableParallelism()) } = checkOptions(
-    threads,
-    threadRules,
-    'options.threads',
-  )
-  if (min > max) throw invalid('options.threads.min', `at most options.threads.max, which is ${max}`, min)
-  return { min, max }
-}
 
 class Pool implements SandboxPool {
   readonly #plan: Plan
@@ -147,7 +136,7 @@ const lostThread = (cause: Error): Error =>
 
 export async function createSandboxPool(entry: string | URL, options: PoolOptions = {}): Promise<SandboxPool> {
   const plan = makePlan(entry, options, poolRules)
-  const threads = threadCounts(options)
+  const threads = toPoolSize(options.threads ?? {}, 'options.threads')
   if (!plan.compiling) throw cannotFork()
   options.signal?.throwIfAborted()
   const pool = new Pool(plan, threads, options)
