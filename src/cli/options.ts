@@ -78,6 +78,12 @@ export function serviceOptions(flags: SharedFlags, folder: string): ServiceOptio
   }
 }
 
+/** For an executable's chain. It behaves the same wherever it is started, so the environment adds no loaders. */
+export function executableFlags(loader: LoaderEntry[], prefetch: boolean): SharedFlags {
+  delete process.env.LOADLINE_LOADERS
+  return { loader, prefetch, cache: false, packageLoaders: false, engine: 'quickjs-wasi' }
+}
+
 /** Does a command's work with a service for the code in `folder`, and reports its failure. */
 export async function withService(
   flags: SharedFlags,

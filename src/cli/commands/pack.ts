@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { type ApplicationFlags, addApplicationOptions, parseFolder, withService } from '../options.ts'
+import { type ApplicationFlags, addApplicationOptions, executableFlags, parseFolder, withService } from '../options.ts'
 import { findApplication, locatePreloads } from '../program.ts'
 
 interface PackFlags extends ApplicationFlags {
@@ -29,14 +29,6 @@ async function packFolder(folder: string, flags: PackFlags, command: Command): P
   }
   const { key, loader } = application
   const { keys, folder: project = process.cwd() } = locatePreloads(preload, application.root)
-  const chain = {
-    loader: [loader],
-    prefetch: false,
-    cache: false,
-    packageLoaders: false,
-    engine: 'quickjs-wasi' as const,
-  }
-  // The executable will have no other loaders, so neither has the check of it.
-  delete process.env.LOADLINE_LOADERS
+  const chain = executableFlags([loader], false)
   return withService(chain, project, (service) => pack(folder, out, { key, origin, preload: keys, service }))
 }
