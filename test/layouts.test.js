@@ -34,6 +34,11 @@ const layouts = {
   ],
   'a pool': () => [{ use, pool: { min: 2, max: 2 } }],
   'a child process': () => [{ use, process: true }],
+  'filters before and inside a remote chain': async (app) => {
+    const LOADLINE_LOADERS = JSON.stringify([{ use, filter: { key: '**/[a-m]*.js' } }])
+    const { remote } = await replica({ after: atEnd }, app, [], { LOADLINE_LOADERS })
+    return [{ use, filter: { specifier: /^\.\/[h-z]/, key: '**/*.cjs' } }, { remote }]
+  },
   'a remote chain': async (app) => [{ remote: (await replica({ after: atEnd }, app, ['--loader', use])).remote }],
 }
 const settings = { prefetch: {}, 'no prefetch': { prefetch: false }, 'a tiny bus': { busSize: 256 } }
