@@ -42,8 +42,24 @@ const { load, store, exchange } = Atomics
 export const padded = (size: number): number => (size + 7) & ~7
 const inLines = (size: number): number => (size + cacheLine - 1) & -cacheLine
 
-export const newBusMemory = (capacity: number): SharedArrayBuffer =>
-  new SharedArrayBuffer(2 * (firstRecord + inLines(Math.max(capacity, leastCapacity))))
+/**
+ * Shared memory brings no garbage collection nearer. A process that makes one service after another would pile up
+ * hundreds of megabytes of it, and its allocator would never give those back.
+ */
+let spareMemory: WeakRef<SharedArrayBuffer>[] = []
+
+export function newBusMemory(capacity: number): SharedArrayBuffer {
+  const size = firstRecord + inLines(Math.max(capacity, leastCapacity))
+  spareMemory = spareMemory.filter((spare) => spare.deref())
+  const at = spareMemory.findIndex((spare) => spare.deref()?.byteLength === 2 * size)
+  const memory = at < 0 ? undefined : spareMemory.splice(at, 1)[0]?.deref()
+  // A writer clears each later line before its reader comes to it.
+  if (memory) for (const start of [0, size]) new Uint8Array(memory, start, firstRecord + cacheLine).fill(0)
+  return memory ?? new SharedArrayBuffer(2 * size)
+}
+
+/** Neither end may use it again. */
+export const recycleBusMemory = (memory: SharedArrayBuffer): void => void spareMemory.push(new WeakRef(memory))
 
 class Ring extends FrameBuffer {
   /** The byte at which this end's next record starts. */

@@ -3,7 +3,7 @@ import { closeSync, existsSync, openSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { MessageChannel, type MessagePort, type Worker } from 'node:worker_threads'
 import type { Endpoint, Remote } from 'comlink'
-import { Bus, newBusMemory, prepareForBody, type Receiver } from '../bridge/bus.ts'
+import { Bus, newBusMemory, prepareForBody, type Receiver, recycleBusMemory } from '../bridge/bus.ts'
 import { Doorbell, newBellMemory } from '../bridge/doorbell.ts'
 import { loaderThreadOptions } from '../config/environment.ts'
 import { type Frame, Kind } from '../protocol/frames.ts'
@@ -26,6 +26,8 @@ export interface LoaderThread {
   readonly bell: SharedArrayBuffer
   readonly status: Int32Array
   readonly loaders: readonly string[]
+  /** That of its buses to the host and to its parent, if it is this host's own. */
+  readonly memory?: readonly SharedArrayBuffer[]
   /** `undefined` while it lives. */
   ending(): Ending | undefined
   /** Settles when the call has, or the thread has ended. A thread that another host started takes none. */
@@ -87,6 +89,7 @@ export class ChainThreads {
   }
 
   send(frame: Frame, { bus } = this.first): void {
+    if (this.#isDismissed) return
     bus.send(frame)
     // Room may have come before the bus asked for it, while this thread was already listening.
     if (bus.hasBacklog()) this.#bell.ring()
@@ -124,6 +127,7 @@ export class ChainThreads {
     this.#isDismissed = true
     this.#bell.ring()
     await Promise.all(this.all.map((thread) => thread.end(isFaulty)))
+    for (const { memory = [] } of this.all) memory.forEach(recycleBusMemory)
   }
 
   readonly #isReady = (): boolean => {
@@ -194,6 +198,7 @@ class OwnThread implements LoaderThread {
   readonly bell: SharedArrayBuffer
   readonly status = newWords(Status.Length)
   readonly loaders: readonly string[]
+  readonly memory: readonly SharedArrayBuffer[]
   readonly #worker: Worker
   readonly #port: MessagePort
   readonly #heapMegabytes: number
@@ -222,6 +227,7 @@ class OwnThread implements LoaderThread {
     this.#port = port1
     this.bus = new Bus(hostEnd)
     this.bell = setup.bell
+    this.memory = [hostEnd, setup.parent].flatMap((end) => end?.memory ?? [])
     this.loaders = setup.loaders.map(({ use }) => use)
   }
 
