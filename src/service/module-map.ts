@@ -63,6 +63,7 @@ export class ModuleMap implements Recipient<Edge> {
   unconsumed = 0
   /** Whether any answer has ever come that must be checked before it is used. */
   hasUnchecked = false
+  hasMetLoader = false
   /** Called for a body that came for a closed scope, and was not kept. */
   onRefused: ((key: string) => void) | undefined
   /** By form and key, the answer that brought the body. */
@@ -143,6 +144,7 @@ export class ModuleMap implements Recipient<Edge> {
     if ((frame[0] !== Kind.Result && frame[0] !== Kind.Prefetched) || frame[9] !== this.#generation) return undefined
     const edge = newEdge(frame, pending?.call)
     this.hasUnchecked ||= edge.unchecked !== '' || edge.uncheckedBody !== ''
+    this.hasMetLoader ||= (edge.flags & Flag.ByLoader) !== 0
     const edges = this.#edges.get(edge.scope)
     if (body) {
       this.#bodiesReceived++

@@ -123,6 +123,7 @@ export const scopeRules: OptionRules<ScopeOptions> = allOptional({
 const resolveRules: OptionRules<ResolveOptions> = allOptional({
   body: booleanRule,
   compile: booleanRule,
+  stretch: objectRule,
   timeout: millisecondsRule,
   maxWait: millisecondsRule,
 })

@@ -13,8 +13,8 @@ import { digest } from '../system/hash.ts'
 import { answersFrom } from '../warm/answers.ts'
 import { Memory } from '../warm/memory.ts'
 import { type Answers, compiling } from './answers.ts'
-import { prefetchChecker } from './checked-prefetch.ts'
 import { EntryRoots } from './entry-roots.ts'
+import { Freshness } from './freshness.ts'
 import { type Edge, ModuleMap, toKey } from './module-map.ts'
 import { type Configuration, checkResolveOptions, configure } from './options.ts'
 import { Positions } from './positions.ts'
@@ -58,11 +58,11 @@ export function openService({
   const entryRoots = options.root === undefined ? new EntryRoots(settings) : undefined
   const counts = { requests: 0, prefetched: 0 }
   const plain: Answers = { answerSync, answer, layersOf, originalOf: (_module, _position, find) => find() }
-  const stillHolds = prefetchChecker(map, requests)
+  const freshness = new Freshness(map, settings)
   // Whoever wants every basis gets them from the chain.
-  const memory = settings.isWarm && !map.wants ? new Memory(settings) : undefined
+  const memory = settings.isWarm && !map.wants ? new Memory(settings, freshness.disk) : undefined
   const traced = settings.trace ? recording(plain, map, requests) : undefined
-  const uncompiled = memory ? answersFrom(memory, map, plain) : (traced ?? plain)
+  const uncompiled = memory ? answersFrom(memory, freshness, map, plain) : (traced ?? plain)
   const compiled = compiling(uncompiled, map, settings)
   const answers: Answers = {
     ...uncompiled,
@@ -86,7 +86,7 @@ export function openService({
     } catch (error) {
       throw failed(error, call, withBody)
     }
-    return finish(call, edge, withBody) ?? answerSync(call, options)
+    return finish(call, edge, options) ?? answerSync(call, options)
   }
 
   async function answer(call: Call, options?: ResolveOptions): Promise<ResolvedModule> {
@@ -100,7 +100,7 @@ export function openService({
     } catch (error) {
       throw failed(error, call, withBody)
     }
-    return finish(call, edge, withBody) ?? answer(call, options)
+    return finish(call, edge, options) ?? answer(call, options)
   }
 
   function begin(request: ModuleRequest, options?: ResolveOptions, scope?: string): Call {
@@ -141,14 +141,14 @@ export function openService({
     return requests.submit(new Pending(call, flags, options?.timeout ?? configuration.settings.timeout, known))
   }
 
-  /** Nothing, if the answer was prefetched and has gone stale. */
-  function finish(call: Call, edge: Edge, withBody: boolean): ResolvedModule | undefined {
-    if (map.hasUnchecked && !stillHolds(call, edge, withBody)) return undefined
+  /** Nothing, if the answer was prefetched and has gone stale. It is then dropped with all else that was prefetched. */
+  function finish(call: Call, edge: Edge, options: ResolveOptions | undefined): ResolvedModule | undefined {
+    if (map.hasUnchecked && !freshness.stillHolds(call, edge, options)) return void requests.invalidate(new Set(), true)
     if (edge.weight > 0) {
       counts.prefetched++
       map.consume(edge)
     }
-    return map.toResult(edge, withBody)
+    return map.toResult(edge, options?.body !== false)
   }
 
   /** The engine will not get to what was prefetched, and by its next try those files may have been edited too. */
@@ -177,7 +177,7 @@ export function openService({
     if (closing) return []
     const changed = names.map((name) => toKey(String(name)))
     requests.pump()
-    memory?.disk.doubt()
+    freshness.disk.doubt()
     const dependents = map.dependentsOf(changed)
     scopes?.keepMapsOf(dependents)
     // Loaders may hold a changed file that never reached the map.

@@ -57,6 +57,8 @@ export interface ResolveOptions {
   body?: boolean
   /** Has JavaScript that is loaded from now on compiled for quickjs-wasi too. `run` sets it for that engine. */
   compile?: boolean
+  /** Requests with the same object share one look at the disk. Give another once the program may have changed a file. */
+  stretch?: object
   /** Milliseconds for this request, in place of the service's `timeout`. */
   timeout?: number
   /** Milliseconds after which this caller stops waiting, even if the service is trying again after another's fault. */

@@ -3,6 +3,7 @@ import { isInstalledKey } from '../files/paths.ts'
 import type { Call } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
 import type { Answers } from '../service/answers.ts'
+import type { Freshness } from '../service/freshness.ts'
 import type { Edge, ModuleMap } from '../service/module-map.ts'
 import type { Position, ResolveOptions } from '../service/types.ts'
 import { checksum } from '../system/hash.ts'
@@ -11,7 +12,7 @@ import { isPlainFile, type Memory } from './memory.ts'
 /** More static imports than this are looked for in a set. */
 const fewImports = 8
 
-export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): Answers {
+export function answersFrom(memory: Memory, freshness: Freshness, map: ModuleMap, answers: Answers): Answers {
   const importsOf = new WeakMap<Edge, string[] | Set<string>>()
   /** A map in a file of its own is no part of a module's basis, so positions in it are not kept. */
   const holdsOwnMaps = new WeakSet<Edge>()
@@ -30,7 +31,7 @@ export function answersFrom(memory: Memory, map: ModuleMap, answers: Answers): A
     if ((edge && !(wantsBody && map.lacksBody(edge))) || call.data !== null) return
     if (call.referrer === null) memory.reader.refresh()
     if (memory.reader.isEmpty) return
-    if (!isStaticImport(call)) memory.lookAfresh(call)
+    if (!isStaticImport(call)) freshness.lookAfresh(call, options)
     // Node copies a body before its program could touch it, and need not load what protects one.
     if (call.platform !== 'node' && !mayBeTransferred) protectBodies()
     const known = edge ? undefined : memory.edge(call)

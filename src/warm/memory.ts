@@ -4,7 +4,6 @@ import type { Basis } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
 import { JournalReader } from '../files/journal-reader.ts'
 import { JournalWriter } from '../files/journal-writer.ts'
-import { staysPut } from '../files/paths.ts'
 import { openStore, type Store } from '../files/store.ts'
 import { type Call, edgeOf, scopeOf } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
@@ -37,7 +36,7 @@ const compilersName = `compilers ${new URL('.', import.meta.url)}`
 
 export class Memory {
   readonly reader: JournalReader
-  readonly disk = new Disk(true)
+  readonly disk: Disk
   readonly #settings: ChainSettings
   readonly #store: Store
   readonly #name: string
@@ -46,20 +45,16 @@ export class Memory {
   #scopeTerms: string | undefined
   #compilers: string | undefined
 
-  constructor(settings: ChainSettings) {
+  constructor(settings: ChainSettings, disk = new Disk(true)) {
     const { run, roots, cacheFolder, cacheSize, timeout, heapMegabytes, hostFunctions, prefetchWidth, ...deciding } =
       settings
+    this.disk = disk
     this.#settings = settings
     this.#store = openStore(settings) as Store
     // Which folder that is matters only to named loaders, and a chain with those has no memory.
     const untrustedFrom = settings.untrustedFrom !== undefined
     this.#name = JSON.stringify(['modules', buildId, process.version, { ...deciding, untrustedFrom }])
     this.reader = new JournalReader(this.#store, this.#name)
-  }
-
-  /** The program may have run, and written files, since the last request. Its dependencies are believed to stay put. */
-  lookAfresh(call: Call): void {
-    this.disk.doubt(!staysPut(call))
   }
 
   edge(call: Call): KnownEdge | undefined {

@@ -133,6 +133,7 @@ export class GuestHost {
 
   #answer(name: string, args: never[]): HostResult {
     const handler = this.#handlers[name]
+    if (this.#options.globals && (!handler || name === 'callFunction')) this.#catalog.endStretch()
     try {
       if (handler) return handler(...args)
       const result = this.#options.globals?.()[name]?.(...args)

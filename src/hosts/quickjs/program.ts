@@ -60,6 +60,7 @@ export class Program {
         isWaitingForHost: () => this.#isFetching || this.#host.calls.pending > 0,
         beginTurn: () => {
           this.#host.imports.line = undefined
+          this.#catalog.endStretch()
         },
         report: (error) => this.#functions().write?.('stderr', `Uncaught ${Object(error).stack ?? error}\n`, null),
         ended: (reason) => {

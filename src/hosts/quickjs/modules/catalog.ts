@@ -94,6 +94,8 @@ export class Catalog {
   readonly #supplied = new Map<string, Found>()
   readonly #sources: Sources
   #atHand: Answers | undefined
+  /** The options for a stretch in which the guest touches nothing outside. Absent if nobody tells when one ends. */
+  #stretch: ResolveOptions | 'ended' | undefined
 
   /** `options` are for every request that wants a body. A fork's has the modules and options of its `origin`. */
   constructor(service: Resolver, modules: HostModules = {}, options?: ResolveOptions, origin?: Catalog) {
@@ -116,12 +118,16 @@ export class Catalog {
     return new Catalog(service, {}, undefined, this)
   }
 
+  /** The guest, or its host, may have changed a file. */
+  endStretch(): void {
+    this.#stretch = 'ended'
+  }
+
   /** Blocks, unless the answer is at hand. */
   find(request: ModuleRequest): Found {
     const answer = this.#atHand?.get(request)
     if (answer) return answer
-    const found =
-      this.#bypassingChain(request) ?? this.#classify(this.#service.resolveSync(request, this.#options), request)
+    const found = this.#bypassingChain(request) ?? this.#classify(this.#resolveSync(request), request)
     const compiling = this.#sources.requestFor(found.key, request)
     try {
       return compiling ? this.#adopt(found, this.#service.resolveSync(compiling), request) : found
@@ -161,6 +167,17 @@ export class Catalog {
 
   originalPosition(position: Position): Position | undefined {
     return this.#sources.originalPosition(position, (place) => this.#service.originalPosition(place))
+  }
+
+  #resolveSync(request: ModuleRequest): ResolvedModule {
+    if (this.#stretch === 'ended') this.#stretch = Object.freeze({ ...this.#options, stretch: {} })
+    try {
+      return this.#service.resolveSync(request, this.#stretch ?? this.#options)
+    } catch (error) {
+      // A loader may have written a file before it failed.
+      this.#stretch &&= 'ended'
+      throw error
+    }
   }
 
   /** `node:` and `host:` names go through the chain, where a policy can deny them. */
