@@ -1,4 +1,5 @@
 import runtimeSource from 'guest:./guest/runtime.ts'
+import { pathOfKey } from '../../files/paths.ts'
 import { noAttributes } from '../../protocol/call.ts'
 import { quote } from '../../protocol/errors.ts'
 import type { Attributes, ModuleRequest, RequestKind } from '../../protocol/messages.ts'
@@ -171,9 +172,10 @@ export class GuestHost {
       },
       describeModule: (id: number) => {
         const module = this.#module(id)
-        const filename = locate(module.key)
+        const filename = pathOfKey(module.key) ?? module.key
         const { key, format } = module
-        return JSON.stringify({ key, format, filename, dirname: dirname(filename), main: this.#main })
+        const cacheKey = /[?#]/.test(key) ? key : undefined
+        return JSON.stringify({ key, format, filename, dirname: dirname(filename), cacheKey, main: this.#main })
       },
       content: (id: number) => {
         const { format, body, key, exports } = this.#module(id)

@@ -12,6 +12,10 @@ interface Module {
   require?: (specifier: string) => unknown
 }
 
+const { defineProperty } = Object
+/** For TypeScript that is compiled to CommonJS. */
+const metaKey = Symbol.for('loadline.meta')
+
 /** The whole stack, whatever the guest has configured. */
 function currentStack(): string {
   const settings = Error as unknown as Record<string, unknown>
@@ -45,19 +49,22 @@ export function create({ ask, info, evaluate, load, meta, data, createError }: C
     return namespaces[id]
   }
 
+  function checked(specifier: unknown): string {
+    if (typeof specifier === 'string' && specifier !== '') return specifier
+    const code = specifier === '' ? 'ERR_INVALID_ARG_VALUE' : 'ERR_INVALID_ARG_TYPE'
+    throw createError({ name: 'TypeError', message: 'require() takes a string that is not empty', code })
+  }
+
   function createRequire(id: number, module: Module) {
     const resolved: Record<string, number> = Object.create(null)
-    const checked = (specifier: unknown): string => {
-      if (typeof specifier === 'string' && specifier !== '') return specifier
-      const code = specifier === '' ? 'ERR_INVALID_ARG_VALUE' : 'ERR_INVALID_ARG_TYPE'
-      throw createError({ name: 'TypeError', message: 'require() takes a string that is not empty', code })
-    }
     const require = (specifier: string) => {
       resolved[checked(specifier)] ??= ask<number>('requireModule', id, specifier)
       return exportsOf(resolved[specifier] as number, module)
     }
-    const resolve = (specifier: string): string => ask('resolveRequire', id, checked(specifier))
-    return Object.assign(require, { resolve, cache, main: mainModule })
+    require.resolve = (specifier: string): string => ask('resolveRequire', id, checked(specifier))
+    require.cache = cache
+    require.main = mainModule
+    return require
   }
 
   function createModule(id: number, parent: Module | null): Module {
@@ -73,11 +80,8 @@ export function create({ ask, info, evaluate, load, meta, data, createError }: C
       paths: [],
     }
     if (id === main) mainModule = module
-    return Object.defineProperties(module, {
-      require: { value: createRequire(id, module), writable: true, configurable: true },
-      // For TypeScript that is compiled to CommonJS.
-      [Symbol.for('loadline.meta')]: { get: () => meta(id) },
-    })
+    defineProperty(module, 'require', { value: createRequire(id, module), writable: true, configurable: true })
+    return defineProperty(module, metaKey, { get: () => meta(id) })
   }
 
   /** What an ES module would have had as CommonJS. */
@@ -89,11 +93,9 @@ export function create({ ask, info, evaluate, load, meta, data, createError }: C
   }
 
   function exportsOf(id: number, parent: Module | null = null): unknown {
-    const { key, format, filename, dirname } = info(id)
+    const { format, filename, dirname, cacheKey = filename } = info(id)
     if (format === 'module') return requireModule(id)
     if (format !== 'commonjs' && format !== 'json') return data(id)
-    // A query makes a module of its own from the same file.
-    const cacheKey = key.includes('?') || key.includes('#') ? key : filename
     const cached = cache[cacheKey]
     if (cached) return cached.exports
 
@@ -105,8 +107,9 @@ export function create({ ask, info, evaluate, load, meta, data, createError }: C
         module.exports = ask('content', id)
       } else {
         const wrapper = ask<(...args: unknown[]) => void>('content', id)
-        const variables = [module.exports, module.require, module, filename, dirname, load.bind(null, id)]
-        wrapper.apply(module.exports, variables.slice(0, wrapper.length))
+        const variables: unknown[] = [module.exports, module.require, module, filename, dirname]
+        if (wrapper.length > variables.length) variables.push(load.bind(null, id))
+        wrapper.apply(module.exports, variables)
       }
     } catch (error) {
       delete cache[cacheKey]

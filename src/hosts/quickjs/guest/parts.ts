@@ -12,6 +12,8 @@ export interface ModuleInfo {
   format: Format
   filename: string
   dirname: string
+  /** Its name in `require.cache`, if a query makes it a module of its own from the same file. */
+  cacheKey?: string
   /** The id of the main module. */
   main: number | undefined
 }

@@ -29,6 +29,16 @@ function attributesOf(options: unknown): Record<string, string> {
   return setPrototypeOf(Object.fromEntries(entries), null)
 }
 
+/** As JSON. The engine's own `stringify` is slow on a list, and most calls have a module's id and perhaps a name. */
+function listOf(args: unknown[]): string {
+  const first = args[0]
+  if (args.length === 1 && typeof first === 'number' && first >>> 0 === first) return `[${first}]`
+  if (args.length === 2 && typeof first === 'number' && first >>> 0 === first && typeof args[1] === 'string')
+    return `[${first},${stringify(args[1])}]`
+  // With no prototype, the list has no `toJSON` through which a guest could ask as another module.
+  return stringify(setPrototypeOf(args, null))
+}
+
 export function install(host: CallHost, ...natives: Natives): GuestRuntime {
   const [forgetRejections] = natives
   const loaded: Partial<Parts> = create(null)
@@ -37,8 +47,7 @@ export function install(host: CallHost, ...natives: Natives): GuestRuntime {
   const hostIds = new WeakMap<object, number | undefined>()
 
   function ask<T>(name: string, ...args: unknown[]): T {
-    // With no prototype, the list has no `toJSON` through which a guest could ask as another module.
-    const result = host(name, stringify(setPrototypeOf(args, null)))
+    const result = host(name, listOf(args))
     if (typeof result !== 'string') return result as T
     if (result[0] === failureMark) throw createError(parse(result.slice(1)))
     return parse(result)
