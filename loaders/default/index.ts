@@ -16,6 +16,7 @@ import {
   checkOptions,
   child,
   conditionsAttribute,
+  folderOfKey,
   hasScheme,
   installedPackageOf,
   isCompiledSource,
@@ -41,7 +42,6 @@ interface Vantage extends Record<RequestKind, Memo<LoaderResult | StandIn>> {
 const entryPoints = 'entry points'
 const algorithms = { import: resolveImport, require: resolveRequire }
 const isMissing = /MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT/
-const plainFileUrl = /^file:\/\/\/[^?#\\]*\.\w+$/
 
 export default (function createDefaultLoader(options: unknown, _host: unknown, context: LoaderContext): Loader {
   checkOptions(options, {})
@@ -127,10 +127,7 @@ function createResolver(
   }
 
   function vantageOf(referrer: string | null): Vantage {
-    let id = referrer === null ? entryPoints : ''
-    if (referrer?.startsWith('file:')) {
-      id = plainFileUrl.test(referrer) ? referrer.slice(0, referrer.lastIndexOf('/') + 1) : referrer
-    }
+    const id = referrer === null ? entryPoints : referrer.startsWith('file:') ? (folderOfKey(referrer) ?? referrer) : ''
     const isCompiled = referrer !== null && isCompiledSource(referrer)
     return (isCompiled ? compiledVantages : plainVantages)(id, () => {
       const home = id === entryPoints ? base : (root ?? base)

@@ -1,10 +1,10 @@
 // Gives what was found its key, type and body.
 import { statSync } from 'node:fs'
-import { extname, sep } from 'node:path'
-import { pathToFileURL } from 'node:url'
+import { dirname, extname } from 'node:path'
 import {
   type Basis,
   installedPackageOf,
+  keyOfPath,
   type LoaderContext,
   type LoaderRequest,
   type LoaderResult,
@@ -17,7 +17,6 @@ import {
 import { failure } from '../errors.ts'
 import { notFound } from './search.ts'
 
-const sameInUrl = /^[\w.@+-]+$/
 /** Bodies that were read for their syntax may never be asked for, so only this many bytes of them are kept. */
 const maxHeldBytes = 16 * 1024 * 1024
 /** Bytes that parsing takes for each of a file's, at the least: here for its type, and again in the engine. */
@@ -28,31 +27,20 @@ export type ModuleAt = (path: string, request: LoaderRequest, isBundler: boolean
 
 export function fileModules({ disk, packages }: LoaderContext): ModuleAt {
   const results = disk.memo<LoaderResult>()
-  const folderUrls = new Map<string, string>()
   const held = new Map<string, [bytes: Buffer, basis: Basis]>()
   let heldBytes = 0
 
   function at(path: string, request: LoaderRequest, isBundler: boolean): LoaderResult {
     // Whether a file is too large for a scope must not depend on who has had it before.
     return results(`${request.scope?.memoryLimit ?? ''}${isBundler ? '+' : ''}${path}`, () => {
-      const cut = path.lastIndexOf(sep)
-      const folder = path.slice(0, cut) || sep
-      const name = path.slice(cut + 1)
-      const key = sameInUrl.test(name) ? urlOf(folder) + name : pathToFileURL(path).href
-      return { key, type: typeOf(path, folder, name, request, isBundler), body: () => bodyOf(path) }
+      return { key: keyOfPath(path), type: typeOf(path, request, isBundler), body: () => bodyOf(path) }
     })
   }
 
-  function urlOf(folder: string): string {
-    const url = folderUrls.get(folder) ?? pathToFileURL(folder + sep).href
-    folderUrls.set(folder, url)
-    return url
-  }
-
-  function typeOf(path: string, folder: string, name: string, request: LoaderRequest, isBundler: boolean): string {
-    const extension = name.endsWith('.js') ? '' : extname(name)
+  function typeOf(path: string, request: LoaderRequest, isBundler: boolean): string {
+    const extension = path.endsWith('.js') ? '' : extname(path)
     if (extension !== '') return typeByExtension.get(extension) ?? types.unknown
-    const declared = packages.scopeOf(folder)?.type
+    const declared = packages.scopeOf(dirname(path))?.type
     if (declared === 'module') return types.javascript
     if (declared === 'commonjs' && !(isBundler && installedPackageOf(path))) return types.commonjs
     const limit = request.scope?.memoryLimit ?? Infinity

@@ -3,7 +3,7 @@ import { dirname } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import type { Memo } from '../files/disk.ts'
 import { Packages } from '../files/packages.ts'
-import { pathOfKey } from '../files/paths.ts'
+import { folderOfKey, pathOfKey } from '../files/paths.ts'
 
 export interface Package {
   readonly folder: string
@@ -16,7 +16,6 @@ export interface Package {
 }
 
 const mark = '#package='
-const plainFileUrl = /^file:\/\/\/[^?#]*$/
 
 /** Whether a key means the same to every package, though it is no file. */
 export const isCommonKey = (key: string): boolean => /^(?:node|data):/.test(key)
@@ -59,8 +58,8 @@ export class Owners {
   of(key: string): Package | null {
     if (isMarked(key)) return this.#ofUrl(`${key.slice(key.lastIndexOf(mark) + mark.length)}/`)
     if (!key.startsWith('file:')) return isCommonKey(key) ? null : this.main
-    const folderUrl = key.slice(0, key.lastIndexOf('/') + 1)
-    return plainFileUrl.test(folderUrl) ? this.#byFolderUrl(folderUrl, () => this.#ofUrl(key)) : this.#ofUrl(key)
+    const folderUrl = folderOfKey(key)
+    return folderUrl ? this.#byFolderUrl(folderUrl, () => this.#ofUrl(key)) : this.#ofUrl(key)
   }
 
   ofFolder(folder: string): Package | null {

@@ -1,6 +1,5 @@
 // Collects a journal's records, and appends them a segment at a time.
 import { checksum } from '../system/hash.ts'
-import { fingerprint } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { type Basis, factsOf } from './basis.ts'
 import {
@@ -50,7 +49,6 @@ export class JournalWriter {
   /** By the fact's text. */
   #factIndexes = new Map<string, number>()
   #facts: number[] = []
-  #factHashes: number[] = []
   #rows: Row[] = []
   #hashes: number[] = []
   #contents: Uint8Array[] = []
@@ -68,17 +66,22 @@ export class JournalWriter {
   /** The bytes must not change afterwards, and no name in the basis may hold a NUL. */
   add(group: string, name: string, values: readonly string[], basis: Basis, bytes?: Uint8Array): void {
     const hash = hashOf(group, name)
-    const facts = [...new Set(basis.split('\0').slice(0, -1))].map((text) => this.#factIndex(text))
-    const version = facts.reduce((sum, index) => (sum + (this.#factHashes[index] as number)) | 0, 0)
+    const version = checksum(basis) | 0
     if (this.#written.get(hash) === version || this.#written.size >= maxRecords) return
     this.#written.set(hash, version)
+    const facts = new Set(
+      basis
+        .split('\0')
+        .slice(0, -1)
+        .map((text) => this.#factIndex(text)),
+    )
     const indexes = values.map((value) => this.#stringIndex(value))
     const size = bytes?.length ?? 0
     this.#rows.push([
       this.#stringIndex(group),
       this.#stringIndex(name),
       indexes,
-      facts,
+      [...facts],
       size,
       bytes ? checksum(bytes) : 0,
     ])
@@ -111,7 +114,6 @@ export class JournalWriter {
     this.#strings = new Map()
     this.#factIndexes = new Map()
     this.#facts = []
-    this.#factHashes = []
     this.#rows = []
     this.#hashes = []
     this.#contents = []
@@ -128,7 +130,6 @@ export class JournalWriter {
     let index = this.#factIndexes.get(text)
     if (index === undefined) {
       const [name = '', stamp = ''] = factsOf(`${text}\0`)[0] ?? []
-      this.#factHashes.push(fingerprint(stamp))
       index = this.#facts.push(this.#stringIndex(name), this.#stringIndex(stamp)) / 2 - 1
       this.#factIndexes.set(text, index)
     }

@@ -35,10 +35,12 @@ const plainPath = sep === '/' ? /^(?:\/\.?[\w@-][\w.@+-]*)+$/ : /(?!)/
 
 export const keyOfPath = (path: string): string => (plainPath.test(path) ? `file://${path}` : pathToFileURL(path).href)
 
+export const isPlainKey = (key: string): boolean => key.startsWith('file:///') && plainPath.test(key.slice(7))
+
 /** The file that a key names, if it names one. A query or fragment is no part of it. */
 export function pathOfKey(key: string): string | undefined {
   if (!key.startsWith('file:')) return undefined
-  if (key.startsWith('file:///') && plainPath.test(key.slice(7))) return key.slice(7)
+  if (isPlainKey(key)) return key.slice(7)
   try {
     return fileURLToPath(key)
   } catch {
@@ -46,6 +48,10 @@ export function pathOfKey(key: string): string | undefined {
     return undefined
   }
 }
+
+/** The URL of the folder of a file's key, if that can be told without a parser. */
+export const folderOfKey = (key: string): string | undefined =>
+  /^file:\/\/\/[^?#\\]*\.\w+$/.test(key) ? key.slice(0, key.lastIndexOf('/') + 1) : undefined
 
 /** A scheme has two letters or more, which tells it from a Windows drive. */
 export const hasScheme = (name: string): boolean => /^[a-z][a-z\d+.-]+:/i.test(name)

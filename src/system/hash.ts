@@ -9,7 +9,7 @@ export function digest(content: string | Uint8Array): string {
 let zlib: typeof import('node:zlib') | undefined
 
 /** Tells damaged bytes, and nothing against an enemy. */
-export function checksum(bytes: Uint8Array): number {
+export function checksum(content: string | Uint8Array): number {
   zlib ??= process.getBuiltinModule('node:zlib')
-  return zlib.crc32(bytes)
+  return zlib.crc32(content)
 }

@@ -32,8 +32,7 @@ function nameOf({ use, options }: LoaderPlan, { base, untrustedFrom }: Place): s
   ])
 }
 
-const sumOf = (variables: string[]): number =>
-  checksum(Buffer.from(JSON.stringify(variables.map((name) => process.env[name]))))
+const sumOf = (variables: string[]): number => checksum(JSON.stringify(variables.map((name) => process.env[name])))
 
 export function keepFilter(plan: LoaderPlan, settings: Place, filter: Filter, basis: Basis, variables: string[]): void {
   const kept: Kept = [filter, basis, variables, sumOf(variables)]

@@ -4,10 +4,11 @@ import type { Basis } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
 import { JournalReader } from '../files/journal-reader.ts'
 import { JournalWriter } from '../files/journal-writer.ts'
+import { folderOfKey } from '../files/paths.ts'
 import { openStore, type Store } from '../files/store.ts'
 import { type Call, edgeOf, scopeOf } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
-import type { RequestScope } from '../protocol/messages.ts'
+import { isCompiledSource, type RequestScope, types } from '../protocol/messages.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
 import { digest } from '../system/hash.ts'
 
@@ -31,6 +32,8 @@ export interface KnownBody {
 const longestSpecifier = 1024
 export const isPlainFile = (key: string): boolean => key.startsWith('file:') && !key.includes('?') && !key.includes('#')
 
+const isRelative = ({ specifier }: Call): boolean => specifier[0] === '.'
+
 /** Two installations of one build may have different compilers. */
 const compilersName = `compilers ${new URL('.', import.meta.url)}`
 
@@ -43,6 +46,8 @@ export class Memory {
   #writer: JournalWriter | undefined
   #lastScope = ''
   #scopeTerms: string | undefined
+  /** Requests come in runs, and the same string is found faster than an equal one. */
+  #askers: { referrer: string | null; confinement: string; own: string; folder: string } | undefined
   #compilers: string | undefined
 
   constructor(settings: ChainSettings, disk = new Disk(true)) {
@@ -58,9 +63,10 @@ export class Memory {
   }
 
   edge(call: Call): KnownEdge | undefined {
-    const record = this.reader.get(this.#confinementOf(call) + (call.referrer ?? ''), edgeOf(call), this.disk)
-    const [key, type, flags] = record?.values ?? []
-    return key === undefined ? undefined : { key, type: type as string, flags: Number(flags) }
+    const name = edgeOf(call)
+    const shared = isRelative(call) ? this.reader.get(this.#askersOf(call, true), name, this.disk) : undefined
+    const values = (shared ?? this.reader.get(this.#askersOf(call, false), name, this.disk))?.values
+    return values && { key: values[0] as string, type: values[1] as string, flags: Number(values[2]) }
   }
 
   body(call: Call, edge: KnownEdge): KnownBody | undefined {
@@ -80,7 +86,10 @@ export class Memory {
   }
 
   keepEdge(call: Call, { key, type, flags }: KnownEdge, basis: Basis): void {
-    this.writer.add(this.#confinementOf(call) + (call.referrer ?? ''), edgeOf(call), [key, type, String(flags)], basis)
+    // What a guest's import of CommonJS leads to depends on the names that it takes.
+    const isShared =
+      isRelative(call) && (type !== types.commonjs || call.kind === 'require' || call.platform === 'node')
+    this.writer.add(this.#askersOf(call, isShared), edgeOf(call), [key, type, String(flags)], basis)
   }
 
   keepBody(call: Call, edge: KnownEdge, { bytes, basis, imports }: KnownBody): void {
@@ -103,6 +112,20 @@ export class Memory {
     return this.#writer
   }
 
+  /** Who gets the same answer: this referrer alone or, if `isShared`, all of its folder that have its rules. */
+  #askersOf(call: Call, isShared: boolean): string {
+    const { referrer } = call
+    const confinement = this.#confinementOf(call)
+    let askers = this.#askers
+    if (askers?.referrer !== referrer || askers.confinement !== confinement) {
+      const own = confinement + (referrer ?? '')
+      const url = referrer && folderOfKey(referrer)
+      const folder = url ? `${isCompiledSource(referrer)} ${confinement}${url}` : own
+      this.#askers = askers = { referrer, confinement, own, folder }
+    }
+    return isShared ? askers.folder : askers.own
+  }
+
   /** A compiler looks at other files as its asker would, so what it makes is that asker's kind's alone. */
   #groupOf(call: Call, { type, flags }: KnownEdge): string {
     return `\0${flags} ${type}${flags & Flag.Derived ? `\0${this.compilers} ${call.platform}${this.#confinementOf(call)}` : ''}`
@@ -112,9 +135,9 @@ export class Memory {
   #confinementOf({ platform, scope }: Call): string {
     if (scope !== this.#lastScope) {
       this.#lastScope = scope
-      this.#scopeTerms = scope ? this.#termsOf(scopeOf(scope)) : undefined
+      this.#scopeTerms = scope ? `${this.#termsOf(scopeOf(scope))}\n` : undefined
     }
-    return platform === 'node' ? '' : `${this.#scopeTerms ?? this.#settings.roots.join('\0')}\n`
+    return platform === 'node' ? '' : (this.#scopeTerms ?? `${this.#settings.roots.join('\0')}\n`)
   }
 
   /** A scope's own root is stricter about links than the same root of the service. */
