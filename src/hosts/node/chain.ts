@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs'
 import { dirname, isAbsolute, sep } from 'node:path'
 import { environmentTsconfig, nodeConditions } from '../../config/environment.ts'
 import { Owners, type Package } from '../../config/owners.ts'
-import { ancestors, child, installedPackageOf, pathOfKey } from '../../files/paths.ts'
+import { ancestors, child, installedPackageOf, isPlainKey, pathOfKey } from '../../files/paths.ts'
 import type { LoaderError } from '../../protocol/errors.ts'
 import type { TraceEvent } from '../../protocol/events.ts'
 import {
@@ -101,8 +101,9 @@ export class Chain {
   }
 
   #ownerOf(name: string, owners: Owners): Package | null {
-    if (!isAbsolute(name)) return owners.of(keyOfUrl(name))
-    const folder = dirname(name)
+    const path = isPlainKey(name) ? name.slice('file://'.length) : name
+    if (!isAbsolute(path)) return owners.of(keyOfUrl(name))
+    const folder = dirname(path)
     return this.#mayHaveLoaders(folder) ? owners.ofFolder(folder) : null
   }
 
