@@ -10,6 +10,7 @@ import {
   type Frame,
   type InvalidateFrame,
   Kind,
+  prefetchId,
   type ReleaseFrame,
   type Send,
 } from '../protocol/frames.ts'
@@ -21,7 +22,7 @@ import type { Activity } from './activity.ts'
 import { declined } from './allowance.ts'
 import type { Answer, BodyTable } from './body.ts'
 import { failureFrame, find, type Hop, type Link, type Loaded, layersFrame, type Server, withContent } from './link.ts'
-import { edgeWeight, importsIn, Prefetcher, prefetchId } from './prefetch.ts'
+import { edgeWeight, importsIn, Prefetcher } from './prefetch.ts'
 
 /** A body in a form that its engine loads faster, and the static imports that were found on the way. */
 export interface Precompiled {
@@ -106,6 +107,7 @@ export class HostSession implements Server {
     else if (frame[0] === Kind.Release) this.#release(frame)
     if (frame[0] !== Kind.Resolve && frame[0] !== Kind.Read) return
     const ask = askOf(frame)
+    if (ask.id === prefetchId) return void this.prefetcher.add(ask)
     const ahead =
       frame[0] === Kind.Resolve ? this.prefetcher.claim(ask.call, frame[9]) : this.prefetcher.expect(ask.call)
     ask.call.looksAfresh = !this.prefetcher.isStaticImport(ask.call)

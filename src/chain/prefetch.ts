@@ -1,5 +1,5 @@
 import { type Ask, type Call, edgeOf, originOf, scopeOf, toCall } from '../protocol/call.ts'
-import { type Content, Flag } from '../protocol/frames.ts'
+import { type Content, Flag, prefetchId } from '../protocol/frames.ts'
 import { type ModuleRequest, types } from '../protocol/messages.ts'
 import { staticImports, topLevelRequires } from '../protocol/source-text.ts'
 import { NameTable } from '../system/name-table.ts'
@@ -7,9 +7,6 @@ import { orNothing } from '../system/or-nothing.ts'
 import type { Activity } from './activity.ts'
 import { Allowance } from './allowance.ts'
 import { textOf } from './body.ts'
-
-/** Stands for the id of a request that the host has not made. */
-export const prefetchId = 0
 
 /** What an edge costs the host in memory beside its text and its body, roughly. */
 export const edgeWeight = 512
@@ -103,6 +100,12 @@ export class Prefetcher {
       if (call) this.#found.push({ id: prefetchId, flags: wanted, call, known: undefined })
     }
     if (this.isReady()) this.#setup.wake()
+  }
+
+  /** Takes a request that the host expects to make. */
+  add(ask: Ask): void {
+    this.expect(ask.call)
+    this.#found.push(ask)
   }
 
   followOnce(ask: Ask, key: string, imports: readonly ModuleRequest[]): void {

@@ -165,3 +165,6 @@ export enum Certainty {
   /** The loader runs outside the thread, holds the request, and does not respond. */
   Stuck,
 }
+
+/** Stands for the id of a request that the host has not made. */
+export const prefetchId = 0

@@ -12,6 +12,7 @@ import { now } from '../system/clock.ts'
 import { digest } from '../system/hash.ts'
 import { answersFrom } from '../warm/answers.ts'
 import { Memory } from '../warm/memory.ts'
+import { scoutFor } from '../warm/scout.ts'
 import { type Answers, compiling } from './answers.ts'
 import { EntryRoots } from './entry-roots.ts'
 import { Freshness } from './freshness.ts'
@@ -62,7 +63,8 @@ export function openService({
   // Whoever wants every basis gets them from the chain.
   const memory = settings.isWarm && !map.wants ? new Memory(settings, freshness.disk) : undefined
   const traced = settings.trace ? recording(plain, map, requests) : undefined
-  const uncompiled = memory ? answersFrom(memory, freshness, map, plain) : (traced ?? plain)
+  const scout = memory && configuration.prefetch ? scoutFor(memory, requests) : undefined
+  const uncompiled = memory ? answersFrom(memory, freshness, map, scout, plain) : (traced ?? plain)
   const compiled = compiling(uncompiled, map, settings)
   const answers: Answers = {
     ...uncompiled,

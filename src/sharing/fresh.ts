@@ -1,12 +1,11 @@
 // A chain that outlives one host remembers bodies and answers that the next host has never had, and that one must get
 // files as they are now. This wraps a server so that nothing leaves it unchecked.
 import type { Loaded, Server } from '../chain/link.ts'
-import { prefetchId } from '../chain/prefetch.ts'
 import type { Realm } from '../chain/realm.ts'
 import { type Basis, basisOfError } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
 import type { Ask } from '../protocol/call.ts'
-import { Flag } from '../protocol/frames.ts'
+import { Flag, prefetchId } from '../protocol/frames.ts'
 
 export function keepFresh(server: Server, realm: Realm): void {
   const { load } = server

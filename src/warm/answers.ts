@@ -8,11 +8,18 @@ import type { Edge, ModuleMap } from '../service/module-map.ts'
 import type { Position, ResolveOptions } from '../service/types.ts'
 import { checksum } from '../system/hash.ts'
 import { isPlainFile, type Memory } from './memory.ts'
+import type { Scout } from './scout.ts'
 
 /** More static imports than this are looked for in a set. */
 const fewImports = 8
 
-export function answersFrom(memory: Memory, freshness: Freshness, map: ModuleMap, answers: Answers): Answers {
+export function answersFrom(
+  memory: Memory,
+  freshness: Freshness,
+  map: ModuleMap,
+  scout: Scout | undefined,
+  answers: Answers,
+): Answers {
   const importsOf = new WeakMap<Edge, string[] | Set<string>>()
   /** A map in a file of its own is no part of a module's basis, so positions in it are not kept. */
   const holdsOwnMaps = new WeakSet<Edge>()
@@ -43,6 +50,7 @@ export function answersFrom(memory: Memory, freshness: Freshness, map: ModuleMap
     if (!edge || !body) return
     const module = map.addKnownBody(call, edge, body.bytes, body.basis)
     importsOf.set(module, body.imports.length > fewImports ? new Set(body.imports) : body.imports)
+    scout?.(call, options, edge.key, body.imports)
   }
 
   /** A caller who transferred one body's buffer would empty others. */

@@ -76,8 +76,9 @@ export class Memory {
     return { bytes, basis: edge.flags & Flag.Derived ? record.basis : '', imports: record.values }
   }
 
-  hasBody(call: Call, edge: KnownEdge): boolean {
-    return this.reader.get(this.#groupOf(call, edge), edge.key, this.disk) !== undefined
+  /** The specifiers of a body's static imports, if it is kept. */
+  importsOf(call: Call, edge: KnownEdge): string[] | undefined {
+    return this.reader.get(this.#groupOf(call, edge), edge.key, this.disk)?.values
   }
 
   isWorthKeeping({ referrer, specifier }: Call, { key, flags }: KnownEdge): boolean {

@@ -115,7 +115,7 @@ export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
 
     protected override isKnownToHost(call: Call): boolean {
       const edge = memory.reader.isEmpty ? undefined : memory.edge(call)
-      return edge !== undefined && (!(edge.flags & Flag.HasBody) || memory.hasBody(call, edge))
+      return edge !== undefined && (!(edge.flags & Flag.HasBody) || memory.importsOf(call, edge) !== undefined)
     }
 
     protected override deliver(ask: Ask, answer: Answer, delivery: Delivery): void {
