@@ -271,16 +271,15 @@ export class Disk {
   #locate(path: string, walk: Walk): Entry {
     const known = this.#entries.get(path)
     if (known) return known
-    let above = dirname(path)
-    if (above === path) return { path, kind: 'folder' }
-
     // A loop, because a specifier can have more segments than the stack has room for.
-    const pending = [path]
-    while (!this.#entries.has(above) && above !== dirname(above)) {
-      pending.push(above)
-      above = dirname(above)
+    const pending: string[] = []
+    let entry: Entry | undefined
+    for (let below = path; !entry; ) {
+      const above = dirname(below)
+      if (above !== below) pending.push(below)
+      entry = above === below ? { path: above, kind: 'folder' } : this.#entries.get(above)
+      below = above
     }
-    let entry: Entry = this.#entries.get(above) ?? { path: above, kind: 'folder' }
     for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
       if (entry.kind !== 'folder') {
         const rest = path.slice(dirname(next).length + 1)

@@ -16,8 +16,7 @@ export class Freshness {
   readonly #map: ModuleMap
   /** Whether the map can tell when a user's loader has run, which may write files too. */
   readonly #knowsOfLoaders: boolean
-  #stretch: object | undefined
-  #stretchEnd = 0
+  #lastLook: { stretch: object; withPlaces: boolean; holdsUntil: number } | undefined
 
   constructor(map: ModuleMap, { filters }: ChainSettings) {
     this.#map = map
@@ -27,10 +26,11 @@ export class Freshness {
   /** The program may have run since the last look. Its dependencies are believed to stay put. */
   lookAfresh(call: Call, options: ResolveOptions | undefined): void {
     const stretch = this.#knowsOfLoaders && !this.#map.hasMetLoader ? options?.stretch : undefined
-    if (stretch && stretch === this.#stretch && uptime() < this.#stretchEnd) return
-    this.#stretch = stretch
-    this.#stretchEnd = stretch ? uptime() + longestStretch : 0
-    this.disk.doubt(stretch !== undefined || !staysPut(call))
+    const withPlaces = !staysPut(call)
+    const last = this.#lastLook
+    if (last && last.stretch === stretch && (last.withPlaces || !withPlaces) && uptime() < last.holdsUntil) return
+    this.#lastLook = stretch && { stretch, withPlaces, holdsUntil: uptime() + longestStretch }
+    this.disk.doubt(withPlaces)
   }
 
   /** Whether an answer that was prefetched for a `require`, and is about to be used, still holds. */

@@ -37,6 +37,8 @@ export interface Found {
   readonly key: string
   readonly type: string
   readonly request: ModuleRequest
+  /** Present if that follows at once, and so needs no second look at the disk. */
+  readonly stretch?: object | undefined
 }
 
 /** A chain that another thread has started, and the export conditions that Node has there. */
@@ -163,16 +165,16 @@ export class Chain {
     return added ? { ...attributes, ...added } : attributes
   }
 
-  find(request: ModuleRequest): Found {
-    const result = this.service.resolveSync(request, keyOnly)
+  find(request: ModuleRequest, stretch?: object): Found {
+    const result = this.service.resolveSync(request, stretch ? { body: false, stretch } : keyOnly)
     this.filters?.note(request.specifier, result)
-    return { key: result.key, type: result.type, request }
+    return { key: result.key, type: result.type, request, stretch }
   }
 
   /** Nothing, if the chain merely passed the request on to the default resolver, whose failures are Node's to word. */
-  findOrLeave(request: ModuleRequest): Found | undefined {
+  findOrLeave(request: ModuleRequest, stretch?: object): Found | undefined {
     try {
-      return this.find(request)
+      return this.find(request, stretch)
     } catch (error) {
       const { loader, specifier } = error as LoaderError
       if (loader !== 'loadline:default' || specifier !== request.specifier) throw error
@@ -246,12 +248,12 @@ export class Chain {
   }
 
   /** The module with its body. Node may load a key more than once, and then expects the file as it is by that time. */
-  load({ key, request }: Found): ResolvedModule {
+  load({ key, request, stretch }: Found): ResolvedModule {
     const readAfter = this.#readAfter.get(key)
     if (readAfter === undefined) this.#readAfter.set(key, this.#startedAt)
     else if (changedAt(key) > readAfter - clockTick) this.forget(key)
     try {
-      return this.service.resolveSync(request)
+      return this.service.resolveSync(request, stretch && { stretch })
     } finally {
       this.onLoad?.()
     }

@@ -24,6 +24,8 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
   const wasPatched = !String(nodeResolve).includes('BuiltinModule') || !String(findPath).includes('tryExtensions')
   /** The filename that the next `_resolveFilename` is asked about, if the chain has given it already. */
   let decided: string | undefined
+  /** Whether the next `_resolveFilename` is for a `require`, which goes on to load what it finds. */
+  let isLoading = false
 
   /** Whether a loader or TypeScript's rules can affect a module's `require`. */
   const isAffected = (from: string, specifier: string): boolean =>
@@ -53,8 +55,8 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
     return { referrer, specifier, kind: 'require', attributes, platform: 'node' }
   }
 
-  function byChain(request: ModuleRequest, parent: Parent, byNode: () => string): string {
-    const found = chain.findOrLeave(request)
+  function byChain(request: ModuleRequest, parent: Parent, byNode: () => string, stretch?: object): string {
+    const found = chain.findOrLeave(request, stretch)
     // Node also knows NODE_PATH and `require.extensions`.
     if (!found) return byNode()
     const theirs = mayNodeDiffer(request.specifier, parent) ? orNothing(byNode) : undefined
@@ -94,6 +96,8 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
   patches.set(Module, '_resolveFilename', function (this: unknown, ...args) {
     const [specifier, parent, , options] = args
     const from = parent?.filename
+    const stretch = isLoading ? {} : undefined
+    isLoading = false
     const byNode = (): string => nodeResolve.apply(this, args)
     if (patches.isUndone || typeof specifier !== 'string') return byNode()
     if (from ? specifier === decided : chain.modules.has(specifier)) return specifier
@@ -114,7 +118,7 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
       return byNodeFirst(request, parent, byNode, specifier)
     return Module.isBuiltin(specifier) && !chain.isCustomRequest(from, specifier) && chain.meansBuiltin(request())
       ? byNode()
-      : byChain(request(), parent, byNode)
+      : byChain(request(), parent, byNode, stretch)
   })
 
   patches.set(Module, '_load', function (this: unknown, specifier, parent, ...rest) {
@@ -125,10 +129,12 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
     const filename = wanted ? orUnknownBuiltin(specifier, parent) : specifier
     decided = filename === specifier ? undefined : filename
     const restore = hideFolder(parent)
+    isLoading = true
     try {
       return nodeLoad.call(this, filename, parent, ...rest)
     } finally {
       decided = undefined
+      isLoading = false
       restore()
     }
   })
