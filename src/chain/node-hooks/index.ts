@@ -12,7 +12,7 @@ import { checkResolution } from './checks.ts'
 import { joinedHooks, type Member } from './joined.ts'
 import { bodyOfType, type Loads, loadOnce, type Outcome, runLoad } from './load.ts'
 import { conditionsIn, isUnknownScheme, loadOnly, NextHooks } from './next-hooks.ts'
-import { formatOf, type HookModule, type Resolution } from './types.ts'
+import { formatOf, type HookModule, merged, type Resolution } from './types.ts'
 
 const hookNames = ['initialize', 'resolve', 'load'] as const
 
@@ -62,7 +62,7 @@ export async function startHooks(own: HookModule, data: unknown, context: Loader
     let resolution: Resolution
     try {
       resolution = await (hook
-        ? hook(specifierOf(request), context, (name, changes) => next.resolve(String(name), { ...context, ...changes }))
+        ? hook(specifierOf(request), context, (name, changes) => next.resolve(String(name), merged(context, changes)))
         : next.resolve(request.specifier, context))
     } catch (error) {
       throw next.asItWas.get(error) ?? error

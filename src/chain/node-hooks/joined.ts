@@ -5,7 +5,7 @@ import { toLoaderError } from '../result.ts'
 import type { Stage } from '../stage.ts'
 import { checkLoaded, checkResolution } from './checks.ts'
 import type { NextHooks } from './next-hooks.ts'
-import type { Hook, HookModule } from './types.ts'
+import { type Hook, type HookModule, merged } from './types.ts'
 
 export interface Member {
   readonly hooks: HookModule
@@ -45,7 +45,7 @@ export function joinedHooks(members: readonly Member[], request: LoaderRequest, 
       const hook = hooks && pick(hooks)
       const task = stage && activity.begin(stage.index, origin, false)
       try {
-        const next: Last = (name, changes) => ask(at + 1, String(name), { ...context, ...changes }, last)
+        const next: Last = (name, changes) => ask(at + 1, String(name), merged(context, changes), last)
         const result = await (hook ? hook(subject, context, next) : last(subject, context))
         if (hook && (result !== checked || !result)) check(result)
         checked = result

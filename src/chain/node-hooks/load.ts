@@ -5,7 +5,7 @@ import { remember } from '../../system/maps.ts'
 import { contentOf, InvalidResult, ParentBody } from '../result.ts'
 import { checkLoaded } from './checks.ts'
 import type { NextHooks } from './next-hooks.ts'
-import { type HookModule, type LoadContext, type Loaded, typeOf } from './types.ts'
+import { type HookModule, type LoadContext, type Loaded, merged, typeOf } from './types.ts'
 
 /** A module as `load` left it. The body is the parent's own if the hook did not touch it. */
 export interface Outcome extends Pick<LoaderResult, 'type' | 'data'> {
@@ -26,7 +26,7 @@ export async function runLoad(
   if (!hook || isRaw || !URL.canParse(url)) return passOn(url, context, next)
   let loaded: Loaded
   try {
-    loaded = await hook(url, context, (nextUrl, changes) => next.load(String(nextUrl), { ...context, ...changes }))
+    loaded = await hook(url, context, (nextUrl, changes) => next.load(String(nextUrl), merged(context, changes)))
   } catch (error) {
     // No hook took the file, but an earlier loader may.
     const untouched = next.handedOut.get(error)

@@ -40,6 +40,10 @@ export interface HookModule {
   load?: Hook<LoadContext, Loaded> | undefined
 }
 
+/** The context for the next hook. Most hooks pass on the one that they were given, which on Node too they then share. */
+export const merged = <Context>(context: Context, changes: Partial<Context> | undefined): Context =>
+  changes === context ? context : { ...context, ...changes }
+
 const typeByFormat = new Map<string, string>([
   ['module', types.javascript],
   ['commonjs', types.commonjs],
@@ -50,6 +54,8 @@ const typeByFormat = new Map<string, string>([
   ['commonjs-typescript', types.typescript],
   ['typescript', types.typescript],
 ])
+
+const formatByType = new Map(Array.from(typeByFormat, ([format, type]) => [type, format]))
 
 const customPrefix = 'application/x-node-format.'
 
@@ -63,8 +69,7 @@ export function typeOf(format: string): string {
 export function formatOf({ key, type, body }: ParentResult): string | undefined {
   if (!body) return 'builtin'
   if (type === types.typescript) return /\.cts(?:[?#]|$)/.test(key) ? 'commonjs-typescript' : 'module-typescript'
-  for (const [format, known] of typeByFormat) if (known === type) return format
-  if (!type.startsWith(customPrefix)) return undefined
+  if (!type.startsWith(customPrefix)) return formatByType.get(type)
   const unescaped = (_: string, hex: string): string => String.fromCharCode(Number.parseInt(hex, 16))
   return type.slice(customPrefix.length).replace(/_([\da-f]+)_/g, unescaped)
 }
