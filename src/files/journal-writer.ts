@@ -1,5 +1,6 @@
 // Collects a journal's records, and appends them a segment at a time.
 import { checksum } from '../system/hash.ts'
+import { getOrInsert } from '../system/maps.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { type Basis, factsOf } from './basis.ts'
 import {
@@ -18,7 +19,10 @@ import type { Store } from './store.ts'
 // An import would have Node load all that this module loads on first use.
 const fs = process.getBuiltinModule('node:fs')
 
-const saveMilliseconds = 50
+/** Loading needs both cores, so records wait for a pause in it, but only so long and only so many. */
+const pauseMilliseconds = 5
+const maxPutOff = 200
+const maxWaitingBytes = 32 * 1024 * 1024
 const largestSegment = 512 * 1024
 const largestFile = 8 * 1024 * 1024
 /** Guests choose what is asked, so one writer takes no more than this. */
@@ -41,19 +45,17 @@ export function saveJournals(): void {
   for (const writer of unsaved) writer.save()
 }
 
+type Waiting = [group: string, name: string, values: readonly string[], basis: Basis, bytes?: Uint8Array]
+
+const weightOf = (record: Waiting): number => 256 + (record[4]?.length ?? 0)
+
 export class JournalWriter {
   readonly #store: Store
   readonly #name: string
   #file = newFileId()
-  #strings = new Map<string, number>()
-  /** By the fact's text. */
-  #factIndexes = new Map<string, number>()
-  #facts: number[] = []
-  #rows: Row[] = []
-  #hashes: number[] = []
-  #contents: Uint8Array[] = []
-  #size = 0
-  /** By hash, a hash of the basis that it has written, since a long-lived chain is asked the same again and again. */
+  readonly #waiting: Waiting[] = []
+  #waitingBytes = 0
+  /** By hash, a sum of the basis that it has written, since a long-lived chain is asked the same again and again. */
   readonly #written = new Map<number, number>()
   #timer: NodeJS.Timeout | undefined
 
@@ -64,76 +66,62 @@ export class JournalWriter {
   }
 
   /** The bytes must not change afterwards, and no name in the basis may hold a NUL. */
-  add(group: string, name: string, values: readonly string[], basis: Basis, bytes?: Uint8Array): void {
-    const hash = hashOf(group, name)
-    const version = checksum(basis) | 0
-    if (this.#written.get(hash) === version || this.#written.size >= maxRecords) return
-    this.#written.set(hash, version)
-    const facts = new Set(
-      basis
-        .split('\0')
-        .slice(0, -1)
-        .map((text) => this.#factIndex(text)),
-    )
-    const indexes = values.map((value) => this.#stringIndex(value))
-    const size = bytes?.length ?? 0
-    this.#rows.push([
-      this.#stringIndex(group),
-      this.#stringIndex(name),
-      indexes,
-      [...facts],
-      size,
-      bytes ? checksum(bytes) : 0,
-    ])
-    this.#hashes.push(hash)
-    if (bytes) this.#contents.push(bytes, new Uint8Array(padded(size) - size))
-    this.#size += size + 256
+  add(...record: Waiting): void {
     if (unsaved.size === 0) onUnsaved(true)
     unsaved.add(this)
-    if (this.#size >= largestSegment) this.save()
-    else this.#timer ??= setTimeout(() => this.save(), saveMilliseconds).unref()
+    this.#waiting.push(record)
+    this.#waitingBytes += weightOf(record) + record[3].length
+    if (this.#waitingBytes > maxWaitingBytes) this.save()
+    else if (!this.#timer) this.#saveInPause(0)
   }
 
   save(): void {
-    const json = JSON.stringify([[...this.#strings.keys()], this.#facts, this.#rows] satisfies Head)
+    while (this.#waiting.length > 0) this.#saveSegment()
+  }
+
+  /** One segment at a time, so that a request never waits behind much. */
+  #saveInPause(timesPutOff: number, delay = pauseMilliseconds): void {
+    const count = this.#waiting.length
+    this.#timer = setTimeout(() => {
+      if (this.#waiting.length > count && timesPutOff < maxPutOff) return this.#saveInPause(timesPutOff + 1)
+      this.#saveSegment()
+      if (this.#waiting.length > 0) this.#saveInPause(timesPutOff, 0)
+    }, delay).unref()
+  }
+
+  #saveSegment(): void {
+    const segment = new NewSegment()
+    let taken = 0
+    for (const record of this.#waiting) {
+      if (segment.size >= largestSegment) break
+      taken++
+      this.#waitingBytes -= weightOf(record) + record[3].length
+      const [hash, version] = [hashOf(record[0], record[1]), checksum(record[3]) | 0]
+      if (this.#written.get(hash) === version || this.#written.size >= maxRecords) continue
+      this.#written.set(hash, version)
+      segment.add(hash, record)
+    }
+    this.#waiting.splice(0, taken)
+    if (segment.size > 0) this.#append(segment)
+    if (this.#waiting.length > 0) return
+    clearTimeout(this.#timer)
+    this.#timer = undefined
+    if (unsaved.delete(this) && unsaved.size === 0) onUnsaved(false)
+  }
+
+  #append({ json, contents, hashes, size }: NewSegment): void {
     const headSize = Buffer.byteLength(json)
     const head = Buffer.alloc(padded(sumSize + headSize))
     head.write(json, sumSize)
     head.writeDoubleLE(checksum(head.subarray(sumSize, sumSize + headSize)))
     const file = this.#file
-    const offset = this.#store.append(`${this.#name} ${file}`, [head, ...this.#contents])
+    const offset = this.#store.append(`${this.#name} ${file}`, [head, ...contents])
     // After the segment, so that the index never leads to what is not there yet.
     if (offset !== undefined) {
-      const entries = Int32Array.from(this.#hashes.flatMap((hash) => [hash, file, offset, headSize]))
+      const entries = Int32Array.from(hashes.flatMap((hash) => [hash, file, offset, headSize]))
       this.#store.append(this.#name, [new Uint8Array(entries.buffer)])
     }
-    if (offset === undefined || offset + this.#size > largestFile) this.#file = newFileId()
-    clearTimeout(this.#timer)
-    if (unsaved.delete(this) && unsaved.size === 0) onUnsaved(false)
-    this.#timer = undefined
-    this.#strings = new Map()
-    this.#factIndexes = new Map()
-    this.#facts = []
-    this.#rows = []
-    this.#hashes = []
-    this.#contents = []
-    this.#size = 0
-  }
-
-  #stringIndex(text: string): number {
-    const index = this.#strings.get(text) ?? this.#strings.size
-    this.#strings.set(text, index)
-    return index
-  }
-
-  #factIndex(text: string): number {
-    let index = this.#factIndexes.get(text)
-    if (index === undefined) {
-      const [name = '', stamp = ''] = factsOf(`${text}\0`)[0] ?? []
-      index = this.#facts.push(this.#stringIndex(name), this.#stringIndex(stamp)) / 2 - 1
-      this.#factIndexes.set(text, index)
-    }
-    return index
+    if (offset === undefined || offset + size > largestFile) this.#file = newFileId()
   }
 
   /** Drops the entries that newer ones have replaced, and a torn one, which would shift all that came after it. */
@@ -147,6 +135,40 @@ export class JournalWriter {
     // What another process appends meanwhile is lost, and is a miss.
     fs.writeFileSync(path, Int32Array.from(newest.flatMap((at) => [...index.subarray(at, at + entryWords)])))
   }
+}
+
+class NewSegment {
+  size = 0
+  readonly hashes: number[] = []
+  readonly contents: Uint8Array[] = []
+  readonly #strings = new Map<string, number>()
+  /** By the fact's text. */
+  readonly #factIndexes = new Map<string, number>()
+  readonly #facts: number[] = []
+  readonly #rows: Row[] = []
+
+  get json(): string {
+    return JSON.stringify([[...this.#strings.keys()], this.#facts, this.#rows] satisfies Head)
+  }
+
+  add(hash: number, record: Waiting): void {
+    const [group, name, values, basis, bytes] = record
+    const facts = new Set(basis.split('\0').slice(0, -1).map(this.#factIndex))
+    const size = bytes?.length ?? 0
+    const sum = bytes ? checksum(bytes) : 0
+    this.#rows.push([this.#index(group), this.#index(name), values.map(this.#index), [...facts], size, sum])
+    this.hashes.push(hash)
+    if (bytes) this.contents.push(bytes, new Uint8Array(padded(size) - size))
+    this.size += weightOf(record)
+  }
+
+  readonly #index = (text: string): number => getOrInsert(this.#strings, text, () => this.#strings.size)
+
+  readonly #factIndex = (text: string): number =>
+    getOrInsert(this.#factIndexes, text, () => {
+      const [name = '', stamp = ''] = factsOf(`${text}\0`)[0] ?? []
+      return this.#facts.push(this.#index(name), this.#index(stamp)) / 2 - 1
+    })
 }
 
 const newFileId = (): number => (Math.random() * 2 ** 31) | 0
