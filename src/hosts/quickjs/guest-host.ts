@@ -134,7 +134,6 @@ export class GuestHost {
 
   #answer(name: string, args: never[]): HostResult {
     const handler = this.#handlers[name]
-    if (this.#options.globals && (!handler || name === 'callFunction')) this.#catalog.endStretch()
     try {
       if (handler) return handler(...args)
       const result = this.#options.globals?.()[name]?.(...args)
@@ -142,6 +141,9 @@ export class GuestHost {
     } catch (thrown) {
       // A global fails for a mistake of the guest's, such as a bad URL.
       return failureMark + this.#errors.toGuest(thrown, handler ? undefined : 'copy')
+    } finally {
+      // A guest that is attached has functions of its caller's too, so nobody can tell when its stretch ends.
+      if (this.#options.globals && (!handler || name === 'callFunction')) this.#catalog.endStretch()
     }
   }
 
