@@ -5,6 +5,7 @@ import {
   child,
   commonJsExports,
   type Disk,
+  exportedNames,
   getOrInsert,
   type LoaderRequest,
   type LoaderResult,
@@ -73,7 +74,8 @@ export class StandIns {
     const bodies: Buffer[] = []
     const seen = new Set(['default', '__esModule', ...this.#namesOfCommonJs(path, bodies)])
     const words = new Set(bodies.flatMap((body) => body.toString().match(/[\p{ID_Continue}$]+/gu) ?? []))
-    const wanted = [...this.#namesOfCommonJs(usual), ...this.#namesOfModule(usual)]
+    const ofModule = orNothing(() => exportedNames(this.#read(usual).toString())) ?? []
+    const wanted = [...this.#namesOfCommonJs(usual), ...ofModule]
     // A name that is nowhere in the text is not hidden, but left out.
     const hidden = wanted.filter((name) => !seen.has(name) && words.has(name))
     if (hidden.length === 0) return file
@@ -114,12 +116,6 @@ export class StandIns {
       return typeof found === 'string' && room > 0 && bodies.length < mostFiles ? source(found) : undefined
     }
     return orNothing(() => commonJsExports(source(path), follow)) ?? []
-  }
-
-  #namesOfModule(path: string): string[] {
-    const { parse } = require('es-module-lexer') as typeof import('es-module-lexer')
-    const exported = orNothing(() => parse(this.#read(path).toString())[1]) ?? []
-    return exported.flatMap((found) => ('name' in found ? found.name : []))
   }
 
   #read(path: string): Buffer {

@@ -2,6 +2,7 @@
 import type { Export, Import } from 'es-module-lexer'
 import type { Node } from 'oxc-parser'
 import type { TransformOptions, TransformResult } from 'oxc-transform'
+import { lexModule, orNothing } from '../../src/loader/index.ts'
 import { runOxc } from './isolation.ts'
 import { mayHaveRareSyntax } from './rare-words.ts'
 import { nodesIn, parse } from './syntax.ts'
@@ -23,15 +24,9 @@ export interface Stripped extends Output {
 export function linksOf(code: string): Links {
   // Spares a small script the start of the lexer.
   if (!code.includes('import') && !code.includes('export')) return { imports: [], exports: [], hasModuleSyntax: false }
-  try {
-    const [imports, exports, , hasModuleSyntax] = (
-      require('es-module-lexer') as typeof import('es-module-lexer')
-    ).parse(code)
-    return { imports, exports, hasModuleSyntax }
-  } catch {
-    // The lexer gives up on deep nesting, which an engine may still run.
-    return { imports: [], exports: [], hasModuleSyntax: true }
-  }
+  // The lexer gives up on deep nesting, which an engine may still run.
+  const [imports = [], exports = [], , hasModuleSyntax = true] = orNothing(() => lexModule(code)) ?? []
+  return { imports, exports, hasModuleSyntax }
 }
 
 export function oxcOptions({ language, settings }: Unit): TransformOptions {

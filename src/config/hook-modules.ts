@@ -1,6 +1,7 @@
 // Tells a module for Node's `module.register` from a loader without running it, since threads are laid out first.
 import { pathFrom } from '../files/paths.ts'
 import { isUsers, type LoaderPlan } from '../protocol/plan.ts'
+import { exportedNames } from '../protocol/source-text.ts'
 import { orNothing } from '../system/or-nothing.ts'
 
 /** Adjacent hook modules become one entry, and so share a realm, as they do on Node. */
@@ -23,7 +24,6 @@ function exportsHooks(use: string, base: string): boolean {
   const isPath = use.startsWith('.') || use.startsWith('file:')
   const path = isPath ? pathFrom(base, use) : createRequire(pathFrom(base, '_')).resolve(use)
   const text = process.getBuiltinModule('node:fs').readFileSync(path, 'utf8')
-  const [, exports] = (require('es-module-lexer') as typeof import('es-module-lexer')).parse(text)
-  const names = exports.flatMap((entry) => ('name' in entry ? entry.name : []))
+  const names = exportedNames(text)
   return !names.includes('default') && ['resolve', 'load', 'initialize'].some((name) => names.includes(name))
 }

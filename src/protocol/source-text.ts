@@ -3,15 +3,23 @@ import type { ModuleRequest } from './messages.ts'
 
 let lexer: typeof import('es-module-lexer') | undefined
 
+/** A module's imports and exports, and last whether it has any module syntax. Throws for text that it cannot read. */
+export function lexModule(source: string): ReturnType<NonNullable<typeof lexer>['parse']> {
+  lexer ??= require('es-module-lexer') as typeof import('es-module-lexer')
+  return lexer.parse(source)
+}
+
+export const exportedNames = (source: string): string[] =>
+  lexModule(source)[1].flatMap((one) => ('name' in one ? one.name : []))
+
 /** Spares a program with no imports the start of the lexer. */
 const mayImport = /\b(?:import|from)\s*["'{*/]|\bimport\s/
 
 /** The static imports of an ES module, in source order. */
 export function staticImports(referrer: string, source: string): ModuleRequest[] {
   if (!mayImport.test(source)) return []
-  lexer ??= require('es-module-lexer') as typeof import('es-module-lexer')
   const requests: ModuleRequest[] = []
-  for (const found of lexer.parse(source)[0]) {
+  for (const found of lexModule(source)[0]) {
     if (found.type !== 'static' && found.type !== 'reexport-star') continue
     const attributes = found.attributes ? Object.fromEntries(found.attributes) : undefined
     requests.push({ referrer, specifier: found.specifier, attributes })

@@ -1,6 +1,7 @@
 // Turns what the hooks have made of a module into a loader's result.
 import type { LoaderRequest, LoaderResult, ParentResult } from '../../loader/types.ts'
 import { types, wantsContent } from '../../protocol/messages.ts'
+import { lexModule } from '../../protocol/source-text.ts'
 import { BoundedMap, remember } from '../../system/maps.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { InvalidResult } from '../result.ts'
@@ -63,6 +64,5 @@ const layersOf = (maps: readonly string[]): object => maps.map((json) => ({ json
 
 function typeOf(moduleType: string, code: string, earlier: string | undefined): string | undefined {
   if (moduleType !== 'js' || earlier !== types.commonjs) return typeOfModuleType(moduleType)
-  const { parse } = require('es-module-lexer') as typeof import('es-module-lexer')
-  return orNothing(() => parse(code)[3]) ? types.javascript : types.commonjs
+  return orNothing(() => lexModule(code)[3]) ? types.javascript : types.commonjs
 }

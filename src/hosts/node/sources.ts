@@ -5,6 +5,7 @@ import { pathOfKey } from '../../files/paths.ts'
 import { commonJsExports, defaultExport, namedExports } from '../../protocol/commonjs-exports.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
 import { type Attributes, type RequestKind, type ResolvedModule, types } from '../../protocol/messages.ts'
+import { exportedNames } from '../../protocol/source-text.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { type Chain, isAsOnDisk } from './chain.ts'
 import { filenameOf, urlOf } from './filenames.ts'
@@ -114,9 +115,7 @@ function jsonFacade(module: ResolvedModule): string {
 
 /** Stands at one URL for the module at another. */
 export function aliasFacade(module: ResolvedModule, url = urlOf(module.key)): string {
-  const { parse } = require('es-module-lexer') as typeof import('es-module-lexer')
-  const hasDefault =
-    module.type !== types.javascript || parse(textOf(module))[1].some((one) => 'name' in one && one.name === 'default')
+  const hasDefault = module.type !== types.javascript || exportedNames(textOf(module)).includes('default')
   const from = literal(url)
   return `export * from ${from}\n${hasDefault ? `export { default } from ${from}` : ''}`
 }

@@ -1,7 +1,9 @@
 import { describeRequest, LoaderError, quote } from '../../../protocol/errors.ts'
 import { type Attributes, type ModuleRequest, type ResolvedModule, types } from '../../../protocol/messages.ts'
+import { lexModule } from '../../../protocol/source-text.ts'
 import type { Position, ResolveOptions, Scope } from '../../../service/types.ts'
 import { getOrInsert } from '../../../system/maps.ts'
+import { orNothing } from '../../../system/or-nothing.ts'
 import type { Budget } from '../budget.ts'
 import type { Format } from '../contract.ts'
 import type { GuestError } from '../errors.ts'
@@ -44,14 +46,9 @@ export function affordLexing(source: string, budget: Budget): void {
 }
 
 /** Nothing, for source that the lexer rejects: the engine has the better message for that. */
-export function lex(source: string, budget: Budget): ReturnType<typeof import('es-module-lexer').parse> {
+export function lex(source: string, budget: Budget): ReturnType<typeof lexModule> {
   affordLexing(source, budget)
-  const { parse } = require('es-module-lexer') as typeof import('es-module-lexer')
-  try {
-    return parse(source)
-  } catch {
-    return [[], [], false, false]
-  }
+  return orNothing(() => lexModule(source)) ?? [[], [], false, false]
 }
 
 export function refusal(code: string, request: ModuleRequest, problem: string): LoaderError {

@@ -2,24 +2,25 @@
 // these answers, so a failure or a fork never finds a graph half loaded.
 import { limits } from '../../../protocol/limits.ts'
 import type { ModuleRequest } from '../../../protocol/messages.ts'
+import { staticImports } from '../../../protocol/source-text.ts'
 import { uptime } from '../../../system/clock.ts'
-import { type StaticImport, unpackCompiled } from '../../../wasi/compiled.ts'
+import { orNothing } from '../../../system/or-nothing.ts'
+import { unpackCompiled } from '../../../wasi/compiled.ts'
 import type { Budget } from '../budget.ts'
-import { Answers, type Catalog, type Found, lex, textOf } from './catalog.ts'
+import { Answers, affordLexing, type Catalog, type Found, textOf } from './catalog.ts'
 import type { ModuleGraph } from './graph.ts'
 
 /** Milliseconds after which the event loop gets a turn, even if every answer is at hand. */
 const longestStretch = 10
 
-function importsOf({ compiled, body }: Found, budget: Budget): StaticImport[] {
-  if (compiled) return unpackCompiled(compiled).outline.imports
+function importsOf({ key: referrer, compiled, body }: Found, budget: Budget): ModuleRequest[] {
+  const known = compiled && unpackCompiled(compiled).outline.imports
+  if (known) return known.map(([specifier, attributes]) => ({ referrer, specifier, attributes }))
   const source = textOf(body)
   // This only spares a short module the start of the lexer.
   if (!source.includes('import') && !source.includes('from')) return []
-  return lex(source, budget)[0].flatMap((found): StaticImport[] => {
-    if (found.type !== 'static' && found.type !== 'reexport-star') return []
-    return [found.attributes ? [found.specifier, Object.fromEntries(found.attributes)] : [found.specifier]]
-  })
+  affordLexing(source, budget)
+  return orNothing(() => staticImports(referrer, source)) ?? []
 }
 
 /** Asks what a linker would, in the same order, and stops where that would fail. It never rejects. */
@@ -28,7 +29,8 @@ export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: M
   await undefined
   const answers = new Answers()
   const seen = new Set<string>()
-  const path: { referrer: string; imports: StaticImport[]; next: number }[] = []
+  /** For each module on the way down, the imports that are left, last first. */
+  const path: ModuleRequest[][] = []
   let pauseAt = uptime() + longestStretch
   let request = root
   try {
@@ -37,18 +39,16 @@ export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: M
       answers.set(request, found)
       if (found.format === 'module' && !seen.has(found.key) && !graph.hasCompiled(found)) {
         seen.add(found.key)
-        path.push({ referrer: found.key, imports: importsOf(found, graph.budget), next: 0 })
+        path.push(importsOf(found, graph.budget).reverse())
         if (uptime() > pauseAt) {
           await new Promise(setImmediate)
           pauseAt = uptime() + longestStretch
         }
       }
-      let importer = path.at(-1)
-      for (; importer && importer.next === importer.imports.length; importer = path.at(-1)) path.pop()
-      if (!importer) break
-      const { referrer } = importer
-      const [specifier, attributes] = importer.imports[importer.next++] as StaticImport
-      request = attributes ? { referrer, specifier, attributes } : { referrer, specifier }
+      while (path.at(-1)?.length === 0) path.pop()
+      const next = path.at(-1)?.pop()
+      if (!next) break
+      request = next
     }
   } catch (error) {
     answers.set(request, { error })
