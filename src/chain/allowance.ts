@@ -1,9 +1,8 @@
 // What the chain does for a scope that has a memory limit, before the host can charge the scope for it.
-import { statSync } from 'node:fs'
+import { statOf } from '../files/disk.ts'
 import { pathOfKey } from '../files/paths.ts'
 import type { Call } from '../protocol/call.ts'
 import { overMemoryLimit } from '../protocol/errors.ts'
-import { orNothing } from '../system/or-nothing.ts'
 import type { Answer } from './body.ts'
 import type { Loaded } from './link.ts'
 
@@ -77,7 +76,4 @@ export class Allowance {
   }
 }
 
-function sizeOfFile({ key }: Answer): number | undefined {
-  const path = pathOfKey(key)
-  return path === undefined ? undefined : orNothing(() => statSync(path, { throwIfNoEntry: false })?.size)
-}
+const sizeOfFile = ({ key }: Answer): number | undefined => statOf(pathOfKey(key))?.size

@@ -6,6 +6,7 @@ import { LoaderError } from '../protocol/errors.ts'
 import { limits } from '../protocol/limits.ts'
 import { digest } from '../system/hash.ts'
 import { jsonWeight } from '../system/json-weight.ts'
+import { orNothing } from '../system/or-nothing.ts'
 import { attachBasis, type Basis, fact, factsOf, indirect, restamped } from './basis.ts'
 import { child } from './paths.ts'
 
@@ -342,14 +343,9 @@ const versionOf = ({ dev, ino, size, ctimeMs }: Stats): string => `${dev}:${ino}
 const isOlder = ({ ctimeMs }: Stats, time: number): boolean =>
   ctimeMs + (ctimeMs % 1000 === 0 ? coarseTick : clockTick) < time
 
-function statOf(path: string): Stats | undefined {
-  try {
-    return fs.statSync(path, quietly)
-  } catch {
-    // Its entry says why it is out of reach.
-    return undefined
-  }
-}
+/** Nothing for a path that is absent or out of reach. Its entry says which. */
+export const statOf = (path: string | undefined): Stats | undefined =>
+  path === undefined ? undefined : orNothing(() => fs.statSync(path, quietly))
 
 function readRegular(path: string, limit: number = limits.bodySize): [Buffer, Stats] {
   const descriptor = fs.openSync(path, readFlags)

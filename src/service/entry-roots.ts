@@ -1,6 +1,7 @@
-import { existsSync, realpathSync, statSync } from 'node:fs'
+import { existsSync, realpathSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { statOf } from '../files/disk.ts'
 import { findRoot } from '../files/packages.ts'
 import type { Call } from '../protocol/call.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
@@ -34,9 +35,8 @@ export class EntryRoots {
   /** Where there is no default root, a program has only its entry's own file and the installed packages. */
   #rootOf(file: string | undefined): string {
     const { base } = this.#settings
-    const isFolder = file !== undefined && existsSync(file) && statSync(file).isDirectory()
-    const lone = file && !isFolder ? file : join(base, 'node_modules')
-    return findRoot(isFolder ? file : file ? dirname(file) : base) ?? lone
+    if (statOf(file)?.isDirectory()) return findRoot(file as string) ?? join(base, 'node_modules')
+    return findRoot(file ? dirname(file) : base) ?? file ?? join(base, 'node_modules')
   }
 
   #fileOf(name: string): string | undefined {

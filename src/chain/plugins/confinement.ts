@@ -1,10 +1,10 @@
 // A plugin has full rights, and a guest chooses what it is asked about. So the rest of the chain judges each file that
 // a guest may have led a plugin to.
-import { existsSync, statSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { dirname, isAbsolute, join, parse, resolve, sep } from 'node:path'
+import { statOf } from '../../files/disk.ts'
 import { pathOfKey } from '../../files/paths.ts'
 import type { LoaderError } from '../../protocol/errors.ts'
-import { orNothing } from '../../system/or-nothing.ts'
 import { idOf, withoutQuery } from './ids.ts'
 
 export const isDenial = (error: unknown): boolean => (error as LoaderError).code === 'ERR_IMPORT_DENIED'
@@ -37,4 +37,4 @@ export function otherReadingsOf(key: string): string[] {
   return [resolve(id), resolve(withoutQuery(id))].filter((path) => path !== own && isFile(path))
 }
 
-const isFile = (path: string): boolean => orNothing(() => statSync(path).isFile()) === true
+const isFile = (path: string): boolean => statOf(path)?.isFile() === true

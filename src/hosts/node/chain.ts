@@ -1,7 +1,8 @@
-import { existsSync, readFileSync, statSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { dirname, isAbsolute, sep } from 'node:path'
 import { environmentTsconfig, nodeConditions } from '../../config/environment.ts'
 import { Owners, type Package } from '../../config/owners.ts'
+import { statOf } from '../../files/disk.ts'
 import { ancestors, child, installedPackageOf, isPlainKey, pathOfKey } from '../../files/paths.ts'
 import type { LoaderError } from '../../protocol/errors.ts'
 import type { TraceEvent } from '../../protocol/events.ts'
@@ -251,7 +252,7 @@ export class Chain {
   load({ key, request, stretch }: Found): ResolvedModule {
     const readAfter = this.#readAfter.get(key)
     if (readAfter === undefined) this.#readAfter.set(key, this.#startedAt)
-    else if (changedAt(key) > readAfter - clockTick) this.forget(key)
+    else if ((statOf(pathOfKey(key))?.ctimeMs ?? 0) > readAfter - clockTick) this.forget(key)
     try {
       return this.service.resolveSync(request, stretch && { stretch })
     } finally {
@@ -269,8 +270,6 @@ function newService(options: ServiceOptions): LoaderService {
   const { createLoaderService } = require('../../service/service.ts') as typeof import('../../service/service.ts')
   return createLoaderService(options)
 }
-
-const changedAt = (key: string): number => orNothing(() => statSync(pathOfKey(key) as string).ctimeMs) ?? 0
 
 /** A request for a module whose key Node found by itself. */
 export function requestFor(key: string, kind?: RequestKind): ModuleRequest {

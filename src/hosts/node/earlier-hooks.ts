@@ -1,9 +1,8 @@
 // Hooks that were registered before ours come after it, where Node's resolver and loader are. They see each import as
 // they would without loadline, and what they answer stands. Where they only pass on what Node found, the chain's does.
-import { statSync } from 'node:fs'
+import { statOf } from '../../files/disk.ts'
 import { pathOfKey } from '../../files/paths.ts'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
-import { orNothing } from '../../system/or-nothing.ts'
 import { type Chain, type Found, isAsOnDisk, isCompiled, isSameSource } from './chain.ts'
 import { withoutQuery } from './filenames.ts'
 import type { Context, Outcome, Steps } from './internals.ts'
@@ -36,7 +35,7 @@ export function isMadeUp({ url = '' }: Outcome, { specifier, referrer }: ModuleR
   if (specifier[0] !== '.' || !referrer?.startsWith('file:')) return false
   const path = pathOfKey(url)
   const isAsWritten = path !== undefined && path === pathOfKey(new URL(specifier, referrer).href)
-  return isAsWritten && orNothing(() => statSync(path).isFile()) !== true
+  return isAsWritten && !statOf(path)?.isFile()
 }
 
 /** A hook's own URL keeps the hook's format. Node's guess at that of the chain's module may be wrong, or none. */
