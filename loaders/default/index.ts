@@ -192,9 +192,10 @@ function createResolver(
       const isAbsent = isMissing.test(codeOf(error) ?? '')
       // A build that was made for bundlers leaves out extensions and index files.
       const isLax = isAbsent && isBundler && kind === 'import' && installedPackageOf(child(vantage.folder, '_'))
+      // A guess may fail too, but the first error is the one that a program which probes for a module expects.
       const guessed =
         (isLax ? orNothing(() => resolveRequire(search, specifier, vantage.folder)) : undefined) ??
-        guess(request, vantage, search, isAbsent)
+        orNothing(() => guess(request, vantage, search, isAbsent))
       if (!guessed) throw error
       return guessed
     }
@@ -212,18 +213,12 @@ function createResolver(
   function guess(request: LoaderRequest, vantage: Vantage, search: FileSearch, isAbsent: boolean): Found | undefined {
     const lead = isAbsent ? search.lead : undefined
     const typescript = request.referrer === null ? undefined : byTypeScript(request, vantage)
-    try {
-      let found: Found | undefined =
-        lead && (typescript?.sourceOfOutput(lead.path) ?? sourceAt(search, lead.path, lead))
-      if (!typescript && isAbsent) found ??= sourceAt(search, resolve(base, request.specifier))
-      found ??= (vantage.isCompiled ? undefined : typescript?.beforeNode()) ?? typescript?.afterNode()
-      if (typeof found !== 'string') return found && typescript?.takesJavaScript() ? found : undefined
-      const isTaken = vantage.isCompiled || isCompiledSource(found) || typescript?.takesJavaScript()
-      return isTaken ? { path: found, suffix: lead?.suffix ?? '' } : undefined
-    } catch {
-      // The first error is the one that a program which probes for a module expects.
-      return undefined
-    }
+    let found: Found | undefined = lead && (typescript?.sourceOfOutput(lead.path) ?? sourceAt(search, lead.path, lead))
+    if (!typescript && isAbsent) found ??= sourceAt(search, resolve(base, request.specifier))
+    found ??= (vantage.isCompiled ? undefined : typescript?.beforeNode()) ?? typescript?.afterNode()
+    if (typeof found !== 'string') return found && typescript?.takesJavaScript() ? found : undefined
+    const isTaken = vantage.isCompiled || isCompiledSource(found) || typescript?.takesJavaScript()
+    return isTaken ? { path: found, suffix: lead?.suffix ?? '' } : undefined
   }
 
   function findEntry(search: FileSearch, specifier: string, kind: RequestKind): Found {

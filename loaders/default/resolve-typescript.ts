@@ -6,6 +6,7 @@ import {
   contains,
   installedPackageOf,
   isDeclaration,
+  orNothing,
   type Project,
   type RequestKind,
 } from '../../src/loader/index.ts'
@@ -143,12 +144,8 @@ export class TypeScriptSearch {
   #throughPackage(candidate: string): Found | undefined {
     const { folder, name = '' } = installedPackageOf(candidate) ?? {}
     if (!folder || this.#search.packages.installedAt(name, dirname(this.#importer.path())) !== folder) return undefined
-    try {
-      return this.#importer.byNode(name + candidate.slice(folder.length).replaceAll(sep, '/'))
-    } catch {
-      // An alias may also name a file that the package does not export.
-      return undefined
-    }
+    // An alias may also name a file that the package does not export.
+    return orNothing(() => this.#importer.byNode(name + candidate.slice(folder.length).replaceAll(sep, '/')))
   }
 
   #asTscWould(candidate: string): string | undefined {

@@ -10,6 +10,7 @@ import {
   type LoaderRequest,
   type LoaderResult,
   type Memo,
+  orNothing,
   type RequestKind,
   type Transformed,
   types,
@@ -242,10 +243,8 @@ function outlineOf(code: string, links: Links, mayHaveConstEnum: boolean): Outli
 }
 
 function outlineOfCommonjs(text: string): Outline {
-  try {
-    const { exports, reexports } = (require('cjs-module-lexer') as typeof import('cjs-module-lexer')).parse(text)
-    return { ...emptyOutline, names: new Set([...exports, 'default']), stars: reexports }
-  } catch {
-    return emptyOutline
-  }
+  const found = orNothing(() => (require('cjs-module-lexer') as typeof import('cjs-module-lexer')).parse(text))
+  return found
+    ? { ...emptyOutline, names: new Set([...found.exports, 'default']), stars: found.reexports }
+    : emptyOutline
 }

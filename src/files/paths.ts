@@ -11,11 +11,8 @@ export function pathFrom(base: string, place: string | URL): string {
 
 /** Follows the symlinks in as much of an absolute path as exists. */
 export function realPath(path: string): string {
-  try {
-    return realpathSync.native(path)
-  } catch {
-    return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path))
-  }
+  const real = orNothing(() => realpathSync.native(path))
+  return real ?? (dirname(path) === path ? path : join(realPath(dirname(path)), basename(path)))
 }
 
 const hasOtherSpellings = process.platform === 'win32' || process.platform === 'darwin'
@@ -41,12 +38,8 @@ export const isPlainKey = (key: string): boolean => key.startsWith('file:///') &
 export function pathOfKey(key: string): string | undefined {
   if (!key.startsWith('file:')) return undefined
   if (isPlainKey(key)) return key.slice(7)
-  try {
-    return fileURLToPath(key)
-  } catch {
-    // A loader may make up a key that no file could have.
-    return undefined
-  }
+  // A loader may make up a key that no file could have.
+  return orNothing(() => fileURLToPath(key))
 }
 
 /** The URL of the folder of a file's key, if that can be told without a parser. */

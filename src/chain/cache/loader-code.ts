@@ -9,9 +9,10 @@ import type { Packages } from '../../files/packages.ts'
 import { installedPackageOf } from '../../files/paths.ts'
 import { type DiskStore, openDiskStore } from '../../files/store.ts'
 import type { LoaderContext } from '../../loader/types.ts'
-import { isCompiledSource, type RequestKind } from '../../protocol/messages.ts'
+import { isCompiledSource } from '../../protocol/messages.ts'
 import { isShipped } from '../../protocol/plan.ts'
 import { digest } from '../../system/hash.ts'
+import { orNothing } from '../../system/or-nothing.ts'
 import { nodeResolver } from '../starting/node-resolver.ts'
 
 const codeExtensions = new Set(['', '.js', '.mjs', '.cjs', '.jsx', '.ts', '.mts', '.cts', '.tsx'])
@@ -34,14 +35,6 @@ export function loadlineFiles(url: string, packages: Packages): string[] {
 /** A loader's file, the local files that it imports or requires, and the packages that those need, transitively. */
 export function loaderFiles(url: string, context: LoaderContext): string[] {
   const resolve = nodeResolver(context)
-  const keyOf = (specifier: string, referrer: string, kind: RequestKind): string => {
-    try {
-      return resolve(specifier, referrer, kind).key
-    } catch {
-      // The call loads nothing, or names an optional package.
-      return ''
-    }
-  }
   const store = openDiskStore(context)
   const modules = new Set(url.startsWith('file:') ? [url] : [])
   const manifests = new Set<string>()
@@ -52,8 +45,9 @@ export function loaderFiles(url: string, context: LoaderContext): string[] {
     if (ownPackage) manifests.add(join(ownPackage, 'package.json'))
     for (const specifier of storedSpecifiers(path, store)) {
       for (const kind of ['import', 'require'] as const) {
-        const key = keyOf(specifier, referrer, kind)
-        if (!key.startsWith('file:')) continue
+        // The call may load nothing, or name an optional package.
+        const key = orNothing(() => resolve(specifier, referrer, kind).key)
+        if (!key?.startsWith('file:')) continue
         const itsPackage = installedPackageOf(fileURLToPath(key))?.folder
         if (itsPackage && itsPackage !== ownPackage) manifests.add(join(itsPackage, 'package.json'))
         else modules.add(key)

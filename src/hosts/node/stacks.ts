@@ -172,12 +172,8 @@ function reportUncaught(origins: WeakMap<object, Position>, patches: Patches): v
 }
 
 function quoteSource({ key, line, column }: Position): string {
-  try {
-    const text = readFileSync(fileURLToPath(key), 'utf8').split(/\r?\n/)[line - 1]
-    if (text === undefined || text.length > 1000) return ''
-    return `${key}:${line}\n${text}\n${text.slice(0, column - 1).replace(/[^\t]/g, ' ')}^\n\n`
-  } catch {
-    // A map may name a source that is not on this machine.
-    return ''
-  }
+  // A map may name a source that is not on this machine.
+  const text = orNothing(() => readFileSync(fileURLToPath(key), 'utf8').split(/\r?\n/)[line - 1])
+  if (text === undefined || text.length > 1000) return ''
+  return `${key}:${line}\n${text}\n${text.slice(0, column - 1).replace(/[^\t]/g, ' ')}^\n\n`
 }
