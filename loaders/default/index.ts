@@ -43,7 +43,10 @@ const entryPoints = 'entry points'
 const algorithms = { import: resolveImport, require: resolveRequire }
 const isMissing = /MODULE_NOT_FOUND|UNSUPPORTED_DIR_IMPORT/
 
-export default (function createDefaultLoader(options: unknown, _host: unknown, context: LoaderContext): Loader {
+/** It is synchronous and asks no parent, so it can be called outside a chain too. */
+export type DefaultLoader = Omit<Loader, 'resolve'> & { resolve: Resolver }
+
+export default (function createDefaultLoader(options: unknown, _host: unknown, context: LoaderContext): DefaultLoader {
   checkOptions(options, {})
   let resolvers = context.disk.memo<Resolver>()
   let moduleAt = fileModules(context)

@@ -5,7 +5,6 @@ import {
   type Basis,
   basisOfError,
   isDeclaration,
-  type Loader,
   type LoaderContext,
   type LoaderRequest,
   type LoaderResult,
@@ -15,7 +14,7 @@ import {
   type Transformed,
   types,
 } from '../../src/loader/index.ts'
-import createResolver from '../default/index.ts'
+import createResolver, { type DefaultLoader } from '../default/index.ts'
 import { type Format, Formats } from './format.ts'
 import { type Imported, reexportsOf } from './origins.ts'
 import { type Links, linksOf, type Stripped, strip } from './oxc.ts'
@@ -28,7 +27,7 @@ const maxEarlyLength = 16 * 1024 * 1024
 export class Modules {
   readonly context: LoaderContext
   readonly formats: Formats
-  readonly resolver: Loader
+  readonly resolver: DefaultLoader
   readonly texts: Memo<string>
   /** By key, with what each was made from. */
   readonly outlines = new Map<string, { text: string; recipe: string; outline: Promise<Outline | undefined> }>()
@@ -97,8 +96,7 @@ export class Looks {
   find(referrer: string, specifier: string, kind = this.#kind): LoaderResult | undefined {
     if (!referrer.startsWith('file:')) return undefined
     const request = { ...this.#request, referrer, specifier, kind, attributes: {} }
-    // The default resolver is synchronous, and asks no parent.
-    return this.attempt(() => this.modules.resolver.resolve(request, undefined as never) as LoaderResult)
+    return this.attempt(() => this.modules.resolver.resolve(request))
   }
 
   /** The file at `path`, if it may be loaded. Within an installed package, that is a matter of who asks. */

@@ -40,7 +40,7 @@ export async function startHooks(own: HookModule, data: unknown, context: Loader
 
   async function resolve(asked: LoaderRequest, parent: Parent): Promise<LoaderResult> {
     // Hooks tell JSON by its attribute, which Node too makes up for `require`.
-    const isJson = asked.kind === 'require' && !asked.attributes.type && (await conditions.leadToJson(asked))
+    const isJson = asked.kind === 'require' && !asked.attributes.type && conditions.leadToJson(asked)
     const request = isJson ? { ...asked, attributes: { ...asked.attributes, type: 'json' } } : asked
     const next = new NextHooks(request, parent, conditions)
     const hooks = members.length > 0 ? joinedHooks(members, request, next) : own

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
-import defaultResolver from '../../../loaders/default/index.ts'
+import defaultResolver, { type DefaultLoader } from '../../../loaders/default/index.ts'
 import { hasScheme } from '../../files/paths.ts'
-import type { Loader, LoaderContext, LoaderRequest, Parent, ParentResult } from '../../loader/types.ts'
+import type { LoaderContext, LoaderRequest, Parent, ParentResult } from '../../loader/types.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
 import { type Attributes, conditionsAttribute, localFiles } from '../../protocol/messages.ts'
 import { getOrInsert } from '../../system/maps.ts'
@@ -64,10 +64,8 @@ export class NextHooks {
   async resolve(specifier: string, { parentURL, conditions, importAttributes }: ResolveContext): Promise<Resolution> {
     const referrer = parentURL ? String(parentURL) : null
     const request = { ...this.#request, referrer, specifier, attributes: importAttributes }
-    let target = referrer && remote.test(referrer) ? urlFrom(referrer, specifier) : undefined
-    if (!target && !this.#conditions.areUsual(request, conditions)) {
-      target = await this.#conditions.redirect(request, conditions)
-    }
+    const onServer = referrer && remote.test(referrer) ? urlFrom(referrer, specifier) : undefined
+    const target = onServer ?? this.#conditions.redirect(request, conditions)
     try {
       const result = await this.#ask(target ? { ...request, specifier: target } : request)
       const usualUrl = result.key.replace(localFiles, 'file:///')
@@ -127,7 +125,7 @@ export class NextHooks {
 
 /** Export conditions. A hook may pass its own to `nextResolve`, and a request has no field for them. */
 export function conditionsIn(context: LoaderContext) {
-  const resolvers = new Map<string, Loader>()
+  const resolvers = new Map<string, DefaultLoader>()
 
   function of({ platform, kind, attributes }: LoaderRequest): string[] {
     const given = attributes[conditionsAttribute]
@@ -135,35 +133,27 @@ export function conditionsIn(context: LoaderContext) {
     return (platform === 'node' ? nodes() : []).concat(kind, context.conditions)
   }
 
-  function areUsual(request: LoaderRequest, conditions: readonly string[]): boolean {
-    const usual = of(request)
-    return usual.length === conditions?.length && usual.every((name, index) => name === conditions[index])
-  }
-
   /** The key that `conditions` lead to, if the request's own would lead elsewhere. */
-  async function redirect(request: LoaderRequest, conditions: readonly string[]): Promise<string | undefined> {
-    const key = await find(request, conditions)
-    return key === (await find(request, of(request))) ? undefined : key
+  function redirect(request: LoaderRequest, conditions: readonly string[]): string | undefined {
+    const usual = of(request)
+    if (usual.length === conditions?.length && usual.every((name, index) => name === conditions[index]))
+      return undefined
+    const key = find(request, conditions)
+    return key === find(request) ? undefined : key
   }
 
   /** Whether the default resolver would answer with a JSON file. */
-  async function leadToJson(request: LoaderRequest): Promise<boolean> {
-    return (await find(request, of(request)))?.endsWith('.json') === true
-  }
+  const leadToJson = (request: LoaderRequest): boolean => find(request)?.endsWith('.json') === true
 
-  async function find(request: LoaderRequest, conditions: readonly string[]): Promise<string | undefined> {
+  function find(request: LoaderRequest, conditions: readonly string[] = of(request)): string | undefined {
     const create = () => defaultResolver({}, {}, { ...context, conditions, nodeConditions: [] })
     const resolver = getOrInsert(resolvers, String(conditions), create)
     const kind = conditions.includes('require') ? 'require' : 'import'
-    try {
-      return (await resolver.resolve({ ...request, kind }, undefined as never)).key
-    } catch {
-      // A later loader may know the specifier. If none does, the parent says why.
-      return undefined
-    }
+    // A later loader may know the specifier. If none does, the parent says why.
+    return orNothing(() => resolver.resolve({ ...request, kind }).key)
   }
 
-  return { of, areUsual, redirect, leadToJson, invalidate: () => resolvers.clear() }
+  return { of, redirect, leadToJson, invalidate: () => resolvers.clear() }
 }
 
 type Conditions = ReturnType<typeof conditionsIn>

@@ -19,11 +19,8 @@ export type NodeResolver = (specifier: string, referrer: string | null, kind?: R
 /** Finds a loader's own code. That runs on Node with the host's rights, so it has Node's conditions and no confinement. */
 export function nodeResolver(context: LoaderContext): NodeResolver {
   const resolver = defaultResolver({}, {}, context)
-  return (specifier, referrer, kind = 'import') => {
-    const request = { referrer, specifier, kind, attributes: {}, platform: 'node', data: undefined } as const
-    // The default resolver is synchronous, and asks no parent.
-    return resolver.resolve(request, undefined as never) as LoaderResult
-  }
+  return (specifier, referrer, kind = 'import') =>
+    resolver.resolve({ referrer, specifier, kind, attributes: {}, platform: 'node', data: undefined })
 }
 
 /** The key of a loader that the user has named. A program must not get its own file run under that name. */
