@@ -3,7 +3,7 @@
 // text is handed to a process that may die of it.
 import type { ChildProcess } from 'node:child_process'
 import { fileURLToPath } from 'node:url'
-import { type LoaderError, limits } from '../../src/loader/index.ts'
+import { getOrInsert, type LoaderError, limits } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
 import type { Job, Reply } from './compiler-process.ts'
 import { callOxc, type OxcJob, type Results } from './oxc-calls.ts'
@@ -91,9 +91,7 @@ class CompilerProcess {
   run(job: Job, guest: string | undefined): Promise<unknown> {
     clearTimeout(this.#idle)
     return new Promise((resolve, reject) => {
-      const held = this.#held.get(guest) ?? []
-      held.push({ job, guest, resolve, reject })
-      this.#held.set(guest, held)
+      getOrInsert(this.#held, guest, () => []).push({ job, guest, resolve, reject })
       this.#admit(guest)
     })
   }

@@ -4,6 +4,7 @@ import { pathOfKey } from '../files/paths.ts'
 import type { EncodedData } from '../protocol/data.ts'
 import type { Content } from '../protocol/frames.ts'
 import type { MapLayer } from '../protocol/source-text.ts'
+import { getOrInsert } from '../system/maps.ts'
 
 /** A result that has been checked. */
 export interface Answer {
@@ -135,7 +136,7 @@ export class BodyTable {
   set(shelf: ScopedShelf, body: LazyBody, generation: number): LazyBody {
     if (generation !== this.generation) return body
     const { keeper, key, type, route, scope } = shelf
-    if (scope && !this.#slots.has(key)) this.#broughtBy(scope).push(key)
+    if (scope && !this.#slots.has(key)) getOrInsert(this.#brought, scope, () => []).push(key)
     const slot = this.#slotOf(shelf)
     if (slot) slot.body = body
     else this.#slots.set(key, (this.#slots.get(key) ?? []).concat({ keeper, key, type, route, body }))
@@ -169,7 +170,7 @@ export class BodyTable {
 
   /** Lets go of what only a closed scope needed, and of some other keys. Returns the scope's keys that stay. */
   releaseScope(scope: string, dropped: readonly string[], isKept: (key: string) => boolean): string[] {
-    const brought = this.#broughtBy(scope)
+    const brought = this.#brought.get(scope) ?? []
     this.#brought.delete(scope)
     for (const key of [...dropped, ...brought.filter((key) => !isKept(key))]) this.#slots.delete(key)
     return brought.filter((key) => this.#slots.has(key))
@@ -183,12 +184,6 @@ export class BodyTable {
         slots.filter(({ keeper }) => !keepers.includes(keeper)),
       )
     }
-  }
-
-  #broughtBy(scope: string): string[] {
-    const keys = this.#brought.get(scope) ?? []
-    this.#brought.set(scope, keys)
-    return keys
   }
 
   #slotOf({ keeper, key, type, route }: Shelf): Slot | undefined {

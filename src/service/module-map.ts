@@ -15,6 +15,7 @@ import {
 } from '../protocol/frames.ts'
 import { byLoader, type ResolvedModule } from '../protocol/messages.ts'
 import type { Delivered } from '../protocol/plan.ts'
+import { groupBy } from '../system/maps.ts'
 import { NameTable } from '../system/name-table.ts'
 import type { Pending, Recipient } from './requests.ts'
 
@@ -190,15 +191,12 @@ export class ModuleMap implements Recipient<Edge> {
     const isChanged = changedBy(changed)
     // A module outlives the edges to it, which go when its importers are dropped.
     const modules = this.#modules.values()
-    const importers = new Map<string, string[]>(modules.map(({ key }) => [key, []]))
-    for (const { key, referrer } of this.#allEdges()) {
-      if (!importers.has(key)) importers.set(key, [])
-      if (referrer !== null) importers.get(key)?.push(referrer)
-    }
-    const derived = new Set(modules.filter(isChanged).map(({ key }) => key))
-    const keys = new Set([...importers.keys()].filter((key) => derived.has(key) || isChanged({ key, bodyBasis: '' })))
+    const edges = [...this.#edges.values()].flatMap((ofScope) => ofScope.values())
+    const edgesTo = groupBy(edges, ({ key }) => key)
+    const named = Array.from(edgesTo.keys(), (key) => ({ key, bodyBasis: '' }))
+    const keys = new Set([...modules, ...named].filter(isChanged).map(({ key }) => key))
     // A set's iterator visits what is added meanwhile.
-    for (const key of keys) for (const importer of importers.get(key) ?? []) keys.add(importer)
+    for (const key of keys) for (const { referrer } of edgesTo.get(key) ?? []) if (referrer !== null) keys.add(referrer)
     return keys
   }
 
@@ -270,10 +268,6 @@ export class ModuleMap implements Recipient<Edge> {
   moduleOf(edge: Edge): Edge | undefined {
     if (!edge.module || edge.module.isDropped) edge.module = this.#modules.get(formOf(edge.flags), edge.key)
     return edge.module
-  }
-
-  #allEdges(): Edge[] {
-    return [...this.#edges.values()].flatMap((edges) => edges.values())
   }
 }
 
