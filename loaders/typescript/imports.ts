@@ -3,6 +3,7 @@
 import { pathToFileURL } from 'node:url'
 import {
   type Basis,
+  BoundedMap,
   basisOfError,
   isDeclaration,
   type LoaderContext,
@@ -31,8 +32,7 @@ export class Modules {
   readonly texts: Memo<string>
   /** By key, with what each was made from. */
   readonly outlines = new Map<string, { text: string; recipe: string; outline: Promise<Outline | undefined> }>()
-  readonly #early = new Map<string, { unit: Unit; stripped: Promise<Stripped> }>()
-  #earlyLength = 0
+  readonly #early = new BoundedMap<string, { unit: Unit; stripped: Promise<Stripped> }>(maxEarlyLength)
 
   constructor(context: LoaderContext) {
     this.context = context
@@ -52,12 +52,7 @@ export class Modules {
   /** For its format, or for an importer. Its own body will then need no second pass. */
   stripEarly(unit: Unit): Promise<Stripped> {
     const stripped = this.strip(unit)
-    if (this.#earlyLength > maxEarlyLength) {
-      this.#early.clear()
-      this.#earlyLength = 0
-    }
-    if (unit.path !== undefined) this.#early.set(unit.key, { unit, stripped })
-    this.#earlyLength += unit.text.length
+    if (unit.path !== undefined) this.#early.set(unit.key, { unit, stripped }).weigh(unit.key, unit.text.length)
     return stripped
   }
 }
