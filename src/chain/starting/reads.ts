@@ -1,6 +1,7 @@
 // What a loader looks at while it starts, and so may have made its filter from.
 import { resolve } from 'node:path'
 import { pathOfKey } from '../../files/paths.ts'
+import { Patches } from '../../system/patches.ts'
 
 export interface Reads {
   readonly variables: Set<string>
@@ -16,13 +17,14 @@ const fileFunctions = { contents: ['readFile', 'readdir'], places: ['access', 'e
 
 /** Several loaders may be starting at once. */
 const listeners = new Set<Reads>()
-let restorers: (() => void)[] = []
+const patches = new Patches()
 
 /** Runs `work`, and adds to `reads` what this thread reads meanwhile. */
 export async function notingReads<T>(reads: Reads, work: () => Promise<T>): Promise<T> {
   const { syncBuiltinESMExports } = process.getBuiltinModule('node:module')
   if (listeners.size === 0) {
-    restorers = [watchVariables(), ...watchFiles('contents'), ...watchFiles('places')]
+    watchVariables()
+    for (const kind of ['contents', 'places'] as const) watchFiles(kind)
     syncBuiltinESMExports()
   }
   listeners.add(reads)
@@ -30,7 +32,10 @@ export async function notingReads<T>(reads: Reads, work: () => Promise<T>): Prom
     return await work()
   } finally {
     listeners.delete(reads)
-    if (listeners.size === 0) for (const restore of [...restorers, syncBuiltinESMExports]) restore()
+    if (listeners.size === 0) {
+      patches.undo()
+      syncBuiltinESMExports()
+    }
   }
 }
 
@@ -38,28 +43,21 @@ function note(kind: keyof Reads, name: string): void {
   for (const reads of listeners) reads[kind].add(name)
 }
 
-/** Returns the way back, which leaves alone what a loader has put there since. */
-function watch<T extends object>(owner: object, name: string, handler: ProxyHandler<T>): () => void {
-  const original = Reflect.get(owner, name) as T
-  const watched = new Proxy(original, handler)
-  Reflect.set(owner, name, watched)
-  return () => void (Reflect.get(owner, name) === watched && Reflect.set(owner, name, original))
-}
-
-function watchVariables(): () => void {
+function watchVariables(): void {
   function noted(name: string | symbol): string | symbol {
     if (typeof name === 'string') note('variables', name)
     return name
   }
-  return watch<NodeJS.ProcessEnv>(process, 'env', {
+  const watched = new Proxy(process.env, {
     get: (variables, name) => Reflect.get(variables, noted(name)),
     has: (variables, name) => Reflect.has(variables, noted(name)),
     // With the proxy as its receiver, Node would refuse to change a variable.
     set: (variables, name, value) => Reflect.set(variables, name, value),
   })
+  patches.set(process, 'env', watched)
 }
 
-function watchFiles(kind: keyof typeof fileFunctions): (() => void)[] {
+function watchFiles(kind: keyof typeof fileFunctions): void {
   const fs = process.getBuiltinModule('node:fs')
   const handler: ProxyHandler<() => unknown> = {
     apply(original, self, args) {
@@ -69,7 +67,7 @@ function watchFiles(kind: keyof typeof fileFunctions): (() => void)[] {
     },
   }
   const names = fileFunctions[kind].flatMap((name) => [name, `${name}Sync`])
-  return [fs, fs.promises].flatMap((owner) =>
-    names.filter((name) => name in owner).map((name) => watch(owner, name, handler)),
-  )
+  for (const owner of [fs, fs.promises] as unknown as Record<string, () => unknown>[]) {
+    for (const name of names) if (owner[name]) patches.set(owner, name, new Proxy(owner[name], handler))
+  }
 }

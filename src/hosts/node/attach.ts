@@ -1,6 +1,7 @@
 // Puts our import hooks where Node's own resolver and loader are, so that every later hook has them as its next.
 // Node runs all `registerHooks` hooks before any of `module.register`, so ours move among those when the first comes.
 import { nodeFlags } from '../../config/environment.ts'
+import type { Patches } from '../../system/patches.ts'
 import type { Surroundings } from './imports.ts'
 import {
   type Context,
@@ -11,7 +12,6 @@ import {
   type Steps,
   type SyncHook,
 } from './internals.ts'
-import type { Patches } from './patches.ts'
 import { relay } from './relay.ts'
 
 /** Sets `surroundings.hasOwnRules` if it finds hooks that our own have as their next. */

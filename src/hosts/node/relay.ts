@@ -2,6 +2,7 @@
 // stand-ins there. They ask this thread, which has the one service, and answers also while Node keeps it waiting.
 import { MessageChannel, MessagePort, receiveMessageOnPort, Worker } from 'node:worker_threads'
 import { newWords } from '../../protocol/plan.ts'
+import { Patches } from '../../system/patches.ts'
 import { brokenReliance } from '../../system/reliance.ts'
 import {
   type Context,
@@ -12,7 +13,6 @@ import {
   ownFolder,
   type Steps,
 } from './internals.ts'
-import { Patches } from './patches.ts'
 import { type Question, type RelaySetup, type Reply, ring, withOwnSource } from './relay-messages.ts'
 
 /** Node's handle on its hooks thread. */

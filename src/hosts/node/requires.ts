@@ -3,10 +3,10 @@ import { basename, dirname, isAbsolute, resolve } from 'node:path'
 import { installedPackageOf } from '../../files/paths.ts'
 import { isCompiledSource, type ModuleRequest } from '../../protocol/messages.ts'
 import { orNothing } from '../../system/or-nothing.ts'
+import type { Patches } from '../../system/patches.ts'
 import type { Chain, Found } from './chain.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
 import { type CommonJsModule, Module, ownPath, type Parent, type ResolveFilenameOptions } from './internals.ts'
-import type { Patches } from './patches.ts'
 
 /** The folders of the libraries that the service loads on first use, often in the middle of a message. */
 const ownLibraries = new Set<string>()

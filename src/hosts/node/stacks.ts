@@ -8,11 +8,11 @@ import { sourceMapUrl } from '../../protocol/source-text.ts'
 import type { Position } from '../../service/types.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { writeFully } from '../../system/output.ts'
+import type { Patches } from '../../system/patches.ts'
 import { brokenReliance } from '../../system/reliance.ts'
 import { type Chain, isCompiled, requestFor } from './chain.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
 import { Module, ownFolder, ownPath } from './internals.ts'
-import type { Patches } from './patches.ts'
 import { facadeUrl } from './sources.ts'
 
 // An import would have Node load all that this module loads on first use.

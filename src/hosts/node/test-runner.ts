@@ -6,9 +6,9 @@ import { threadId } from 'node:worker_threads'
 import { nodeFlags } from '../../config/environment.ts'
 import { pathOfKey } from '../../files/paths.ts'
 import { orNothing } from '../../system/or-nothing.ts'
+import type { Patches } from '../../system/patches.ts'
 import type { Chain } from './chain.ts'
 import { filenameOf } from './filenames.ts'
-import type { Patches } from './patches.ts'
 import { originalOf } from './stacks.ts'
 
 interface Test {

@@ -3,10 +3,10 @@
 import threads, { type WorkerOptions } from 'node:worker_threads'
 import { nodeFlags } from '../../config/environment.ts'
 import type { PortableOptions } from '../../sharing/portable.ts'
+import type { Patches } from '../../system/patches.ts'
 import { brokenReliance } from '../../system/reliance.ts'
 import type { Borrowed, Chain } from './chain.ts'
 import { ownFolder, ownPath } from './internals.ts'
-import type { Patches } from './patches.ts'
 
 const environmentKey = 'loadline:options'
 // Not --import, which a worker with `eval` ignores.

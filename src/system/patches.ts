@@ -1,4 +1,4 @@
-/** The changes that one registration makes to Node. */
+/** Changes to Node's own objects that are undone together. */
 export class Patches {
   /** A function that another tool has wrapped cannot be taken out again, so from now on it only passes calls on. */
   isUndone = false
@@ -10,7 +10,7 @@ export class Patches {
     const original = target[name]
     this.onUndo(() => {
       if (target[name] !== value) return
-      if (wasThere) target[name] = original
+      if (wasThere) Reflect.set(target, name, original)
       else delete target[name]
     })
     return Reflect.set(target, name, value)
