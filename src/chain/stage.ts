@@ -58,6 +58,8 @@ export class Visit implements BodyMaker {
   key = ''
   type = ''
   ownBody: unknown
+  /** What its body function last gave. */
+  made: Omit<Made, 'content'> | undefined
   parentRequests = 0
   readonly stage: Stage
   readonly call: Call
@@ -66,7 +68,6 @@ export class Visit implements BodyMaker {
   #answers: Answer[] | undefined
   /** What the parent's failures rest on. The loader may have gone on to something else. */
   #basisOfFailures: Basis = ''
-  #made: Omit<Made, 'content'> | undefined
   #hasRead = false
 
   constructor(stage: Stage, call: Call, parent: Link) {
@@ -81,7 +82,7 @@ export class Visit implements BodyMaker {
   }
 
   get isDerived(): boolean {
-    const made = this.#made
+    const { made } = this
     return this.#answers?.some(({ body }) => body) === true || (made?.map ?? made?.files ?? made?.cache) !== undefined
   }
 
@@ -130,7 +131,7 @@ export class Visit implements BodyMaker {
     const task = activity.begin(index, origin, true)
     try {
       const made = await this.callBody(origin)
-      this.#made = { map: made.map, files: made.files, basis: made.basis, cache: made.cache }
+      this.made = { map: made.map, files: made.files, basis: made.basis, cache: made.cache }
       this.bodyBasis = this.#basisOfBody()
       return made.content
     } catch (thrown) {
@@ -153,7 +154,7 @@ export class Visit implements BodyMaker {
     const read = this.#readInputs()
     const input = (read.find(({ key }) => key === this.key) ?? (read.length === 1 ? read[0] : undefined))?.body
     const earlier = (await input?.layers(origin)) ?? []
-    const map = typeof this.#made?.map === 'function' ? await this.#made.map() : this.#made?.map
+    const map = typeof this.made?.map === 'function' ? await this.made.map() : this.made?.map
     if (Array.isArray(map)) return [...(map as MapLayer[]), ...earlier]
     if (map) return [{ json: typeof map === 'string' ? map : JSON.stringify(map) }, ...earlier]
     const url = sourceMapUrl(textOf(content))
@@ -216,8 +217,8 @@ export class Visit implements BodyMaker {
 
   #basisOfBody(): Basis {
     const { key } = this
-    if (!this.#answers && !this.#made && !key.startsWith('file:')) return this.#basisOfFailures
-    const { files = [], basis = '' } = this.#made ?? {}
+    if (!this.#answers && !this.made && !key.startsWith('file:')) return this.#basisOfFailures
+    const { files = [], basis = '' } = this.made ?? {}
     const read = this.#readInputs()
     // A loader that got nothing of a file from its parent, or from the disk that we see, has read it by itself.
     const ownFile = basis || read.some((input) => input.key === key) ? undefined : pathOfKey(key)

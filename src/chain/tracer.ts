@@ -7,7 +7,6 @@ import type { Content } from '../protocol/frames.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
 import { sharedClock } from '../system/clock.ts'
 import type { Answer, LazyBody } from './body.ts'
-import type { Made } from './result.ts'
 import type { Visit } from './stage.ts'
 import { Account, Stopwatch } from './stopwatch.ts'
 
@@ -62,7 +61,6 @@ export class Tracer {
     return class TracedVisit extends Base {
       /** Of the hook, and later of the body function. */
       #account = new Account(now())
-      #cache: Made['cache']
 
       override async answer(): Promise<Answer> {
         const account = this.#account
@@ -88,7 +86,7 @@ export class Tracer {
       override async make(origin: number): Promise<Content> {
         const account = new Account(now())
         const end = (outcome: object): void => {
-          const made = { key: this.key, type: this.type, cache: this.#cache }
+          const made = { key: this.key, type: this.type, cache: this.made?.cache }
           tracer.add({ event: 'body', ...this.#close(account, origin), ...made, ...outcome })
         }
         this.#account = account
@@ -100,12 +98,6 @@ export class Tracer {
           end({ error: errorOf(error) })
           throw error
         }
-      }
-
-      override async callBody(origin: number): Promise<Made> {
-        const made = await super.callBody(origin)
-        this.#cache = made.cache
-        return made
       }
 
       override askParent(request: ModuleRequest): Promise<ParentResult> {
