@@ -1,19 +1,12 @@
 // Code that is no file's: the argument of --eval, standard input, and the lines of the REPL.
 import { join } from 'node:path'
 import type { REPLEval } from 'node:repl'
-import { checkTsconfig, environmentTsconfig } from '../../config/environment.ts'
 import { ownPath } from './internals.ts'
 
 type Snippets = typeof import('../../chain/starting/snippets.ts')
 
-export function compileSnippet(text: string, keepsImports = false): ReturnType<Snippets['compileSnippet']> {
-  const named = environmentTsconfig()
-  return (require(`${ownPath}snippets.cjs`) as Snippets).compileSnippet(
-    text,
-    named && checkTsconfig(named),
-    keepsImports,
-  )
-}
+export const compileSnippet: Snippets['compileSnippet'] = (...given) =>
+  (require(`${ownPath}snippets.cjs`) as Snippets).compileSnippet(...given)
 
 /** Node reads the program from `process.stdin` once its preloads have run. */
 export function compileStandardInput(): void {
