@@ -1,8 +1,7 @@
 // What passes between a stage and its loader: the body that it is given, and the checks on what it returns or throws.
-import { resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import { types as is } from 'node:util'
 import type { Basis } from '../files/basis.ts'
+import { pathFrom } from '../files/paths.ts'
 import type { Body, LoaderResult, SourceMapValue, Transformed } from '../loader/types.ts'
 import { type Call, checkLength } from '../protocol/call.ts'
 import { bytesOf, type EncodedData, encodeData } from '../protocol/data.ts'
@@ -165,8 +164,7 @@ function checkFiles(files: Transformed['files']): Made['files'] {
     throw new InvalidResult(`files must be an array, not ${describeValue(files)}`)
   }
   return files?.map((file: unknown) => {
-    if (/^file:/.test(String(file))) return fileURLToPath(String(file))
-    if (typeof file === 'string') return resolve(file)
+    if (typeof file === 'string' || /^file:/.test(String(file))) return pathFrom('.', String(file))
     throw new InvalidResult(`files must hold paths or file: URLs, not ${describeValue(file)}`)
   })
 }

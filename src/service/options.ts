@@ -1,6 +1,4 @@
 import { realpathSync, statSync } from 'node:fs'
-import { resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import { endAtRemote, toPlans, withFilter } from '../config/entries.ts'
 import {
   cacheFolder,
@@ -10,6 +8,7 @@ import {
   nodeConditions,
 } from '../config/environment.ts'
 import { joinHookModules } from '../config/hook-modules.ts'
+import { pathFrom } from '../files/paths.ts'
 import { badArgument } from '../protocol/errors.ts'
 import {
   allOptional,
@@ -95,7 +94,7 @@ export function configure(options: ServiceOptions): Configuration {
       rootPackage: options.rootPackage === undefined ? undefined : checkFolder('rootPackage', options.rootPackage),
       conditions,
       nodeConditions: nodeConditions(),
-      tsconfig: tsconfig === undefined ? undefined : checkTsconfig(toPath(tsconfig)),
+      tsconfig: tsconfig === undefined ? undefined : checkTsconfig(pathFrom('.', tsconfig)),
       hasPolicy: plans.flat().some(({ use }) => use === 'loadline:policy'),
       timeout,
       heapMegabytes: Math.ceil(heap / megabyte),
@@ -137,11 +136,8 @@ export function checkResolveOptions(options: ResolveOptions): void {
   if (Object.isFrozen(options)) lastFrozen = options
 }
 
-const toPath = (given: string | URL): string =>
-  String(given).startsWith('file:') ? fileURLToPath(given) : resolve(String(given))
-
 export function checkFolder(name: string, root: string | URL): string {
-  const path = toPath(root)
+  const path = pathFrom('.', root)
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realpathSync.native(path)
   throw badArgument(`${name} must be a folder, and ${path} is not one`)
 }
