@@ -28,17 +28,16 @@ export function describeChain(options: ServiceOptions, folder: string): ChainMem
   let realms = 0
 
   function describe(plan: LoaderPlan, from: ChainMember['from'], thread: number): ChainMember[] {
-    if (plan.placement?.kind === 'remote') {
-      return [
-        { use: plan.use, options: undefined, cache: false, from, thread, realm: { id: ++realms, kind: 'remote' } },
-      ]
-    }
-    const { loaders = [plan], ...place } = plan.placement ?? {}
-    const realm = plan.placement && ({ id: ++realms, ...place } as ChainMember['realm'])
-    return loaders.map(({ use, options, cache, filter = plan.filter }) => {
-      const member = { use, options: decodeData(options), cache, from, thread, realm }
-      return filter ? { ...member, filter } : member
-    })
+    const { placement } = plan
+    const size = placement?.kind === 'pool' && { min: placement.min, max: placement.max }
+    const realm = placement && { id: ++realms, kind: placement.kind, ...size }
+    // A remote chain names no loaders, and stands for itself.
+    return (placement?.loaders.length ? placement.loaders : [plan]).map(
+      ({ use, options, cache, filter = plan.filter }) => {
+        const member = { use, options: decodeData(options), cache, from, thread, realm }
+        return filter ? { ...member, filter } : member
+      },
+    )
   }
 
   const members = threads.flatMap((plans, index) =>
