@@ -1,33 +1,20 @@
 // Puts our import hooks where Node's own resolver and loader are, so that every later hook has them as its next.
 // Node runs all `registerHooks` hooks before any of `module.register`, so ours move among those when the first comes.
 import { nodeFlags } from '../../config/environment.ts'
-import type { Patches } from '../../system/patches.ts'
 import type { Surroundings } from './imports.ts'
-import {
-  type Context,
-  type Hook,
-  type HookName,
-  type ImportHooks,
-  Module,
-  type Steps,
-  type SyncHook,
-} from './internals.ts'
+import { type Context, type HookName, type ImportHooks, Module, type SyncHook } from './internals.ts'
 import { relay } from './relay.ts'
 
 /** Sets `surroundings.hasOwnRules` if it finds hooks that our own have as their next. */
-export function attach(ours: ImportHooks, surroundings: Surroundings, patches: Patches): void {
-  const hooks: ImportHooks = {
-    resolve: guarded(ours, 'resolve', patches),
-    load: guarded(ours, 'load', patches),
-    mayLoad: (url) => ours.mayLoad(url),
-  }
+export function attach(hooks: ImportHooks, surroundings: Surroundings): void {
+  const { patches } = surroundings
   surroundings.hasOwnRules ||= hasHooksThread()
   if (!Module.registerHooks) {
     relay(hooks, !surroundings.hasOwnRules)
     return
   }
 
-  const deregister = registerHere(hooks, surroundings, patches)
+  const deregister = registerHere(hooks, surroundings)
   patches.onUndo(deregister)
   const { register } = Module
   let hasMoved = false
@@ -50,7 +37,7 @@ export function attach(ours: ImportHooks, surroundings: Surroundings, patches: P
  * Any `load` hook slows every `require` down. So ours comes when it is first needed, or just before another tool's
  * hooks, which must have it as their next. Returns the way to take both out.
  */
-function registerHere(hooks: ImportHooks, surroundings: Surroundings, patches: Patches): () => void {
+function registerHere(hooks: ImportHooks, surroundings: Surroundings): () => void {
   const registerHooks = Module.registerHooks as NonNullable<typeof Module.registerHooks>
   const handles: { deregister(): void }[] = []
   let isLoadDue = true
@@ -62,11 +49,11 @@ function registerHere(hooks: ImportHooks, surroundings: Surroundings, patches: P
   }
 
   function addLoad(): void {
-    if (isLoadDue) add({ load: synchronous(hooks.load) })
+    if (isLoadDue) add({ load: synchronous(hooks, 'load') })
     isLoadDue = false
   }
 
-  const resolve = synchronous(hooks.resolve)
+  const resolve = synchronous(hooks, 'resolve')
   add({
     resolve(specifier, context, next) {
       const outcome = resolve(specifier, context, next)
@@ -75,7 +62,7 @@ function registerHere(hooks: ImportHooks, surroundings: Surroundings, patches: P
     },
   })
   if (surroundings.hasOwnRules) addLoad()
-  patches.set(Module, 'registerHooks', (theirs) => {
+  surroundings.patches.set(Module, 'registerHooks', (theirs) => {
     addLoad()
     return registerHooks(theirs)
   })
@@ -96,19 +83,11 @@ const hasNumber = (handle: object, number: number): boolean =>
     (field) => Reflect.get(handle, field)?.description === `module-hook-${number}`,
   )
 
-const guarded = (hooks: ImportHooks, name: HookName, patches: Patches): Hook => {
-  return (subject, context) => (patches.isUndone ? passOn(subject) : hooks[name](subject, context))
-}
-
-function* passOn(subject: string): Steps {
-  return yield [subject]
-}
-
-function synchronous(hook: Hook): SyncHook {
+function synchronous(hooks: ImportHooks, hook: HookName): SyncHook {
   return (subject, context, next) => {
     // Node asks these hooks about `require` too, which we meet further down.
     if (isRequire(context)) return next(subject, context)
-    const steps = hook(subject, context)
+    const steps = hooks[hook](subject, context)
     let step = steps.next()
     while (!step.done) {
       const [name, changes] = step.value

@@ -42,11 +42,11 @@ class FileImporter implements ImportHooks {
   readonly #callOfRequired = new Map<string, number>()
 
   constructor(chain: Chain) {
-    const surroundings: Surroundings = { hasOwnRules: false }
+    const surroundings: Surroundings = { hasOwnRules: false, patches: new Patches() }
     this.#chain = chain
     this.#imports = new Imports(chain, surroundings)
     chain.start()
-    attach(this, surroundings, new Patches())
+    attach(this, surroundings)
     Module.syncBuiltinESMExports()
     // How a facade reaches this.
     const value = (url: string, call: number): unknown => this.#require(this.#foundAt(url), call)

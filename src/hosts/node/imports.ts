@@ -2,15 +2,18 @@
 import { hasScheme } from '../../files/paths.ts'
 import { type ModuleRequest, types, wantsContent } from '../../protocol/messages.ts'
 import { orNothing } from '../../system/or-nothing.ts'
+import type { Patches } from '../../system/patches.ts'
 import { type Chain, type Found, isAsOnDisk, isCompiled, requestFor } from './chain.ts'
 import { isMadeUp, loadPastHooks, resolvePastHooks } from './earlier-hooks.ts'
 import { filenameOf, keyOfUrl, urlOf, withoutQuery } from './filenames.ts'
 import { type Context, type ImportHooks, Module, type Outcome, ownFolder, type Steps } from './internals.ts'
 import { aliasFacade, formatOf, importedAs } from './sources.ts'
 
-/** Whether Node has hooks or options that may make it resolve or load otherwise than the default resolver does. */
 export interface Surroundings {
+  /** Whether Node has hooks or options that may make it resolve or load otherwise than the default resolver does. */
   hasOwnRules: boolean
+  /** A hook cannot be taken off Node's hooks thread, so once these are undone ours only pass requests on. */
+  readonly patches: Patches
 }
 
 export class Imports implements ImportHooks {
@@ -27,7 +30,8 @@ export class Imports implements ImportHooks {
 
   *resolve(specifier: string, context: Context): Steps {
     const chain = this.#chain
-    const { hasOwnRules } = this.#surroundings
+    const { hasOwnRules, patches } = this.#surroundings
+    if (patches.isUndone) return yield [specifier]
     const request = this.#requestOf(specifier, context)
     const { referrer } = request
     if (referrer && (specifier.startsWith(ownFolder) || referrer.startsWith(ownFolder))) return yield [specifier]
@@ -47,10 +51,10 @@ export class Imports implements ImportHooks {
   }
 
   *load(url: string, context: Context): Steps {
+    const { hasOwnRules, patches } = this.#surroundings
     // A source is there if a later registration has made it.
-    if (context.source != null || url.startsWith(ownFolder)) return yield [url]
+    if (patches.isUndone || context.source != null || url.startsWith(ownFolder)) return yield [url]
     const chain = this.#chain
-    const { hasOwnRules } = this.#surroundings
     const found = chain.modules.get(url)
     const attributes = context.importAttributes ?? {}
     // TypeScript imports JSON with no attribute.

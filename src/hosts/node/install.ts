@@ -41,8 +41,8 @@ export function install(chain: Chain, portable: PortableOptions): () => void {
 /** `import`, `require` and stack traces. */
 export function hookModules(chain: Chain): Patches {
   const patches = hookRequire(chain)
-  const surroundings: Surroundings = { hasOwnRules: hasOwnOptions(chain) }
-  attach(new Imports(chain, surroundings), surroundings, patches)
+  const surroundings: Surroundings = { hasOwnRules: hasOwnOptions(chain), patches }
+  attach(new Imports(chain, surroundings), surroundings)
   mapStacks(chain, patches)
   return patches
 }
