@@ -12,8 +12,11 @@ import type { Edge, ModuleMap } from './module-map.ts'
 import { checkFolder, scopeRules } from './options.ts'
 import { Positions } from './positions.ts'
 import type { Requests } from './requests.ts'
-import { moduleWeight, SharedBodies } from './shared-bodies.ts'
+import { moduleWeight, type SharedBodies } from './shared-bodies.ts'
 import type { ResolveOptions, Scope, ScopeOptions } from './types.ts'
+
+/** Guests go on running modules that are about to be dropped, and the chain will no longer have their source maps. */
+export type MapKeeper = (keys: ReadonlySet<string>) => void
 
 interface ScopesSetup {
   begin(request: ModuleRequest, options?: ResolveOptions, scope?: string): Call
@@ -22,7 +25,9 @@ interface ScopesSetup {
   readonly requests: Requests
   /** Present if the service has no root of its own. */
   readonly entryRoots: EntryRoots | undefined
-  readonly idleBytes: number | undefined
+  readonly bodies: SharedBodies
+  /** Each open scope has one here. */
+  readonly mapKeepers: Set<MapKeeper>
 }
 
 /** What a request costs beside its text, on both sides of the bus. */
@@ -33,30 +38,9 @@ const copiesOnTheWay = 3
 /** Roughly its length in a URL. */
 const escapedLength = (text: string): number => text.length + 5 * (Buffer.byteLength(text) - text.length)
 
-type MapKeeper = (keys: ReadonlySet<string>) => void
-
-export class Scopes {
-  readonly #setup: ScopesSetup
-  readonly #bodies: SharedBodies
-  readonly #open = new Set<MapKeeper>()
-
-  constructor(setup: ScopesSetup) {
-    this.#setup = setup
-    this.#bodies = new SharedBodies(setup.map, setup.requests, setup.idleBytes)
-  }
-
-  open(options: ScopeOptions): Scope {
-    return openScope(this.#setup, this.#bodies, this.#open, checkOptions(options, scopeRules) as ScopeOptions)
-  }
-
-  /** Guests go on running modules that are about to be dropped, and the chain will no longer have their source maps. */
-  keepMapsOf(keys: ReadonlySet<string>): void {
-    for (const keep of this.#open) keep(keys)
-  }
-}
-
-function openScope(setup: ScopesSetup, bodies: SharedBodies, open: Set<MapKeeper>, settings: ScopeOptions): Scope {
-  const { begin, answers, map, requests, entryRoots } = setup
+export function openScope(setup: ScopesSetup, given: ScopeOptions): Scope {
+  const { begin, answers, map, requests, entryRoots, bodies, mapKeepers } = setup
+  const settings = checkOptions(given, scopeRules) as ScopeOptions
   const { name: scopeName, memoryLimit } = settings
   const limit = memoryLimit ?? Infinity
   let root = settings.root === undefined ? undefined : checkFolder('root', settings.root)
@@ -107,7 +91,7 @@ function openScope(setup: ScopesSetup, bodies: SharedBodies, open: Set<MapKeeper
   function close(): void {
     if (isClosed) return
     isClosed = true
-    open.delete(keepMapsOf)
+    mapKeepers.delete(keepMapsOf)
     if (text) requests.withdraw(text)
     if (text) bodies.release(text, held, map.closeScope(text))
     asked = new NameTable()
@@ -200,7 +184,7 @@ function openScope(setup: ScopesSetup, bodies: SharedBodies, open: Set<MapKeeper
     return error
   }
 
-  open.add(keepMapsOf)
+  mapKeepers.add(keepMapsOf)
   return {
     resolveSync,
     resolve,

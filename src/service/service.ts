@@ -20,7 +20,8 @@ import { type Edge, ModuleMap, toKey } from './module-map.ts'
 import { type Configuration, checkResolveOptions, configure } from './options.ts'
 import { Positions } from './positions.ts'
 import { closedError, Pending, Requests } from './requests.ts'
-import { Scopes } from './scopes.ts'
+import { type MapKeeper, openScope } from './scopes.ts'
+import { SharedBodies } from './shared-bodies.ts'
 import { supervise } from './supervisor.ts'
 import type { Connect } from './threads.ts'
 import { recording } from './tracing.ts'
@@ -72,7 +73,8 @@ export function openService({
     answer: (call, options) => (options?.compile ? compiled : uncompiled).answer(call, options),
   }
   if (!memory || memory.reader.isEmpty) requests.liveThreads()
-  let scopes: Scopes | undefined
+  const mapKeepers = new Set<MapKeeper>()
+  let bodies: SharedBodies | undefined
   let offer: { handle(): SharedChain; withdraw(): void } | undefined
   let closing: Promise<void> | undefined
 
@@ -181,7 +183,7 @@ export function openService({
     requests.pump()
     freshness.disk.doubt()
     const dependents = map.dependentsOf(changed)
-    scopes?.keepMapsOf(dependents)
+    for (const keep of mapKeepers) keep(dependents)
     // Loaders may hold a changed file that never reached the map.
     requests.invalidate(new Set([...dependents, ...changed]), true)
     return [...dependents]
@@ -212,8 +214,8 @@ export function openService({
     resolveSync,
     resolve: async (request, options) => answers.answer(begin(request, options), options),
     scope(given = {}) {
-      scopes ??= new Scopes({ begin, answers, map, requests, entryRoots, idleBytes })
-      return scopes.open(given)
+      bodies ??= new SharedBodies(map, requests, idleBytes)
+      return openScope({ begin, answers, map, requests, entryRoots, bodies, mapKeepers }, given)
     },
     invalidate,
     sources: () => map.sources(),
