@@ -7,7 +7,7 @@ import { type ModuleRequest, type RequestScope, type ResolvedModule, wantsConten
 import { checkOptions } from '../protocol/options.ts'
 import { NameTable } from '../system/name-table.ts'
 import type { Answers } from './answers.ts'
-import type { EntryRoots } from './entry-roots.ts'
+import { rootFor } from './entry-roots.ts'
 import type { Edge, ModuleMap } from './module-map.ts'
 import { checkFolder, scopeRules } from './options.ts'
 import { Positions } from './positions.ts'
@@ -23,8 +23,8 @@ interface ScopesSetup {
   readonly answers: Answers
   readonly map: ModuleMap
   readonly requests: Requests
-  /** Present if the service has no root of its own. */
-  readonly entryRoots: EntryRoots | undefined
+  /** The service's base, if it has no root of its own. */
+  readonly rootlessAt: string | undefined
   readonly bodies: SharedBodies
   /** Each open scope has one here. */
   readonly mapKeepers: Set<MapKeeper>
@@ -39,7 +39,7 @@ const copiesOnTheWay = 3
 const escapedLength = (text: string): number => text.length + 5 * (Buffer.byteLength(text) - text.length)
 
 export function openScope(setup: ScopesSetup, given: ScopeOptions): Scope {
-  const { begin, answers, map, requests, entryRoots, bodies, mapKeepers } = setup
+  const { begin, answers, map, requests, rootlessAt, bodies, mapKeepers } = setup
   const settings = checkOptions(given, scopeRules) as ScopeOptions
   const { name: scopeName, memoryLimit } = settings
   const limit = memoryLimit ?? Infinity
@@ -119,7 +119,7 @@ export function openScope(setup: ScopesSetup, given: ScopeOptions): Scope {
     const call = begin(request, options, text)
     if (isClosed) throw refusal(call, 'ERR_SERVICE_CLOSED', 'its scope is closed')
     if (text) return call
-    root ??= entryRoots?.rootFor(call)
+    root ??= rootlessAt && rootFor(call, rootlessAt)
     const id = Math.random().toString(36).slice(2)
     text = JSON.stringify({ id, name: scopeName, root, memoryLimit } satisfies RequestScope)
     map.openScope(text)

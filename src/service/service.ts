@@ -14,7 +14,7 @@ import { answersFrom } from '../warm/answers.ts'
 import { Memory } from '../warm/memory.ts'
 import { scoutFor } from '../warm/scout.ts'
 import { type Answers, compiling } from './answers.ts'
-import { EntryRoots } from './entry-roots.ts'
+import { admitRoot } from './entry-roots.ts'
 import { Freshness } from './freshness.ts'
 import { type Edge, ModuleMap, toKey } from './module-map.ts'
 import { type Configuration, checkResolveOptions, configure } from './options.ts'
@@ -57,7 +57,7 @@ export function openService({
 }: ServiceSetup): LoaderService {
   const { settings } = configuration
   const requests = new Requests<Edge>(configuration.host, map, connect, supervise)
-  const entryRoots = options.root === undefined ? new EntryRoots(settings) : undefined
+  const rootlessAt = options.root === undefined ? settings.base : undefined
   const counts = { requests: 0, prefetched: 0 }
   const plain: Answers = { answerSync, answer, layersOf, originalOf: (_module, _position, find) => find() }
   const freshness = new Freshness(map, settings)
@@ -112,7 +112,7 @@ export function openService({
     try {
       if (options !== undefined) checkResolveOptions(options)
       const call = toCall(request, undefined, scope ?? '')
-      const root = scope === undefined ? entryRoots?.admit(call) : undefined
+      const root = scope === undefined && rootlessAt && admitRoot(call, settings)
       if (root) requests.threads?.send([Kind.AddRoot, root])
       return call
     } catch (error) {
@@ -215,7 +215,7 @@ export function openService({
     resolve: async (request, options) => answers.answer(begin(request, options), options),
     scope(given = {}) {
       bodies ??= new SharedBodies(map, requests, idleBytes)
-      return openScope({ begin, answers, map, requests, entryRoots, bodies, mapKeepers }, given)
+      return openScope({ begin, answers, map, requests, rootlessAt, bodies, mapKeepers }, given)
     },
     invalidate,
     sources: () => map.sources(),
