@@ -18,11 +18,10 @@ import { isCompiledType, type ModuleRequest, types, wantsContent } from '../prot
 import type { Delivered } from '../protocol/plan.ts'
 import { NameTable } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
-import type { Activity } from './activity.ts'
 import { declined } from './allowance.ts'
-import type { Answer, BodyTable } from './body.ts'
+import type { Answer } from './body.ts'
 import { failureFrame, find, type Hop, type Link, type Loaded, layersFrame, type Server, withContent } from './link.ts'
-import { edgeWeight, importsIn, Prefetcher } from './prefetch.ts'
+import { edgeWeight, importsIn, Prefetcher, type PrefetchSetup } from './prefetch.ts'
 
 /** A body in a form that its engine loads faster, and the static imports that were found on the way. */
 export interface Precompiled {
@@ -47,18 +46,11 @@ export interface Delivery {
 }
 
 /** What all the sessions of a thread have in common. */
-export interface SessionSetup {
+export interface SessionSetup extends PrefetchSetup {
   readonly chain: Link
-  readonly bodies: BodyTable
-  readonly activity: Activity
-  readonly prefetchWidth: number
   /** Makes JavaScript of TypeScript and JSX. */
   readonly compile: Hop
   precompile(key: string, type: string, content: Content, onlyIfKept: boolean): Precompiled | undefined
-  invalidate(keys: readonly string[], filesChanged: boolean): void
-  release(scope: string, dropped: readonly string[], isKept: (key: string) => boolean): void
-  /** Wakes the thread, which has prefetches to start. */
-  wake(): void
   /** Called when the session has answered all that it was working on. */
   afterAnswer(): void
 }
@@ -96,7 +88,7 @@ export class HostSession implements Server {
   }
 
   load = (ask: Ask): Promise<Loaded> =>
-    find(ask, this.#setup.chain, this.#setup.bodies, this).then((answer) => {
+    find(ask, this.#setup.chain, this.#setup.realm.bodies, this).then((answer) => {
       const allowance = ask.flags & Flag.WithBody && answer.body && this.prefetcher.allowanceOf(ask.call.scope)
       if (!allowance || this.#isDelivered(ask, answer)) return this.#prepare(ask, answer)
       return allowance[ask.id === prefetchId ? 'prefetch' : 'read'](ask.call, answer, () => this.#prepare(ask, answer))
@@ -118,7 +110,7 @@ export class HostSession implements Server {
   /** The one way that anything reaches the host, asked for or not. Gives what it threw, if it failed. */
   async #answer(ask: Ask): Promise<unknown> {
     const generation = this.#generation
-    const tableGeneration = this.#setup.bodies.generation
+    const tableGeneration = this.#setup.realm.bodies.generation
     this.#open++
     try {
       const loaded = await this.load(ask)
@@ -133,7 +125,7 @@ export class HostSession implements Server {
     } finally {
       if (ask.id !== prefetchId) this.#asked--
       // What it has put in the body table came after its scope's release.
-      if (this.prefetcher.hasEnded(ask.call.scope)) this.#setup.release(ask.call.scope, [], this.#isKept)
+      if (this.prefetcher.hasEnded(ask.call.scope)) this.#setup.realm.release(ask.call.scope, [], this.#isKept)
       if (--this.#open === 0 && ask.id !== prefetchId) this.#setup.afterAnswer()
     }
   }
@@ -176,7 +168,7 @@ export class HostSession implements Server {
 
     // The host may come back for the body, or for its source maps.
     if (body && (content === undefined ? !this.#isDelivered(ask, answer) : body.maker.isDerived)) {
-      this.#setup.bodies.set({ keeper: this, key, type, route: 0, scope: call.scope }, body, tableGeneration)
+      this.#setup.realm.bodies.set({ keeper: this, key, type, route: 0, scope: call.scope }, body, tableGeneration)
     }
     if (content !== undefined) {
       this.#delivered.set(formOf(formFlag(call)), key, imports)
@@ -231,7 +223,7 @@ export class HostSession implements Server {
     this.#arrived = bodiesReceived
     this.#undeliver(dropped)
     this.prefetcher.end(scope)
-    this.#setup.release(scope, dropped, this.#isKept)
+    this.#setup.realm.release(scope, dropped, this.#isKept)
   }
 
   readonly #isKept = (key: string): boolean => forms.some((form) => this.#delivered.get(form, key))
@@ -251,7 +243,7 @@ export class HostSession implements Server {
     this.#arrived = 0
     this.#undeliver(keys)
     this.prefetcher.reset()
-    this.#setup.invalidate(keys, filesChanged === 1)
+    this.#setup.realm.invalidate(keys, filesChanged === 1)
   }
 
   /** A host that asks for the body of a known key has the last word on whether it lacks it. */

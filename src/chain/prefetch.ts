@@ -4,9 +4,9 @@ import { type ModuleRequest, types } from '../protocol/messages.ts'
 import { staticImports, topLevelRequires } from '../protocol/source-text.ts'
 import { NameTable } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
-import type { Activity } from './activity.ts'
 import { Allowance } from './allowance.ts'
 import { textOf } from './body.ts'
+import type { Realm } from './realm.ts'
 
 /** What an edge costs the host in memory beside its text and its body, roughly. */
 export const edgeWeight = 512
@@ -54,9 +54,9 @@ interface Progress {
   readonly allowance: Allowance | undefined
 }
 
-interface PrefetchSetup {
-  readonly activity: Activity
-  readonly prefetchWidth: number
+export interface PrefetchSetup {
+  readonly realm: Realm
+  /** Wakes the thread, which has prefetches to start. */
   wake(): void
 }
 
@@ -83,7 +83,9 @@ export class Prefetcher {
   /** Whether `run` has anything to start. */
   isReady(): boolean {
     const isAnyLeft = this.#waiting.length > 0 || this.#found.length > 0
-    return isAnyLeft && this.#inFlight.size < this.#setup.prefetchWidth && this.#unconsumed < maxUnconsumed
+    return (
+      isAnyLeft && this.#inFlight.size < this.#setup.realm.settings.prefetchWidth && this.#unconsumed < maxUnconsumed
+    )
   }
 
   follow({ flags, call: { platform, scope } }: Ask, key: string, imports: readonly ModuleRequest[]): void {
@@ -192,9 +194,9 @@ export class Prefetcher {
 
   #start(ask: Ask, edge: string, edges: Progress['edges']): void {
     const { call } = ask
-    const { activity, wake } = this.#setup
+    const { realm, wake } = this.#setup
     call.origin = originOf(call)
-    activity.countPrefetches(1)
+    realm.activity.countPrefetches(1)
     const outcome = this.#fetch(ask)
     this.#inFlight.set(call, outcome)
     edges.set(call.referrer, edge, outcome)
@@ -202,7 +204,7 @@ export class Prefetcher {
       // A failure is not kept: if the host ever asks, the loaders answer as things are then.
       edges.set(call.referrer, edge, error === undefined ? sent : left)
       this.#inFlight.delete(call)
-      activity.countPrefetches(-1)
+      realm.activity.countPrefetches(-1)
       if (this.isReady()) wake()
     })
   }
