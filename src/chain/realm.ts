@@ -63,7 +63,8 @@ export class Realm {
     this.#hostReplies = new Replies(activity)
     const call = async (name: string, args: unknown[]): Promise<unknown> =>
       decodeData(await this.callHost(name, encodeData(args, `host.${name}: arguments`)))
-    const functions = settings.hostFunctions.map((name) => [name, (...args: unknown[]) => call(name, args)])
+    const traced: typeof call = (name, args) => this.tracer?.callHost(() => call(name, args)) ?? call(name, args)
+    const functions = settings.hostFunctions.map((name) => [name, (...args: unknown[]) => traced(name, args)])
     this.#host = Object.freeze(Object.fromEntries(functions))
   }
 
@@ -135,7 +136,7 @@ export class Realm {
     const { activity, bodies, tracer } = this
     const start = tracer?.now() ?? 0
     const context = { ...this.context, base: plan.base ?? this.settings.base, place: plan.place ?? plan.use }
-    const { parts, cached, filter } = await startLoader(plan, tracer?.wrapHost(this.#host) ?? this.#host, context)
+    const { parts, cached, filter } = await startLoader(plan, this.#host, context)
     const { place } = context
     tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, place, start, end: tracer.now() })
     const Cached = cached?.(Visit) ?? Visit

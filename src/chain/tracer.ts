@@ -1,6 +1,6 @@
 // Records what the loaders of one realm do. A service that does not trace has none of this.
 import { isMainThread, threadId } from 'node:worker_threads'
-import type { HostFunctions, ParentResult } from '../loader/types.ts'
+import type { ParentResult } from '../loader/types.ts'
 import type { Call } from '../protocol/call.ts'
 import { errorOf, type HookEvent, maxEvents, type TraceEvent } from '../protocol/events.ts'
 import type { Content } from '../protocol/frames.ts'
@@ -34,13 +34,8 @@ export class Tracer {
   }
 
   /** A wait for a host function is the loader's own, but the carrying of the call is not. */
-  wrapHost(host: HostFunctions): HostFunctions {
-    const stopwatch = this.#stopwatch
-    const functions = Object.entries(host).map(([name, call]) => [
-      name,
-      (...args: unknown[]) => stopwatch.run(undefined, () => call(...args).finally(stopwatch.noteArrival)),
-    ])
-    return Object.freeze(Object.fromEntries(functions))
+  callHost<T>(call: () => Promise<T>): Promise<T> {
+    return this.#stopwatch.run(undefined, () => call().finally(this.#stopwatch.noteArrival))
   }
 
   /** Visits that record their hook and their body function. */
