@@ -18,12 +18,6 @@ import {
 } from './ids.ts'
 import type { Plugin, ResolvedId, SourceDescription } from './types.ts'
 
-export interface Hooks {
-  readonly resolveId: readonly Hook[]
-  readonly load: readonly Hook[]
-  readonly transform: readonly Hook[]
-}
-
 /** A module on its way through the hooks. */
 export interface Source {
   readonly code: string
@@ -41,7 +35,6 @@ const endings = ['', '.mjs', '.js', '.json', '/index.mjs', '/index.js']
 export class Container {
   /** The side files of all that it has run. */
   readonly files = new Set<string>()
-  readonly #hooks: Hooks
   readonly #shared: Shared
   readonly #request: ModuleRequest
   readonly #rest: (request: ModuleRequest) => Promise<ParentResult>
@@ -49,13 +42,7 @@ export class Container {
   readonly #found = new Map<string, ParentResult>()
 
   /** `rest` asks the chain beyond the plugins. */
-  constructor(
-    hooks: Hooks,
-    shared: Shared,
-    request: ModuleRequest,
-    rest: (request: ModuleRequest) => Promise<ParentResult>,
-  ) {
-    this.#hooks = hooks
+  constructor(shared: Shared, request: ModuleRequest, rest: (request: ModuleRequest) => Promise<ParentResult>) {
     this.#shared = shared
     this.#request = request
     this.#rest = rest
@@ -63,7 +50,7 @@ export class Container {
 
   async resolveId(source: string, importer: string | undefined, options: ResolveOptions, skips: Skip[] = []) {
     const { attributes = {}, custom = {}, isEntry = importer === undefined } = options
-    for (const hook of this.#hooks.resolveId) {
+    for (const hook of this.#shared.hooks.resolveId) {
       const isSkipped = skips.some((skip) => skip[0] === hook.plugin && skip[1] === source && skip[2] === importer)
       if (isSkipped || !hook.wantsId(source)) continue
       const given = { attributes, custom, isEntry, ssr: true }
@@ -89,7 +76,7 @@ export class Container {
   }
 
   async load(id: string): Promise<Source | undefined> {
-    for (const hook of this.#hooks.load) {
+    for (const hook of this.#shared.hooks.load) {
       const result = hook.wantsId(id)
         ? await this.#judged(id, hook.call(this.contextOf(hook), id, { ssr: true }))
         : undefined
@@ -173,7 +160,7 @@ export class Container {
     const isFile = specifierOf(id) !== id
     const found = isFile ? await this.find(id) : undefined
     const source = (await this.load(id)) ?? (await sourceOf(found ?? (await this.find(id)), id))
-    return moduleInfo(this.#shared, id, (await this.transform(this.#hooks.transform, id, source)).code)
+    return moduleInfo(this.#shared, id, (await this.transform(this.#shared.hooks.transform, id, source)).code)
   }
 
   #described(id: string, result: unknown): SourceDescription {

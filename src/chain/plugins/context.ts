@@ -1,6 +1,7 @@
 // `this` in a plugin's hook.
 import { resolve } from 'node:path'
 import { getOrInsert } from '../../system/maps.ts'
+import type { Hook } from './hooks.ts'
 import type { ResolvedId } from './types.ts'
 
 export interface ResolveOptions {
@@ -23,6 +24,7 @@ export interface Abilities {
 /** What the plugins of an entry have in common. */
 export interface Shared {
   readonly base: string
+  readonly hooks: Record<'resolveId' | 'load' | 'transform', readonly Hook[]>
   environment: object | undefined
   /** By id, what plugins have noted about a module. */
   readonly metas: Map<string, object>

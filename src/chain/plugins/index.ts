@@ -5,7 +5,7 @@ import { type ModuleRequest, types } from '../../protocol/messages.ts'
 import type { Filter, Pattern } from '../../protocol/plan.ts'
 import { nodeResolver } from '../starting/node-resolver.ts'
 import { filesNamedIn, isDenial, isMadeUpPath } from './confinement.ts'
-import { Container, type Hooks, type Source, sourceOf } from './container.ts'
+import { Container, type Source, sourceOf } from './container.ts'
 import type { Shared } from './context.ts'
 import { flatten, type Hook, hooksOf } from './hooks.ts'
 import { idOf, isRelative, specifierOf, typeOfModuleType, virtualKey, virtualScheme } from './ids.ts'
@@ -24,9 +24,9 @@ const pastPlugins = 'loadline:past-plugins'
 
 export async function startPlugins(given: unknown, context: LoaderContext): Promise<PluginLoaders> {
   const { base } = context
-  const shared: Shared = { base, environment: undefined, metas: new Map(), ownFiles: new Set() }
-  const hooks = { resolveId: [] as Hook[], load: [] as Hook[], transform: [] as Hook[] }
-  const outsideRequests = containerForStart(hooks, shared, context)
+  const hooks: Shared['hooks'] = { resolveId: [], load: [], transform: [] }
+  const shared: Shared = { base, hooks, environment: undefined, metas: new Map(), ownFiles: new Set() }
+  const outsideRequests = containerForStart(shared, context)
   shared.ownFiles = outsideRequests.files
   const listed = await flatten(given)
   const { plugins, environment } = await configure(listed, base, (hook) => outsideRequests.contextOf(hook))
@@ -39,29 +39,29 @@ export async function startPlugins(given: unknown, context: LoaderContext): Prom
   await callAll('options', options)
   await callAll('buildStart', options)
 
-  const early = earlyLoader(hooks, shared)
+  const early = earlyLoader(shared)
   if (plugins.some(({ buildEnd, closeBundle }) => buildEnd ?? closeBundle)) {
     early.close = () => callAll('buildEnd').then(() => callAll('closeBundle'))
   }
-  return { early, late: lateLoader(hooks, shared), filter: filterOf(hooks, listed) }
+  return { early, late: lateLoader(shared), filter: filterOf(hooks, listed) }
 }
 
 /** Before and after the requests, no guest is asking, and there is no parent to ask. */
-function containerForStart(hooks: Hooks, shared: Shared, context: LoaderContext): Container {
-  return new Container(hooks, shared, { specifier: '', platform: 'node' }, async ({ specifier, referrer = null }) => {
+function containerForStart(shared: Shared, context: LoaderContext): Container {
+  return new Container(shared, { specifier: '', platform: 'node' }, async ({ specifier, referrer = null }) => {
     const { key, type = types.javascript, body } = nodeResolver(context)(specifier, referrer)
     const text = () => process.getBuiltinModule('node:fs').promises.readFile(new URL(key), 'utf8')
     return { key, type, body: body && { text }, data: undefined, loader: '' } as ParentResult
   })
 }
 
-function earlyLoader(hooks: Hooks, shared: Shared): Loader {
-  const transforms = hooks.transform.filter(({ isEarly }) => isEarly)
+function earlyLoader(shared: Shared): Loader {
+  const transforms = shared.hooks.transform.filter(({ isEarly }) => isEarly)
   const outputs = new Outputs()
 
   async function resolve(request: LoaderRequest, parent: Parent): Promise<LoaderResult> {
     if (request.data === pastPlugins) return parent.resolve({ ...request, data: undefined })
-    const container = new Container(hooks, shared, request, (next) => parent.resolve(next))
+    const container = new Container(shared, request, (next) => parent.resolve(next))
     const { referrer, specifier, attributes } = request
     const importer = referrer === null ? undefined : idOf(referrer)
     const source = specifier.startsWith('file:') ? idOf(specifier) : specifier
@@ -107,14 +107,14 @@ function earlyLoader(hooks: Hooks, shared: Shared): Loader {
   return { resolve, invalidate: () => outputs.clear() }
 }
 
-function lateLoader(hooks: Hooks, shared: Shared): Loader | undefined {
-  const transforms = hooks.transform.filter(({ isEarly }) => !isEarly)
+function lateLoader(shared: Shared): Loader | undefined {
+  const transforms = shared.hooks.transform.filter(({ isEarly }) => !isEarly)
   if (transforms.length === 0) return undefined
   const outputs = new Outputs()
   return {
     async resolve(request, parent) {
       const rest = (next: ModuleRequest) => parent.resolve({ ...next, data: pastPlugins })
-      const container = new Container(hooks, shared, request, rest)
+      const container = new Container(shared, request, rest)
       const found = await parent.resolve(request)
       return outputs.resultFor(found, request, container, () => transformed(transforms, found, container))
     },
@@ -133,7 +133,7 @@ async function transformed(hooks: Hook[], found: ParentResult, container: Contai
 }
 
 /** If every hook says which ids it wants, and no plugin has a start that may change that or must not be missed. */
-function filterOf({ resolveId, load, transform }: Hooks, plugins: Plugin[]): Filter | undefined {
+function filterOf({ resolveId, load, transform }: Shared['hooks'], plugins: Plugin[]): Filter | undefined {
   const hasStart = plugins.some((one) => one.config ?? one.configResolved ?? one.options ?? one.buildStart ?? one.apply)
   if (hasStart || [...resolveId, ...load, ...transform].some(({ ids }) => !ids?.include)) return undefined
   // A glob for an id is one for a path, which a specifier may be too.
