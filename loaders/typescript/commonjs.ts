@@ -12,12 +12,7 @@ import { declaredBy } from './syntax.ts'
 import type { Unit } from './unit.ts'
 import { commonjsNames, type Reference } from './usage.ts'
 
-/** `isModule`: the source is one for tsc, even if no `import` or `export` is left of it. */
-export function toCommonjs(rewrite: Rewrite, unit: Unit, isModule: boolean): void {
-  new Conversion(rewrite, unit, isModule).run()
-}
-
-class Conversion {
+export class CommonjsConversion {
   readonly #rewrite: Rewrite
   readonly #unit: Unit
   readonly #isModule: boolean
@@ -37,6 +32,7 @@ class Conversion {
   /** In the order of their statements: each export's name, and the local name that gives it a value. */
   readonly #names = new Map<string, string | undefined>()
 
+  /** `isModule`: the source is one for tsc, even if no `import` or `export` is left of it. */
   constructor(rewrite: Rewrite, unit: Unit, isModule: boolean) {
     this.#rewrite = rewrite
     this.#unit = unit

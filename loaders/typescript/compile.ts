@@ -2,7 +2,7 @@
 // the form that its format needs. An ordinary ES module is done after oxc.
 import type { SourceMapInput } from '@jridgewell/remapping'
 import { isDeclaration, keepsOwnDefault, limits } from '../../src/loader/index.ts'
-import { toCommonjs } from './commonjs.ts'
+import { CommonjsConversion } from './commonjs.ts'
 import type { Format } from './format.ts'
 import type { Looks } from './imports.ts'
 import { tooDeep, tooMuch } from './isolation.ts'
@@ -75,7 +75,7 @@ async function asCommonjs(unit: Unit, { code }: Output, hasModuleSyntax: boolean
     const advice = 'Top-level await needs an ES module. Name the file .mts'
     throw syntaxError(unit, topLevelAwait ? advice : String(errors[0]?.message), topLevelAwait?.start ?? 0)
   }
-  toCommonjs(rewrite, unit, isModule)
+  new CommonjsConversion(rewrite, unit, isModule).run()
   return rewrite
 }
 

@@ -17,7 +17,7 @@ import {
 import { compile } from './compile.ts'
 import type { Format } from './format.ts'
 import { Looks, Modules } from './imports.ts'
-import { closeCompilerProcess } from './isolation.ts'
+import { compilerProcess } from './isolation.ts'
 import { guestOf, languages, type Unit, unitOf } from './unit.ts'
 
 /** Compiles TypeScript and JSX, and passes everything else on. docs/typescript.md has its rules. */
@@ -75,6 +75,6 @@ export default (function createTypeScriptLoader(options: unknown, _host: unknown
     invalidate() {
       modules = new Modules(context)
     },
-    close: closeCompilerProcess,
+    close: () => compilerProcess.close(),
   }
 } satisfies LoaderFactory)

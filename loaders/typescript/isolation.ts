@@ -35,7 +35,7 @@ export function runOxc<Call extends keyof Results>(
   const limit = safeTokens[call]
   const isSafe = guest === undefined && looksShallow(text, limit)
   // Short text is done sooner than another thread could be woken for it. This thread has half as much stack.
-  return (isSafe ? callOxc(job, text.length <= limit / 2) : runApart(job, guest)) as Promise<Results[Call]>
+  return (isSafe ? callOxc(job, text.length <= limit / 2) : compilerProcess.run(job, guest)) as Promise<Results[Call]>
 }
 
 const Role = { Letter: 0, Separator: 1, Opener: 2, Closer: 3, Mark: 4 } as const
@@ -88,7 +88,8 @@ class CompilerProcess {
   #idle: NodeJS.Timeout | undefined
   #ended: Promise<unknown> | undefined
 
-  run(job: Job, guest: string | undefined): Promise<unknown> {
+  run(given: OxcJob | TscJob, guest: string | undefined): Promise<unknown> {
+    const job = { ...given, isUntrusted: guest !== undefined }
     clearTimeout(this.#idle)
     return new Promise((resolve, reject) => {
       getOrInsert(this.#held, guest, () => []).push({ job, guest, resolve, reject })
@@ -179,10 +180,4 @@ const excessByEnd = new Map<unknown, keyof typeof refusals>([
   [134, 'memory'],
 ])
 
-const apart = new CompilerProcess()
-
-export function runApart(job: OxcJob | TscJob, guest: string | undefined): Promise<unknown> {
-  return apart.run({ ...job, isUntrusted: guest !== undefined }, guest)
-}
-
-export const closeCompilerProcess = (): Promise<void> => apart.close()
+export const compilerProcess = new CompilerProcess()

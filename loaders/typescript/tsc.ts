@@ -4,7 +4,7 @@ import type * as TS from 'typescript6'
 import { limits } from '../../src/loader/index.ts'
 import { Declarations, type TreeOf } from './declarations.ts'
 import type { Looks } from './imports.ts'
-import { runApart, tooMuch } from './isolation.ts'
+import { compilerProcess, tooMuch } from './isolation.ts'
 import type { Imported } from './origins.ts'
 import { Tsc, type TscJob } from './tsc-calls.ts'
 import type { Output, Unit } from './unit.ts'
@@ -37,7 +37,7 @@ export async function stripWithTsc(
   do job = Tsc.use(plan)
   while (await trial.tryNew())
   // A few lines of types or constants can have the checker fill any heap.
-  return runApart(job as TscJob, guest) as Promise<Output>
+  return compilerProcess.run(job as TscJob, guest) as Promise<Output>
 }
 
 /** tsc's parser too can take without end, so this thread parses a guest's file only after the other process has. */
@@ -67,7 +67,7 @@ class Trial {
     this.#untried.clear()
     for (const file of files) {
       const job: TscJob = { call: 'read', name: this.#name, files: [file], options: {} }
-      this.#nodes += (await runApart(job, this.#guest)) as number
+      this.#nodes += (await compilerProcess.run(job, this.#guest)) as number
       if (this.#nodes > limits.guestNodes) throw tooMuch('memory')(this.#name)
       this.#passed.set(file.name, [...(this.#passed.get(file.name) ?? []), file.text])
     }
