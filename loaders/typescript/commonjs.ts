@@ -199,9 +199,10 @@ export class CommonjsConversion {
     return ` ${this.#assigning(local)}${this.#localOf(local)};`
   }
 
-  /** What comes before a value, to give it to each export of `local`. */
-  #assigning(local: string): string {
-    return (this.#exported.get(local) ?? []).map((name) => `${member(this.#exports, name)} = `).join('')
+  /** What comes before a value, to give it to each export of `local`, `except` one that is written already. */
+  #assigning(local: string, except?: string): string {
+    const targets = (this.#exported.get(local) ?? []).map((name) => member(this.#exports, name))
+    return targets.map((target) => (target === except ? '' : `${target} = `)).join('')
   }
 
   #localOf(name: string): string {
@@ -217,9 +218,7 @@ export class CommonjsConversion {
     const isOwn =
       role === 'declare' || (pattern !== undefined && node.start >= pattern.start && node.end <= pattern.end)
     const value = isOwn ? local : (this.#redirects.get(name) ?? local)
-    const exports = (this.#exported.get(name) ?? []).map((exported) => member(this.#exports, exported))
-    const others = role === 'write' ? exports.filter((target) => target !== value) : []
-    const assigning = others.map((target) => `${target} = `).join('')
+    const assigning = role === 'write' ? this.#assigning(name, value) : ''
     if (assigning && parent.type !== 'AssignmentExpression') {
       // `++`, patterns and loops all take a property where they take a name.
       const accessors = `{ get value() { return ${value} }, set value(_${name}) { ${assigning}${value} = _${name} } }`

@@ -129,7 +129,7 @@ export interface RareSyntax {
 }
 
 async function rareSyntaxOf(unit: Unit, needsHelpers: boolean, namespaces: readonly string[]): Promise<RareSyntax> {
-  const nodes = mayHaveRareSyntax(unit.text) ? [...nodesIn((await parse(unit, unit.language)).program)] : []
+  const nodes = mayHaveRareSyntax(unit.text) ? nodesIn((await parse(unit, unit.language)).program) : []
   return {
     needsTsc: needsHelpers || nodes.some(needsTsc) || (await leaveCode(unit, namespaces)),
     hasEquals: nodes.some(({ type }) => type === 'TSExportAssignment' || type === 'TSExternalModuleReference'),

@@ -80,7 +80,6 @@ export class Rewrite {
   readonly program: Program
   readonly usage: Usage
   readonly text: MagicString
-  readonly #code: string
   readonly #taken = new Set<string>()
   readonly #functions = new Map<string, string>()
 
@@ -89,7 +88,6 @@ export class Rewrite {
     this.program = program
     this.usage = new Usage(program)
     this.text = new MagicString(code)
-    this.#code = code
   }
 
   /** A name that the module does not have, formed as tsc forms them. */
@@ -140,7 +138,7 @@ export class Rewrite {
   }
 
   sourceOf({ start, end }: Pick<Node, 'start' | 'end'>): string {
-    return this.#code.slice(start, end)
+    return this.text.original.slice(start, end)
   }
 
   /** Functions are hoisted, and at the end they move no line. */

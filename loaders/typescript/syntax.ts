@@ -28,12 +28,11 @@ export function childrenOf(node: Node): Node[] {
   return children
 }
 
-export function* nodesIn(root: Node): Generator<Node> {
-  for (const pending = [root]; pending.length > 0; ) {
-    const node = pending.pop() as Node
-    yield node
-    for (const child of childrenOf(node)) pending.push(child)
-  }
+export function nodesIn(root: Node): Node[] {
+  const nodes = [root]
+  // An array's iterator also visits what is added on the way.
+  for (const node of nodes) for (const child of childrenOf(node)) nodes.push(child)
+  return nodes
 }
 
 /** The names that a declaration or a pattern brings in. */
