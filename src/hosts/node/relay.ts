@@ -55,8 +55,8 @@ export function relay(hooks: ImportHooks, isAlone: boolean, register = Module.re
     Object.defineProperty(Module, switchboardKey, { value: board })
   }
 
-  const answerer = new Answerer(hooks)
-  const answer = (question: Question): void => port.postMessage(answerer.replyTo(question))
+  const replyTo = answering(hooks)
+  const answer = (question: Question): void => port.postMessage(replyTo(question))
   port.on('message', answer).unref()
   board.relays.push(() => {
     for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) answer(next.message)
@@ -139,25 +139,18 @@ function answerHere(hooks: ImportHooks, { method, args }: Request, port: Message
 }
 
 /** Runs our hooks a step at a time, as their stand-ins ask. */
-class Answerer {
-  readonly #hooks: ImportHooks
-  readonly #running = new Map<number, Steps>()
-
-  constructor(hooks: ImportHooks) {
-    this.#hooks = hooks
-  }
-
-  replyTo(question: Question): Reply {
+function answering(hooks: ImportHooks): (question: Question) => Reply {
+  const running = new Map<number, Steps>()
+  return (question) => {
     const { id } = question
-    const steps =
-      'name' in question ? this.#hooks[question.name](question.subject, question.context) : this.#running.get(id)
-    this.#running.delete(id)
+    const steps = 'name' in question ? hooks[question.name](question.subject, question.context) : running.get(id)
+    running.delete(id)
     const outcome = 'outcome' in question ? question.outcome : undefined
     const failure = 'code' in question ? { code: question.code } : undefined
     try {
       const step = failure ? (steps as Steps).throw(failure) : (steps as Steps).next(outcome as Outcome)
       if (step.done) return step.value === outcome ? { id, last: true } : { id, outcome: withOwnSource(step.value) }
-      this.#running.set(id, steps as Steps)
+      running.set(id, steps as Steps)
       const [subject, changes] = step.value
       return { id, next: [subject, changes && withOwnSource(changes)] }
     } catch (error) {
