@@ -6,8 +6,6 @@ import { badArgument, LoaderError } from './errors.ts'
 import { limits } from './limits.ts'
 import { type Dialect, fromTree, Tag, type Tree, tagOf, toTree } from './tagged.ts'
 
-export { bytesOf } from './tagged.ts'
-
 /** `null` stands for `undefined`, so that the common case costs one byte. */
 export type EncodedData = [Tree] | null
 

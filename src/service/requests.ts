@@ -249,9 +249,18 @@ export class Requests<Answer = unknown> {
   }
 
   liveThreads(): ChainThreads {
-    if (!this.threads) this.starts++
-    this.threads ??= this.#newThreads()
-    return this.threads
+    if (this.threads) return this.threads
+    this.starts++
+    const threads = this.#connect(this.#recipient.delivered(), {
+      receive: (thread, frame, body) => this.#receive(threads, thread, frame, body),
+      wake: () => {
+        this.pump()
+        if (this.#supervision?.isProbing) this.check()
+      },
+      check: this.check,
+    })
+    this.threads = threads
+    return threads
   }
 
   dismissThreads(isFaulty: boolean): void {
@@ -288,18 +297,6 @@ export class Requests<Answer = unknown> {
       this.dismissThreads(false)
       await within(closeMilliseconds, Promise.all(this.#dismissals))
     }
-  }
-
-  #newThreads(): ChainThreads {
-    const threads = this.#connect(this.#recipient.delivered(), {
-      receive: (thread, frame, body) => this.#receive(threads, thread, frame, body),
-      wake: () => {
-        this.pump()
-        if (this.#supervision?.isProbing) this.check()
-      },
-      check: this.check,
-    })
-    return threads
   }
 
   #receive(threads: ChainThreads, thread: LoaderThread, frame: Frame, body: Uint8Array | undefined): void {

@@ -6,6 +6,7 @@ import { type ResolvedModule, types } from '../../protocol/messages.ts'
 import { checkOption, optional, pathRule, serviceRule } from '../../protocol/options.ts'
 import type { LoaderService } from '../../service/types.ts'
 import { importModule } from '../../system/import-module.ts'
+import { getOrInsert } from '../../system/maps.ts'
 import { Patches } from '../../system/patches.ts'
 import { attach } from './attach.ts'
 import { Chain, type Found, isCompiled, requestFor } from './chain.ts'
@@ -24,8 +25,7 @@ const importers = new Map<LoaderService | undefined, FileImporter>()
 export async function importFile(file: string | URL, service?: LoaderService): Promise<Record<string, unknown>> {
   checkOption('file', file, pathRule)
   checkOption('service', service, optional(serviceRule))
-  const importer = importers.get(service) ?? new FileImporter(new Chain(service?.options ?? {}, service))
-  importers.set(service, importer)
+  const importer = getOrInsert(importers, service, () => new FileImporter(new Chain(service?.options ?? {}, service)))
   return importer.import(pathToFileURL(pathFrom('.', file)).href)
 }
 
@@ -49,7 +49,7 @@ class FileImporter implements ImportHooks {
     attach(this, surroundings)
     Module.syncBuiltinESMExports()
     // How a facade reaches this.
-    const value = (url: string, call: number): unknown => this.#require(this.#foundAt(url), call)
+    const value = (url: string, call: number): unknown => this.#require(chain.modules.get(url) as Found, call)
     Object.defineProperty(Module, Symbol.for(this.#name), { value })
   }
 
@@ -136,10 +136,6 @@ class FileImporter implements ImportHooks {
         return original ? `${filenameOf(original.key)}:${original.line}:${original.column}` : this.#unmarked(place)
       },
     )
-  }
-
-  #foundAt(url: string): Found {
-    return this.#chain.modules.get(url) as Found
   }
 
   #marked(url: string, call: number): string {
