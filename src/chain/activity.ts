@@ -18,14 +18,15 @@ export class Activity {
   /** Calls to other threads that have not returned. */
   awaitedCalls = 0
   readonly status: Int32Array
+  /** The loaders' names, by their numbers. */
+  readonly names: string[]
   readonly #open: Task[] = []
-  readonly #names: string[]
   readonly #isUsers: boolean[]
   #serial = 0
   #hasServed = false
 
   constructor(loaders: readonly LoaderPlan[], status: Int32Array) {
-    this.#names = loaders.map(({ use }) => use)
+    this.names = loaders.map(({ use }) => use)
     this.#isUsers = loaders.map(isUsers)
     this.status = status
     this.status[Status.Loader] = Math.max(0, this.#isUsers.indexOf(true))
@@ -33,7 +34,7 @@ export class Activity {
 
   /** Gives a number to a loader that starts later than the thread. */
   register(name: string): number {
-    return this.#names.push(name) - 1
+    return this.names.push(name) - 1
   }
 
   /** A user's loader that was to run elsewhere runs here. */
@@ -45,12 +46,8 @@ export class Activity {
     return this.#isUsers.includes(true)
   }
 
-  get loaders(): readonly string[] {
-    return this.#names
-  }
-
   nameOf(stage: number): string {
-    return this.#names[stage] as string
+    return this.names[stage] as string
   }
 
   /** The loader that last had control. */

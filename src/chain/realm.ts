@@ -59,7 +59,7 @@ export class Realm {
     this.activity = activity
     this.toHost = setup.toHost
     this.context = contextOf(settings)
-    this.tracer = settings.trace ? new Tracer(activity.loaders) : undefined
+    this.tracer = settings.trace ? new Tracer(activity.names) : undefined
     this.#hostReplies = new Replies(activity)
     const call = async (name: string, args: unknown[]): Promise<unknown> =>
       decodeData(await this.callHost(name, encodeData(args, `host.${name}: arguments`)))
