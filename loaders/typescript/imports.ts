@@ -5,6 +5,7 @@ import {
   type Basis,
   BoundedMap,
   basisOfError,
+  groupBy,
   isDeclaration,
   type LoaderContext,
   type LoaderRequest,
@@ -121,17 +122,12 @@ export class Looks {
    */
   async valuesAmong(referrer: string, imports: readonly Imported[], seen = new Set<string>()): Promise<Set<Imported>> {
     const values = new Set<Imported>()
-    const ask = async (specifier: string): Promise<void> => {
-      const own = imports.filter((imported) => imported.specifier === specifier)
-      const names = await this.#valuesOf(
-        referrer,
-        specifier,
-        own.map(({ name }) => name),
-        seen,
-      )
+    const ask = async ([specifier, own]: [string, Imported[]]): Promise<void> => {
+      const asked = own.map(({ name }) => name)
+      const names = await this.#valuesOf(referrer, specifier, asked, seen)
       for (const imported of own) if (names.includes(imported.name)) values.add(imported)
     }
-    await Promise.all([...new Set(imports.map(({ specifier }) => specifier))].map(ask))
+    await Promise.all([...groupBy(imports, ({ specifier }) => specifier)].map(ask))
     return values
   }
 

@@ -64,7 +64,8 @@ export class Imports implements ImportHooks {
       return this.#byChain(url, context) ?? (yield* this.#unknown(url))
     }
     // Node has its own checks and messages for all but a plain ES module.
-    const isPlain = found?.type === types.javascript && context.format === 'module' && isEmpty(attributes)
+    const isPlain =
+      found?.type === types.javascript && context.format === 'module' && Object.keys(attributes).length === 0
     const module = isPlain && !hasOwnRules ? orNothing(() => chain.load(found)) : undefined
     return module?.body ? loaded(url, 'module', module.body) : yield [url]
   }
@@ -177,11 +178,6 @@ function loaded(responseURL: string, format: string, content: string | Uint8Arra
   const source =
     typeof content === 'string' ? Buffer.from(content) : Buffer.from(content.buffer, content.byteOffset, content.length)
   return { format, source, responseURL, shortCircuit: true }
-}
-
-function isEmpty(attributes: object): boolean {
-  for (const _ in attributes) return false
-  return true
 }
 
 const namesFolder = /(?:^|\/)\.{0,2}$/
