@@ -1,7 +1,8 @@
 // Under `node --watch`, Node tells its parent of the modules that it loads. This adds what else they were made from.
 import { pathToFileURL } from 'node:url'
+import { toPlans } from '../../config/entries.ts'
 import { pathFrom } from '../../files/paths.ts'
-import type { LoaderEntry } from '../../service/types.ts'
+import type { LoaderPlan } from '../../protocol/plan.ts'
 import type { Chain } from './chain.ts'
 
 export function reportSideFiles(chain: Chain): void {
@@ -27,13 +28,10 @@ export function reportSideFiles(chain: Chain): void {
   }
   process.on('exit', flush)
   const base = pathFrom('.', chain.options.root ?? '.')
-  report((chain.options.loaders ?? []).flatMap(namesIn).map((name) => pathToFileURL(pathFrom(base, name)).href))
+  const plans = (chain.options.loaders ?? []).flatMap((entry, index) => toPlans(entry, `loaders[${index}]`))
+  report(plans.flatMap(namesIn).map((name) => pathToFileURL(pathFrom(base, name)).href))
 }
 
-/** The loaders of an entry that are files of the project's. */
-function namesIn(entry: LoaderEntry): string[] {
-  if (typeof entry === 'string' || entry instanceof URL)
-    return /^(?:[./]|file:)/.test(String(entry)) ? [String(entry)] : []
-  if ('group' in entry) return entry.group.flatMap(namesIn)
-  return 'use' in entry ? namesIn(entry.use) : []
-}
+/** The loaders that are files of the project's. */
+const namesIn = ({ use, placement }: LoaderPlan): string[] =>
+  placement?.loaders.flatMap(namesIn) ?? (/^(?:[./]|file:)/.test(use) ? [use] : [])
