@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { Worker } from 'node:worker_threads'
 import fc from 'fast-check'
-import { Bus, Doorbell, newBellMemory, newBusMemory } from '../.build/internals.js'
+import { Bus, Doorbell, newBellMemory, newBusMemory, recycleBusMemory } from '../.build/internals.js'
 
 const seed = 20270102
 const capacities = [64, 192, 4096, 65_536]
@@ -43,6 +43,21 @@ function check(shapes, to, from, turn) {
     messages.map(({ frame, body }) => ({ frame, body })),
   )
 }
+
+test('memory that is used again carries nothing over, whatever was left in it', () => {
+  const used = capacities.map(newBusMemory)
+  const property = fc.property(traffic, ([which, shapes]) => {
+    new Uint8Array(used[which]).fill(1)
+    recycleBusMemory(used[which])
+    const memory = newBusMemory(capacities[which])
+    assert.equal(memory, used[which])
+    const [near, far] = [0, 1].map((side) => new Bus({ memory, side, peerBell: newBellMemory() }))
+    check(shapes, near, far, () => near.flush())
+    check(shapes, far, near, () => far.flush())
+    assert.deepEqual([near.isReady(), far.isReady()], [false, false])
+  })
+  fc.assert(property, { seed, numRuns: 40 })
+})
 
 test('messages of any size arrive whole and in order, on one thread', () => {
   const pairs = capacities.map((capacity) => {

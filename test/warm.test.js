@@ -189,6 +189,52 @@ test('resolveSync is answered from what another process learned, but not for oth
   assert.deepEqual(outputs, ['other cold', 'other warm', 'x cold', 'x warm', 'other warm'])
 })
 
+test('an edit deep in a program has its thread started as soon as the entry is loaded, unless prefetch is off', async () => {
+  const { run, write } = warmProject({
+    ...program,
+    'a.ts': "export { a } from './deep/b'\nimport 'node:path'\nimport './data.json' with { type: 'json' }",
+    'deep/b.ts': 'export const a: number = 1',
+    'ask.js': `import { createLoaderService } from '${distUrl('index.js')}'
+      const service = createLoaderService({ root: '.', prefetch: process.argv[2] !== 'off' })
+      const { key } = service.resolveSync({ specifier: './main.ts' })
+      if (process.argv[2] === 'all') {
+        const referrer = service.resolveSync({ referrer: key, specifier: './a' }).key
+        console.log(Buffer.from(service.resolveSync({ referrer, specifier: './deep/b' }).body).toString())
+      }`,
+  })
+  assert.equal(await run('ask.js', 'all'), 'export const a = 1; cold')
+  assert.equal(await run('ask.js'), ' warm')
+  write('deep/b.ts', 'export const a: number = 2')
+  assert.equal(await run('ask.js', 'off'), ' warm')
+  assert.equal(await run('ask.js'), ' cold')
+  assert.equal(await run('ask.js', 'all').then((text) => text.split(';')[0]), 'export const a = 2')
+})
+
+test("a module gets its neighbour's kept answer only if the same rules hold for both", async () => {
+  const app = project({
+    'x.js': '',
+    'x.ts': '',
+    'sub/x.js': '',
+    'node_modules/lib/package.json': { module: 'plain.js' },
+    'node_modules/lib/plain.js': "import { seen } from './common.cjs'",
+    'node_modules/lib/hidden.js': "import { hidden } from './common.cjs'",
+    'node_modules/lib/common.cjs': "exports.seen = 1; exports['hid' + 'den'] = 2",
+  })
+  const requests = [
+    ...['a.js', 'b.ts', 'c.js', 'sub/..', 'sub/d.js'].map((name) => [`${app.url('.')}/${name}`, './x.js']),
+    ...['plain', 'hidden'].map((name) => [app.url(`node_modules/lib/${name}.js`), './common.cjs']),
+  ]
+  async function keysWith(cache) {
+    const service = createLoaderService({ root: app.root, cache })
+    const keys = requests.map(([referrer, specifier]) => service.resolveSync({ referrer, specifier }).key)
+    await service.close()
+    return keys
+  }
+  const [cache, expected] = [project().root, await keysWith(false)]
+  assert.equal(new Set(expected).size, 5)
+  assert.deepEqual([await keysWith(cache), await keysWith(cache)], [expected, expected])
+})
+
 test("a user's hook runs on every run", async () => {
   const app = project({ notes: '', 'a.js': '', 'l.mjs': loader('note(specifier); return parent.resolve(request)') })
   for (const loaders of [[], ['./l.mjs'], ['./l.mjs']]) {
