@@ -49,7 +49,8 @@ class Segment {
 /** One writer's file, read in pieces until that stops paying. */
 class DataFile {
   readonly #path: string
-  #reads = 0
+  /** Where it has been read. One record that is wanted again and again is no reason to hold the rest. */
+  readonly #offsets = new Set<number>()
   #whole: Buffer | undefined
   readonly #onRead: (bytes: Buffer) => void
 
@@ -60,7 +61,8 @@ class DataFile {
 
   /** Fewer bytes than were asked for, if there are no more. */
   read(offset: number, size: number): Buffer {
-    if (++this.#reads === readsBeforeWhole) this.#whole = this.#readAt(0, Number.POSITIVE_INFINITY)
+    if (!this.#whole && this.#offsets.add(offset).size >= readsBeforeWhole)
+      this.#whole = this.#readAt(0, Number.POSITIVE_INFINITY)
     const whole = this.#whole
     return whole && offset + size <= whole.length ? whole.subarray(offset, offset + size) : this.#readAt(offset, size)
   }
