@@ -1,5 +1,7 @@
 // Node as the engine, timed as a whole process. Run it with each version of Node that is of interest.
 
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { chart } from '../harness/chart.ts'
@@ -13,12 +15,25 @@ const graphs = { 'node/libraries.js': 'lodash-es, d3 and three', 'programs/libra
 
 const preloadOf = (name: string): string => pathToFileURL(fixture(`node/${name}`)).href
 
+const withEmptyCache = (run: () => number[]) => (): number[] => {
+  const { env } = process
+  const cache = mkdtempSync(join(tmpdir(), 'loadline-cold-'))
+  process.env = { ...env, XDG_CACHE_HOME: cache }
+  try {
+    return run()
+  } finally {
+    process.env = env
+    rmSync(cache, { recursive: true })
+  }
+}
+
 function contenders(program: string[]) {
   const expected = outputOf(program)
   const preloaded = (url: string) => wholeProcess(['--no-deprecation', '--import', url, ...program], expected)
   return {
     'plain Node': wholeProcess(program, expected),
     loadline: preloaded(import.meta.resolve('loadline/register')),
+    'loadline, cold': withEmptyCache(preloaded(import.meta.resolve('loadline/register'))),
     'loadline, one loader': preloaded(preloadOf('register-loader.js')),
     'module.register': preloaded(preloadOf('register-hooks.js')),
   }
@@ -34,6 +49,7 @@ export default async function node({ quick }: Settings): Promise<void> {
     printRatio(graph, 'module.register', 'loadline', { atLeast: 1 })
     printRatio(graph, 'module.register', 'loadline, one loader')
     printRatio(graph, 'plain Node', 'loadline', hasSyncHooks ? { atLeast: 2 } : undefined)
+    printRatio(graph, 'plain Node', 'loadline, cold')
     if (file !== 'node/libraries.js') continue
     chart('hooks', graph, 'module.register', 'loadline')
     chart('plainNode', graph, 'plain Node', 'loadline')
