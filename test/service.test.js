@@ -18,6 +18,12 @@ for (const [way, ask] of Object.entries(ways)) {
       })
     })
 
+    test('takes no request with a misspelt referrer for an entry point', async (t) => {
+      const { service, url } = serve(t, { 'a.js': '' })
+      const refusal = { code: 'ERR_INVALID_ARG_VALUE', message: /not 'referer'/ }
+      await assert.rejects(async () => ask(service, { referer: url('b.js'), specifier: './a.js' }), refusal)
+    })
+
     test('asks the loaders once for each referrer, specifier, kind and attributes', async (t) => {
       const { service, notes } = serve(t, { 'a.mjs': noting })
       const requests = [

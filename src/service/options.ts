@@ -10,6 +10,7 @@ import {
 import { joinHookModules } from '../config/hook-modules.ts'
 import { pathFrom } from '../files/paths.ts'
 import { badArgument } from '../protocol/errors.ts'
+import type { ModuleRequest } from '../protocol/messages.ts'
 import {
   allOptional,
   anyRule,
@@ -126,6 +127,16 @@ const resolveRules: OptionRules<ResolveOptions> = allOptional({
   timeout: millisecondsRule,
   maxWait: millisecondsRule,
 })
+
+const requestRules = Object.fromEntries(
+  ['referrer', 'specifier', 'kind', 'attributes', 'platform', 'data', 'scope'].map((name) => [name, anyRule]),
+)
+
+/** A misspelt `referrer` would make an entry point of a guest's import. `toCall` checks the values. */
+export function checkEntryRequest(request: ModuleRequest): void {
+  // This is on the timed path, so the checker only words the refusal.
+  for (const field in request) if (!(field in requestRules)) checkOptions(request, requestRules, 'request')
+}
 
 let lastFrozen: ResolveOptions | undefined
 

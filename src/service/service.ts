@@ -17,7 +17,7 @@ import { type Answers, compiling } from './answers.ts'
 import { admitRoot } from './entry-roots.ts'
 import { Freshness } from './freshness.ts'
 import { type Edge, ModuleMap, toKey } from './module-map.ts'
-import { type Configuration, checkResolveOptions, configure } from './options.ts'
+import { type Configuration, checkEntryRequest, checkResolveOptions, configure } from './options.ts'
 import { Positions } from './positions.ts'
 import { closedError, Pending, Requests } from './requests.ts'
 import { type MapKeeper, openScope } from './scopes.ts'
@@ -112,6 +112,7 @@ export function openService({
     try {
       if (options !== undefined) checkResolveOptions(options)
       const call = toCall(request, undefined, scope ?? '')
+      if (request.referrer === undefined) checkEntryRequest(request)
       const root = scope === undefined && rootlessAt && admitRoot(call, settings)
       if (root) requests.threads?.send([Kind.AddRoot, root])
       return call
