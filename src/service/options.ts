@@ -128,8 +128,9 @@ const resolveRules: OptionRules<ResolveOptions> = allOptional({
   maxWait: millisecondsRule,
 })
 
+/** The last two are those of a loader's request and of a measured one, which may be asked as they are. */
 const requestRules = Object.fromEntries(
-  ['referrer', 'specifier', 'kind', 'attributes', 'platform', 'data', 'scope'].map((name) => [name, anyRule]),
+  ['referrer', 'specifier', 'kind', 'attributes', 'platform', 'data', 'scope', 'body'].map((name) => [name, anyRule]),
 )
 
 /** A misspelt `referrer` would make an entry point of a guest's import. `toCall` checks the values. */
