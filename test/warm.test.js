@@ -150,6 +150,22 @@ test('a file that is written between its resolution and its load runs as written
   }
 })
 
+test("a file that a wrapper of Node's loader writes runs as written, cold and warm", async () => {
+  const { start, write } = warmProject({
+    'main.cts': `const { prototype } = require('node:module'), { load } = prototype
+      prototype.load = function (file: string) {
+        if (process.argv[2]) require('node:fs').writeFileSync(file, 'module.exports = "new"')
+        return load.call(this, file)
+      }
+      void (() => console.log(require('./a.cts')))()`,
+  })
+  for (const word of ['old', 'old', 'new']) {
+    write('a.cts', 'module.exports = "old"')
+    await sleep(25)
+    assert.equal(await printed(start([...preload, 'main.cts', word === 'old' ? '' : 'write'])), word)
+  }
+})
+
 for (const [how, folder] of [
   ['URL', "require('node:url').pathToFileURL('.') + '/'"],
   ['relative path', "'../../'"],

@@ -38,8 +38,6 @@ export interface Found {
   readonly key: string
   readonly type: string
   readonly request: ModuleRequest
-  /** Present if that follows at once, and so needs no second look at the disk. */
-  readonly stretch?: object | undefined
 }
 
 /** A chain that another thread has started, and the export conditions that Node has there. */
@@ -166,16 +164,16 @@ export class Chain {
     return added ? { ...attributes, ...added } : attributes
   }
 
-  find(request: ModuleRequest, stretch?: object): Found {
-    const result = this.service.resolveSync(request, stretch ? { body: false, stretch } : keyOnly)
+  find(request: ModuleRequest): Found {
+    const result = this.service.resolveSync(request, keyOnly)
     this.filters?.note(request.specifier, result)
-    return { key: result.key, type: result.type, request, stretch }
+    return { key: result.key, type: result.type, request }
   }
 
   /** Nothing, if the chain merely passed the request on to the default resolver, whose failures are Node's to word. */
-  findOrLeave(request: ModuleRequest, stretch?: object): Found | undefined {
+  findOrLeave(request: ModuleRequest): Found | undefined {
     try {
-      return this.find(request, stretch)
+      return this.find(request)
     } catch (error) {
       const { loader, specifier } = error as LoaderError
       if (loader !== 'loadline:default' || specifier !== request.specifier) throw error
@@ -249,12 +247,12 @@ export class Chain {
   }
 
   /** The module with its body. Node may load a key more than once, and then expects the file as it is by that time. */
-  load({ key, request, stretch }: Found): ResolvedModule {
+  load({ key, request }: Found): ResolvedModule {
     const readAfter = this.#readAfter.get(key)
     if (readAfter === undefined) this.#readAfter.set(key, this.#startedAt)
     else if ((statOf(pathOfKey(key))?.ctimeMs ?? 0) > readAfter - clockTick) this.forget(key)
     try {
-      return this.service.resolveSync(request, stretch && { stretch })
+      return this.service.resolveSync(request)
     } finally {
       this.onLoad?.()
     }

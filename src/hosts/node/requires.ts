@@ -24,8 +24,6 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
   const wasPatched = !String(nodeResolve).includes('BuiltinModule') || !String(findPath).includes('tryExtensions')
   /** The filename that the next `_resolveFilename` is asked about, if the chain has given it already. */
   let decided: string | undefined
-  /** Whether the next `_resolveFilename` is for a `require`, which goes on to load what it finds. */
-  let isLoading = false
 
   /** Whether a loader or TypeScript's rules can affect a module's `require`. */
   const isAffected = (from: string, specifier: string): boolean =>
@@ -55,8 +53,8 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
     return { referrer, specifier, kind: 'require', attributes, platform: 'node' }
   }
 
-  function byChain(request: ModuleRequest, parent: Parent, byNode: () => string, stretch?: object): string {
-    const found = chain.findOrLeave(request, stretch)
+  function byChain(request: ModuleRequest, parent: Parent, byNode: () => string): string {
+    const found = chain.findOrLeave(request)
     // Node also knows NODE_PATH and `require.extensions`.
     if (!found) return byNode()
     const theirs = mayNodeDiffer(request.specifier, parent) ? orNothing(byNode) : undefined
@@ -96,8 +94,6 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
   patches.set(Module, '_resolveFilename', function (this: unknown, ...args) {
     const [specifier, parent, , options] = args
     const from = parent?.filename
-    const stretch = isLoading ? {} : undefined
-    isLoading = false
     const byNode = (): string => nodeResolve.apply(this, args)
     if (patches.isUndone || typeof specifier !== 'string') return byNode()
     if (from ? specifier === decided : chain.modules.has(specifier)) return specifier
@@ -118,7 +114,7 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
       return byNodeFirst(request, parent, byNode, specifier)
     return Module.isBuiltin(specifier) && !chain.isCustomRequest(from, specifier) && chain.meansBuiltin(request())
       ? byNode()
-      : byChain(request(), parent, byNode, stretch)
+      : byChain(request(), parent, byNode)
   })
 
   patches.set(Module, '_load', function (this: unknown, specifier, parent, ...rest) {
@@ -129,12 +125,10 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
     const filename = wanted ? orUnknownBuiltin(specifier, parent) : specifier
     decided = filename === specifier ? undefined : filename
     const restore = hideFolder(parent)
-    isLoading = true
     try {
       return nodeLoad.call(this, filename, parent, ...rest)
     } finally {
       decided = undefined
-      isLoading = false
       restore()
     }
   })
