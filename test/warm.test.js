@@ -231,6 +231,10 @@ test("a module gets its neighbour's kept answer only if the same rules hold for 
     'x.js': '',
     'x.ts': '',
     'sub/x.js': '',
+    'two/tsconfig.json': { files: [], references: ['real', 'mock'].map((name) => ({ path: `./${name}.json` })) },
+    'two/real.json': { compilerOptions: { rootDirs: ['src', 'real'] }, include: ['src/app.ts'] },
+    'two/mock.json': { compilerOptions: { rootDirs: ['src', 'mock'] }, include: ['src/spec.ts'] },
+    ...Object.fromEntries(['src/app', 'src/spec', 'real/y', 'mock/y'].map((name) => [`two/${name}.ts`, ''])),
     'node_modules/lib/package.json': { module: 'plain.js' },
     'node_modules/lib/plain.js': "import { seen } from './common.cjs'",
     'node_modules/lib/hidden.js': "import { hidden } from './common.cjs'",
@@ -238,6 +242,7 @@ test("a module gets its neighbour's kept answer only if the same rules hold for 
   })
   const requests = [
     ...['a.js', 'b.ts', 'c.js', 'sub/..', 'sub/d.js'].map((name) => [`${app.url('.')}/${name}`, './x.js']),
+    ...['app', 'spec'].map((name) => [app.url(`two/src/${name}.ts`), './y']),
     ...['plain', 'hidden'].map((name) => [app.url(`node_modules/lib/${name}.js`), './common.cjs']),
   ]
   async function keysWith(cache) {
@@ -247,7 +252,7 @@ test("a module gets its neighbour's kept answer only if the same rules hold for 
     return keys
   }
   const [cache, expected] = [project().root, await keysWith(false)]
-  assert.equal(new Set(expected).size, 5)
+  assert.equal(new Set(expected).size, 7)
   assert.deepEqual([await keysWith(cache), await keysWith(cache)], [expected, expected])
 })
 

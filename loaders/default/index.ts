@@ -20,6 +20,7 @@ import {
   hasScheme,
   installedPackageOf,
   isCompiledSource,
+  ofReferrer,
   orNothing,
   types,
 } from '../../src/loader/index.ts'
@@ -32,7 +33,7 @@ import { browserMapAt, codeOf, FileSearch, isForBundlers, notFound, type Taste }
 import { type StandIn, viewOf, viewQuery } from './stand-ins.ts'
 
 /** A folder that requests come from, with the answers that its modules have had. */
-interface Vantage extends Record<RequestKind, Memo<LoaderResult | StandIn>> {
+interface Vantage extends Record<RequestKind, Memo<LoaderResult | StandIn | undefined>> {
   readonly folder: string
   readonly guard: Guard
   /** Whether they come from TypeScript or JSX, whose rules differ. */
@@ -92,6 +93,8 @@ function createResolver(
   const guardFor = platform === 'node' ? unguarded : confinement(area, root !== undefined)
   const newSearch = (guard: Guard, kind: RequestKind, forBrowser = false): FileSearch =>
     new FileSearch(packages, guard, (forBrowser ? browserTastes : usualTastes)[kind])
+  /** Files of one folder can belong to different tsconfigs, so an answer that has read one is its referrer's alone. */
+  let hasReadProject = false
   let browserBuilds: BrowserBuilds | undefined
   /** By the URL of the folder. */
   const plainVantages = disk.memo<Vantage>()
@@ -117,15 +120,22 @@ function createResolver(
   function answer(request: LoaderRequest): LoaderResult {
     const { referrer, specifier, kind } = request
     const vantage = vantageOf(referrer)
-    // Files of one folder can belong to different tsconfigs, and so have different `paths`.
-    const question = vantage.isCompiled && specifier[0] !== '.' ? `${referrer}\0${specifier}` : specifier
     const afresh = () => resolveAfresh(request, vantage)
+    const forFolder = () => {
+      hasReadProject = false
+      const found = afresh()
+      return hasReadProject ? undefined : found
+    }
     // An entry point is read as a path first, so it shares no answers with imports. A data: URL is a guest's own text.
     const isPassing = referrer === null || specifier.startsWith('data:')
-    const [{ key, type, body }, basis] = disk.track(() => {
-      const found = isPassing ? afresh() : vantage[kind](question, afresh)
+    let shared: LoaderResult | StandIn | undefined
+    const [{ key, type, body }, looks] = disk.track(() => {
+      // TypeScript looks for any other specifier in its `paths` first.
+      if (!isPassing && (!vantage.isCompiled || specifier[0] === '.')) shared = vantage[kind](specifier, forFolder)
+      const found = shared ?? (isPassing ? undefined : vantage[kind](`${referrer}\0${specifier}`, afresh)) ?? afresh()
       return typeof found === 'function' ? found(request, newSearch(vantage.guard, kind)) : found
     })
+    const basis = typeof shared === 'object' ? looks : looks + ofReferrer
     return { key, type, body, basis }
   }
 
@@ -208,7 +218,10 @@ function createResolver(
     const path = () =>
       child(guard.lookupFolder(), basename(referrer?.startsWith('file:') ? fileURLToPath(referrer) : '_.ts'))
     const byNode = (other: string) => algorithms[kind](newSearch(guard, kind), other, folder)
-    const project = () => tsconfigs.of(path())
+    const project = () => {
+      hasReadProject = true
+      return tsconfigs.of(path())
+    }
     return new TypeScriptSearch(newSearch(guard, kind), { folder, kind, path, project, byNode }, specifier)
   }
 

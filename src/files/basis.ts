@@ -39,6 +39,9 @@ export const indirectly = (basis: Basis): Basis =>
 /** A user's loader had a part in the answer, so that it holds for this run alone. */
 export const loaderRan: Basis = fact('loadline:loader', indirect)
 
+/** The answer depends on more of its referrer than the folder, so a neighbour may get another. */
+export const ofReferrer: Basis = fact('loadline:referrer', indirect)
+
 export const sideFilesIn = (basis: Basis): string[] =>
   factsOf(basis).flatMap(([name, stamp]) => (stamp.startsWith(indirect) ? [] : name))
 

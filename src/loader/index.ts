@@ -2,7 +2,7 @@ import { identityOf, toCall } from '../protocol/call.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
 import type { HostFunctions, LoaderFactory } from './types.ts'
 
-export { attachBasis, type Basis, basisOfError, indirectly, restamped } from '../files/basis.ts'
+export { attachBasis, type Basis, basisOfError, indirectly, ofReferrer, restamped } from '../files/basis.ts'
 export { type Disk, type Entry, type Memo, meansAbsent, notRegular } from '../files/disk.ts'
 export { type Manifest, Packages } from '../files/packages.ts'
 export * from '../files/paths.ts'

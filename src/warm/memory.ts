@@ -1,6 +1,6 @@
 // What earlier runs learned from the default resolver and the compilers, as the host and the loader thread both see it.
 // Nothing is believed until its basis has been checked against the disk.
-import type { Basis } from '../files/basis.ts'
+import { type Basis, ofReferrer } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
 import { JournalReader } from '../files/journal-reader.ts'
 import { JournalWriter } from '../files/journal-writer.ts'
@@ -8,7 +8,7 @@ import { folderOfKey } from '../files/paths.ts'
 import { openStore, type Store } from '../files/store.ts'
 import { type Call, edgeOf, scopeOf } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
-import { isCompiledSource, type RequestScope, types } from '../protocol/messages.ts'
+import { isCompiledSource, type RequestScope } from '../protocol/messages.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
 import { digest } from '../system/hash.ts'
 
@@ -31,8 +31,6 @@ export interface KnownBody {
 /** Longer names, like those with a query or of `data:` URLs, are more likely a guest's own than a program's. */
 const longestSpecifier = 1024
 export const isPlainFile = (key: string): boolean => key.startsWith('file:') && !key.includes('?') && !key.includes('#')
-
-const isRelative = ({ specifier }: Call): boolean => specifier[0] === '.'
 
 /** Two installations of one build may have different compilers. */
 const compilersName = `compilers ${new URL('.', import.meta.url)}`
@@ -64,7 +62,7 @@ export class Memory {
 
   edge(call: Call): KnownEdge | undefined {
     const name = edgeOf(call)
-    const shared = isRelative(call) ? this.reader.get(this.#askersOf(call, true), name, this.disk) : undefined
+    const shared = this.reader.get(this.#askersOf(call, true), name, this.disk)
     const values = (shared ?? this.reader.get(this.#askersOf(call, false), name, this.disk))?.values
     return values && { key: values[0] as string, type: values[1] as string, flags: Number(values[2]) }
   }
@@ -87,9 +85,7 @@ export class Memory {
   }
 
   keepEdge(call: Call, { key, type, flags }: KnownEdge, basis: Basis): void {
-    // What a guest's import of CommonJS leads to depends on the names that it takes.
-    const isShared =
-      isRelative(call) && (type !== types.commonjs || call.kind === 'require' || call.platform === 'node')
+    const isShared = !basis.includes(ofReferrer)
     this.writer.add(this.#askersOf(call, isShared), edgeOf(call), [key, type, String(flags)], basis)
   }
 
