@@ -16,6 +16,7 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createLoaderService } from 'loadline'
+import { run as runGuest } from 'loadline/quickjs'
 import { preload, printed } from './support/node-host.js'
 import { distUrl, entriesWith, node, project, repository } from './support/project.js'
 import { loader, until } from './support/service.js'
@@ -254,6 +255,24 @@ test("a module gets its neighbour's kept answer only if the same rules hold for 
   const [cache, expected] = [project().root, await keysWith(false)]
   assert.equal(new Set(expected).size, 7)
   assert.deepEqual([await keysWith(cache), await keysWith(cache)], [expected, expected])
+})
+
+test('what a caller does to bytecode does not reach later runs', async () => {
+  const app = project({ 'main.mjs': `export const answer = 42, filling = '${'x'.repeat(200_000)}'` })
+  const options = { root: app.root, cache: project().root }
+  const service = createLoaderService(options)
+  const request = { specifier: './main.mjs' }
+  service.resolveSync(request)
+  const { compiled } = service.resolveSync(request, { compile: true })
+  try {
+    structuredClone(compiled, { transfer: [compiled.buffer] })
+  } catch (error) {
+    assert.equal(error.name, 'DataCloneError')
+  }
+  assert.ok(compiled.length > 200_000)
+  compiled.fill(0)
+  await service.close()
+  assert.equal((await runGuest(app.path('main.mjs'), options)).exports.answer, 42)
 })
 
 test("a user's hook runs on every run", async () => {

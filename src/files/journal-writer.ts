@@ -45,9 +45,18 @@ export function saveJournals(): void {
   for (const writer of unsaved) writer.save()
 }
 
-type Waiting = [group: string, name: string, values: readonly string[], basis: Basis, bytes?: Uint8Array]
+interface Waiting {
+  readonly group: string
+  readonly name: string
+  readonly values: readonly string[]
+  readonly basis: Basis
+  readonly bytes: Uint8Array | undefined
+  /** Both are taken at once, so that bytes which change while they wait read as damaged. */
+  readonly size: number
+  readonly sum: number
+}
 
-const weightOf = (record: Waiting): number => 256 + (record[4]?.length ?? 0)
+const weightOf = ({ size }: Waiting): number => 256 + size
 
 export class JournalWriter {
   readonly #store: Store
@@ -65,12 +74,13 @@ export class JournalWriter {
     orNothing(() => this.#tidyIndex())
   }
 
-  /** The bytes must not change afterwards, and no name in the basis may hold a NUL. */
-  add(...record: Waiting): void {
+  /** No name in the basis may hold a NUL. */
+  add(group: string, name: string, values: readonly string[], basis: Basis, bytes?: Uint8Array): void {
+    const record = { group, name, values, basis, bytes, size: bytes?.length ?? 0, sum: bytes ? checksum(bytes) : 0 }
     if (unsaved.size === 0) onUnsaved(true)
     unsaved.add(this)
     this.#waiting.push(record)
-    this.#waitingBytes += weightOf(record) + record[3].length
+    this.#waitingBytes += weightOf(record) + record.basis.length
     if (this.#waitingBytes > maxWaitingBytes) this.save()
     else if (!this.#timer) this.#saveInPause(0)
   }
@@ -95,8 +105,8 @@ export class JournalWriter {
     for (const record of this.#waiting) {
       if (segment.size >= largestSegment) break
       taken++
-      this.#waitingBytes -= weightOf(record) + record[3].length
-      const [hash, version] = [hashOf(record[0], record[1]), checksum(record[3]) | 0]
+      this.#waitingBytes -= weightOf(record) + record.basis.length
+      const [hash, version] = [hashOf(record.group, record.name), checksum(record.basis) | 0]
       if (this.#written.get(hash) === version || this.#written.size >= maxRecords) continue
       this.#written.set(hash, version)
       segment.add(hash, record)
@@ -152,10 +162,8 @@ class NewSegment {
   }
 
   add(hash: number, record: Waiting): void {
-    const [group, name, values, basis, bytes] = record
+    const { group, name, values, basis, bytes, size, sum } = record
     const facts = new Set(basis.split('\0').slice(0, -1).map(this.#factIndex))
-    const size = bytes?.length ?? 0
-    const sum = bytes ? checksum(bytes) : 0
     this.#rows.push([this.#index(group), this.#index(name), values.map(this.#index), [...facts], size, sum])
     this.hashes.push(hash)
     if (bytes) this.contents.push(bytes, new Uint8Array(padded(size) - size))

@@ -112,7 +112,7 @@ export class ChainThreads {
     await Promise.all(closable.map((thread) => thread.control((control) => control.close())))
   }
 
-  /** Has the first thread write what it has learned for later runs, which it otherwise does every few milliseconds. */
+  /** Has the first thread write what it has learned for later runs, which it otherwise does in a pause. */
   save(): void {
     if (!Atomics.load(this.first.status, Status.HasUnsaved)) return
     this.send([Kind.Save])

@@ -1,5 +1,6 @@
 // Bytecode for quickjs-wasi. The engine trusts it, so it comes only from our compiler or our private store. A loader
 // thread makes it ahead of the engine, and the engine's own thread makes whatever that one had no time for.
+import { markAsUntransferable } from 'node:worker_threads'
 import { textOf } from '../chain/body.ts'
 import type { Precompiled } from '../chain/host-session.ts'
 import { Disk } from '../files/disk.ts'
@@ -49,6 +50,8 @@ export class Bytecode {
     const kept = this.#reader?.isEmpty === false ? this.#reader.getBytes(kind, name(), unused)?.[1] : undefined
     if (kept || onlyIfKept) return kept
     const made = this.#compiler.compile(kind, key, textOf(body))
+    // The module map and the journal hold it too.
+    if (made) markAsUntransferable(made.buffer)
     // A guest can make up any number of these.
     if (!made || key.startsWith('data:') || /[?#]/.test(key)) return made
     this.#writer ??= this.#newWriter()
