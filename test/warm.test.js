@@ -275,6 +275,29 @@ test('what a caller does to bytecode does not reach later runs', async () => {
   assert.equal((await runGuest(app.path('main.mjs'), options)).exports.answer, 42)
 })
 
+test('a file that is rewritten between its import as text and as a module is read anew, with any cache', async () => {
+  const [asText, asModule] = [", { with: { type: 'text' } }", '']
+  for (const [first, second, name] of [
+    [asText, asModule, 'word.ts'],
+    [asText, asModule, 'word.mjs'],
+    [asModule, asText, 'word.ts'],
+  ]) {
+    const app = project({
+      'main.mjs': `import { write } from 'host'
+        await import('./${name}'${first})
+        write('new')
+        export const { default: word } = await import('./${name}'${second})`,
+    })
+    const write = (word) => void app.write(name, `export default '${word}'`)
+    const folder = project().root
+    for (const cache of [false, folder, folder]) {
+      write('old')
+      const { exports } = await runGuest(app.path('main.mjs'), { root: app.root, cache, modules: { host: { write } } })
+      assert.match(exports.word, /new/)
+    }
+  }
+})
+
 test("a user's hook runs on every run", async () => {
   const app = project({ notes: '', 'a.js': '', 'l.mjs': loader('note(specifier); return parent.resolve(request)') })
   for (const loaders of [[], ['./l.mjs'], ['./l.mjs']]) {

@@ -140,8 +140,17 @@ export class HostSession implements Server {
   }
 
   #prepare(ask: Ask, answer: Answer): Loaded | Promise<Loaded> {
+    if (this.#isOutdated(ask, answer)) answer.body?.forget(null)
     if (!needsCompiling(ask.call, answer)) return this.#readIfNew(ask, answer)
     return this.compile(ask.call, answer).then((compiled) => this.#readIfNew(ask, compiled))
+  }
+
+  /** A file that went to the host as text may have been rewritten by the time it is wanted as a module, or the reverse. */
+  #isOutdated(ask: Ask, answer: Answer): boolean {
+    const maker = answer.body?.maker
+    if (!maker?.bodyBasis || maker.isDerived || this.#isDelivered(ask, answer) || !this.#isKept(answer.key))
+      return false
+    return this.#setup.realm.context.disk.changed(maker.bodyBasis).length > 0
   }
 
   #readIfNew(ask: Ask, answer: Answer): Loaded | Promise<Loaded> {
