@@ -110,7 +110,10 @@ const patches = {
   unenv: {
     'dist/runtime/node/internal/events/events.mjs': [
       // Its AbortError is a plain Error. Its classes, which we do not take, need async hooks.
-      [/^import \{ AsyncResource \}.*/, "import { abortError } from 'own-abort'"],
+      [/^import \{ AsyncResource \}.*/, "import { abortError, checkSignal, wrongType } from 'own-abort'"],
+      // It checks no signal, and its other refusals have no type, code or sentence.
+      [/const signal = (options\??\.signal);/g, 'const signal = checkSignal($1);'],
+      [/new ERR_INVALID_ARG_TYPE\(/g, 'wrongType('],
       [/new AbortError\(undefined, \{ cause: signal\?\.reason \}\)/g, 'abortError(signal)'],
       [/^(export )?class \w*EventEmitter.*?^\}/gms, ''],
       // A fault: it adds to Array.prototype, and removes no listener.

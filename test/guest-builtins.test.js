@@ -71,6 +71,7 @@ const programs = {
     setTimeout(() => emitter.emit('error', new RangeError()), 1)
     log(await failure(() => once(emitter, 'b')), await failure(() => once(emitter, 'b', { signal: AbortSignal.abort() })))
     const controller = new AbortController()
+    for (const [source, signal] of [[{}], [emitter, controller]]) log(await failure(() => once(source, 'c', { signal })))
     const events = on(emitter, 'c', { signal: controller.signal })
     for (const value of [1, 2]) emitter.emit('c', value)
     setTimeout(() => emitter.emit('c', 3) && controller.abort(), 1)
