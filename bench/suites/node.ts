@@ -15,14 +15,11 @@ const graphs = { 'node/libraries.js': 'lodash-es, d3 and three', 'programs/libra
 
 const preloadOf = (name: string): string => pathToFileURL(fixture(`node/${name}`)).href
 
-const withEmptyCache = (run: () => number[]) => (): number[] => {
-  const { env } = process
+const cold = (args: string[], expected: string) => (): number[] => {
   const cache = mkdtempSync(join(tmpdir(), 'loadline-cold-'))
-  process.env = { ...env, XDG_CACHE_HOME: cache }
   try {
-    return run()
+    return wholeProcess(args, expected, { ...process.env, XDG_CACHE_HOME: cache })()
   } finally {
-    process.env = env
     rmSync(cache, { recursive: true })
   }
 }
@@ -33,7 +30,7 @@ function contenders(program: string[]) {
   return {
     'plain Node': wholeProcess(program, expected),
     loadline: preloaded(import.meta.resolve('loadline/register')),
-    'loadline, cold': withEmptyCache(preloaded(import.meta.resolve('loadline/register'))),
+    'loadline, cold': cold(['--import', import.meta.resolve('loadline/register'), ...program], expected),
     'loadline, one loader': preloaded(preloadOf('register-loader.js')),
     'module.register': preloaded(preloadOf('register-hooks.js')),
   }
