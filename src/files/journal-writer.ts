@@ -56,7 +56,8 @@ interface Waiting {
   readonly sum: number
 }
 
-const weightOf = ({ size }: Waiting): number => 256 + size
+/** Rows count for much, since a program that needs one of a segment's records parses all of them. */
+const weightOf = ({ size }: Waiting): number => 1536 + size
 
 export class JournalWriter {
   readonly #store: Store
