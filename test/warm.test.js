@@ -298,6 +298,23 @@ test('a file that is rewritten between its import as text and as a module is rea
   }
 })
 
+test('a source that is imported as text is not compiled ahead, since the program may yet rewrite it', async () => {
+  const app = project({
+    'other.ts': "export const load = () => import('./word.ts')",
+    'main.ts': `import { write } from 'host'
+      import text from './word.ts' with { type: 'text' }
+      import { load } from './other.ts'
+      await write(text.replace('old', 'new'))
+      export const { default: word } = await load()`,
+  })
+  const write = (text) => sleep(300).then(() => void app.write('word.ts', text))
+  const options = { root: app.root, cache: project().root, modules: { host: { write } } }
+  for (let run = 0; run < 3; run++) {
+    app.write('word.ts', "export default 'old'")
+    assert.equal((await runGuest(app.path('main.ts'), options)).exports.word, 'new')
+  }
+})
+
 test("a user's hook runs on every run", async () => {
   const app = project({ notes: '', 'a.js': '', 'l.mjs': loader('note(specifier); return parent.resolve(request)') })
   for (const loaders of [[], ['./l.mjs'], ['./l.mjs']]) {

@@ -37,6 +37,9 @@ export function importsIn(key: string, type: string, body: Content): ModuleReque
   }
 }
 
+/** With attributes, the same specifier names another module, which the program may import much later. */
+export const isPlainImport = ({ kind, attributes }: ModuleRequest): boolean => kind !== 'require' && !attributes
+
 /** Settles with what a prefetch threw, or with nothing once it is on its way to the host. */
 type Outcome = Promise<unknown>
 
@@ -117,7 +120,7 @@ export class Prefetcher {
   /** An engine asks for these as soon as it has their module, before any code runs that could write a file. */
   isStaticImport({ scope, referrer, specifier, kind }: Call): boolean {
     const imports = kind === 'import' ? this.#progress.get(scope)?.followed.get(referrer as string) : undefined
-    return imports?.some((one) => one.specifier === specifier && one.kind !== 'require') === true
+    return imports?.some((one) => one.specifier === specifier && isPlainImport(one)) === true
   }
 
   /** Counts what the host is sent unasked, until it says that it has used that. */

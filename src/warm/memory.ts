@@ -24,7 +24,7 @@ export interface KnownEdge {
 export interface KnownBody {
   readonly bytes: Uint8Array
   readonly basis: Basis
-  /** The specifiers of its static imports. */
+  /** The specifiers of its static imports that have no attributes. */
   readonly imports: string[]
 }
 

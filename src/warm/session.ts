@@ -10,6 +10,7 @@ import {
   type SessionSetup,
 } from '../chain/host-session.ts'
 import type { Hop } from '../chain/link.ts'
+import { isPlainImport } from '../chain/prefetch.ts'
 import type { Realm } from '../chain/realm.ts'
 import { type Basis, indirectly, loaderRan } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
@@ -98,7 +99,7 @@ export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
       memory.keepBody(call, edge, {
         bytes,
         basis: all,
-        imports: imports.flatMap(({ specifier, kind }) => (kind === 'require' ? [] : specifier)),
+        imports: imports.filter(isPlainImport).map(({ specifier }) => specifier),
       })
   }
 
