@@ -5,6 +5,7 @@ const patientBudget = 300_000_000
 const cheapTurnBudget = 400
 /** V8 cannot be asked for a flag's value. These are its defaults, the oldest first. */
 const defaultBudgets = [1_800_000, 13_000_000]
+let usualBudget: number | undefined
 
 /**
  * V8 starts to optimise QuickJS's interpreter after a few guest instructions. That takes a core for about 100 ms, and
@@ -33,12 +34,15 @@ function withBudget<T>(wanted: number, action: () => T): T {
   try {
     return action()
   } finally {
-    const isRestored = defaultBudgets.some((budget) => {
+    const isDefault = (budget: number): boolean => {
       setFlagsFromString(`${flag}=${budget}`)
       return cachedDataVersionTag() === tag
-    })
+    }
+    // A thread that is starting may store the hash of the flags as they just were. So this asks once, and tries twice.
+    usualBudget ??= defaultBudgets.find(isDefault) ?? defaultBudgets.find(isDefault)
+    if (usualBudget) setFlagsFromString(`${flag}=${usualBudget}`)
     // Workers that start together see each other's changes to the flag.
-    if (!isRestored && process.getBuiltinModule('node:worker_threads').isMainThread) {
+    if (!usualBudget && process.getBuiltinModule('node:worker_threads').isMainThread) {
       process.emitWarning(brokenReliance(`V8's ${flag} is no longer ${defaultBudgets.join(' or ')} by default`))
     }
   }
