@@ -58,6 +58,7 @@ interface Waiting {
 
 /** Rows count for much, since a program that needs one of a segment's records parses all of them. */
 const weightOf = ({ size }: Waiting): number => 1536 + size
+const waitingBytesOf = (record: Waiting): number => weightOf(record) + record.basis.length
 
 export class JournalWriter {
   readonly #store: Store
@@ -81,7 +82,7 @@ export class JournalWriter {
     if (unsaved.size === 0) onUnsaved(true)
     unsaved.add(this)
     this.#waiting.push(record)
-    this.#waitingBytes += weightOf(record) + record.basis.length
+    this.#waitingBytes += waitingBytesOf(record)
     if (this.#waitingBytes > maxWaitingBytes) this.save()
     else if (!this.#timer) this.#saveInPause(0)
   }
@@ -106,7 +107,7 @@ export class JournalWriter {
     for (const record of this.#waiting) {
       if (segment.size >= largestSegment) break
       taken++
-      this.#waitingBytes -= weightOf(record) + record.basis.length
+      this.#waitingBytes -= waitingBytesOf(record)
       const [hash, version] = [hashOf(record.group, record.name), checksum(record.basis) | 0]
       if (this.#written.get(hash) === version || this.#written.size >= maxRecords) continue
       this.#written.set(hash, version)
