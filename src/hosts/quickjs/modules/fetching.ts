@@ -11,7 +11,7 @@ import { Answers, affordLexing, type Catalog, type Found, textOf } from './catal
 import type { ModuleGraph } from './graph.ts'
 
 /** Milliseconds after which the event loop gets a turn, even if every answer is at hand. */
-const longestStretch = 10
+const pauseEvery = 10
 
 function importsOf({ key: referrer, compiled, body }: Found, budget: Budget): ModuleRequest[] {
   const known = compiled && unpackCompiled(compiled).outline.imports
@@ -31,7 +31,7 @@ export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: M
   const seen = new Set<string>()
   /** For each module on the way down, the imports that are left, last first. */
   const path: ModuleRequest[][] = []
-  let pauseAt = uptime() + longestStretch
+  let pauseAt = uptime() + pauseEvery
   let request = root
   try {
     while (path.length <= limits.importDepth + 1 && seen.size <= limits.guestModules) {
@@ -42,7 +42,7 @@ export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: M
         path.push(importsOf(found, graph.budget).reverse())
         if (uptime() > pauseAt) {
           await new Promise(setImmediate)
-          pauseAt = uptime() + longestStretch
+          pauseAt = uptime() + pauseEvery
         }
       }
       while (path.at(-1)?.length === 0) path.pop()
