@@ -2,7 +2,6 @@
 import type { Bus } from '../bridge/bus.ts'
 import { loaderRan } from '../files/basis.ts'
 import { type Ask, askOf, type Call, edgeOf, formOf } from '../protocol/call.ts'
-import { decodeData } from '../protocol/data.ts'
 import { describeRequest, LoaderError, quote } from '../protocol/errors.ts'
 import {
   type Content,
@@ -227,7 +226,7 @@ export class HostSession implements Server {
   }
 
   #release([, scope, encodedKeys, , bodiesReceived]: ReleaseFrame): void {
-    const dropped = decodeData(encodedKeys) as string[]
+    const dropped: string[] = JSON.parse(encodedKeys)
     this.#sent.splice(0, bodiesReceived - this.#arrived)
     this.#arrived = bodiesReceived
     this.#undeliver(dropped)
@@ -246,7 +245,7 @@ export class HostSession implements Server {
   }
 
   #invalidate([, filesChanged, encodedKeys, bodiesReceived]: InvalidateFrame): void {
-    const keys = [...(decodeData(encodedKeys) as string[]), ...this.#sent.slice(bodiesReceived - this.#arrived)]
+    const keys: string[] = [...JSON.parse(encodedKeys as string), ...this.#sent.slice(bodiesReceived - this.#arrived)]
     this.#generation++
     this.#sent = []
     this.#arrived = 0

@@ -167,7 +167,8 @@ export class Realm {
   invalidate(keys: readonly string[] | undefined, filesChanged: boolean): void {
     const all = keys && [...keys, ...this.aliasesOf(keys)]
     // First, so that the bodies there are gone by the time that they are told to forget their inputs.
-    for (const other of this.outside) other.tell([Kind.Invalidate, filesChanged ? 1 : 0, encodeData(all), 0])
+    for (const other of this.outside)
+      other.tell([Kind.Invalidate, filesChanged ? 1 : 0, JSON.stringify(all) ?? null, 0])
     this.bodies.invalidate(all, filesChanged)
     if (!filesChanged) return
     this.context.disk.forget()
@@ -178,17 +179,17 @@ export class Realm {
   release(scope: string, dropped: readonly string[], isKept: (key: string) => boolean): void {
     const all = [...dropped, ...this.aliasesOf(dropped)]
     const kept = this.bodies.releaseScope(scope, all, isKept)
-    for (const other of this.outside) other.tell([Kind.Release, scope, encodeData(all), encodeData(kept), 0])
+    for (const other of this.outside) other.tell([Kind.Release, scope, JSON.stringify(all), JSON.stringify(kept), 0])
   }
 
   /** Takes the frames that are for the realm itself, and returns false for any other. */
   receive(frame: Frame): boolean {
     if (frame[0] === Kind.HostReturn) this.#hostReplies.resolve(frame[1], frame[2])
     else if (frame[0] === Kind.Failure) this.#hostReplies.reject(frame[1], frame[2], '')
-    else if (frame[0] === Kind.Invalidate) this.invalidate(decodeData(frame[2]) as string[] | undefined, frame[1] === 1)
+    else if (frame[0] === Kind.Invalidate) this.invalidate(frame[2] ? JSON.parse(frame[2]) : undefined, frame[1] === 1)
     else if (frame[0] === Kind.Release) {
-      const kept = new Set(decodeData(frame[3]) as string[])
-      this.release(frame[1], decodeData(frame[2]) as string[], (key) => kept.has(key))
+      const kept = new Set<string>(JSON.parse(frame[3]))
+      this.release(frame[1], JSON.parse(frame[2]), (key) => kept.has(key))
     } else if (frame[0] === Kind.AddRoot) {
       if (this.settings.roots.includes(frame[1])) return true
       this.settings.roots.push(frame[1])

@@ -113,20 +113,16 @@ export type HoldingFrame = [
 ]
 /** A thread's last words. `origins` are the requests that it had open, or `null` if it never finished starting. */
 export type DiedFrame = [kind: Kind.Died, loader: string, how: string, cause: EncodedData, origins: EncodedData]
+/** A list of keys as JSON. Every run of a guest ends with one, and should not have to load msgpackr for it. */
+type Keys = string
 /** Drops the bodies of some keys, or with `null` all. A host says how many bodies it took in since its last one. */
-export type InvalidateFrame = [kind: Kind.Invalidate, filesChanged: 0 | 1, keys: EncodedData, bodiesReceived: number]
+export type InvalidateFrame = [kind: Kind.Invalidate, filesChanged: 0 | 1, keys: Keys | null, bodiesReceived: number]
 
 /**
  * A scope has been closed, unless it is empty. The bodies that were made for it go, but for those `kept`, and so do
  * those `dropped`. A host names only the second kind, since its session knows what it has, and counts as above.
  */
-export type ReleaseFrame = [
-  kind: Kind.Release,
-  scope: string,
-  dropped: EncodedData,
-  kept: EncodedData,
-  bodiesReceived: number,
-]
+export type ReleaseFrame = [kind: Kind.Release, scope: string, dropped: Keys, kept: Keys, bodiesReceived: number]
 
 export type Frame =
   | ResolveFrame

@@ -3,7 +3,7 @@ import { pathToFileURL } from 'node:url'
 import { type Basis, sideFilesIn } from '../files/basis.ts'
 import { pathOfKey } from '../files/paths.ts'
 import { type Call, edgeOf, formOf } from '../protocol/call.ts'
-import { decodeData, type EncodedData, encodeData } from '../protocol/data.ts'
+import { decodeData, type EncodedData } from '../protocol/data.ts'
 import {
   Flag,
   type Frame,
@@ -216,7 +216,7 @@ export class ModuleMap implements Recipient<Edge> {
     const frame: InvalidateFrame = [
       Kind.Invalidate,
       filesChanged ? 1 : 0,
-      encodeData([...dropped]),
+      JSON.stringify([...dropped]),
       this.#bodiesReceived,
     ]
     this.#generation++
@@ -249,7 +249,7 @@ export class ModuleMap implements Recipient<Edge> {
   /** The frame that has the chain let go of a closed scope, and of those of these keys that have no body here. */
   releaseFrame(scope: string, keys: readonly string[]): ReleaseFrame {
     const gone = keys.filter((key) => !this.module(key) && !this.module(key, Flag.Content))
-    return [Kind.Release, scope, encodeData(gone), null, this.#bodiesReceived]
+    return [Kind.Release, scope, JSON.stringify(gone), '[]', this.#bodiesReceived]
   }
 
   clear(): void {
