@@ -232,6 +232,21 @@ test('a loader may await the host, for the entry and all that is imported', asyn
   assert.equal(notes().filter((key) => key === 'db:e').length, 1)
 })
 
+test('with `blocking`, the entry loads while the host stands still, and `import()` is still awaited', async (t) => {
+  const rows = { 'db:main': "import 'db:b'; export const { c } = await import('db:c')", 'db:b': '' }
+  let hasTurned = false
+  const turned = []
+  const read = (key) => {
+    turned.push(hasTurned)
+    setImmediate(() => (hasTurned = true))
+    return rows[key] ?? delay(2).then(() => 'export const c = 3')
+  }
+  const { service } = serve(t, { 'db.mjs': database }, { host: { read } })
+  assert.deepEqual((await run('db:main', { service, blocking: true })).exports, { c: 3 })
+  assert.deepEqual(turned.slice(0, 2), [false, false])
+  await assert.rejects(run('db:late', { service, blocking: true }), { code: 'ERR_LOADER_DEADLOCK' })
+})
+
 test('a slow import stops no timer and no later import, and those of one turn keep their order', async (t) => {
   let release
   const read = (key) => {

@@ -3,6 +3,7 @@ import { invalid, quote } from '../../protocol/errors.ts'
 import {
   allOptional,
   arrayRule,
+  booleanRule,
   checkOption,
   checkOptions,
   functionRule,
@@ -57,6 +58,8 @@ export interface RunOptions extends ServiceOptions {
   stackSize?: number
   /** Milliseconds for the whole run, or for a sandbox's load and for each call. Waiting counts. Default: no limit. */
   timeLimit?: number
+  /** Blocks the thread while the entry and its preloads load, so that the engine reads each module as it comes. */
+  blocking?: boolean
   /** Ends the program the next time that it waits, and rejects with the signal's reason. */
   signal?: AbortSignal
 }
@@ -113,6 +116,7 @@ const runRules: OptionRules<Omit<RunOptions, keyof ServiceOptions>> = allOptiona
   application: ['true, false or a URL', (value) => typeof value === 'boolean' || URL.canParse(value as string)],
   env: objectRule,
   fetch: functionRule,
+  blocking: booleanRule,
   stdout: functionRule,
   stderr: functionRule,
   memoryLimit: rangeRule(16 * MiB, 2048 * MiB, 'bytes'),

@@ -79,7 +79,7 @@ export class Program {
   async load(use: Use): Promise<void> {
     const { loop, engine } = this
     const host = this.#host
-    const { entry, preloads, timeLimit } = this.#plan
+    const { entry, preloads, timeLimit, options } = this.#plan
     let current = entry
     const evaluate = async (index: number, call: number): Promise<void> => {
       const isPreload = index < preloads.length
@@ -93,7 +93,7 @@ export class Program {
         loop.decide(call, { value: undefined })
       }
       this.#isFetching = true
-      const answers = await host.fetchEntry(current)
+      const answers = await (options.blocking ? undefined : host.fetchEntry(current))
       this.#isFetching = false
       loop.runNow(() => host.evaluateEntry(host.loadEntry(current, answers, isPreload)), call)
     }
