@@ -97,3 +97,19 @@ test('a damaged start-up cache is a miss, and is written again', async () => {
     assert.ok(!readFileSync(file).equals(damaged))
   }
 })
+
+test('a program of many modules leaves a start-up cache that the next run takes', async () => {
+  const names = Array.from({ length: 40 }, (_, index) => `${index}.js`)
+  const app = project({
+    ...Object.fromEntries(names.map((name) => [name, 'export {}'])),
+    'app.js': names.map((name) => `import './${name}'`).join('\n'),
+  })
+  const env = { NODE_DISABLE_COMPILE_CACHE: '', XDG_CACHE_HOME: project().root }
+  const run = async () => assert.equal((await node([cli, 'run', 'app.js'], { cwd: app.root, env })).stderr, '')
+  for (let runs = 0; runs < 2; runs++) await run()
+  const [file] = entriesWith(env.XDG_CACHE_HOME, 'createLoaderService')
+  const kept = readFileSync(file)
+  // V8 refuses code that was kept under other flags, and it is then written again.
+  for (let runs = 0; runs < 2; runs++) await run()
+  assert.ok(readFileSync(file).equals(kept))
+})

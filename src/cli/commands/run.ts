@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
 import type { RunOptions } from '../../hosts/quickjs/index.ts'
-import type { LoaderService, ModuleRequest, ResolveOptions, Scope, TraceEvent } from '../../index.ts'
+import type { TraceEvent } from '../../index.ts'
+import { deferringOptimisation } from '../optimisation.ts'
 import {
   type ApplicationFlags,
   addApplicationOptions,
@@ -74,7 +75,9 @@ export async function runProgram({ key, folder }: Location, flags: RunFlags, opt
     // Loaded only now, while the loader thread boots.
     const { run } = await import('../../hosts/quickjs/index.ts')
     try {
-      process.exitCode = (await run(key, { ...settings, service: deferringOptimisation(service) })).exitCode
+      process.exitCode = (
+        await run(key, { ...settings, service: deferringOptimisation(service), blocking: true })
+      ).exitCode
     } catch (error) {
       flags.onFailure?.(error)
       throw error
@@ -83,34 +86,4 @@ export async function runProgram({ key, folder }: Location, flags: RunFlags, opt
       flags.onEvents?.(service.takeEvents(), String(service.options.root))
     }
   })
-}
-
-/** Enough requests to show that the loader threads have booted, and that the program is not a small one. */
-const requestsBeforeDeferring = 20
-
-/**
- * Has V8 wait longer before it optimises JavaScript. Loading makes many functions warm and then stops calling them, and
- * on two cores their optimisation takes a tenth of the run from the engine and the resolver. Versions after Node 20
- * have a cheaper compiler for warm code, and not these flags.
- */
-function deferringOptimisation(service: LoaderService): LoaderService {
-  if (!process.versions.node.startsWith('20.')) return service
-  let requests = 0
-  const counted =
-    <Answer>(ask: (request: ModuleRequest, options?: ResolveOptions) => Answer): typeof ask =>
-    (request, options) => {
-      if (++requests === requestsBeforeDeferring) {
-        // Small functions would be optimised early, whatever the budget.
-        process
-          .getBuiltinModule('node:v8')
-          .setFlagsFromString('--interrupt-budget=4000000 --max-bytecode-size-for-early-opt=0')
-      }
-      return ask(request, options)
-    }
-  const counting = (scope: Scope): Scope => ({
-    ...scope,
-    resolve: counted(scope.resolve),
-    resolveSync: counted(scope.resolveSync),
-  })
-  return { ...service, scope: (options) => counting(service.scope(options)) }
 }
