@@ -1,6 +1,7 @@
 // The part of a chain that runs in one thread or process, whatever carries its frames.
 import { matcherOf } from '../config/filter.ts'
 import type { HostFunctions, Loader, LoaderContext } from '../loader/types.ts'
+import type { Call } from '../protocol/call.ts'
 import { decodeData, type EncodedData, encodeData } from '../protocol/data.ts'
 import type { TraceEvent } from '../protocol/events.ts'
 import { Certainty, type Frame, Kind, type Send } from '../protocol/frames.ts'
@@ -81,21 +82,30 @@ export class Realm {
     return hops
   }
 
-  /** The hop for a plan with a filter. If `start` fails, so does the request that matched, and the next tries again. */
+  /** The hop for a plan with a filter. */
   onFirstMatch(plan: LoaderPlan, index: number, start: () => Promise<Hop>): Hop {
-    let starting: Promise<Hop> | undefined
-    const hop: Hop = async (call, parent) => {
+    const started = this.onDemand(index, start, (call, cause) => startFailure(plan, call, cause))
+    return this.#filtered(async (call, parent) => (await started(call))(call, parent), plan.filter as Filter, plan)
+  }
+
+  /**
+   * Starts something for the first request that needs it. A timeout is pinned on loader number `index` and the requests
+   * that wait. If `start` fails, so do they, and the next tries again.
+   */
+  onDemand<T>(index: number, start: () => Promise<T>, failure: (call: Call, cause: unknown) => Error) {
+    let starting: Promise<T> | undefined
+    return async (call: Call): Promise<T> => {
       const task = this.activity.begin(index, call.origin, false)
-      starting ??= start()
-      const started = await starting
-        .catch((cause) => {
-          starting = undefined
-          throw startFailure(plan, call, cause)
-        })
-        .finally(() => this.activity.end(task))
-      return started(call, parent)
+      try {
+        starting ??= start()
+        return await starting
+      } catch (cause) {
+        starting = undefined
+        throw failure(call, cause)
+      } finally {
+        this.activity.end(task)
+      }
     }
-    return this.#filtered(hop, plan.filter as Filter, plan)
   }
 
   /** The first user's loader that is needed saves a thread, by taking this realm if that has none. */

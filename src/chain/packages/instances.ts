@@ -9,7 +9,7 @@ import { isRecord } from '../../protocol/options.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { getOrInsert, remember } from '../../system/maps.ts'
 import { markingRuns } from '../filtered.ts'
-import type { Hop } from '../link.ts'
+import { type Hop, join, type Link } from '../link.ts'
 import type { Realm } from '../realm.ts'
 import { nodeResolver } from '../starting/node-resolver.ts'
 
@@ -17,11 +17,10 @@ export type Instances = ReturnType<typeof createInstances>
 
 /** The running loaders of all packages: one for each loader file with the same settings. */
 export function createInstances(realm: Realm) {
-  const { activity } = realm
   const starts = new Map<string, Promise<Hop>>()
   const routes = new Map<string, number>()
   const numbers = new Map<string, number>()
-  const numberOf = (name: string): number => getOrInsert(numbers, name, () => activity.register(name))
+  const numberOf = (name: string): number => getOrInsert(numbers, name, () => realm.activity.register(name))
   realm.aliasesOf = (keys) => [...keys.map(unmarkKey), ...keys.map(foreignKey)]
 
   /** The instance for entry number `index` of `owner`. A failure is not remembered. */
@@ -44,17 +43,13 @@ export function createInstances(realm: Realm) {
     }
   }
 
-  /** Waits for a package's loaders to start, so that a timeout is pinned on them and on this request only. */
-  async function awaitFor<T>(call: Call, { file }: Package, start: Promise<T>): Promise<T> {
-    const task = activity.begin(numberOf(file), call.origin, false)
-    try {
-      return await start
-    } catch (error) {
+  /** Gives a package's loaders before `rest`, and starts them for the first request. */
+  function linkFor(owner: Package, entries: LoaderPlan[][], rest: Link): (call: Call) => Promise<Link> {
+    const start = async () => join(await Promise.all(entries.map((plans, index) => hopFor(plans, owner, index))), rest)
+    return realm.onDemand(numberOf(owner.file), start, ({ specifier, referrer }, error) => {
       const { message, code, loader, cause } = error as LoaderError
-      throw new LoaderError(message, { code, loader, cause, specifier: call.specifier, referrer: call.referrer })
-    } finally {
-      activity.end(task)
-    }
+      return new LoaderError(message, { code, loader, cause, specifier, referrer })
+    })
   }
 
   function located(plan: LoaderPlan, owner: Package): LoaderPlan {
@@ -72,7 +67,7 @@ export function createInstances(realm: Realm) {
     return { ...plan, use: locate(use, pathToFileURL(owner.file).href).key, isDeclared: true }
   }
 
-  return { hopFor, awaitFor }
+  return { linkFor }
 }
 
 /** The same for the same loaders, whatever the order of their options. */

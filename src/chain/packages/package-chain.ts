@@ -14,7 +14,7 @@ import { pathOfKey } from '../../files/paths.ts'
 import type { Call } from '../../protocol/call.ts'
 import type { LoaderPlan } from '../../protocol/plan.ts'
 import { type Answer, LazyBody } from '../body.ts'
-import { join, type Link } from '../link.ts'
+import type { Link } from '../link.ts'
 import type { Instances } from './instances.ts'
 
 /** What the chains of all packages have in common. `plain` is the default resolver. */
@@ -27,8 +27,8 @@ export function chainOfPackage(owner: Package, entries: LoaderPlan[][], { owners
   const manifestKey = pathToFileURL(owner.file).href
   /** The paths of other packages' files that the default resolver has let this one have. */
   const reached = new Set<string>()
+  const start = instances.linkFor(owner, entries, askDefault)
   let link: Link | undefined
-  let starting: Promise<Link> | undefined
 
   /** What one of its imports means. Unless the module is its own, only the key of the answer may be used. */
   async function resolve(call: Call): Promise<{ answer: Answer; isOwn: boolean }> {
@@ -53,17 +53,6 @@ export function chainOfPackage(owner: Package, entries: LoaderPlan[][], { owners
   /** From where to ask for another's module by its key, so that confinement allows what it did, and no more. */
   function placeOf({ key }: Answer): { referrer: string } {
     return { referrer: reached.has(pathOfKey(key) ?? key) ? key : manifestKey }
-  }
-
-  function start(call: Call): Promise<Link> {
-    starting ??= Promise.all(entries.map((plans, index) => instances.hopFor(plans, owner, index))).then(
-      (hops) => join(hops, askDefault),
-      (error) => {
-        starting = undefined
-        throw error
-      },
-    )
-    return instances.awaitFor(call, owner, starting)
   }
 
   async function askDefault(call: Call): Promise<Answer> {
