@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url'
 import type { ParentResult } from '../../loader/types.ts'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
 import { isDenial } from './confinement.ts'
-import { type Abilities, contextFor, metaOf, moduleInfo, type ResolveOptions, type Shared } from './context.ts'
+import { contextFor, metaOf, moduleInfo, type ResolveOptions, type Shared, type Transforming } from './context.ts'
 import type { Hook } from './hooks.ts'
 import {
   idOf,
@@ -109,12 +109,10 @@ export class Container {
     return current
   }
 
-  contextOf(hook: Pick<Hook, 'name' | 'plugin'>, source?: Abilities['source'], skips: Skip[] = []): object {
-    return contextFor(hook.name, this.#shared, {
-      files: this.files,
-      ...(source && { source }),
-      load: ({ id }) => this.#loadWhole(id),
-      resolve: async (name, importer, options = {}) => {
+  contextOf(hook: Pick<Hook, 'name' | 'plugin'>, source?: Transforming, skips: Skip[] = []): object {
+    return Object.assign(contextFor(hook.name, this.#shared, this.files, source), {
+      load: ({ id }: { id: string }) => this.#loadWhole(id),
+      resolve: async (name: string, importer?: string, options: ResolveOptions = {}) => {
         const more: Skip[] = options.skipSelf === false ? skips : [...skips, [hook.plugin, name, importer]]
         const found = (await this.resolveId(name, importer, options, more)) ?? (await this.#byChain(name, importer))
         return found && { external: false, attributes: {}, meta: {}, moduleSideEffects: true, ...found }

@@ -2,7 +2,6 @@
 import { resolve } from 'node:path'
 import { getOrInsert } from '../../system/maps.ts'
 import type { Hook } from './hooks.ts'
-import type { ResolvedId } from './types.ts'
 
 export interface ResolveOptions {
   attributes?: Record<string, string> | undefined
@@ -11,15 +10,8 @@ export interface ResolveOptions {
   skipSelf?: boolean | undefined
 }
 
-/** What one hook can do that depends on the request which it runs for. */
-export interface Abilities {
-  resolve(source: string, importer?: string, options?: ResolveOptions): Promise<ResolvedId | null>
-  load(module: { id: string }): Promise<object>
-  /** Collects the side files. */
-  readonly files: Set<string>
-  /** In `transform`: the module's id, its code so far, and the maps that lead back from that. */
-  readonly source?: { readonly id: string; readonly code: string; readonly maps: readonly string[] }
-}
+/** In `transform`: the module's id, its code so far, and the maps that lead back from that. */
+export type Transforming = { readonly id: string; readonly code: string; readonly maps: readonly string[] }
 
 /** What the plugins of an entry have in common. */
 export interface Shared {
@@ -72,7 +64,8 @@ export const moduleInfo = (shared: Shared, id: string, code: string | null = nul
   moduleSideEffects: true,
 })
 
-export function contextFor(plugin: string, shared: Shared, { resolve: find, load, files, source }: Abilities): object {
+/** All but `resolve` and `load`, which run other hooks. `files` collects the side files. */
+export function contextFor(plugin: string, shared: Shared, files: Set<string>, source?: Transforming): object {
   const describe = (given: Log, place?: Place): [message: string, fields: object] => {
     const log = typeof given === 'function' ? given() : given
     const loc = source && place !== undefined ? { file: source.id, ...lineAndColumn(source.code, place) } : undefined
@@ -83,8 +76,6 @@ export function contextFor(plugin: string, shared: Shared, { resolve: find, load
   return {
     __proto__: withoutModules,
     environment: shared.environment,
-    resolve: find,
-    load,
     addWatchFile: (file: string) => void files.add(resolve(shared.base, file)),
     getWatchFiles: () => [...files],
     getModuleInfo: (id: string) => moduleInfo(shared, id),
@@ -103,7 +94,7 @@ function lineAndColumn(code: string, place: Place): { line: number; column: numb
   return { line: lines.length, column: (lines.at(-1) as string).length }
 }
 
-function combinedMap({ id, code, maps }: NonNullable<Abilities['source']>): object {
+function combinedMap({ id, code, maps }: Transforming): object {
   const remap = require('@jridgewell/remapping') as typeof import('@jridgewell/remapping').default
   const { default: MagicString } = require('magic-string') as typeof import('magic-string')
   const map = maps.length > 0 ? remap([...maps], () => null) : new MagicString(code).generateMap({ hires: 'boundary' })
