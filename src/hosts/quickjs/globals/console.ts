@@ -69,8 +69,8 @@ function weighArguments(weight: PrintWeight, budget: Budget, layout: Layout): vo
   budget.affordEach(text, /%/g, 64, 'print a value')
   const specifiers = (text.match(placeholder) ?? []).filter((specifier) => specifier !== '%%')
   for (const [index, value] of weight.values.entries()) {
-    if (indexOf(value) === undefined) continue
     const specifier = specifiers[index - 1] ?? ''
+    if (indexOf(value) === undefined && specifier !== '%O') continue
     // The guest makes these conversions itself. Here they would follow every way through the objects.
     if (/[difj]/.test(specifier)) throw new TypeError(`The host expected no object for ${specifier}`)
     weight.add(value, specifier === '%o' ? { ...layout, depth: 4 } : { ...layout, depth: Math.max(layout.depth, 0) })
@@ -114,12 +114,6 @@ export function consoleFunctions({ stdout, stderr, budget, exit }: Guest): HostF
     write(stream, chunk, encoding) {
       const text = asText(chunk)
       oneOf(outputs, stream).write(encoding === null ? text : Buffer.from(text, encoding as BufferEncoding))
-    },
-    inspect(snapshot, sent) {
-      const options = inspectOptions(sent)
-      const weight = new PrintWeight(snapshot, budget)
-      weight.add(weight.values[0], options)
-      return util.inspect(revive(snapshot, budget.guard)[0], options)
     },
     table(snapshot) {
       new PrintWeight(snapshot, budget).addTable()

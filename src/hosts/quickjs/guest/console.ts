@@ -72,10 +72,10 @@ export function create({ ask, natives }: Core): Parts['console'] {
     return [snapshot, isUnbroken ? { ...options, breakLength: Number.MAX_VALUE } : options]
   }
 
-  const inspect = (value: unknown, options?: Options): string => ask('inspect', ...describe([value], [], options))
-
   const format = (values: unknown[], options?: Options): string =>
     ask('format', ...describe(values, convertForFormat(values), options))
+
+  const inspect = (value: unknown, options?: Options): string => ask('format', ...describe(['%O', value], [], options))
 
   const printer =
     (stream: string) =>
