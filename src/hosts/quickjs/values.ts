@@ -13,7 +13,7 @@ import {
 import { orNothing } from '../../system/or-nothing.ts'
 
 /** A function of the host's, by its number. */
-export interface FunctionLeaf {
+interface FunctionLeaf {
   index: number
   name: string
 }
@@ -109,11 +109,12 @@ export function packThrown(error: unknown): Packed | undefined {
 }
 
 /** The host gives a `guard`, and the guest `toFunction`. */
-export function unpack(packed: Packed, guard?: Guard, toFunction?: (leaf: FunctionLeaf) => unknown): unknown {
+export function unpack(packed: Packed, guard?: Guard, toFunction?: (index: number) => object): unknown {
   if ('plain' in packed) return packed.plain
   const fromLeaf = (leaf: Leaf): unknown => {
     if ('bytes' in leaf) return textToBytes(`${leaf.bytes}`)
-    return 'number' in leaf ? Number(leaf.number) : toFunction?.(leaf)
+    if ('number' in leaf) return Number(leaf.number)
+    return toFunction && Object.defineProperty(toFunction(leaf.index), 'name', { value: leaf.name })
   }
   return fromTree(packed.tree, fromLeaf, undefined, guard)
 }

@@ -1,13 +1,12 @@
-import { addFields, type FunctionLeaf, leaveOut, type Packed, pack, packThrown, unpack } from '../values.ts'
+import { addFields, leaveOut, type Packed, pack, packThrown, unpack } from '../values.ts'
 import type { Core, Parts } from './parts.ts'
 
 export function create({ ask, outcomeOf }: Core): Parts['hostValues'] {
-  function hostFunction({ index, name }: FunctionLeaf): unknown {
-    const call = (...args: unknown[]) => {
+  function hostFunction(index: number): object {
+    return (...args: unknown[]) => {
       const reply = ask<Packed | number>('callFunction', index, pack(args, 'arguments'))
       return typeof reply === 'number' ? outcomeOf<Packed>(reply).then(unpack) : unpack(reply)
     }
-    return Object.defineProperty(call, 'name', { value: name })
   }
 
   return {

@@ -19,13 +19,11 @@ export interface Greeting {
 export type Pins = Map<string, ResolvedModule>
 
 export interface Setup {
-  /** Its options have no functions, and no modules. */
+  /** Without its options. */
   plan: Plan
   shared: SharedChain
-  /** A source, or packed exports. */
-  modules: [name: string, module: string | Packed][]
-  /** `stdout` and `stderr`, packed as exports are. */
-  outputs: Packed
+  /** All but `fetch`, packed as a module's exports are. */
+  options: Packed
   hasFetch: boolean
   pins: Pins | undefined
 }

@@ -1,22 +1,12 @@
 // The side of a pool that its threads call: host functions run here, on the thread that supplied them.
 import { encodeThrown } from '../../../protocol/data.ts'
-import { quote } from '../../../protocol/errors.ts'
 import { checkFolder } from '../../../service/options.ts'
 import type { LoaderService } from '../../../service/types.ts'
 import { type HostFunction, packModule } from '../host-calls.ts'
 import type { RunOptions } from '../options.ts'
 import type { Plan } from '../plan.ts'
 import { unpack } from '../values.ts'
-import {
-  type Copy,
-  copyOfThrown,
-  copyOfValue,
-  type Greeting,
-  type Owner,
-  type Pins,
-  type Reply,
-  type Setup,
-} from './messages.ts'
+import { type Copy, copyOfThrown, copyOfValue, type Greeting, type Owner, type Pins, type Reply } from './messages.ts'
 
 const { once } = process.getBuiltinModule('node:events')
 
@@ -35,16 +25,13 @@ function copyLater(promise: Promise<unknown>): Promise<Copy | undefined> {
 export function serveThreads(plan: Plan): (greeting: Greeting, service: LoaderService) => void {
   const { expose, transfer } = require('comlink') as typeof import('comlink')
   const { options } = plan
-  const { name, args, env, memoryLimit, stackSize, fetch } = options
+  const { name, args, env, memoryLimit, stackSize, modules, fetch } = options
   const functions: HostFunction[] = []
-  const modules: Setup['modules'] = Object.entries(options.modules ?? {}).map(([key, module]) => [
-    key,
-    typeof module === 'string' ? module : packModule(`modules[${quote(key)}]`, module, functions),
-  ])
   const silent = (write: RunOptions['stdout']) => write && ((text: string) => void write(text))
-  const outputs = packModule('options', { stdout: silent(options.stdout), stderr: silent(options.stderr) }, functions)
+  const outputs = { stdout: silent(options.stdout), stderr: silent(options.stderr) }
   const root = options.service && options.root && checkFolder('root', options.root)
-  const portable: RunOptions = { name, args, env: { ...env }, memoryLimit, stackSize, root }
+  const portable: RunOptions = { name, args, env: { ...env }, memoryLimit, stackSize, root, modules, ...outputs }
+  const packed = packModule('options', portable, functions)
   let pins: Pins | undefined
 
   return ({ port, replies, bell }, service) => {
@@ -59,8 +46,8 @@ export function serveThreads(plan: Plan): (greeting: Greeting, service: LoaderSe
     const owner: Owner = {
       setup() {
         try {
-          const sent = { ...plan, options: portable, serviceOptions: {} }
-          return { setup: { plan: sent, shared: service.share(), modules, outputs, hasFetch: !!fetch, pins } }
+          const sent = { ...plan, options: {}, serviceOptions: {} }
+          return { setup: { plan: sent, shared: service.share(), options: packed, hasFetch: !!fetch, pins } }
         } catch (error) {
           return { failure: encodeThrown(error) }
         }
@@ -68,9 +55,9 @@ export function serveThreads(plan: Plan): (greeting: Greeting, service: LoaderSe
       pin(given) {
         pins ??= given
       },
-      call(id, index, packed) {
+      call(id, index, args) {
         try {
-          const result = functions[index]?.(...(unpack(packed) as unknown[]))
+          const result = functions[index]?.(...(unpack(args) as unknown[]))
           if (typeof Object(result).then !== 'function') return reply({ id, copy: copyOfValue(result) })
           reply({ id, copy: undefined })
           return copyLater(Promise.resolve(result))

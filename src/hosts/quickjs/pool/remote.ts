@@ -5,7 +5,7 @@ import { newWords } from '../../../protocol/plan.ts'
 import { checkTime } from '../deadline.ts'
 import type { HostFunction } from '../host-calls.ts'
 import type { RunOptions } from '../options.ts'
-import { type FunctionLeaf, type Packed, pack, unpack } from '../values.ts'
+import { pack, unpack } from '../values.ts'
 import { fromCopy, type Greeting, type Owner, type Reply, type Setup } from './messages.ts'
 
 const checkMilliseconds = 10
@@ -59,13 +59,7 @@ async function fetchByOwner(request: Request): Promise<Response> {
   return new Response(sent.body?.pipeThrough(new TransformStream(), { signal }), sent)
 }
 
-/** The options that the owner could not send. */
-export function remoteOptions({ modules, outputs, hasFetch }: Setup): RunOptions {
-  const named = ({ index, name }: FunctionLeaf) => Object.defineProperty(hostFunction(index), 'name', { value: name })
-  const reach = (module: string | Packed) => (typeof module === 'string' ? module : unpack(module, undefined, named))
-  return {
-    modules: Object.fromEntries(modules.map(([key, module]) => [key, reach(module) as string | object])),
-    ...(reach(outputs) as RunOptions),
-    ...(hasFetch && { fetch: fetchByOwner }),
-  }
-}
+export const remoteOptions = ({ options, hasFetch }: Setup): RunOptions => ({
+  ...(unpack(options, undefined, hostFunction) as RunOptions),
+  ...(hasFetch && { fetch: fetchByOwner }),
+})

@@ -23,7 +23,7 @@ async function load(): Promise<Program> {
     ...own,
     scope: (given) => (scopes++ ? own.scope(given) : pinned(own.scope(given), pins)),
   }
-  const options = { ...plan.options, ...remoteOptions(sent.setup), service }
+  const options = { ...remoteOptions(sent.setup), service }
   try {
     const { program } = await openSandbox({ ...plan, options }, 'forks')
     if (!sent.setup.pins) await owner.pin(pins)
