@@ -1,6 +1,6 @@
 // `performance` and `navigator`. Many libraries look at them as they load, so they need nothing from the web bundle.
 import type { Core } from './parts.ts'
-import { checkInternal, expose, internal } from './web/interfaces.ts'
+import { expose, Internal, internal } from './web/interfaces.ts'
 
 type Entry = Pick<PerformanceMark, 'name' | 'entryType' | 'startTime' | 'duration' | 'detail'>
 
@@ -27,11 +27,7 @@ export function create({ ask, use }: Core): object {
     throw new (use('exception').DOMException)(`The "${mark}" performance mark has not been set`, 'SyntaxError')
   }
 
-  class Performance {
-    constructor(token?: unknown) {
-      checkInternal(token)
-    }
-
+  class Performance extends Internal {
     get timeOrigin(): number {
       return timeOrigin
     }
@@ -69,11 +65,7 @@ export function create({ ask, use }: Core): object {
     })
   }
 
-  class Navigator {
-    constructor(token?: unknown) {
-      checkInternal(token)
-    }
-
+  class Navigator extends Internal {
     get userAgent(): string {
       return 'loadline'
     }
