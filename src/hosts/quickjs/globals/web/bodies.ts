@@ -16,12 +16,10 @@ const integrityHashes = ['sha512', 'sha384', 'sha256']
 
 async function entriesOf(type: string, bytes: Buffer): Promise<unknown[]> {
   const form = await new Response(bytes as BodyInit, { headers: { 'content-type': type } }).formData()
-  const entries: Promise<unknown>[] = []
-  form.forEach((value, name) => void entries.push(toEntry(name, value)))
-  return Promise.all(entries)
+  return Promise.all(Array.from(form, toEntry))
 }
 
-const toEntry = async (name: string, value: string | File): Promise<unknown> => [
+const toEntry = async ([name, value]: [string, string | File]): Promise<unknown> => [
   name,
   typeof value === 'string' ? value : { name: value.name, type: value.type, content: await value.arrayBuffer() },
 ]

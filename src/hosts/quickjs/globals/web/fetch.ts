@@ -66,10 +66,8 @@ export function fetchFunctions({ budget, calls, files, fetch: hostFetch }: Guest
     }
     const response = await send(new Request(url, { ...init, redirect: 'manual', signal }))
     if (typeof response?.status !== 'number') throw new Error("the host's fetch gave no Response")
-    const { status, statusText, body } = response
-    const headers: Reply['headers'] = []
-    response.headers.forEach((value, name) => void headers.push([name, value]))
-    return { status, statusText, headers, content: body && (await readAll(body, signal)) }
+    const { status, statusText, headers, body } = response
+    return { status, statusText, headers: [...headers], content: body && (await readAll(body, signal)) }
   }
 
   return {

@@ -33,9 +33,7 @@ export function create(core: Core): object {
 
   function send({ url, method, headers, body }: Hop, signal: AbortSignal): Promise<Reply> {
     signal.throwIfAborted()
-    const pairs: [string, string][] = []
-    headers.forEach((value, name) => void pairs.push([name, value]))
-    const call = host.call<number>('fetch', url, method, pairs, body)
+    const call = host.call<number>('fetch', url, method, [...headers], body)
     return unlessAborted(host.resultOf<Reply>(call), signal, () => host.call('abortFetch', call))
   }
 
