@@ -1,7 +1,7 @@
 // Import maps as the HTML standard has them. The libraries for it let `a/../../z.js` leave a prefix.
 import { isRecord, type LoaderError } from '../src/loader/index.ts'
 import { failure } from './errors.ts'
-import { parseUrl, urlOf } from './urls.ts'
+import { urlOf } from './urls.ts'
 
 /** From a specifier or a prefix to its URL, or to the reason why it is blocked. */
 type Entries = Map<string, string | { blocked: string }>
@@ -34,7 +34,7 @@ export class ImportMap {
     const byScope = new Map<string, Entries>()
     for (const [scope, members] of membersOf(scopes, '"scopes"')) {
       const entries = entriesOf(membersOf(members, `the scope "${scope}"`), base)
-      const url = parseUrl(scope, base)
+      const url = URL.parse(scope, base)
       if (url) byScope.set(url.href, entries)
     }
     for (const [url, entries] of byScope) this.#scopes.set(url, addAbsent(this.#scopes.get(url) ?? new Map(), entries))
@@ -60,7 +60,7 @@ export class ImportMap {
         if (target === undefined) continue
         if (typeof target !== 'string') throw blocked(specifier, `the entry for '${match}' ${target.blocked}`)
         if (match === name) return target
-        const mapped = parseUrl(name.slice(match.length), target)?.href
+        const mapped = URL.parse(name.slice(match.length), target)?.href
         if (!mapped?.startsWith(target)) throw blocked(specifier, `it does not stay under the address of '${match}'`)
         return mapped
       }

@@ -1,11 +1,8 @@
 // What a specifier or a key says by itself, for the loaders that deal in URLs.
 
-export const parseUrl = (text: string, base?: string): URL | undefined =>
-  URL.canParse(text, base) ? new URL(text, base) : undefined
-
 /** The URL that a specifier stands for with no import map. A bare one has none. */
 export const urlOf = (specifier: string, base: string | undefined): URL | undefined =>
-  parseUrl(specifier, /^\.{0,2}\//.test(specifier) ? base : undefined)
+  URL.parse(specifier, /^\.{0,2}\//.test(specifier) ? base : undefined) ?? undefined
 
 export const isHttp = (url: string): boolean => /^https?:/i.test(url)
 

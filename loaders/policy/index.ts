@@ -11,7 +11,7 @@ import {
   quote,
 } from '../../src/loader/index.ts'
 import { failure } from '../errors.ts'
-import { isHttp, parseUrl } from '../urls.ts'
+import { isHttp } from '../urls.ts'
 import { compileList, type Subject, subjectOf } from './patterns.ts'
 
 const rememberedBytes = 16 * 1024 * 1024
@@ -78,6 +78,6 @@ export default defineLoader((given, _host, { base }) => {
 /** The URL that the parent would have to fetch in order to learn the key. */
 function remoteUrl({ referrer, specifier }: LoaderRequest): string | undefined {
   const base = (/^\.{0,2}[/\\]/.test(specifier) && referrer) || undefined
-  const url = parseUrl(specifier, base)?.href ?? ''
+  const url = URL.parse(specifier, base)?.href ?? ''
   return isHttp(url) ? url : undefined
 }

@@ -49,7 +49,7 @@ export function newError(name: string, message: string, moreClasses?: object): E
 }
 
 /** Assignment would take a `__proto__` key for the prototype. */
-export function defineField(object: object, key: string, value: unknown, enumerable: boolean): void {
+export function defineField(object: object, key: PropertyKey, value: unknown, enumerable = false): void {
   Object.defineProperty(object, key, { value, enumerable, writable: true, configurable: true })
 }
 

@@ -1,5 +1,6 @@
 // Only one engine has a DOMException of its own.
-import { cloneSymbol, defineConstants, defineHidden, expose } from './interfaces.ts'
+import { defineField } from '../../../../protocol/tagged.ts'
+import { cloneSymbol, defineConstants, expose } from './interfaces.ts'
 
 /** In the order of their codes, from 1. Those that end in `!` have a constant, but no error has their code. */
 const legacyNames = `IndexSize DomstringSize! HierarchyRequest WrongDocument InvalidCharacter NoDataAllowed!
@@ -20,7 +21,7 @@ export function create(): object {
       this.#message = `${message}`
       const hasOptions = typeof options === 'object' && options !== null
       this.#name = `${hasOptions ? options.name : options}`
-      if (hasOptions && 'cause' in options) defineHidden(this, 'cause', options.cause)
+      if (hasOptions && 'cause' in options) defineField(this, 'cause', options.cause)
     }
 
     override get name(): string {

@@ -1,5 +1,5 @@
 // What Web IDL asks of every class and method.
-import { bytesOf } from '../../../../protocol/tagged.ts'
+import { bytesOf, defineField } from '../../../../protocol/tagged.ts'
 import { checkCallback, inspectSymbol, typeError } from '../parts.ts'
 
 /** The method by which `structuredClone` copies an instance. It is null on a class that cannot be copied. */
@@ -49,10 +49,6 @@ export function concat(chunks: (ArrayBuffer | ArrayBufferView)[]): Uint8Array<Ar
   return bytes
 }
 
-export function defineHidden(object: object, key: PropertyKey, value: unknown): void {
-  Object.defineProperty(object, key, { value, writable: true, configurable: true })
-}
-
 /** Gives a class a property for each name, which can only be read. */
 export function defineGetters<Instance>(
   { prototype }: { prototype: Instance },
@@ -88,7 +84,7 @@ export function iterateByEntries({ prototype }: { prototype: { entries(): Iterab
       for (const [name, value] of entries.call(this)) callback.call(thisArg, value, name, this)
     },
   })
-  defineHidden(prototype, Symbol.iterator, entries)
+  defineField(prototype, Symbol.iterator, entries)
 }
 
 type Inspect = (value: unknown, options: object) => string
@@ -106,10 +102,10 @@ export function expose<Classes extends Record<string, { prototype: object }>>(
       if (key !== 'constructor') Object.defineProperty(prototype, key, { enumerable: true })
     }
     Object.defineProperty(prototype, Symbol.toStringTag, { value: name, configurable: true })
-    if (!(cloneSymbol in prototype)) defineHidden(prototype, cloneSymbol, null)
+    if (!(cloneSymbol in prototype)) defineField(prototype, cloneSymbol, null)
     const fields = shown[name]
     if (!fields) continue
-    defineHidden(prototype, inspectSymbol, function (this: object, depth: number, options: object, inspect: Inspect) {
+    defineField(prototype, inspectSymbol, function (this: object, depth: number, options: object, inspect: Inspect) {
       if (depth < 0) return `[${this.constructor.name}]`
       const values =
         typeof fields === 'string'

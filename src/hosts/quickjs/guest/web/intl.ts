@@ -1,9 +1,10 @@
 // Intl on the host's ICU. An object here is only its locales and options, which go along with each call.
+import { defineField } from '../../../../protocol/tagged.ts'
 import type { IntlMembers, IntlValue } from '../../globals/web/intl.ts'
 import type { Core } from '../parts.ts'
 import { type Compare, comparing } from './collation.ts'
 import { connect } from './host.ts'
-import { cloneSymbol, defineHidden } from './interfaces.ts'
+import { cloneSymbol } from './interfaces.ts'
 import { localeMethodsFor } from './locale-methods.ts'
 import { segmentsOf } from './segments.ts'
 
@@ -149,20 +150,20 @@ export function create(core: Core): object {
       return object
     }
     const { prototype } = Class
-    for (const name of methods) defineHidden(prototype, name, methodFor(className, name))
+    for (const name of methods) defineField(prototype, name, methodFor(className, name))
     for (const name of getters) {
       const get = boundMethods[className] === name ? boundGetter(className, name) : methodFor(className, name)
       Object.defineProperty(prototype, name, { get, configurable: true })
     }
     Object.defineProperty(Class, 'name', { value: className })
     Object.defineProperty(prototype, Symbol.toStringTag, { value: `Intl.${className}`, configurable: true })
-    defineHidden(prototype, cloneSymbol, null)
+    defineField(prototype, cloneSymbol, null)
     if (className !== 'Locale') {
-      defineHidden(Class, 'supportedLocalesOf', (locales: unknown, options?: unknown) =>
+      defineField(Class, 'supportedLocalesOf', (locales: unknown, options?: unknown) =>
         host.call('supportedLocales', recipeFor(className, locales, options)),
       )
     }
-    defineHidden(namespace, className, Class)
+    defineField(namespace, className, Class)
   }
 
   for (const [className, members] of Object.entries(host.call<Record<string, IntlMembers>>('intlClasses'))) {
@@ -170,8 +171,8 @@ export function create(core: Core): object {
   }
   const canonical = (locales: unknown) =>
     host.call<string[]>('canonicalLocales', JSON.stringify(encodeLocales(locales)))
-  defineHidden(namespace, 'getCanonicalLocales', canonical)
-  defineHidden(namespace, 'supportedValuesOf', (key: unknown) => host.call('supportedValues', `${key}`))
+  defineField(namespace, 'getCanonicalLocales', canonical)
+  defineField(namespace, 'supportedValuesOf', (key: unknown) => host.call('supportedValues', `${key}`))
   Object.defineProperty(namespace, Symbol.toStringTag, { value: 'Intl', configurable: true })
 
   const localeMethods = localeMethodsFor({
