@@ -122,14 +122,10 @@ function throughService(service: LoaderService, applicationRoot: string): Plugin
   return {
     name: 'loadline',
     setup(bundler) {
-      // The bundle is an ES module, so a `require` of a builtin has to become an import, by way of two modules.
-      bundler.onResolve({ filter: /./, namespace: 'required' }, ({ path }) => ({ path, namespace: 'imported' }))
-      bundler.onResolve({ filter: /./, namespace: 'imported' }, () => ({ external: true }))
+      // The bundle is an ES module, so a `require` of a builtin has to become an import, by way of a module.
+      bundler.onResolve({ filter: /./, namespace: 'required' }, () => ({ external: true }))
       bundler.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
-        contents: `module.exports = require('${path}').default`,
-      }))
-      bundler.onLoad({ filter: /./, namespace: 'imported' }, ({ path }) => ({
-        contents: `export { default } from '${path}'`,
+        contents: `import builtin from '${path}'; module.exports = builtin`,
       }))
       bundler.onResolve({ filter: /./ }, async ({ path, importer, kind, with: attributes }) => {
         try {
