@@ -1,7 +1,7 @@
 // The web platform: the code of each part in guest/web, and the functions that those parts call. Between calls the host
 // keeps nothing of a guest's, so a copy of the guest's heap is a copy of all its objects.
 import type { WebParts } from '../../guest/web/parts.ts'
-import { asCount, type Guest, type HostFunctions } from '../arguments.ts'
+import { asCount, asText, type Guest, type HostFunctions } from '../arguments.ts'
 import { bodyFunctions } from './bodies.ts'
 import { fetchFunctions } from './fetch.ts'
 import { intlFunctions } from './intl.ts'
@@ -29,6 +29,8 @@ export const functionsFor = (guest: Guest): HostFunctions => ({
   ...bodyFunctions(guest),
   ...fetchFunctions(guest),
   ...intlFunctions(guest.budget),
+  exceptionCode: (name) => new DOMException('', asText(name)).code,
+  exceptionConstants: () => ({ ...DOMException }),
   randomBytes: (count) => nodeCrypto().randomBytes(asCount(count, 65_536)),
   randomUUID: () => nodeCrypto().randomUUID(),
   subtle: subtleFunction(guest),

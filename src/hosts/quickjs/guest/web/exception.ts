@@ -1,17 +1,9 @@
 // Only one engine has a DOMException of its own.
 import { defineField } from '../../../../protocol/tagged.ts'
+import type { Core } from '../parts.ts'
 import { cloneSymbol, defineConstants, expose } from './interfaces.ts'
 
-/** In the order of their codes, from 1. Those that end in `!` have a constant, but no error has their code. */
-const legacyNames = `IndexSize DomstringSize! HierarchyRequest WrongDocument InvalidCharacter NoDataAllowed!
-  NoModificationAllowed NotFound NotSupported InuseAttribute InvalidState Syntax InvalidModification Namespace
-  InvalidAccess Validation! TypeMismatch Security Network Abort UrlMismatch QuotaExceeded Timeout InvalidNodeType
-  DataClone`.split(/\s+/)
-
-const errorNames = legacyNames.map((name) => `${name.replace('Inuse', 'InUse').replace('Url', 'URL')}Error`)
-const constantFor = (name: string): string => `${name.replace(/\B[A-Z]/g, '_$&').replace('!', '')}_ERR`.toUpperCase()
-
-export function create(): object {
+export function create({ ask }: Core): object {
   class DOMException extends Error {
     readonly #message: string
     readonly #name: string
@@ -33,7 +25,7 @@ export function create(): object {
     }
 
     get code(): number {
-      return errorNames.indexOf(this.#name) + 1
+      return ask('web', 'exceptionCode', [this.#name])
     }
 
     [cloneSymbol](): DOMException {
@@ -41,6 +33,6 @@ export function create(): object {
     }
   }
 
-  defineConstants(DOMException, Object.fromEntries(legacyNames.map((name, at) => [constantFor(name), at + 1])))
+  defineConstants(DOMException, ask('web', 'exceptionConstants', []))
   return expose({ DOMException })
 }
