@@ -1,6 +1,7 @@
 // A script whose first line names the command is started with the words of that line, its own path, and its arguments.
 import { realpathSync } from 'node:fs'
-import { headOf, statOf } from './options.ts'
+import { statOf } from '../loader/index.ts'
+import { headOf } from './options.ts'
 
 /** More than a kernel reads of the line. */
 const longestLine = 1024

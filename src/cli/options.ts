@@ -1,6 +1,6 @@
 // The options that commands share, the parsers of their values, and the service that they describe. commander reports
 // what a parser throws as bad usage.
-import { closeSync, existsSync, openSync, readSync, realpathSync, type Stats, statSync } from 'node:fs'
+import { closeSync, openSync, readSync, realpathSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import {
@@ -11,7 +11,7 @@ import {
   type LoaderService,
   type ServiceOptions,
 } from '../index.ts'
-import { orNothing } from '../loader/index.ts'
+import { orNothing, statOf } from '../loader/index.ts'
 import { reportFailure } from './failure.ts'
 
 export interface SharedFlags {
@@ -101,9 +101,6 @@ export async function withService(
 }
 
 export const isRelative = (name: string): boolean => /^\.\.?([/\\]|$)/.test(name)
-
-/** Whatever is wrong with a name, it is left to the resolver to say. */
-export const statOf = (path: string): Stats | undefined => (existsSync(path) ? statSync(path) : undefined)
 
 /** The start of a file, with zeros for what cannot be read. The resolver says why. */
 export function headOf(path: string, length: number): Buffer {

@@ -4,8 +4,8 @@ import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { Command } from 'commander'
 import { environmentLoaders, findRoot, type LoaderEntry } from '../index.ts'
-import { hasScheme, pathFrom } from '../loader/index.ts'
-import { type ApplicationFlags, headOf, isRelative, type SharedFlags, statOf } from './options.ts'
+import { hasScheme, pathFrom, statOf } from '../loader/index.ts'
+import { type ApplicationFlags, headOf, isRelative, type SharedFlags } from './options.ts'
 
 /** A module that the user named, and the folder from which to look for its root. */
 export interface Location {

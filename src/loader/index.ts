@@ -3,7 +3,7 @@ import type { ModuleRequest } from '../protocol/messages.ts'
 import type { HostFunctions, LoaderFactory } from './types.ts'
 
 export { attachBasis, type Basis, basisOfError, indirectly, ofReferrer, restamped } from '../files/basis.ts'
-export { type Disk, type Entry, type Memo, meansAbsent, notRegular } from '../files/disk.ts'
+export { type Disk, type Entry, type Memo, meansAbsent, notRegular, statOf } from '../files/disk.ts'
 export { type Manifest, Packages } from '../files/packages.ts'
 export * from '../files/paths.ts'
 export { type DiskStore, openDiskStore } from '../files/store.ts'

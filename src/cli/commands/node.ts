@@ -2,7 +2,8 @@
 import { readdirSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
 import type { Command } from 'commander'
-import { statOf, withService } from '../options.ts'
+import { statOf } from '../../loader/index.ts'
+import { withService } from '../options.ts'
 import { replaceProcess } from '../replace-process.ts'
 
 type Host = typeof import('../../hosts/node/command.ts')
