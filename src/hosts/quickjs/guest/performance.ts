@@ -1,6 +1,6 @@
 // `performance` and `navigator`. Many libraries look at them as they load, so they need nothing from the web bundle.
 import type { Core } from './parts.ts'
-import { expose, Internal, internal } from './web/interfaces.ts'
+import { checkInternal, expose, internal } from './web/interfaces.ts'
 
 type Entry = Pick<PerformanceMark, 'name' | 'entryType' | 'startTime' | 'duration' | 'detail'>
 
@@ -27,7 +27,11 @@ export function create({ ask, use }: Core): object {
     throw new (use('exception').DOMException)(`The "${mark}" performance mark has not been set`, 'SyntaxError')
   }
 
-  class Performance extends Internal {
+  class Performance {
+    constructor(token?: unknown) {
+      checkInternal(token)
+    }
+
     get timeOrigin(): number {
       return timeOrigin
     }
@@ -65,7 +69,11 @@ export function create({ ask, use }: Core): object {
     })
   }
 
-  class Navigator extends Internal {
+  class Navigator {
+    constructor(token?: unknown) {
+      checkInternal(token)
+    }
+
     get userAgent(): string {
       return 'loadline'
     }

@@ -4,7 +4,7 @@ import type { KeyRecord, SubtleValue } from '../../globals/web/subtle.ts'
 import { bytesToText } from '../../values.ts'
 import type { Core } from '../parts.ts'
 import { connect } from './host.ts'
-import { cloneSymbol, defineGetters, expose, Internal, internal, isBinary } from './interfaces.ts'
+import { checkInternal, cloneSymbol, defineGetters, expose, internal, isBinary } from './interfaces.ts'
 
 const methods =
   'decrypt deriveBits deriveKey digest encrypt exportKey generateKey importKey sign unwrapKey verify wrapKey'
@@ -18,7 +18,7 @@ export function create(core: Core): object {
   const exception = (message: string, name: string) => new (core.use('exception').DOMException)(message, name)
   let recordOf!: (key: CryptoKey) => KeyRecord
 
-  class CryptoKey extends Internal {
+  class CryptoKey {
     readonly #record: KeyRecord
     /** The program may change what it is shown. */
     readonly #shown: KeyRecord
@@ -29,7 +29,7 @@ export function create(core: Core): object {
     }
 
     constructor(token: unknown, record: KeyRecord) {
-      super(token)
+      checkInternal(token)
       this.#record = record
       this.#shown = JSON.parse(JSON.stringify({ ...record, material: '' }), (name, value) =>
         name === 'publicExponent' ? Uint8Array.from(value) : value,
@@ -53,7 +53,11 @@ export function create(core: Core): object {
     return ['fields', fields]
   }
 
-  class SubtleCrypto extends Internal {}
+  class SubtleCrypto {
+    constructor(token?: unknown) {
+      checkInternal(token)
+    }
+  }
 
   async function perform(method: string, args: unknown[]): Promise<unknown> {
     const call = host.call<number>('subtle', method, encode(args, 0))
@@ -68,7 +72,11 @@ export function create(core: Core): object {
   const subtle = new SubtleCrypto(internal)
 
   /** No random bytes are drawn ahead, since a copy of the guest would have the same. */
-  class Crypto extends Internal {
+  class Crypto {
+    constructor(token?: unknown) {
+      checkInternal(token)
+    }
+
     get subtle(): SubtleCrypto {
       return subtle
     }

@@ -12,13 +12,6 @@ export function checkInternal(token: unknown): void {
   if (token !== internal) throw typeError('Illegal constructor', 'ERR_ILLEGAL_CONSTRUCTOR')
 }
 
-/** The base of a class of which programs can make no instance. */
-export class Internal {
-  constructor(token: unknown) {
-    checkInternal(token)
-  }
-}
-
 export function checkCount(args: { length: number }, least: number): void {
   if (args.length >= least) return
   throw typeError(`${least} argument${least > 1 ? 's' : ''} must be given, but got ${args.length}`, 'ERR_MISSING_ARGS')
