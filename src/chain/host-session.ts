@@ -19,7 +19,7 @@ import { NameTable } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { declined } from './allowance.ts'
 import type { Answer } from './body.ts'
-import { failureFrame, find, type Hop, type Link, type Loaded, layersFrame, type Server, withContent } from './link.ts'
+import { failureFrame, find, type Link, type Loaded, layersFrame, type Server, withContent } from './link.ts'
 import { edgeWeight, importsIn, Prefetcher, type PrefetchSetup } from './prefetch.ts'
 
 /** A body in a form that its engine loads faster, and the static imports that were found on the way. */
@@ -48,7 +48,7 @@ export interface Delivery {
 export interface SessionSetup extends PrefetchSetup {
   readonly chain: Link
   /** Makes JavaScript of TypeScript and JSX. */
-  readonly compile: Hop
+  compile(call: Call, uncompiled: Answer): Promise<Answer>
   precompile(key: string, type: string, content: Content, onlyIfKept: boolean): Precompiled | undefined
   /** Called when the session has answered all that it was working on. */
   afterAnswer(): void
@@ -79,11 +79,7 @@ export class HostSession implements Server {
     this.#host = host
     this.#generation = generation
     for (const [index, key] of keys.entries()) this.#delivered.set(forms[index] ?? null, key, noImports)
-    this.prefetcher = new Prefetcher(
-      (ask) => this.#answer(ask),
-      (call) => this.isKnownToHost(call),
-      setup,
-    )
+    this.prefetcher = new Prefetcher((ask) => this.#answer(ask), setup)
   }
 
   load = (ask: Ask): Promise<Loaded> =>
@@ -98,7 +94,6 @@ export class HostSession implements Server {
     else if (frame[0] === Kind.Release) this.#release(frame)
     if (frame[0] !== Kind.Resolve && frame[0] !== Kind.Read) return
     const ask = askOf(frame)
-    if (ask.id === prefetchId) return void this.prefetcher.add(ask)
     const ahead =
       frame[0] === Kind.Resolve ? this.prefetcher.claim(ask.call, frame[9]) : this.prefetcher.expect(ask.call)
     ask.call.looksAfresh = !this.prefetcher.isStaticImport(ask.call)
@@ -141,7 +136,7 @@ export class HostSession implements Server {
   #prepare(ask: Ask, answer: Answer): Loaded | Promise<Loaded> {
     if (this.#isOutdated(ask, answer)) answer.body?.forget(null)
     if (!needsCompiling(ask.call, answer)) return this.#readIfNew(ask, answer)
-    return this.compile(ask.call, answer).then((compiled) => this.#readIfNew(ask, compiled))
+    return this.#setup.compile(ask.call, answer).then((compiled) => this.#readIfNew(ask, compiled))
   }
 
   /** A file that went to the host as text may have been rewritten by the time it is wanted as a module, or the reverse. */
@@ -203,15 +198,6 @@ export class HostSession implements Server {
       const told = flags | (wanted & Flag.WithBasis)
       send([Kind.Prefetched, weight, told, key, type, data, '', basis, bodyBasis, generation, ...edge], content)
     } else send([Kind.Result, id, flags, key, type, data, '', basis, bodyBasis, generation], content)
-  }
-
-  protected compile(call: Call, uncompiled: Answer): Promise<Answer> {
-    return this.#setup.compile(call, async () => uncompiled)
-  }
-
-  /** Whether the host can answer this by itself, so that it need not be prefetched. */
-  protected isKnownToHost(_call: Call): boolean {
-    return false
   }
 
   #isHostWaiting(): boolean {

@@ -2,6 +2,7 @@ import { type Ask, type Call, edgeOf, originOf, scopeOf, toCall } from '../proto
 import { type Content, Flag, prefetchId } from '../protocol/frames.ts'
 import { type ModuleRequest, types } from '../protocol/messages.ts'
 import { staticImports, topLevelRequires } from '../protocol/source-text.ts'
+import { getOrInsert } from '../system/maps.ts'
 import { NameTable } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { Allowance } from './allowance.ts'
@@ -57,16 +58,22 @@ interface Progress {
   readonly allowance: Allowance | undefined
 }
 
+function newProgress(scope: string): Progress {
+  const limit = scope ? scopeOf(scope).memoryLimit : undefined
+  return { edges: new NameTable(), followed: new Map(), allowance: limit ? new Allowance(limit) : undefined }
+}
+
 export interface PrefetchSetup {
   readonly realm: Realm
   /** Wakes the thread, which has prefetches to start. */
   wake(): void
+  /** Whether the host can answer this by itself, so that it need not be prefetched. */
+  isKnownToHost?(call: Call): boolean
 }
 
 /** Resolves the static imports and top-level `require` calls of delivered bodies before the engine asks for them. */
 export class Prefetcher {
   readonly #fetch: (ask: Ask) => Outcome
-  readonly #isNeedless: (call: Call) => boolean
   readonly #setup: PrefetchSetup
   /** By scope, from its first request until it is closed. */
   readonly #progress = new Map<string, Progress>()
@@ -77,9 +84,8 @@ export class Prefetcher {
   readonly #inFlight = new Map<Call, Outcome>()
   #unconsumed = 0
 
-  constructor(fetch: (ask: Ask) => Outcome, isNeedless: (call: Call) => boolean, setup: PrefetchSetup) {
+  constructor(fetch: (ask: Ask) => Outcome, setup: PrefetchSetup) {
     this.#fetch = fetch
-    this.#isNeedless = isNeedless
     this.#setup = setup
   }
 
@@ -132,7 +138,7 @@ export class Prefetcher {
   /** The host asks for an edge. Returns its prefetch, if one is in flight or on its way to the host. */
   claim(call: Call, consumed: number): Outcome | undefined {
     this.#unconsumed -= consumed
-    const { edges, followed } = this.#progress.get(call.scope) ?? this.#begin(call.scope)
+    const { edges, followed } = this.#progressOf(call.scope)
     if (followed.size === 0) return undefined
     const edge = edgeOf(call)
     const state = edges.get(call.referrer, edge)
@@ -143,7 +149,7 @@ export class Prefetcher {
 
   /** The host asks for a body, which no prefetch has brought but whose imports may be followed. */
   expect({ scope }: Call): undefined {
-    if (!this.#progress.has(scope)) this.#begin(scope)
+    this.#progressOf(scope)
   }
 
   run(): void {
@@ -153,7 +159,7 @@ export class Prefetcher {
       const edge = edgeOf(ask.call)
       const { edges, allowance } = this.#progress.get(ask.call.scope) ?? {}
       if (!edges || allowance?.spend(0) === false || edges.get(ask.call.referrer, edge) !== undefined) continue
-      if (this.#isNeedless(ask.call)) continue
+      if (this.#setup.isKnownToHost?.(ask.call)) continue
       started++
       this.#start(ask, edge, edges)
     }
@@ -184,15 +190,8 @@ export class Prefetcher {
     this.#unconsumed = 0
   }
 
-  #begin(scope: string): Progress {
-    const limit = scope ? scopeOf(scope).memoryLimit : undefined
-    const progress: Progress = {
-      edges: new NameTable(),
-      followed: new Map(),
-      allowance: limit ? new Allowance(limit) : undefined,
-    }
-    this.#progress.set(scope, progress)
-    return progress
+  #progressOf(scope: string): Progress {
+    return getOrInsert(this.#progress, scope, newProgress)
   }
 
   #start(ask: Ask, edge: string, edges: Progress['edges']): void {

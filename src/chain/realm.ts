@@ -7,7 +7,7 @@ import type { TraceEvent } from '../protocol/events.ts'
 import { Certainty, type Frame, Kind, type Send } from '../protocol/frames.ts'
 import { type ChainSettings, type Filter, type LoaderPlan, type Placement, Status } from '../protocol/plan.ts'
 import type { Activity } from './activity.ts'
-import { BodyTable } from './body.ts'
+import { type Answer, BodyTable } from './body.ts'
 import { filtered, matcherByPackage } from './filtered.ts'
 import { asOne, type Hop, Replies } from './link.ts'
 import { hopOf, type Joining, type Stage, takeOver, Visit } from './stage.ts'
@@ -124,6 +124,15 @@ export class Realm {
     const { tracer } = this
     const matcher = isDeclared ? matcherByPackage(filter, base, this.context.packages) : matcherOf(filter, base)
     return filtered(hop, matcher, tracer && ((call) => tracer.skip(use, call)))
+  }
+
+  /** Has a loader that is no entry of the chain work on an answer. It starts on first use. */
+  finisher(plan: LoaderPlan): (call: Call, answer: Answer) => Promise<Answer> {
+    let hop: Promise<Hop> | undefined
+    return async (call, answer) => {
+      hop ??= this.startVital(plan)
+      return (await hop)(call, async () => answer)
+    }
   }
 
   /** `index` is the loader's number in `activity`. A loader that cannot start ends the realm. */

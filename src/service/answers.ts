@@ -33,7 +33,13 @@ export function compiling(answers: Answers, map: ModuleMap, settings: ChainSetti
 
   return {
     ...answers,
-    answerSync: (call, options) => withBytecode(call, answers.answerSync(call, options)),
-    answer: async (call, options) => withBytecode(call, await answers.answer(call, options)),
+    answerSync(call, options) {
+      const result = answers.answerSync(call, options)
+      return options?.compile ? withBytecode(call, result) : result
+    },
+    answer(call, options) {
+      const answer = answers.answer(call, options)
+      return options?.compile ? answer.then((result) => withBytecode(call, result)) : answer
+    },
   }
 }

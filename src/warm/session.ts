@@ -1,4 +1,5 @@
 // The loader thread's side of a warm start: it writes down what it answers, and does nothing that is known already.
+
 import { type Answer, LazyBody } from '../chain/body.ts'
 import { loadlineFiles } from '../chain/cache/loader-code.ts'
 import {
@@ -9,14 +10,13 @@ import {
   resultFlags,
   type SessionSetup,
 } from '../chain/host-session.ts'
-import type { Hop } from '../chain/link.ts'
 import { isPlainImport } from '../chain/prefetch.ts'
-import type { Realm } from '../chain/realm.ts'
 import { type Basis, indirectly, loaderRan } from '../files/basis.ts'
 import { Disk } from '../files/disk.ts'
 import { Packages } from '../files/packages.ts'
-import type { Ask, Call } from '../protocol/call.ts'
-import { Flag, type Frame, Kind } from '../protocol/frames.ts'
+import { type Ask, askOf, type Call } from '../protocol/call.ts'
+import { Flag, type Frame, Kind, prefetchId } from '../protocol/frames.ts'
+import { isCompiledSource } from '../protocol/messages.ts'
 import { shippedPlan } from '../protocol/plan.ts'
 import { type KnownEdge, Memory } from './memory.ts'
 
@@ -24,20 +24,26 @@ const largestBody = 32 * 1024 * 1024
 const maxAwaitingRead = 50_000
 
 /** Makes the sessions of a thread whose chain has no loaders but those of packages. */
-export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
+export function warmSessions(setup: SessionSetup): NewSession {
+  const { realm } = setup
   const memory = new Memory(realm.settings)
   const { disk } = realm.context
   /** The bodies that came from memory. */
   const recalled = new WeakSet<LazyBody>()
   /** By key, what an answer rested on whose body the host may come back for. */
   const awaitingRead = new Map<string, Basis>()
-  let compiler: Promise<Hop> | undefined
-  disk.wantsDigest = (path) => /\.(?:[cm]?ts|[jt]sx)$/.test(path)
-
   /** Its output is kept here, and so not in the cache of bodies too. */
-  async function compile(call: Call, uncompiled: Answer): Promise<Answer> {
-    compiler ??= realm.startVital({ ...shippedPlan('typescript'), cache: false })
-    return (await compiler)(call, async () => uncompiled)
+  const compileUncached = realm.finisher({ ...shippedPlan('typescript'), cache: false })
+  disk.wantsDigest = isCompiledSource
+
+  async function compile(call: Call, answer: Answer): Promise<Answer> {
+    if (answer.basis.includes(loaderRan)) return setup.compile(call, answer)
+    return recalling(call, await compileUncached(call, answer))
+  }
+
+  function isKnownToHost(call: Call): boolean {
+    const edge = memory.reader.isEmpty ? undefined : memory.edge(call)
+    return edge !== undefined && (!(edge.flags & Flag.HasBody) || memory.importsOf(call, edge) !== undefined)
   }
 
   function edgeOf(call: Call, answer: Answer): KnownEdge {
@@ -106,17 +112,9 @@ export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
   class WarmSession extends HostSession {
     override receive(frame: Frame): void {
       if (frame[0] === Kind.Resolve || frame[0] === Kind.Read) memory.disk.doubt()
-      super.receive(frame)
-    }
-
-    protected override async compile(call: Call, answer: Answer): Promise<Answer> {
-      if (answer.basis.includes(loaderRan)) return super.compile(call, answer)
-      return recalling(call, await compile(call, answer))
-    }
-
-    protected override isKnownToHost(call: Call): boolean {
-      const edge = memory.reader.isEmpty ? undefined : memory.edge(call)
-      return edge !== undefined && (!(edge.flags & Flag.HasBody) || memory.importsOf(call, edge) !== undefined)
+      // The scout's request is one that the host has yet to make.
+      if (frame[0] === Kind.Resolve && frame[1] === prefetchId) this.prefetcher.add(askOf(frame))
+      else super.receive(frame)
     }
 
     protected override deliver(ask: Ask, answer: Answer, delivery: Delivery): void {
@@ -126,5 +124,5 @@ export function warmSessions(realm: Realm, setup: SessionSetup): NewSession {
     }
   }
 
-  return (host, delivered) => new WarmSession(setup, host, delivered)
+  return (host, delivered) => new WarmSession({ ...setup, compile, isKnownToHost }, host, delivered)
 }
