@@ -32,12 +32,6 @@ export interface BodyMaker {
   forget(origin: number | null): void
 }
 
-const decoder = new TextDecoder()
-
-export function textOf(content: Content): string {
-  return typeof content === 'string' ? content.replace(/^\ufeff/, '') : decoder.decode(content)
-}
-
 /** Made on first use, and then kept. A failure is not kept. */
 export class LazyBody {
   maker: BodyMaker

@@ -1,12 +1,11 @@
 import { type Ask, type Call, edgeOf, originOf, scopeOf, toCall } from '../protocol/call.ts'
 import { type Content, Flag, prefetchId } from '../protocol/frames.ts'
 import { type ModuleRequest, types } from '../protocol/messages.ts'
-import { staticImports, topLevelRequires } from '../protocol/source-text.ts'
+import { staticImports, textOf, topLevelRequires } from '../protocol/source-text.ts'
 import { getOrInsert } from '../system/maps.ts'
 import { NameTable } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { Allowance } from './allowance.ts'
-import { textOf } from './body.ts'
 import type { Realm } from './realm.ts'
 
 /** What an edge costs the host in memory beside its text and its body, roughly. */

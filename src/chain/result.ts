@@ -10,9 +10,9 @@ import type { Content } from '../protocol/frames.ts'
 import { limits } from '../protocol/limits.ts'
 import { types } from '../protocol/messages.ts'
 import { isShipped } from '../protocol/plan.ts'
-import type { MapLayer } from '../protocol/source-text.ts'
+import { type MapLayer, textOf } from '../protocol/source-text.ts'
 import { bytesOf } from '../protocol/tagged.ts'
-import { type LazyBody, textOf } from './body.ts'
+import type { LazyBody } from './body.ts'
 
 /** What a loader's body came to. */
 export interface Made {

@@ -7,9 +7,9 @@ import { type Call, scopeOf, toCall } from '../protocol/call.ts'
 import { decodeData } from '../protocol/data.ts'
 import type { Content } from '../protocol/frames.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
-import { type MapLayer, sourceMapUrl } from '../protocol/source-text.ts'
+import { type MapLayer, sourceMapUrl, textOf } from '../protocol/source-text.ts'
 import type { Activity } from './activity.ts'
-import { type Answer, type BodyMaker, type BodyTable, LazyBody, textOf } from './body.ts'
+import { type Answer, type BodyMaker, type BodyTable, LazyBody } from './body.ts'
 import type { Hop, Link } from './link.ts'
 import {
   checkBasis,

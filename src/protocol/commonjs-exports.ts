@@ -2,13 +2,12 @@
 
 import { orNothing } from '../system/or-nothing.ts'
 import { keepsOwnDefault } from './messages.ts'
+import { textOf } from './source-text.ts'
 
 interface CommonJsSource {
   readonly key: string
   readonly body?: Uint8Array | undefined
 }
-
-const decoder = new TextDecoder()
 
 /**
  * The names that a module exports, with those of the modules that it re-exports.
@@ -24,7 +23,7 @@ export function commonJsExports(
   const bodies = new Map([[module.key, module.body]])
   for (const [referrer, body] of bodies) {
     // As in Node, finding names is a best effort: a real fault shows when the module runs.
-    const { exports = [], reexports = [] } = orNothing(() => parse(decoder.decode(body))) ?? {}
+    const { exports = [], reexports = [] } = orNothing(() => parse(textOf(body))) ?? {}
     for (const name of exports) names.add(name)
     for (const specifier of reexports) {
       const target = orNothing(() => follow(referrer, specifier))

@@ -1,5 +1,12 @@
 // What is learned from a module's text before any engine sees it.
+import type { Content } from './frames.ts'
 import type { ModuleRequest } from './messages.ts'
+
+const decoder = new TextDecoder()
+
+/** Without a byte order mark, which engines trip over before a hashbang. */
+export const textOf = (content: Content | undefined): string =>
+  typeof content === 'string' ? content.replace(/^\ufeff/, '') : decoder.decode(content)
 
 let lexer: typeof import('es-module-lexer') | undefined
 

@@ -5,7 +5,7 @@ import { pathOfKey } from '../files/paths.ts'
 import { callFromEdge } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
 import { limits } from '../protocol/limits.ts'
-import { type MapLayer, sourceMapUrl } from '../protocol/source-text.ts'
+import { type MapLayer, sourceMapUrl, textOf } from '../protocol/source-text.ts'
 import { jsonWeight } from '../system/json-weight.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import type { Edge } from './module-map.ts'
@@ -85,7 +85,7 @@ export class Positions {
   /** Reads a module's maps now, since it is about to be dropped. */
   keep(module: Edge): void {
     if (this.#steps.has(module)) return
-    const url = module.flags & Flag.Derived ? undefined : sourceMapUrl(new TextDecoder().decode(module.body))
+    const url = module.flags & Flag.Derived ? undefined : sourceMapUrl(textOf(module.body))
     const path = url && !url.startsWith('data:') && pathOfKey(module.key)
     // A file that has been built again has a new map beside it, which would lead to the wrong places.
     if (path && !orNothing(() => readFileSync(path).equals(module.body as Uint8Array))) this.#steps.set(module, [])
@@ -94,7 +94,7 @@ export class Positions {
 
   #layersOf(module: Edge, maxWait: number | undefined): MapLayer[] {
     if (module.flags & Flag.Derived) return this.#askForLayers(module, maxWait)
-    const url = sourceMapUrl(new TextDecoder().decode(module.body))
+    const url = sourceMapUrl(textOf(module.body))
     return url ? [{ url }] : []
   }
 
@@ -104,7 +104,7 @@ export class Positions {
     const specifier = /^(\.{0,2}\/|[a-z][\w+.-]*:)/i.test(url) ? url : `./${url}`
     const request = { referrer: module.key, specifier, platform, attributes: { type: 'bytes' } }
     const { key, body } = this.#resolveSync(request, { maxWait })
-    return { key, json: new TextDecoder().decode(body) }
+    return { key, json: textOf(body) }
   }
 
   #stepsOf(module: Edge, maxWait?: number): Step[] {

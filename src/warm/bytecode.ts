@@ -1,7 +1,7 @@
 // Bytecode for quickjs-wasi. The engine trusts it, so it comes only from our compiler or our private store. A loader
 // thread makes it ahead of the engine, and the engine's own thread makes whatever that one had no time for.
+
 import { markAsUntransferable } from 'node:worker_threads'
-import { textOf } from '../chain/body.ts'
 import type { Precompiled } from '../chain/host-session.ts'
 import { Disk } from '../files/disk.ts'
 import { JournalReader } from '../files/journal-reader.ts'
@@ -10,6 +10,7 @@ import { openStore } from '../files/store.ts'
 import type { Content } from '../protocol/frames.ts'
 import { types } from '../protocol/messages.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
+import { textOf } from '../protocol/source-text.ts'
 import { digest } from '../system/hash.ts'
 import { Binding, type CodeKind, isException } from '../wasi/binding.ts'
 import { commonjsScript, packCompiled, unpackCompiled } from '../wasi/compiled.ts'

@@ -1,5 +1,6 @@
 // Keeps a loader's bodies from one process to the next. An entry's name covers all that is known before a body is made.
 // Its basis is known only afterwards, so the entry holds that, and it is checked on each hit.
+
 import type { Basis } from '../../files/basis.ts'
 import { Disk } from '../../files/disk.ts'
 import { pathOfKey } from '../../files/paths.ts'
@@ -9,10 +10,10 @@ import type { Call } from '../../protocol/call.ts'
 import type { Content } from '../../protocol/frames.ts'
 import type { RequestScope } from '../../protocol/messages.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
+import { textOf } from '../../protocol/source-text.ts'
 import { digest } from '../../system/hash.ts'
 import { splitJsonHead, withJsonHead } from '../../system/json-head.ts'
 import { orNothing } from '../../system/or-nothing.ts'
-import { textOf } from '../body.ts'
 import type { Made } from '../result.ts'
 import type { Visit } from '../stage.ts'
 import { loaderFiles, loadlineFiles } from './loader-code.ts'

@@ -5,14 +5,12 @@ import { pathOfKey } from '../../files/paths.ts'
 import { commonJsExports, defaultExport, namedExports } from '../../protocol/commonjs-exports.ts'
 import { LoaderError, quote } from '../../protocol/errors.ts'
 import { type Attributes, type RequestKind, type ResolvedModule, types } from '../../protocol/messages.ts'
-import { exportedNames } from '../../protocol/source-text.ts'
+import { exportedNames, textOf } from '../../protocol/source-text.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import { type Chain, isAsOnDisk } from './chain.ts'
 import { filenameOf, urlOf } from './filenames.ts'
 
 const literal = JSON.stringify
-const decoder = new TextDecoder()
-const textOf = ({ body }: ResolvedModule): string => decoder.decode(body)
 
 const formats = new Map<string, string>([
   [types.javascript, 'module'],
@@ -49,13 +47,13 @@ function mapComment(chain: Chain, { key, type }: ResolvedModule, kind: RequestKi
 
 /** For `require`. */
 export const sourceOf = (chain: Chain, module: ResolvedModule, wantsMap = false): string =>
-  textOf(module) + mapComment(chain, module, 'require', wantsMap)
+  textOf(module.body) + mapComment(chain, module, 'require', wantsMap)
 
 /** What `require` gives for a module that is not code. */
 export function dataOf(module: ResolvedModule): unknown {
   const { key, type, body = [] } = module
-  if (type === types.json) return parseJson(textOf(module), filenameOf(key))
-  if (type === types.text) return textOf(module)
+  if (type === types.json) return parseJson(textOf(module.body), filenameOf(key))
+  if (type === types.text) return textOf(module.body)
   if (type === types.bytes) return new Uint8Array(body)
   const message = `${quote(key)} is ${type}, which cannot be required. Add a loader for it`
   throw new LoaderError(message, { code: 'ERR_UNKNOWN_MODULE_FORMAT' })
@@ -84,7 +82,7 @@ export function importedAs(
   switch (type) {
     case types.javascript: {
       const comment = mapComment(chain, module, 'import')
-      return ['module', comment ? textOf(module) + comment : body]
+      return ['module', comment ? textOf(module.body) + comment : body]
     }
     case types.commonjs: {
       const { names, isUntouched } = exportsOf(chain, module)
@@ -94,7 +92,7 @@ export function importedAs(
     case types.json:
       return wanted === 'json' ? ['json', body] : ['module', jsonFacade(module)]
     case types.text:
-      return ['module', `export default ${literal(textOf(module))}`]
+      return ['module', `export default ${literal(textOf(module.body))}`]
     case types.bytes:
       return [
         'module',
@@ -110,12 +108,14 @@ export function importedAs(
 function jsonFacade(module: ResolvedModule): string {
   const value = dataOf(module)
   const names = typeof value !== 'object' || Array.isArray(value) ? [] : Object.keys(value ?? {})
-  return [`const all = JSON.parse(${literal(textOf(module))})`, 'export default all', exportsOfAll(names)].join('\n')
+  return [`const all = JSON.parse(${literal(textOf(module.body))})`, 'export default all', exportsOfAll(names)].join(
+    '\n',
+  )
 }
 
 /** Stands at one URL for the module at another. */
 export function aliasFacade(module: ResolvedModule, url = urlOf(module.key)): string {
-  const hasDefault = module.type !== types.javascript || exportedNames(textOf(module)).includes('default')
+  const hasDefault = module.type !== types.javascript || exportedNames(textOf(module.body)).includes('default')
   const from = literal(url)
   return `export * from ${from}\n${hasDefault ? `export { default } from ${from}` : ''}`
 }

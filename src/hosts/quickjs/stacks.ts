@@ -1,12 +1,13 @@
 // What the host reads from a guest's stack traces.
 
 import { describeRequest, LoaderError } from '../../protocol/errors.ts'
+import { textOf } from '../../protocol/source-text.ts'
 import { BoundedMap } from '../../system/maps.ts'
 import { brokenReliance } from '../../system/reliance.ts'
 import { hostFunctionName, runtimeName } from './contract.ts'
 import type { Engine, Linker } from './engine.ts'
 import { ownFrame } from './errors.ts'
-import { type Catalog, textOf } from './modules/catalog.ts'
+import type { Catalog } from './modules/catalog.ts'
 import type { GuestModule, ModuleGraph } from './modules/graph.ts'
 
 /** A function's name can be any text, so a frame is read from its end. */

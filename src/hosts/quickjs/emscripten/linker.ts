@@ -1,6 +1,6 @@
+import { textOf } from '../../../protocol/source-text.ts'
 import { type Code, internalPrefix, runtimeName } from '../contract.ts'
 import type { Linker } from '../engine.ts'
-import { textOf } from '../modules/catalog.ts'
 import { blame, type GuestModule, type ModuleGraph, runtimeImport, stubName } from '../modules/graph.ts'
 import { type Rewritten, rewriteModule, selfSpecifier, wrapCommonJS } from './rewrite.ts'
 

@@ -34,11 +34,6 @@ const formats = new Map<string, Format>([
   [types.bytes, 'bytes'],
 ])
 
-const decoder = new TextDecoder()
-
-/** Drops a byte order mark, which QuickJS would trip over before a hashbang. */
-export const textOf = (body: Uint8Array): string => decoder.decode(body)
-
 /** A lexer makes an object for each import and export, and a list can have one for each comma. */
 export function affordLexing(source: string, budget: Budget): void {
   budget.affordEach(source, /import|export|require/g, 300, 'read a module')

@@ -2,12 +2,12 @@
 // these answers, so a failure or a fork never finds a graph half loaded.
 import { limits } from '../../../protocol/limits.ts'
 import type { ModuleRequest } from '../../../protocol/messages.ts'
-import { staticImports } from '../../../protocol/source-text.ts'
+import { staticImports, textOf } from '../../../protocol/source-text.ts'
 import { uptime } from '../../../system/clock.ts'
 import { orNothing } from '../../../system/or-nothing.ts'
 import { unpackCompiled } from '../../../wasi/compiled.ts'
 import type { Budget } from '../budget.ts'
-import { Answers, affordLexing, type Catalog, type Found, textOf } from './catalog.ts'
+import { Answers, affordLexing, type Catalog, type Found } from './catalog.ts'
 import type { ModuleGraph } from './graph.ts'
 
 /** Milliseconds after which the event loop gets a turn, even if every answer is at hand. */
@@ -17,8 +17,6 @@ function importsOf({ key: referrer, compiled, body }: Found, budget: Budget): Mo
   const known = compiled && unpackCompiled(compiled).outline.imports
   if (known) return known.map(([specifier, attributes]) => ({ referrer, specifier, attributes }))
   const source = textOf(body)
-  // This only spares a short module the start of the lexer.
-  if (!source.includes('import') && !source.includes('from')) return []
   affordLexing(source, budget)
   return orNothing(() => staticImports(referrer, source)) ?? []
 }

@@ -2,11 +2,12 @@ import { commonJsExports, defaultExport, namedExports } from '../../../protocol/
 import { describeRequest } from '../../../protocol/errors.ts'
 import { limits } from '../../../protocol/limits.ts'
 import { type Attributes, keepsOwnDefault, type ModuleRequest } from '../../../protocol/messages.ts'
+import { textOf } from '../../../protocol/source-text.ts'
 import { CopyOnWrite } from '../../../system/copy-on-write.ts'
 import type { Budget } from '../budget.ts'
 import { type Code, internalPrefix, runtimeName } from '../contract.ts'
 import type { GuestError } from '../errors.ts'
-import { affordLexing, type Catalog, type Found, importName, textOf, tooMany } from './catalog.ts'
+import { affordLexing, type Catalog, type Found, importName, tooMany } from './catalog.ts'
 
 export interface GuestModule extends Found {
   readonly id: number

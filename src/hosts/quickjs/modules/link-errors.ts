@@ -1,6 +1,7 @@
 import { quote } from '../../../protocol/errors.ts'
+import { textOf } from '../../../protocol/source-text.ts'
 import type { Budget } from '../budget.ts'
-import { importName, lex, textOf } from './catalog.ts'
+import { importName, lex } from './catalog.ts'
 import type { GuestModule, ModuleGraph } from './graph.ts'
 
 const linkError = /export '(.*)' in module '(.*)'( is ambiguous)?$/s

@@ -1,9 +1,9 @@
+import { textOf } from '../../../protocol/source-text.ts'
 import { CopyOnWrite } from '../../../system/copy-on-write.ts'
 import type { Binding, Value } from '../../../wasi/binding.ts'
 import { commonjsHead, commonjsScript, type Outline, unpackCompiled } from '../../../wasi/compiled.ts'
 import type { Code } from '../contract.ts'
 import type { Linker } from '../engine.ts'
-import { textOf } from '../modules/catalog.ts'
 import { blame, type GuestModule, type ModuleGraph } from '../modules/graph.ts'
 
 /** What the linker needs of its engine. */
