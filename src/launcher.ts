@@ -4,9 +4,6 @@ import { cacheFolder, defaultCacheSize } from './config/environment.ts'
 import { type CacheSettings, openStore } from './files/store.ts'
 import { orNothing } from './system/or-nothing.ts'
 
-/** A hash of loadline's own source, which the build puts here. */
-declare const buildId: string
-
 const { readFileSync } = process.getBuiltinModule('node:fs')
 const { Script } = process.getBuiltinModule('node:vm')
 const filename = __filename.replace(/\.cjs$/, '.bundle.cjs')

@@ -17,9 +17,6 @@ import { commonjsNames, type Reference, Usage } from './usage.ts'
 /** A `loose` module is an ES module that nothing declares to be one. It can also do what it could as CommonJS. */
 export type Format = 'module' | 'commonjs' | 'loose'
 
-/** A hash of loadline's own source, which the build puts here. */
-declare const buildId: string
-
 const moduleOnlyWords = /\bawait\b|\bwith\s*[{/]/
 const decidingWords = /\b(?:await|exports|require|module|__dirname|__filename)\b/
 

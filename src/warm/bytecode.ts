@@ -16,8 +16,6 @@ import { Binding, type CodeKind, isException } from '../wasi/binding.ts'
 import { commonjsScript, packCompiled, unpackCompiled } from '../wasi/compiled.ts'
 import { engineBytes, engineVersion } from '../wasi/instance.ts'
 
-declare const buildId: string
-
 /** No request is answered while a module is compiled, so a larger one is left to the engine. */
 const largestBody = 16 * 1024 * 1024
 /** Prefetch can put many modules ahead of a request, and together they must not make it time out. */

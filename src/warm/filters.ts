@@ -7,9 +7,6 @@ import type { ChainSettings, Filter, LoaderPlan } from '../protocol/plan.ts'
 import { checksum } from '../system/hash.ts'
 import { orNothing } from '../system/or-nothing.ts'
 
-/** A hash of loadline's own source, which the build puts here. */
-declare const buildId: string
-
 export type Place = CacheSettings & Pick<ChainSettings, 'base' | 'untrustedFrom'>
 
 const whole = { depth: null, maxArrayLength: null, maxStringLength: null }

@@ -12,9 +12,6 @@ import { isCompiledSource, type RequestScope } from '../protocol/messages.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
 import { digest } from '../system/hash.ts'
 
-/** A hash of loadline's own source, which the build puts here. */
-declare const buildId: string
-
 export interface KnownEdge {
   readonly key: string
   readonly type: string
