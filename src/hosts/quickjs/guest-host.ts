@@ -18,7 +18,6 @@ import { fetchGraph } from './modules/fetching.ts'
 import { type GuestModule, importersOf, ModuleGraph, stub, unknownReferrer } from './modules/graph.ts'
 import { Arrival, Imports } from './modules/imports.ts'
 import { explainLinkError } from './modules/link-errors.ts'
-import { locate } from './options.ts'
 import { refuseRequireCycle, StackMapper } from './stacks.ts'
 import type { Packed } from './values.ts'
 
@@ -206,7 +205,7 @@ export class GuestHost {
       resolveImport: (id: number, specifier: string) => JSON.stringify(this.#resolveImport(id, specifier)),
       resolveRequire: (id: number, specifier: string) => {
         const key = catalog.keyOf(this.#request(id, specifier, 'require'))
-        return JSON.stringify(key === `node:${specifier}` ? specifier : locate(key))
+        return JSON.stringify(key === `node:${specifier}` ? specifier : (pathOfKey(key) ?? key))
       },
       evaluateModule: (id: number) => stub(`export*as namespace from${JSON.stringify(this.#module(id).name)}`),
       markAsModule: (id: number) => {

@@ -1,4 +1,5 @@
 // What the functions of `loadline/quickjs` take, and the checks on it.
+import { pathFrom } from '../../files/paths.ts'
 import { invalid, quote } from '../../protocol/errors.ts'
 import {
   allOptional,
@@ -23,7 +24,7 @@ import type { HostModules } from './modules/catalog.ts'
 
 const { existsSync } = process.getBuiltinModule('node:fs')
 const { isAbsolute, resolve } = process.getBuiltinModule('node:path')
-const { fileURLToPath, pathToFileURL } = process.getBuiltinModule('node:url')
+const { pathToFileURL } = process.getBuiltinModule('node:url')
 
 export interface AttachOptions extends ScopeOptions {
   modules?: HostModules
@@ -150,15 +151,12 @@ export function checkRunOptions(options: RunOptions, moreRules?: object): Servic
   return Object.fromEntries(forService)
 }
 
-/** The path for a `file:` URL. Any other name stays as it is. */
-export const locate = (name: string): string => (name.startsWith('file:') ? fileURLToPath(name) : name)
-
 /** Turns a path into a URL, so that `#`, `?` and `%` in it stay part of the name. A relative one starts at `folder`. */
 export function entrySpecifier(name: string, entry: string | URL, folder?: string | URL): string {
   if (entry instanceof URL) return entry.href
   checkOption(name, entry, ['a path, a URL or a specifier', isName])
   if (isAbsolute(entry)) return pathToFileURL(entry).href
   if (folder === undefined) return entry
-  const path = resolve(locate(String(folder)), entry)
+  const path = resolve(pathFrom('.', folder), entry)
   return /^\.\.?[/\\]/.test(entry) || existsSync(path) ? pathToFileURL(path).href : entry
 }

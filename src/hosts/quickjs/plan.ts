@@ -1,10 +1,12 @@
 // What follows from an entry and its options, before anything runs.
+
 import { findRoot } from '../../files/packages.ts'
+import { pathFrom } from '../../files/paths.ts'
 import { createLoaderService } from '../../service/service.ts'
 import type { LoaderService, ResolveOptions, ServiceOptions } from '../../service/types.ts'
 import { applicationRoot } from './globals/application.ts'
 import { Sources } from './modules/sources.ts'
-import { checkRunOptions, entrySpecifier, locate, type RunOptions } from './options.ts'
+import { checkRunOptions, entrySpecifier, type RunOptions } from './options.ts'
 
 const { dirname } = process.getBuiltinModule('node:path')
 
@@ -22,7 +24,7 @@ export interface Plan {
 
 function defaultRoot(specifiers: string[]): string | undefined {
   const file = specifiers.find((name) => name.startsWith('file:'))
-  return findRoot(file ? dirname(locate(file)) : process.cwd())
+  return findRoot(file ? dirname(pathFrom('.', file)) : process.cwd())
 }
 
 /** `moreRules` are for options beside those of `run`. */

@@ -1,3 +1,4 @@
+import { pathOfKey } from '../../files/paths.ts'
 import { uptime } from '../../system/clock.ts'
 import { type NativeArguments, toNativeArguments } from '../../wasi/copying.ts'
 import type { ErrorRecord } from './contract.ts'
@@ -11,7 +12,6 @@ import { GuestHost } from './guest-host.ts'
 import { type CallLimits, Loop } from './loop.ts'
 import { Catalog } from './modules/catalog.ts'
 import type { Lease } from './modules/lease.ts'
-import { locate } from './options.ts'
 import type { Plan } from './plan.ts'
 import { pack, unpack } from './values.ts'
 
@@ -179,7 +179,7 @@ export class Program {
     const files = application ? { root: application, read } : undefined
     this.#globals = {
       ...globalFunctions({
-        argv: ['loadline', locate(entry), ...args],
+        argv: ['loadline', pathOfKey(entry) ?? entry, ...args],
         env,
         stdout,
         stderr,

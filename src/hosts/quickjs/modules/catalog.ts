@@ -2,7 +2,6 @@ import { describeRequest, LoaderError, quote } from '../../../protocol/errors.ts
 import { type Attributes, type ModuleRequest, type ResolvedModule, types } from '../../../protocol/messages.ts'
 import { lexModule } from '../../../protocol/source-text.ts'
 import type { Position, ResolveOptions, Scope } from '../../../service/types.ts'
-import { getOrInsert } from '../../../system/maps.ts'
 import { orNothing } from '../../../system/or-nothing.ts'
 import type { Budget } from '../budget.ts'
 import type { Format } from '../contract.ts'
@@ -59,23 +58,12 @@ export const isAbsent = ({ code }: GuestError): boolean =>
 export const importName = (specifier: string, attributes?: Attributes): string =>
   attributes && Object.keys(attributes).length > 0 ? `\0${JSON.stringify([specifier, attributes])}` : specifier
 
-type Answer = Found | { error: unknown }
+/** The same for two imports exactly if they lead to the same module. */
+export const requestName = ({ referrer, specifier, attributes }: ModuleRequest): string =>
+  `${referrer?.length} ${referrer}${importName(specifier, attributes)}`
 
-/** What some imports have led to, failures included. */
-export class Answers {
-  readonly #byReferrer = new Map<ModuleRequest['referrer'], Map<string, Answer>>()
-
-  set({ referrer, specifier, attributes }: ModuleRequest, answer: Answer): void {
-    getOrInsert(this.#byReferrer, referrer, () => new Map()).set(importName(specifier, attributes), answer)
-  }
-
-  get({ referrer, specifier, attributes, kind }: ModuleRequest): Found | undefined {
-    const answer =
-      kind === 'require' ? undefined : this.#byReferrer.get(referrer)?.get(importName(specifier, attributes))
-    if (answer && 'error' in answer) throw answer.error
-    return answer
-  }
-}
+/** What some imports have led to, failures included, by `requestName`. */
+export type Answers = Map<string, Found | { error: unknown }>
 
 /** Finds modules in the service and among those that the host supplies. */
 export class Catalog {
@@ -117,7 +105,8 @@ export class Catalog {
 
   /** Blocks, unless the answer is at hand. */
   find(request: ModuleRequest): Found {
-    const answer = this.#atHand?.get(request)
+    const answer = request.kind === 'require' ? undefined : this.#atHand?.get(requestName(request))
+    if (answer && 'error' in answer) throw answer.error
     if (answer) return answer
     const found = this.#bypassingChain(request) ?? this.#classify(this.#resolveSync(request), request)
     const compiling = this.#sources.requestFor(found.key, request)

@@ -7,7 +7,7 @@ import { uptime } from '../../../system/clock.ts'
 import { orNothing } from '../../../system/or-nothing.ts'
 import { unpackCompiled } from '../../../wasi/compiled.ts'
 import type { Budget } from '../budget.ts'
-import { Answers, affordLexing, type Catalog, type Found } from './catalog.ts'
+import { type Answers, affordLexing, type Catalog, type Found, requestName } from './catalog.ts'
 import type { ModuleGraph } from './graph.ts'
 
 /** Milliseconds after which the event loop gets a turn, even if every answer is at hand. */
@@ -25,7 +25,7 @@ function importsOf({ key: referrer, compiled, body }: Found, budget: Budget): Mo
 export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: ModuleGraph): Promise<Answers> {
   // The guest that asks may have little stack or time left, and the service must never be cut short.
   await undefined
-  const answers = new Answers()
+  const answers: Answers = new Map()
   const seen = new Set<string>()
   /** For each module on the way down, the imports that are left, last first. */
   const path: ModuleRequest[][] = []
@@ -34,7 +34,7 @@ export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: M
   try {
     while (path.length <= limits.importDepth + 1 && seen.size <= limits.guestModules) {
       const found = await catalog.fetch(request)
-      answers.set(request, found)
+      answers.set(requestName(request), found)
       if (found.format === 'module' && !seen.has(found.key) && !graph.hasCompiled(found)) {
         seen.add(found.key)
         path.push(importsOf(found, graph.budget).reverse())
@@ -49,7 +49,7 @@ export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: M
       request = next
     }
   } catch (error) {
-    answers.set(request, { error })
+    answers.set(requestName(request), { error })
   }
   return answers
 }

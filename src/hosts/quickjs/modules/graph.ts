@@ -7,7 +7,7 @@ import { CopyOnWrite } from '../../../system/copy-on-write.ts'
 import type { Budget } from '../budget.ts'
 import { type Code, internalPrefix, runtimeName } from '../contract.ts'
 import type { GuestError } from '../errors.ts'
-import { affordLexing, type Catalog, type Found, importName, tooMany } from './catalog.ts'
+import { affordLexing, type Catalog, type Found, importName, requestName, tooMany } from './catalog.ts'
 
 export interface GuestModule extends Found {
   readonly id: number
@@ -67,9 +67,6 @@ function newTables(from?: Tables): Tables {
   }
 }
 
-const nameOf = ({ referrer, specifier, attributes }: ModuleRequest): string =>
-  `${referrer?.length} ${referrer}${importName(specifier, attributes)}`
-
 /** The guest's modules, whatever the engine. */
 export class ModuleGraph {
   readonly budget: Budget
@@ -97,13 +94,13 @@ export class ModuleGraph {
 
   /** The id of the module that the same `import()` gave before. */
   importedBy(request: ModuleRequest): number | undefined {
-    return this.#tables.value.imported.get(nameOf(request))
+    return this.#tables.value.imported.get(requestName(request))
   }
 
   noteImport(request: ModuleRequest, module: GuestModule): void {
     // No scope pays for a request that the host answers itself, and a guest can vary its attributes without end.
     if (Object.keys(request.attributes ?? {}).some((name) => name !== 'type')) return
-    if (!this.#catalog.isSupplied(request)) this.#tables.own().imported.set(nameOf(request), module.id)
+    if (!this.#catalog.isSupplied(request)) this.#tables.own().imported.set(requestName(request), module.id)
   }
 
   /** Resolves a request, and compiles nothing. */
