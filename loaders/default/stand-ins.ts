@@ -6,7 +6,7 @@ import {
   commonJsExports,
   type Disk,
   exportedNames,
-  getOrInsert,
+  importedNames,
   type LoaderRequest,
   type LoaderResult,
   limits,
@@ -14,6 +14,7 @@ import {
   markedDefault,
   namedExports,
   orNothing,
+  textOf,
   types,
   wantsContent,
 } from '../../src/loader/index.ts'
@@ -100,7 +101,7 @@ export class StandIns {
   /** The names that the referrer takes from the specifier, in its static imports. */
   #namesImported({ referrer, specifier, kind }: LoaderRequest, search: FileSearch): string[] {
     const path = kind === 'import' ? orNothing(() => search.file(fileURLToPath(referrer ?? ''))) : undefined
-    const imports = path && this.#imports(path, () => orNothing(() => importsIn(this.#read(path).toString())))
+    const imports = path && this.#imports(path, () => orNothing(() => importedNames(textOf(this.#read(path)))))
     return imports ? [...new Set(imports.get(specifier))] : []
   }
 
@@ -121,20 +122,4 @@ export class StandIns {
   #read(path: string): Buffer {
     return this.#disk.read(path, mostBytes)
   }
-}
-
-/** By specifier. */
-function importsIn(source: string): Map<unknown, string[]> {
-  const { parse } = require('acorn') as typeof import('acorn')
-  const imports = new Map<unknown, string[]>()
-  for (const statement of parse(source.replace(/^\uFEFF/, ''), { ecmaVersion: 'latest', sourceType: 'module' }).body) {
-    if (statement.type !== 'ImportDeclaration' && statement.type !== 'ExportNamedDeclaration') continue
-    const names = getOrInsert(imports, statement.source?.value, () => [])
-    for (const part of statement.specifiers) {
-      if (part.type === 'ImportDefaultSpecifier') names.push('default')
-      const name = part.type === 'ImportSpecifier' ? part.imported : part.type === 'ExportSpecifier' && part.local
-      if (name) names.push(String(name.type === 'Identifier' ? name.name : name.value))
-    }
-  }
-  return imports
 }

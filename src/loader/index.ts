@@ -29,7 +29,14 @@ export {
 } from '../protocol/messages.ts'
 export * from '../protocol/options.ts'
 export type { Run } from '../protocol/plan.ts'
-export { exportedNames, lexModule, type MapLayer, staticImports } from '../protocol/source-text.ts'
+export {
+  exportedNames,
+  importedNames,
+  lexModule,
+  type MapLayer,
+  staticImports,
+  textOf,
+} from '../protocol/source-text.ts'
 export { decodeAll } from '../system/decode.ts'
 export { digest } from '../system/hash.ts'
 export { splitJsonHead, withJsonHead } from '../system/json-head.ts'

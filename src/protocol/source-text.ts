@@ -1,4 +1,5 @@
 // What is learned from a module's text before any engine sees it.
+import { getOrInsert } from '../system/maps.ts'
 import type { Content } from './frames.ts'
 import type { ModuleRequest } from './messages.ts'
 
@@ -32,6 +33,22 @@ export function staticImports(referrer: string, source: string): ModuleRequest[]
     requests.push({ referrer, specifier: found.specifier, attributes })
   }
   return requests
+}
+
+/** By specifier, the names that a module imports or exports again. Throws for text that is no module. */
+export function importedNames(source: string): Map<unknown, string[]> {
+  const { parse } = require('acorn') as typeof import('acorn')
+  const imports = new Map<unknown, string[]>()
+  for (const statement of parse(source, { ecmaVersion: 'latest', sourceType: 'module' }).body) {
+    if (statement.type !== 'ImportDeclaration' && statement.type !== 'ExportNamedDeclaration') continue
+    const names = getOrInsert(imports, statement.source?.value, () => [])
+    for (const part of statement.specifiers) {
+      if (part.type === 'ImportDefaultSpecifier') names.push('default')
+      const name = part.type === 'ImportSpecifier' ? part.imported : part.type === 'ExportSpecifier' && part.local
+      if (name) names.push(String(name.type === 'Identifier' ? name.name : name.value))
+    }
+  }
+  return imports
 }
 
 /** One step back from a body towards its original: a source map as JSON, or the URL that a comment gives for one. */

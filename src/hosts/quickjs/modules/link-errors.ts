@@ -1,5 +1,6 @@
 import { quote } from '../../../protocol/errors.ts'
-import { textOf } from '../../../protocol/source-text.ts'
+import { importedNames, textOf } from '../../../protocol/source-text.ts'
+import { orNothing } from '../../../system/or-nothing.ts'
 import type { Budget } from '../budget.ts'
 import { importName, lex } from './catalog.ts'
 import type { GuestModule, ModuleGraph } from './graph.ts'
@@ -22,19 +23,14 @@ export function explainLinkError(
       if (found.type !== 'static') continue
       const exporter = importer.imports.get(importName(found.specifier, Object.fromEntries(found.attributes ?? [])))
       if (!exporter || !isNamed(exporter)) continue
-      if (!importedNames(source.slice(found.importStart, found.start)).includes(name)) continue
+      const names = orNothing(() => importedNames(source.slice(found.importStart, found.importEnd)))
+      if (!names?.get(found.specifier)?.includes(name)) continue
       if (provides(exporter, name, budget) && !message.endsWith('ambiguous')) continue
       const explained = `${message.replace(`'${exporterName}'`, () => quote(exporter.key))}, for ${quote(importer.key)}`
       return { importer, message: explained }
     }
   }
   return undefined
-}
-
-function importedNames(statement: string): string[] {
-  const clause = statement.replace(/\/\*.*?\*\/|\/\/[^\n]*/gs, ' ')
-  const names = Array.from(clause.matchAll(/[{,]\s*(?:"([^"]*)"|'([^']*)'|([^\s,{}]+))/g), (m) => m[1] ?? m[2] ?? m[3])
-  return [...names, /^import\s+[^\s{*]/.test(clause) ? 'default' : undefined].filter((name) => name !== undefined)
 }
 
 function provides(module: GuestModule, name: string, budget: Budget, seen = new Set<GuestModule>()): boolean {
