@@ -121,22 +121,26 @@ function createResolver(
     const { referrer, specifier, kind } = request
     const vantage = vantageOf(referrer)
     const afresh = () => resolveAfresh(request, vantage)
-    const forFolder = () => {
-      hasReadProject = false
-      const found = afresh()
-      return hasReadProject ? undefined : found
-    }
     // An entry point is read as a path first, so it shares no answers with imports. A data: URL is a guest's own text.
-    const isPassing = referrer === null || specifier.startsWith('data:')
+    const isRemembered = referrer !== null && !specifier.startsWith('data:')
     let shared: LoaderResult | StandIn | undefined
     const [{ key, type, body }, looks] = disk.track(() => {
-      // TypeScript looks for any other specifier in its `paths` first.
-      if (!isPassing && (!vantage.isCompiled || specifier[0] === '.')) shared = vantage[kind](specifier, forFolder)
-      const found = shared ?? (isPassing ? undefined : vantage[kind](`${referrer}\0${specifier}`, afresh)) ?? afresh()
+      if (isRemembered) shared = answerOfFolder(request, vantage)
+      const found = shared ?? ((isRemembered && vantage[kind](`${referrer}\0${specifier}`, afresh)) || afresh())
       return typeof found === 'function' ? found(request, newSearch(vantage.guard, kind)) : found
     })
-    const basis = typeof shared === 'object' ? looks : looks + ofReferrer
-    return { key, type, body, basis }
+    return { key, type, body, basis: typeof shared === 'object' ? looks : looks + ofReferrer }
+  }
+
+  /** What all the modules of a folder get, if that is the same. */
+  function answerOfFolder(request: LoaderRequest, vantage: Vantage): LoaderResult | StandIn | undefined {
+    // TypeScript looks for any other specifier in its `paths` first.
+    if (vantage.isCompiled && request.specifier[0] !== '.') return undefined
+    return vantage[request.kind](request.specifier, () => {
+      hasReadProject = false
+      const found = resolveAfresh(request, vantage)
+      return hasReadProject ? undefined : found
+    })
   }
 
   function vantageOf(referrer: string | null): Vantage {

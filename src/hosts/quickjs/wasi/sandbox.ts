@@ -25,8 +25,8 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
   readonly rejections = new Rejections(this.budget)
   readonly #family: Family
   readonly #machine: Machine
-  /** Only a fork has it. */
-  readonly #sizeAtFork: number | undefined
+  readonly #isFork: boolean
+  readonly #firstSize: number
   #hooks!: EngineHooks
   /** In a fork, its origin's until it has its own. */
   #linker!: BytecodeLinker
@@ -42,8 +42,9 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
     this.#machine = origin ? this.#family.copyOf(origin.#machine) : new Machine(limits)
     this.#machine.driver = this
     this.binding = this.#machine.binding
+    this.#isFork = origin !== undefined
+    this.#firstSize = this.binding.memorySize
     if (!origin) return
-    this.#sizeAtFork = this.binding.memorySize
     this.#linker = origin.#linker
     this.#runtime = origin.#runtime
     this.#hasWaited = origin.#hasWaited
@@ -60,7 +61,7 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
 
   recycle(): void {
     // One that has grown would be too large for the next fork.
-    this.#family.leave(this.binding.memorySize === this.#sizeAtFork ? this.#machine : undefined)
+    this.#family.leave(this.#isFork && this.binding.memorySize === this.#firstSize ? this.#machine : undefined)
   }
 
   createLinker(graph: ModuleGraph): Linker {
@@ -70,7 +71,7 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
 
   start(runtime: Code, hooks: EngineHooks): void {
     this.#hooks = hooks
-    if (this.#sizeAtFork) return
+    if (this.#isFork) return
     const install = this.attempt(() => this.#evaluate(runtime))
     this.#runtime = this.attempt(() => this.binding.call(install, this.#machine.functions))
   }
@@ -147,7 +148,7 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
 
   #evaluate({ kind, name, source, bytecode: given }: Code): Value {
     const { binding } = this
-    const shared = this.#sizeAtFork && kind === 'script' && name === runtimeName ? this.#family.bytecode : undefined
+    const shared = this.#isFork && kind === 'script' && name === runtimeName ? this.#family.bytecode : undefined
     const bytecode = given ?? shared?.get(source)
     const code = bytecode ? binding.read(bytecode) : binding.compileLinked(kind, name, source)
     if (isException(code)) return code
