@@ -25,8 +25,14 @@ test('modules, prefetched ones and CommonJS come with bytecode, but only when it
 
 test('the engine runs the bytecode, and not the source', async (t) => {
   const { service } = serve(t, { 'a.js': "export { default } from './c.cjs'", 'c.cjs': 'module.exports = 7' })
-  const resolveSync = (...args) => ({ ...service.resolveSync(...args), body: Buffer.from('let let') })
-  assert.deepEqual(await exportsOf('./a.js', { service: { ...service, resolveSync } }), { default: 7 })
+  const spoilt = (result) => ({ ...result, body: Buffer.from('let let') })
+  function scope(options) {
+    const own = service.scope(options)
+    const resolve = async (...args) => spoilt(await own.resolve(...args))
+    return { ...own, resolve, resolveSync: (...args) => spoilt(own.resolveSync(...args)) }
+  }
+  assert.deepEqual(await exportsOf('./a.js', { service: { ...service, scope } }), { default: 7 })
+  await assert.rejects(exportsOf('./a.js', { service: { ...service, scope }, engine: 'quickjs' }), SyntaxError)
 })
 
 test('a loader can neither supply bytecode nor see that it is wanted', async (t) => {
@@ -62,6 +68,17 @@ test('one run compiles everything, and later ones only what was edited', async (
   assert.deepEqual(await load(), [all, []])
   write(names[4], 'export const v4 = 9')
   assert.deepEqual(await load(), [{ ...all, v4: 9 }, [names[4]]])
+})
+
+test('a blocking load starts no compiler for a small program, and does for the rest of a larger one', async () => {
+  const { root, write, url } = project({ 'main.js': "export * from './b.js'", 'b.js': 'export const n = 1' })
+  const { root: cache } = project()
+  const load = () => exportsOf('./main.js', { root, cache, blocking: true })
+  assert.deepEqual(await load(), { n: 1 })
+  assert.deepEqual(entriesIn(cache), [])
+  write('b.js', `export const n = 2${' '.repeat(20_000)}`)
+  assert.deepEqual(await load(), { n: 2 })
+  assert.ok(entriesIn(cache).some((path) => readFileSync(path).includes(url('b.js'))))
 })
 
 test('bytecode that is cut short or has a changed byte is compiled again', async () => {

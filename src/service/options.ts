@@ -122,7 +122,7 @@ export const scopeRules: OptionRules<ScopeOptions> = allOptional({
 
 const resolveRules: OptionRules<ResolveOptions> = allOptional({
   body: booleanRule,
-  compile: booleanRule,
+  compile: ["true, false or 'auto'", (value) => typeof value === 'boolean' || value === 'auto'],
   stretch: objectRule,
   timeout: millisecondsRule,
   maxWait: millisecondsRule,

@@ -46,7 +46,8 @@ export function makePlan(given: string | URL, options: RunOptions, moreRules?: o
     preloads,
     application: (application ?? entry.startsWith('loadline://')) ? applicationRoot(entry, application) : undefined,
     timeLimit,
-    compiling: options.engine === 'quickjs' ? undefined : { compile: true },
+    // An awaited load learns a module's imports from its bytecode.
+    compiling: options.engine === 'quickjs' ? undefined : { compile: options.blocking ? 'auto' : true },
     serviceOptions,
   }
 }
