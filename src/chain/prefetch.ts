@@ -2,7 +2,6 @@ import { type Ask, type Call, edgeOf, originOf, scopeOf, toCall } from '../proto
 import { type Content, Flag, prefetchId } from '../protocol/frames.ts'
 import { type ModuleRequest, types } from '../protocol/messages.ts'
 import { staticImports, textOf, topLevelRequires } from '../protocol/source-text.ts'
-import { getOrInsert } from '../system/maps.ts'
 import { NameTable } from '../system/name-table.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { Allowance } from './allowance.ts'
@@ -55,11 +54,6 @@ interface Progress {
   /** The static imports that it has been through, by the key of their module. */
   readonly followed: Map<string, readonly ModuleRequest[]>
   readonly allowance: Allowance | undefined
-}
-
-function newProgress(scope: string): Progress {
-  const limit = scope ? scopeOf(scope).memoryLimit : undefined
-  return { edges: new NameTable(), followed: new Map(), allowance: limit ? new Allowance(limit) : undefined }
 }
 
 export interface PrefetchSetup {
@@ -190,7 +184,13 @@ export class Prefetcher {
   }
 
   #progressOf(scope: string): Progress {
-    return getOrInsert(this.#progress, scope, newProgress)
+    const known = this.#progress.get(scope)
+    if (known) return known
+    const limit = scope ? scopeOf(scope).memoryLimit : undefined
+    const allowance = limit ? new Allowance(limit) : undefined
+    const progress: Progress = { edges: new NameTable(), followed: new Map(), allowance }
+    this.#progress.set(scope, progress)
+    return progress
   }
 
   #start(ask: Ask, edge: string, edges: Progress['edges']): void {

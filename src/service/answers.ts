@@ -23,13 +23,13 @@ export function compiling(answers: Answers, map: ModuleMap, settings: ChainSetti
   let bytecode: Bytecode | undefined
   let sourceSize = 0
 
-  function withBytecode(call: Call, result: ResolvedModule, { compile }: ResolveOptions): ResolvedModule {
+  function withBytecode(call: Call, result: ResolvedModule, options?: ResolveOptions): ResolvedModule {
     const { key, type, body, data } = result
     const edge = body && !result.compiled ? map.edge(call) : undefined
     const module = edge && map.moduleOf(edge)
     if (!body || !module || module.flags & Flag.Content) return result
     sourceSize += body.length
-    if (compile === 'auto' && sourceSize <= littleSource) return result
+    if (options?.compile === 'auto' && sourceSize <= littleSource) return result
     bytecode ??= new (require('../warm/bytecode.ts') as typeof import('../warm/bytecode.ts')).Bytecode(settings)
     module.compiled = bytecode.bytesOf(key, type, body)
     return module.compiled ? { key, type, body, data, compiled: module.compiled } : result
@@ -37,13 +37,7 @@ export function compiling(answers: Answers, map: ModuleMap, settings: ChainSetti
 
   return {
     ...answers,
-    answerSync(call, options) {
-      const result = answers.answerSync(call, options)
-      return options?.compile ? withBytecode(call, result, options) : result
-    },
-    answer(call, options) {
-      const answer = answers.answer(call, options)
-      return options?.compile ? answer.then((result) => withBytecode(call, result, options)) : answer
-    },
+    answerSync: (call, options) => withBytecode(call, answers.answerSync(call, options), options),
+    answer: async (call, options) => withBytecode(call, await answers.answer(call, options), options),
   }
 }

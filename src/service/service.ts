@@ -66,7 +66,12 @@ export function openService({
   const traced = settings.trace ? recording(plain, map, requests) : undefined
   const scout = memory && configuration.prefetch ? scoutFor(memory, requests) : undefined
   const uncompiled = memory ? answersFrom(memory, freshness, map, scout, plain) : (traced ?? plain)
-  const answers = compiling(uncompiled, map, settings)
+  const compiled = compiling(uncompiled, map, settings)
+  const answers: Answers = {
+    ...uncompiled,
+    answerSync: (call, options) => (options?.compile ? compiled : uncompiled).answerSync(call, options),
+    answer: (call, options) => (options?.compile ? compiled : uncompiled).answer(call, options),
+  }
   if (!memory || memory.reader.isEmpty) requests.liveThreads()
   const mapKeepers = new Set<MapKeeper>()
   let bodies: SharedBodies | undefined
