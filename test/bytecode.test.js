@@ -70,17 +70,6 @@ test('one run compiles everything, and later ones only what was edited', async (
   assert.deepEqual(await load(), [{ ...all, v4: 9 }, [names[4]]])
 })
 
-test('a blocking load starts no compiler for a small program, and does for the rest of a larger one', async () => {
-  const { root, write, url } = project({ 'main.js': "export * from './b.js'", 'b.js': 'export const n = 1' })
-  const { root: cache } = project()
-  const load = () => exportsOf('./main.js', { root, cache, blocking: true })
-  assert.deepEqual(await load(), { n: 1 })
-  assert.deepEqual(entriesIn(cache), [])
-  write('b.js', `export const n = 2${' '.repeat(20_000)}`)
-  assert.deepEqual(await load(), { n: 2 })
-  assert.ok(entriesIn(cache).some((path) => readFileSync(path).includes(url('b.js'))))
-})
-
 test('bytecode that is cut short or has a changed byte is compiled again', async () => {
   const { load, cache, all } = sixModules()
   await load()

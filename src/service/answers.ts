@@ -4,7 +4,6 @@ import type { ResolvedModule } from '../protocol/messages.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
 import type { MapLayer } from '../protocol/source-text.ts'
 import type { Bytecode } from '../warm/bytecode.ts'
-import { littleSource } from '../wasi/compiled.ts'
 import type { Edge, ModuleMap } from './module-map.ts'
 import type { Position, ResolveOptions } from './types.ts'
 
@@ -21,15 +20,12 @@ export interface Answers {
 /** Answers whose bodies come with bytecode when that is asked for, whether or not the chain had time to make it. */
 export function compiling(answers: Answers, map: ModuleMap, settings: ChainSettings): Answers {
   let bytecode: Bytecode | undefined
-  let sourceSize = 0
 
-  function withBytecode(call: Call, result: ResolvedModule, options?: ResolveOptions): ResolvedModule {
+  function withBytecode(call: Call, result: ResolvedModule): ResolvedModule {
     const { key, type, body, data } = result
     const edge = body && !result.compiled ? map.edge(call) : undefined
     const module = edge && map.moduleOf(edge)
     if (!body || !module || module.flags & Flag.Content) return result
-    sourceSize += body.length
-    if (options?.compile === 'auto' && sourceSize <= littleSource) return result
     bytecode ??= new (require('../warm/bytecode.ts') as typeof import('../warm/bytecode.ts')).Bytecode(settings)
     module.compiled = bytecode.bytesOf(key, type, body)
     return module.compiled ? { key, type, body, data, compiled: module.compiled } : result
@@ -37,7 +33,7 @@ export function compiling(answers: Answers, map: ModuleMap, settings: ChainSetti
 
   return {
     ...answers,
-    answerSync: (call, options) => withBytecode(call, answers.answerSync(call, options), options),
-    answer: async (call, options) => withBytecode(call, await answers.answer(call, options), options),
+    answerSync: (call, options) => withBytecode(call, answers.answerSync(call, options)),
+    answer: async (call, options) => withBytecode(call, await answers.answer(call, options)),
   }
 }

@@ -122,7 +122,7 @@ export const scopeRules: OptionRules<ScopeOptions> = allOptional({
 
 const resolveRules: OptionRules<ResolveOptions> = allOptional({
   body: booleanRule,
-  compile: ["true, false or 'auto'", (value) => typeof value === 'boolean' || value === 'auto'],
+  compile: booleanRule,
   stretch: objectRule,
   timeout: millisecondsRule,
   maxWait: millisecondsRule,

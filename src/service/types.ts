@@ -55,8 +55,8 @@ export interface ServiceOptions {
 export interface ResolveOptions {
   /** `false` asks for the key and type only, so that nothing is read or compiled. */
   body?: boolean
-  /** Has JavaScript compiled for quickjs-wasi too: with `'auto'`, all but the first 16 KiB. `run` sets it for that engine. */
-  compile?: boolean | 'auto'
+  /** Has JavaScript that is loaded from now on compiled for quickjs-wasi too. `run` sets it for that engine. */
+  compile?: boolean
   /** Requests with the same object share one look at the disk. Give another once the program may have changed a file. */
   stretch?: object
   /** Milliseconds for this request, in place of the service's `timeout`. */

@@ -11,9 +11,6 @@ export interface Outline {
   mayUseMeta: boolean
 }
 
-/** The engine parses this many bytes in less time than it takes to start a compiler, or to find kept bytecode. */
-export const littleSource = 16 * 1024
-
 /** A compiled module as it is cached and sent. */
 export const packCompiled = (outline: Outline, bytecode: Uint8Array): Buffer =>
   Buffer.concat(withJsonHead(outline, bytecode))

@@ -46,8 +46,7 @@ export function makePlan(given: string | URL, options: RunOptions, moreRules?: o
     preloads,
     application: (application ?? entry.startsWith('loadline://')) ? applicationRoot(entry, application) : undefined,
     timeLimit,
-    // An awaited load learns a module's imports from its bytecode.
-    compiling: options.engine === 'quickjs' ? undefined : { compile: options.blocking ? 'auto' : true },
+    compiling: options.engine === 'quickjs' ? undefined : { compile: true },
     serviceOptions,
   }
 }
