@@ -56,7 +56,7 @@ await Promise.all([
   }),
   commonjs(loadedOnUse, { loader: { '.css': 'text', '.html': 'text' } }),
   commonjs(loaders, { plugins: [...pageLibraries.map((name) => apart(new RegExp(`^${name}$`), `../${name}.cjs`))] }),
-  esm(['src/measure/floor.ts'], { outdir: 'dist/measure' }),
+  esm(['src/measure/instruments/*.ts'], { outdir: 'dist/measure' }),
   buildExecutableParts(),
   buildGuestBuiltins(),
   buildTsc(),

@@ -130,15 +130,11 @@ function replaysEntry(key: string, { loader = [], root }: ProgramFlags): boolean
     const { use, options } = Object(entry) as { use?: string; options?: { file?: unknown } }
     if (use !== 'loadline:replay' || typeof options?.file !== 'string') return false
     const path = pathFrom(root ?? findRoot(process.cwd()) ?? '.', options.file)
-    return recordedIn(path).some(
+    if (!existsSync(path)) return false
+    const { openRecording } = require('../../loaders/recording.ts') as typeof import('../../loaders/recording.ts')
+    return [...openRecording(path).histories.values()].some(
       ({ question }) =>
         'request' in question && question.request.referrer === null && question.request.specifier === key,
     )
   })
-}
-
-/** What came of each question in a recording, if there is one. */
-export function recordedIn(path: string) {
-  const { openRecording } = require('../../loaders/recording.ts') as typeof import('../../loaders/recording.ts')
-  return existsSync(path) ? [...openRecording(path).histories.values()] : []
 }

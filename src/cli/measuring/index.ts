@@ -1,6 +1,6 @@
 // The work of `bench`, in a bundle that only it and `resolve --explain` load.
 import { spawnSync } from 'node:child_process'
-import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs'
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -9,9 +9,10 @@ import { type PathConditions, resolveExports } from 'resolve-pkg-maps'
 import { environmentLoaders, findRoot, type LoaderEntry, type ServiceOptions } from '../../index.ts'
 import { orNothing, Packages } from '../../loader/index.ts'
 import { type MeasuredRequest, measure } from '../../measure/index.ts'
+import type { Testimony } from '../../measure/instruments/witness.ts'
 import { exitStatus } from '../failure.ts'
 import { type ApplicationFlags, type SharedFlags, serviceOptions } from '../options.ts'
-import { planProgram, recordedIn } from '../program.ts'
+import { planProgram } from '../program.ts'
 import { printableLines, showProgress } from '../terminal.ts'
 import { formatReport, toJson } from './report.ts'
 
@@ -70,9 +71,11 @@ function packageEntry(flags: SharedFlags): string | undefined {
   return main && (orNothing(() => require.resolve(join(root, main))) ?? join(root, main))
 }
 
+const besideBundle = (name: string): string => fileURLToPath(new URL(name, import.meta.url))
+
 /**
- * Finds a program's requests by recording a run, or reports its failure. A process of its own lets it print, exit or
- * hang, on any engine.
+ * Finds a program's requests by running it, or reports its failure. A process of its own lets it print, exit or hang,
+ * on any engine.
  */
 function observeProgram(entry: string, args: string[], flags: BenchFlags) {
   const folder = mkdtempSync(join(tmpdir(), 'loadline-bench-'))
@@ -80,15 +83,9 @@ function observeProgram(entry: string, args: string[], flags: BenchFlags) {
   // Not a pipe, which the program's own children could hold open.
   const stderr = openSync(join(folder, 'stderr'), 'w')
   try {
-    const loaders = [{ use: 'loadline:record', options: { file } }, ...environmentLoaders()]
-    const command = [
-      fileURLToPath(new URL('cli.cjs', import.meta.url)),
-      'run',
-      ...runOptions(flags),
-      '--',
-      entry,
-      ...args,
-    ]
+    writeFileSync(file, '')
+    const loaders = [{ use: besideBundle('measure/witness.js'), options: { file } }, ...environmentLoaders()]
+    const command = [besideBundle('cli.cjs'), 'run', ...runOptions(flags), '--', entry, ...args]
     const { status, signal, error } = spawnSync(process.execPath, [...process.execArgv, ...command], {
       env: { ...process.env, LOADLINE_LOADERS: JSON.stringify(loaders) },
       stdio: ['ignore', 'ignore', stderr],
@@ -97,6 +94,7 @@ function observeProgram(entry: string, args: string[], flags: BenchFlags) {
     })
     const wasCutShort = (error as NodeJS.ErrnoException | undefined)?.code === 'ETIMEDOUT'
     if (error && !wasCutShort) throw error
+    const requests = requestsIn(readFileSync(file, 'utf8'))
     if (status !== 0 && !wasCutShort) {
       const ending = `Nothing was measured: the program ended with ${signal ?? `status ${status}`}.\n`
       showProgress('')
@@ -104,7 +102,6 @@ function observeProgram(entry: string, args: string[], flags: BenchFlags) {
       process.exitCode = status ?? exitStatus.failed
       return undefined
     }
-    const requests = requestsIn(file)
     if (requests.length === 0) throw new Error(`No request was answered in ${flags.runFor} ms. Try a longer --run-for`)
     return { requests, wasCutShort }
   } finally {
@@ -124,12 +121,10 @@ function runOptions(flags: BenchFlags): string[] {
   return [...options, '--no-prefetch', ...(cache ? [] : ['--no-cache']), ...(trust ? ['--trust'] : [])]
 }
 
-function requestsIn(recording: string): MeasuredRequest[] {
-  const histories = recordedIn(recording)
-  const read = new Set(histories.flatMap(({ question }) => ('body' in question ? question.body.key : [])))
-  return histories.flatMap(({ question, result }) => {
-    if (!('request' in question)) return []
-    const { referrer, specifier, kind, attributes, platform } = question.request
-    return { referrer, specifier, kind, attributes, platform, body: read.has(Object(result).key) }
-  })
+function requestsIn(text: string): MeasuredRequest[] {
+  // What follows the last newline is nothing, or a line that the kill cut off.
+  const lines = text.split('\n').slice(0, -1)
+  const testimonies = lines.map((line) => JSON.parse(line) as Testimony)
+  const read = new Set<string | undefined>(testimonies.flatMap((line) => ('read' in line ? line.read : [])))
+  return testimonies.flatMap((line) => ('request' in line ? { ...line.request, body: read.has(line.key) } : []))
 }

@@ -1,4 +1,4 @@
-import type { LoaderFactory } from '../loader/index.ts'
+import type { LoaderFactory } from '../../loader/index.ts'
 
 /** Answers at once, so that a request to it costs the bridge and nothing else. */
 export default (() => ({
