@@ -21,9 +21,9 @@ export interface RunFlags extends SharedFlags, ApplicationFlags {
   watch?: boolean
   /** With `trace`, called when the program has ended, however it did. */
   onEvents?(events: TraceEvent[], root: string): void
-  /** Called before that, if the program failed. */
+  /** Called before that, if the sandbox's program failed. */
   onFailure?(error: unknown): void
-  /** Called when the program ends, before the time that it takes to collect the events. */
+  /** Called when the sandbox's program ends, before the time that it takes to collect the events. */
   onEnd?(): void
 }
 
@@ -56,11 +56,9 @@ async function runInNode({ key, folder }: Location, args: string[], flags: RunFl
   if (flags.preload) command.error('error: --preload is for the sandbox. With Node, use NODE_OPTIONS=--import')
   if (flags.watch) command.error('error: --watch is for the sandbox. With Node, use loadline node --watch')
   const { runMain } = await import('../../hosts/node/index.ts')
-  const { isFatal, passToChildren } = await import('../../hosts/node/command.ts')
+  const { passToChildren } = await import('../../hosts/node/command.ts')
   const options = serviceOptions(flags, folder)
-  const { onEvents, onFailure, onEnd } = flags
-  if (onFailure) process.on('uncaughtExceptionMonitor', (error) => isFatal() && onFailure(error))
-  if (onEnd) process.once('exit', onEnd)
+  const { onEvents } = flags
   runMain(key, args, options, onEvents && ((events) => onEvents(events, String(options.root))))
   passToChildren({ ...options, loaders: flags.loader, rootPackage: options.root, trace: undefined })
 }

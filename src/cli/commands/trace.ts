@@ -39,7 +39,8 @@ async function traceProgram(
     }
   }
 
-  const ending = { onFailure, onEnd: stop, onEvents }
+  if (flags.engine === 'node') process.once('exit', stop)
+  const ending = flags.engine === 'node' ? endingOnNode(onFailure, onEvents) : { onFailure, onEnd: stop, onEvents }
   await startProgram(entry, args, { ...flags, trace: true, ...ending }, command).catch((error: unknown) => {
     onFailure(error)
     throw error
@@ -51,4 +52,32 @@ function quotedSource(error: unknown): string {
   const { stack, name } = Object(error)
   const text = String(stack)
   return text.startsWith(name) ? '' : text.slice(0, text.indexOf(`\n${name}`) + 1)
+}
+
+/** A Node program has the process to itself, so its failure is an uncaught exception. */
+function endingOnNode(onFailure: (error: unknown) => void, onEvents: NonNullable<RunFlags['onEvents']>) {
+  let finish: (() => void) | undefined
+  process.on('uncaughtExceptionMonitor', (error) => {
+    const isHandled = process.listenerCount('uncaughtException') > 0 || process.hasUncaughtExceptionCaptureCallback()
+    if (!isHandled) onFailure(error)
+  })
+  // The status is final only after the last `exit` listener, or in one that exits, and ours is the first.
+  const { emit, exit } = process
+  process.emit = function (this: unknown, ...args: unknown[]) {
+    try {
+      return Reflect.apply(emit, this, args)
+    } finally {
+      if (args[0] === 'exit') finish?.()
+    }
+  }
+  process.exit = (...args) => {
+    if (finish) process.exitCode = args[0] ?? process.exitCode
+    finish?.()
+    return exit(...args)
+  }
+  return {
+    onEvents(events: TraceEvent[], root: string): void {
+      finish = () => onEvents(events, root)
+    },
+  }
 }

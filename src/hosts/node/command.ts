@@ -8,7 +8,6 @@ import { preloadFlags } from './children.ts'
 import { keyOfFilename } from './filenames.ts'
 import { Module, ownPath } from './internals.ts'
 
-export { isFatal } from './ending.ts'
 export { compileSnippet } from './typed-input.ts'
 
 /** Has `fork` and `cluster` give their children this chain, after the loaders of LOADLINE_LOADERS. */

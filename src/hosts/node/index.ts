@@ -14,9 +14,7 @@ import { serviceRules } from '../../service/options.ts'
 import type { LoaderService, ServiceOptions } from '../../service/types.ts'
 import { toPortable } from '../../sharing/portable.ts'
 import { importModule } from '../../system/import-module.ts'
-import { Patches } from '../../system/patches.ts'
 import { Chain, isCompiled, requestFor } from './chain.ts'
-import { afterExitListeners } from './ending.ts'
 import { filenameOf, urlOf } from './filenames.ts'
 import { install } from './install.ts'
 import { Module } from './internals.ts'
@@ -34,7 +32,7 @@ export function register(service: LoaderService): () => void {
 
 /**
  * Makes this process the program's, as if Node had been started on `key`. Throws if there is no such module.
- * With the `trace` option, `atExit` gets the events of the whole run, once its exit status is final.
+ * With the `trace` option, `atExit` gets the events of the whole run.
  */
 export function runMain(
   key: string,
@@ -48,7 +46,7 @@ export function runMain(
   checkOptions(options, serviceRules)
   checkOption('atExit', atExit, optional(functionRule))
   const chain = new Chain(options)
-  if (atExit) afterExitListeners(() => atExit(chain.takeEvents()), new Patches())
+  if (atExit) process.once('exit', () => atExit(chain.takeEvents()))
   const filename = filenameOf(key)
   const isFile = existsSync(filename)
   const isPlain = isFile && !chain.isCustomRequest(null, key) && !isCompiled(key)

@@ -11,7 +11,6 @@ import { writeFully } from '../../system/output.ts'
 import type { Patches } from '../../system/patches.ts'
 import { brokenReliance } from '../../system/reliance.ts'
 import { type Chain, isCompiled, requestFor } from './chain.ts'
-import { isFatal } from './ending.ts'
 import { filenameOf, keyOfFilename } from './filenames.ts'
 import { Module, ownFolder, ownPath } from './internals.ts'
 import { facadeUrl } from './sources.ts'
@@ -154,11 +153,11 @@ function reportUncaught(origins: WeakMap<object, Position>, patches: Patches): v
   process.on('uncaughtExceptionMonitor', monitor)
 
   function monitor(error: Error): void {
-    if (!isFatal()) return
+    const isHandled = process.listenerCount('uncaughtException') > 0 || process.hasUncaughtExceptionCaptureCallback()
     // Reading the stack is what formats it, and so finds the origin.
-    const origin = error?.stack && origins.get(error)
+    const origin = !isHandled && error?.stack && origins.get(error)
     // Its message has the place of the fault, and the code that Node would quote is ours.
-    const isInSource = sourceFaults.has((error as NodeJS.ErrnoException | undefined)?.code)
+    const isInSource = !isHandled && sourceFaults.has((error as NodeJS.ErrnoException | undefined)?.code)
     // Only an error that ends the process in Node's own way leaves a diagnostic report.
     if (!(origin || isInSource) || process.report.reportOnUncaughtException) return
     process.once('uncaughtException', () => {

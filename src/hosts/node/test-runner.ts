@@ -8,7 +8,6 @@ import { pathOfKey } from '../../files/paths.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import type { Patches } from '../../system/patches.ts'
 import type { Chain } from './chain.ts'
-import { afterExitListeners } from './ending.ts'
 import { filenameOf } from './filenames.ts'
 import { originalOf } from './stacks.ts'
 
@@ -30,7 +29,6 @@ export function mapTests(chain: Chain, patches: Patches): void {
   const isForRunner = folder && process.env.NODE_TEST_CONTEXT && basename(folder).startsWith('node-coverage-')
   // Node 20 does follow the maps, but leaves line ends out of its count.
   if (isForRunner && (!hasOption || process.versions.node.startsWith('20.'))) {
-    // V8 writes coverage once more as the process ends, which must find that none of the program's code has run since.
     afterExitListeners(() => mapCoverage(chain, folder), patches)
   }
   if (hasOption) return
@@ -47,6 +45,18 @@ export function mapTests(chain: Chain, patches: Patches): void {
   if (Reflect.defineProperty(AsyncResource.prototype, 'loc', { set, configurable: true })) {
     patches.onUndo(() => Reflect.deleteProperty(AsyncResource.prototype, 'loc'))
   }
+}
+
+/** V8 writes coverage once more as the process ends, which must find that none of the program's code has run since. */
+function afterExitListeners(action: () => void, patches: Patches): void {
+  const { emit } = process
+  patches.set(process, 'emit', function (this: unknown, ...args: unknown[]) {
+    try {
+      return Reflect.apply(emit, this, args)
+    } finally {
+      if (args[0] === 'exit') action()
+    }
+  } as typeof emit)
 }
 
 interface Range {
