@@ -247,6 +247,15 @@ test('with `blocking`, the entry loads while the host stands still, and `import(
   await assert.rejects(run('db:late', { service, blocking: true }), { code: 'ERR_LOADER_DEADLOCK' })
 })
 
+test('a large module of data is not charged for a lexer that it does not need', async () => {
+  const modules = {
+    main: "export { size } from 'size'",
+    size: "import list from 'list'; export const size = list.length",
+  }
+  modules.list = `export default [${'null,'.repeat(400_000)}]`
+  assert.deepEqual((await run('main', { modules, memoryLimit: 32 * 2 ** 20 })).exports, { size: 400_000 })
+})
+
 test('a slow import stops no timer and no later import, and those of one turn keep their order', async (t) => {
   let release
   const read = (key) => {

@@ -17,6 +17,8 @@ function importsOf({ key: referrer, compiled, body }: Found, budget: Budget): Mo
   const known = compiled && unpackCompiled(compiled).outline.imports
   if (known) return known.map(([specifier, attributes]) => ({ referrer, specifier, attributes }))
   const source = textOf(body)
+  // A module of data is spared the lexer, and the memory that its commas would be charged.
+  if (!source.includes('import') && !source.includes('from')) return []
   affordLexing(source, budget)
   return orNothing(() => staticImports(referrer, source)) ?? []
 }
