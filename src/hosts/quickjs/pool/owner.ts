@@ -25,12 +25,13 @@ function copyLater(promise: Promise<unknown>): Promise<Copy | undefined> {
 export function serveThreads(plan: Plan): (greeting: Greeting, service: LoaderService) => void {
   const { expose, transfer } = require('comlink') as typeof import('comlink')
   const { options } = plan
-  const { name, args, env, memoryLimit, stackSize, modules, fetch } = options
+  const { name, args, env, memoryLimit, stackSize, blocking, modules, fetch } = options
   const functions: HostFunction[] = []
   const silent = (write: RunOptions['stdout']) => write && ((text: string) => void write(text))
   const outputs = { stdout: silent(options.stdout), stderr: silent(options.stderr) }
   const root = options.service && options.root && checkFolder('root', options.root)
-  const portable: RunOptions = { name, args, env: { ...env }, memoryLimit, stackSize, root, modules, ...outputs }
+  const plain = { name, args, env: { ...env }, memoryLimit, stackSize, blocking, root }
+  const portable: RunOptions = { ...plain, modules, ...outputs }
   const packed = packModule('options', portable, functions)
   let pins: Pins | undefined
 
