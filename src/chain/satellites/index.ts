@@ -1,7 +1,6 @@
 // Starts loaders outside the realm that they stand in, in one of three ways.
 import { fileURLToPath } from 'node:url'
-import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from 'node:worker_threads'
-import type { Piscina } from 'piscina'
+import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_threads'
 import { decodeData } from '../../protocol/data.ts'
 import { LoaderError } from '../../protocol/errors.ts'
 import type { DiedFrame } from '../../protocol/frames.ts'
@@ -37,9 +36,9 @@ function failure([, loader, how, encodedCause]: DiedFrame): LoaderError {
 async function start(placement: Local, setup: Omit<SatelliteSetup, 'launch'>): Promise<Hop> {
   const { settings, activity } = setup.owner
   const heap = settings.heapMegabytes
-  if (placement.kind === 'pool') return startPool({ ...setup, launch: inPool(heap) }, placement.min, placement.max)
-  if (placement.kind === 'process') activity.status[Status.HasProcess] = 1
   const launch: Launch = (events) => (placement.kind === 'process' ? inProcess : onThread)(events, heap)
+  if (placement.kind === 'pool') return startPool({ ...setup, launch }, placement.min, placement.max)
+  if (placement.kind === 'process') activity.status[Status.HasProcess] = 1
   const satellite = new Satellite({ ...setup, launch })
   await satellite.ready
   return satellite.resolve
@@ -75,54 +74,24 @@ function inProcess(events: ChannelEvents, heapMegabytes: number): Channel {
   }
 }
 
-const onThread = (events: ChannelEvents, heapMegabytes: number): Channel =>
-  overPort(events, (satellitePort, signal) => {
-    const worker = new Worker(entry, {
-      workerData: { satellitePort },
-      transferList: [satellitePort],
-      resourceLimits: { maxOldGenerationSizeMb: heapMegabytes },
-      stdout: true,
-      stderr: true,
-    })
-    signal.addEventListener('abort', () => void worker.terminate())
-    return new Promise((resolve, reject) => worker.on('exit', resolve).on('error', reject))
-  })
-
-/** An instance is one long task. piscina would end an idle thread with no warning, so no `close` hook would run. */
-function inPool(heapMegabytes: number): Launch {
-  const pool: Piscina = new (require('piscina') as typeof import('piscina')).Piscina({
-    filename: entry,
-    minThreads: 0,
-    // The pool keeps to its own size. A task queued behind threads that are ending would never be given one.
-    maxThreads: Number.MAX_SAFE_INTEGER,
-    // Waiting in Atomics would freeze the loader's timers and its port.
-    atomics: 'disabled',
-    recordTiming: false,
+/** The frames have a port of their own, since `parentPort` is a loader's to use. */
+function onThread(events: ChannelEvents, heapMegabytes: number): Channel {
+  const { port1, port2: satellitePort } = new MessageChannel()
+  const worker = new Worker(entry, {
+    workerData: { satellitePort },
+    transferList: [satellitePort],
     resourceLimits: { maxOldGenerationSizeMb: heapMegabytes },
+    stdout: true,
+    stderr: true,
   })
-  // A thread's error also rejects its task.
-  pool.on('error', () => {})
-  return (events) => overPort(events, (port, signal) => pool.run(port, { transferList: [port], signal }))
-}
-
-function overPort(events: ChannelEvents, run: (port: MessagePort, signal: AbortSignal) => Promise<unknown>): Channel {
-  const { port1, port2 } = new MessageChannel()
-  const stop = new AbortController()
   port1.on('message', events.receive)
-  const end = (cause: unknown): void => {
+  const end = (cause?: NodeJS.ErrnoException): void => {
     for (let last = receiveMessageOnPort(port1); last; last = receiveMessageOnPort(port1)) {
       events.receive(last.message)
     }
     port1.close()
-    const isMemory = Reflect.get(Object(cause), 'code') === 'ERR_WORKER_OUT_OF_MEMORY'
-    events.ended(isMemory ? 'ran out of memory' : 'lost its thread', cause)
+    events.ended(cause?.code === 'ERR_WORKER_OUT_OF_MEMORY' ? 'ran out of memory' : 'lost its thread', cause)
   }
-  const ended = run(port2, stop.signal).then(() => end(undefined), end)
-  return {
-    post: (message) => port1.postMessage(message),
-    end() {
-      stop.abort()
-      return ended
-    },
-  }
+  worker.on('error', end).on('exit', () => end())
+  return { post: (message) => port1.postMessage(message), end: async () => void (await worker.terminate()) }
 }

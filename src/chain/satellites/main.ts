@@ -1,4 +1,4 @@
-// The entry of a satellite: run as a child process, started as a thread, or called by piscina.
+// The entry of a satellite: run as a child process, or started as a thread.
 import { isMainThread, type MessagePort, Worker, workerData } from 'node:worker_threads'
 import { Kind, type Send } from '../../protocol/frames.ts'
 import { newWords, Status } from '../../protocol/plan.ts'
@@ -56,16 +56,10 @@ function start({ loaders, settings }: SatellitePlan, post: (envelope: Envelope) 
   }
 }
 
-/** One instance of a pool is one task, which lasts until the thread ends. */
-export default function servePort(port: MessagePort): Promise<never> {
-  serve(port, (envelope) => port.postMessage(envelope))
-  return new Promise(() => {})
-}
-
 if (isMainThread) {
   new Worker(watchdog, { eval: true, execArgv: [] })
   // Kept from loaders and their libraries, to whom this is an ordinary process.
   const send = (process.send as (message: unknown, done: () => void) => boolean).bind(process)
   process.send = undefined
   serve(process, (envelope) => send(envelope, () => {}))
-} else if (workerData?.satellitePort) void servePort(workerData.satellitePort)
+} else serve(workerData.satellitePort, (envelope) => workerData.satellitePort.postMessage(envelope))
