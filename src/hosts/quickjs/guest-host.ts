@@ -16,7 +16,7 @@ import { builtinSource } from './modules/builtins.ts'
 import { type Answers, type Catalog, isAbsent } from './modules/catalog.ts'
 import { fetchGraph } from './modules/fetching.ts'
 import { type GuestModule, importersOf, ModuleGraph, stub, unknownReferrer } from './modules/graph.ts'
-import { Arrival, Imports } from './modules/imports.ts'
+import { type Arrival, Imports } from './modules/imports.ts'
 import { explainLinkError } from './modules/link-errors.ts'
 import { refuseRequireCycle, StackMapper } from './stacks.ts'
 import type { Packed } from './values.ts'
@@ -53,6 +53,7 @@ const script = (source: string): Code => ({ kind: 'script', name: runtimeName, s
 const runtime = script(`(...args)=>{const module={};${runtimeSource}(module);return module.exports.install(...args)}`)
 
 const asOutcome = (arrival: Arrival): Outcome => arrival
+const isArrival = (outcome: Outcome): outcome is Arrival => typeof outcome === 'object' && 'answers' in outcome
 
 /** QuickJS-ng names the file of a syntax error only in the first frame. */
 const unparsedFile = ({ fileName, stack = '' }: ErrorRecord): string =>
@@ -219,7 +220,7 @@ export class GuestHost {
       },
       mapStack: (stack: string) => JSON.stringify(this.#stacks.map(stack)),
       callFunction: (index: number, args: Packed) => this.calls.callFunction(index, args),
-      outcome: () => (this.#outcome instanceof Arrival ? this.#arrive(this.#outcome) : this.#outcome),
+      outcome: () => (isArrival(this.#outcome) ? this.#arrive(this.#outcome) : this.#outcome),
       entrySettled: (id: number, error?: ErrorRecord) => void options.settled(id, error && this.errorFromGuest(error)),
     }
   }

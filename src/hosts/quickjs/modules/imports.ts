@@ -14,18 +14,11 @@ interface Line {
 }
 
 /** An import whose modules have all come, or which has failed. */
-export class Arrival {
+export interface Arrival {
   readonly request: ModuleRequest
   readonly importer: number | undefined
   readonly answers: Answers
   readonly line: Line
-
-  constructor(request: ModuleRequest, importer: number | undefined, answers: Answers, line: Line) {
-    this.request = request
-    this.importer = importer
-    this.answers = answers
-    this.line = line
-  }
 }
 
 /**
@@ -47,9 +40,7 @@ export class Imports {
     this.line ??= {}
     const { line } = this
     const fetching = this.#slots.use(() => fetchGraph(request, this.#catalog, this.#graph))
-    const arrival = Promise.all([fetching, line.last]).then(
-      ([answers]) => new Arrival(request, importer, answers, line),
-    )
+    const arrival = Promise.all([fetching, line.last]).then(([answers]) => ({ request, importer, answers, line }))
     line.last = arrival.then(() => {})
     return arrival
   }
