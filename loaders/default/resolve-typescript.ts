@@ -8,6 +8,7 @@ import {
   isDeclaration,
   orNothing,
   type Project,
+  packageNameOf,
   type RequestKind,
 } from '../../src/loader/index.ts'
 import type { Found } from './resolve-node.ts'
@@ -165,7 +166,7 @@ export class TypeScriptSearch {
   #hasInstalledTypes(): boolean {
     const { packages, disk } = this.#search
     const specifier = this.#specifier
-    const name = specifier.split('/', specifier[0] === '@' ? 2 : 1).join('/')
+    const name = packageNameOf(specifier)
     const from = dirname(this.#importer.path())
     if (packages.installedAt(`@types/${name.replace(/^@(.*)\//, '$1__')}`, from)) return true
     if (process.getBuiltinModule('node:module').isBuiltin(specifier)) return true

@@ -14,6 +14,7 @@ import {
   optional,
   orNothing,
   type Parent,
+  packageNameOf,
   remember,
   stringRule,
   types,
@@ -60,7 +61,7 @@ export default defineLoader((options, _host, { base, disk, packages }) => {
   function basisOfNames(): Basis {
     const look = (name: string): unknown => {
       if (isPath(name)) return disk.locate(resolve(base, name))
-      const folder = packages.installedAt(name.split('/', name.startsWith('@') ? 2 : 1).join('/'), base)
+      const folder = packages.installedAt(packageNameOf(name), base)
       return folder ? packages.manifestIn(folder) : packages.scopeOf(base)
     }
     namesBasis ??= disk.track(() => mocks.map(([name]) => orNothing(() => look(name))))[1]

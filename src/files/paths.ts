@@ -71,6 +71,8 @@ export function installedPackageOf(path: string): { folder: string; name: string
   return folder && name ? { folder, name: name.replace('\\', '/') } : undefined
 }
 
+export const packageNameOf = (specifier: string): string => specifier.split('/', specifier[0] === '@' ? 2 : 1).join('/')
+
 /** Whether a key is that of a file in an installed package. */
 export const isInstalledKey = (key: string | null): boolean => key?.includes('/node_modules/') === true
 

@@ -8,7 +8,7 @@ import { LoaderError } from '../protocol/errors.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import type { Memo } from './disk.ts'
 import type { Packages } from './packages.ts'
-import { ancestors, child, installedPackageOf } from './paths.ts'
+import { ancestors, child, installedPackageOf, packageNameOf } from './paths.ts'
 
 /** Paths are absolute, names of modes are in lower case, and what was reset with `null` is gone. */
 export type CompilerOptions = TsConfigJson.CompilerOptions
@@ -68,7 +68,7 @@ function placesOfBase(name: string, folder: string, packages: Packages): string[
     const path = resolve(folder, name)
     return [path, `${path}.json`, child(path, 'tsconfig.json')]
   }
-  const packageName = name.split('/', name[0] === '@' ? 2 : 1).join('/')
+  const packageName = packageNameOf(name)
   const subpath = name.slice(packageName.length + 1)
   const own = packages.scopeOf(folder)
   const installedAt = own?.name === packageName && own.exports ? own.folder : packages.installedAt(packageName, folder)
