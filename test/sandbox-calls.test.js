@@ -252,7 +252,7 @@ test('a large module of data is not charged for a lexer that it does not need', 
     main: "export { size } from 'size'",
     size: "import list from 'list'; export const size = list.length",
   }
-  modules.list = `export default [${'null,'.repeat(400_000)}]`
+  modules.list = `// Taken from a survey.\nexport default [${'null,'.repeat(400_000)}]`
   assert.deepEqual((await run('main', { modules, memoryLimit: 32 * 2 ** 20 })).exports, { size: 400_000 })
 })
 

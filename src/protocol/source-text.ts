@@ -21,7 +21,7 @@ export const exportedNames = (source: string): string[] =>
   lexModule(source)[1].flatMap((one) => ('name' in one ? one.name : []))
 
 /** Spares a program with no imports the start of the lexer. */
-const mayImport = /\b(?:import|from)\s*["'{*/]|\bimport\s/
+export const mayImport = /\b(?:import|from)\s*["'{*/]|\bimport\s/
 
 /** The static imports of an ES module, in source order. */
 export function staticImports(referrer: string, source: string): ModuleRequest[] {

@@ -2,7 +2,7 @@
 // these answers, so a failure or a fork never finds a graph half loaded.
 import { limits } from '../../../protocol/limits.ts'
 import type { ModuleRequest } from '../../../protocol/messages.ts'
-import { staticImports, textOf } from '../../../protocol/source-text.ts'
+import { mayImport, staticImports, textOf } from '../../../protocol/source-text.ts'
 import { uptime } from '../../../system/clock.ts'
 import { orNothing } from '../../../system/or-nothing.ts'
 import { unpackCompiled } from '../../../wasi/compiled.ts'
@@ -18,7 +18,7 @@ function importsOf({ key: referrer, compiled, body }: Found, budget: Budget): Mo
   if (known) return known.map(([specifier, attributes]) => ({ referrer, specifier, attributes }))
   const source = textOf(body)
   // A module of data is spared the lexer, and the memory that its commas would be charged.
-  if (!source.includes('import') && !source.includes('from')) return []
+  if (!mayImport.test(source)) return []
   affordLexing(source, budget)
   return orNothing(() => staticImports(referrer, source)) ?? []
 }
