@@ -31,9 +31,13 @@ export interface Taste {
 
 /** The package.json of the package around `folder`, if its "browser" field is a map. */
 export function browserMapAt(packages: Packages, folder: string): Manifest | undefined {
-  // A broken one is reported where Node would read it.
-  const owner = orNothing(() => packages.ownerOf(folder))
-  return typeof owner?.fields.browser === 'object' && owner.fields.browser !== null ? owner : undefined
+  try {
+    const owner = packages.ownerOf(folder)
+    return typeof owner?.fields.browser === 'object' && owner.fields.browser !== null ? owner : undefined
+  } catch {
+    // It is reported where Node would read it.
+    return undefined
+  }
 }
 
 /** Whether ES modules in the `.js` files of `folder` were written for a bundler, and not for Node. */
