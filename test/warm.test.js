@@ -257,6 +257,39 @@ test("a module gets its neighbour's kept answer only if the same rules hold for 
   assert.deepEqual([await keysWith(cache), await keysWith(cache)], [expected, expected])
 })
 
+test("a neighbour's answer is prefetched for a module only if the chain would give it that one", async () => {
+  const importing = (specifier) => `export { default } from '${specifier}'`
+  // Each neighbour is reached through the last one's answer, which is therefore there when its prefetch starts.
+  const app = project({
+    'package.json': { type: 'module' },
+    'two/tsconfig.json': { files: [], references: ['real', 'mock'].map((name) => ({ path: `./${name}.json` })) },
+    'two/real.json': { compilerOptions: { rootDirs: ['src', 'real'] }, include: ['src/app.ts'] },
+    'two/mock.json': { compilerOptions: { rootDirs: ['src', 'mock'] }, include: ['src/spec.ts'] },
+    ...Object.fromEntries(['app', 'spec'].map((name) => [`two/src/${name}.ts`, importing('./y')])),
+    'two/real/y.ts': "import next from '../src/spec.ts'; export default ['real', next]",
+    'two/mock/y.ts': "export default 'mock'",
+    ...Object.fromEntries([1, 2, 3].map((n) => [`${n}.js`, importing('virtual:next')])),
+    'next.mjs': loader(`const n = Number(request.referrer.at(-4))
+      const next = n < 3 ? 'import next from "' + new URL(n + 1 + '.js', request.referrer) + '"' : 'const next = []'
+      return { key: 'next:' + n, type: 'text/javascript', body: next + '; export default [' + n + ', ...next]' }`),
+    'writes.js': `import { write } from 'host'
+      const first = await import('./sub/a.js')
+      write()
+      export default [first.default, (await import('./sub/b.js')).default]`,
+    ...Object.fromEntries(['sub/a.js', 'sub/b.js'].map((name) => [name, importing('dep')])),
+    'node_modules/dep/index.js': "module.exports = 'far'",
+  })
+  const write = () => void app.write('sub/node_modules/dep/index.js', "module.exports = 'near'")
+  const loaders = [{ use: './next.mjs', filter: { specifier: /^virtual:/ } }]
+  async function answersOf(entry) {
+    const options = { root: app.root, cache: project().root, loaders, modules: { host: { write } } }
+    return (await runGuest(app.path(entry), options)).exports.default
+  }
+  assert.deepEqual(await answersOf('two/src/app.ts'), ['real', 'mock'])
+  assert.deepEqual(await answersOf('1.js'), [1, 2, 3])
+  assert.deepEqual(await answersOf('writes.js'), ['far', 'near'])
+})
+
 test('what a caller does to bytecode does not reach later runs', async () => {
   const app = project({ 'main.mjs': `export const answer = 42, filling = '${'x'.repeat(200_000)}'` })
   const options = { root: app.root, cache: project().root }

@@ -59,8 +59,8 @@ export class Memory {
 
   edge(call: Call): KnownEdge | undefined {
     const name = edgeOf(call)
-    const shared = this.reader.get(this.#askersOf(call, true), name, this.disk)
-    const values = (shared ?? this.reader.get(this.#askersOf(call, false), name, this.disk))?.values
+    const shared = this.reader.get(this.askersOf(call, true), name, this.disk)
+    const values = (shared ?? this.reader.get(this.askersOf(call, false), name, this.disk))?.values
     return values && { key: values[0] as string, type: values[1] as string, flags: Number(values[2]) }
   }
 
@@ -83,7 +83,7 @@ export class Memory {
 
   keepEdge(call: Call, { key, type, flags }: KnownEdge, basis: Basis): void {
     const isShared = !basis.includes(ofReferrer)
-    this.writer.add(this.#askersOf(call, isShared), edgeOf(call), [key, type, String(flags)], basis)
+    this.writer.add(this.askersOf(call, isShared), edgeOf(call), [key, type, String(flags)], basis)
   }
 
   keepBody(call: Call, edge: KnownEdge, { bytes, basis, imports }: KnownBody): void {
@@ -107,7 +107,7 @@ export class Memory {
   }
 
   /** Who gets the same answer: this referrer alone or, if `isShared`, all of its folder that have its rules. */
-  #askersOf(call: Call, isShared: boolean): string {
+  askersOf(call: Call, isShared: boolean): string {
     const { referrer } = call
     const confinement = this.#confinementOf(call)
     let askers = this.#askers

@@ -19,6 +19,7 @@ import { Flag, type Frame, Kind, prefetchId } from '../protocol/frames.ts'
 import { isCompiledSource } from '../protocol/messages.ts'
 import { shippedPlan } from '../protocol/plan.ts'
 import { type KnownEdge, Memory } from './memory.ts'
+import { shareAmongSiblings } from './siblings.ts'
 
 const largestBody = 32 * 1024 * 1024
 const maxAwaitingRead = 50_000
@@ -30,6 +31,8 @@ export function warmSessions(setup: SessionSetup): NewSession {
   const { disk } = realm.context
   /** The bodies that came from memory. */
   const recalled = new WeakSet<LazyBody>()
+  /** An answer that a folder shares comes by many times. */
+  const written = new WeakSet<Answer>()
   /** By key, what an answer rested on whose body the host may come back for. */
   const awaitingRead = new Map<string, Basis>()
   /** Its output is kept here, and so not in the cache of bodies too. */
@@ -110,8 +113,11 @@ export function warmSessions(setup: SessionSetup): NewSession {
   }
 
   class WarmSession extends HostSession {
+    readonly #dropShared = shareAmongSiblings(this, memory, disk)
+
     override receive(frame: Frame): void {
       if (frame[0] === Kind.Resolve || frame[0] === Kind.Read) memory.disk.doubt()
+      else this.#dropShared()
       // The scout's request is one that the host has yet to make.
       if (frame[0] === Kind.Resolve && frame[1] === prefetchId) this.prefetcher.add(askOf(frame))
       else super.receive(frame)
@@ -119,7 +125,8 @@ export function warmSessions(setup: SessionSetup): NewSession {
 
     protected override deliver(ask: Ask, answer: Answer, delivery: Delivery): void {
       // First, since a host that has its last module may exit.
-      keep(ask, answer, delivery)
+      if (delivery.content !== undefined || !written.has(answer)) keep(ask, answer, delivery)
+      written.add(answer)
       super.deliver(ask, answer, delivery)
     }
   }
