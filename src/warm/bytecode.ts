@@ -14,7 +14,7 @@ import { textOf } from '../protocol/source-text.ts'
 import { digest } from '../system/hash.ts'
 import { Binding, type CodeKind, isException } from '../wasi/binding.ts'
 import { commonjsScript, packCompiled, unpackCompiled } from '../wasi/compiled.ts'
-import { engineBytes, engineVersion } from '../wasi/instance.ts'
+import { engineBytes } from '../wasi/instance.ts'
 
 /** No request is answered while a module is compiled, so a larger one is left to the engine. */
 const largestBody = 16 * 1024 * 1024
@@ -34,8 +34,8 @@ export class Bytecode {
 
   constructor(settings: ChainSettings) {
     const store = openStore(settings)
-    // An executable has no store, and no file with the engine's version.
-    const name = store ? JSON.stringify(['bytecode', buildId, engineVersion(), settings.base]) : ''
+    // Bytecode is good for one build of the engine only, and ours pins that.
+    const name = JSON.stringify(['bytecode', buildId, settings.base])
     this.#reader = store && new JournalReader(store, name)
     this.#newWriter = () => store && new JournalWriter(store, name)
     this.#compiler = new BytecodeCompiler(settings.timeout * shareOfTimeout)

@@ -1,4 +1,6 @@
 const { readFileSync } = process.getBuiltinModule('node:fs')
+/** A variable, so that no bundler follows it. */
+const name = 'quickjs-wasi/quickjs.wasm'
 
-/** Named by a variable, so that no bundler follows it. An executable is built with src/pack/inside/assets.ts instead. */
-export const engineFile = (name: string): Buffer<ArrayBuffer> => readFileSync(require.resolve(`quickjs-wasi/${name}`))
+/** An executable is built with src/pack/inside/assets.ts instead. */
+export const engineFile = (): Buffer<ArrayBuffer> => readFileSync(require.resolve(name))

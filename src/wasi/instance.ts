@@ -63,15 +63,12 @@ export interface Limits {
 }
 
 export function engineBytes(): Buffer<ArrayBuffer> {
-  const binary = engineFile('quickjs.wasm')
+  const binary = engineFile()
   const known = 'its C API, the tags of JSValue and the fields of JSModuleDef and other structures'
   relyOnBuild('quickjs-wasi', binary, 676_730, known)
   markLocalTimes(binary)
   return binary
 }
-
-/** Bytecode is good for one build only. */
-export const engineVersion = (): string => JSON.parse(engineFile('package.json').toString()).version
 
 const notSupported = 52
 
