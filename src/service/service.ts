@@ -22,12 +22,13 @@ import { Positions } from './positions.ts'
 import { closedError, Pending, Requests } from './requests.ts'
 import { type MapKeeper, openScope } from './scopes.ts'
 import { SharedBodies } from './shared-bodies.ts'
-import { supervise } from './supervisor.ts'
 import type { Connect } from './threads.ts'
 import { recording } from './tracing.ts'
 import type { LoaderService, ResolveOptions, ServiceOptions, SharedChain } from './types.ts'
 
-// A warm run needs neither.
+// A warm run needs none of these.
+const supervise = (requests: Requests) =>
+  (require('./supervisor.ts') as typeof import('./supervisor.ts')).supervise(requests)
 const threads = () => require('./threads.ts') as typeof import('./threads.ts')
 const sharing = () => require('../sharing/hosts.ts') as typeof import('../sharing/hosts.ts')
 
