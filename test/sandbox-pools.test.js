@@ -29,6 +29,22 @@ function gate() {
   return Object.assign(state, { api: { start, wait: () => new Promise((resolve) => start(ends.push(resolve))) } })
 }
 
+test("with `blocking`, no timer of a guest runs while a pool's thread loads its entry", async (t) => {
+  const app = project({
+    'before.js': 'setTimeout(() => (globalThis.hasTurned = true))',
+    'entry.js': 'const seen = globalThis.hasTurned; export const hadTurned = () => seen',
+    'slow.mjs': loader(`if (request.specifier.endsWith('slow.js')) await new Promise((end) => setTimeout(end, 300))
+      return parent.resolve(request)`),
+    'slow.js': "export * from './entry.js'",
+  })
+  for (const blocking of [false, true]) {
+    const options = { root: app.root, loaders: ['./slow.mjs'], preload: ['./before.js'], threads: { min: 1, max: 1 } }
+    const pool = await createSandboxPool(app.path('slow.js'), { ...options, blocking })
+    t.after(() => pool.close())
+    assert.equal(await pool.call('hadTurned'), blocking ? undefined : true)
+  }
+})
+
 test('each call starts from the loaded state, and values and errors cross whole', async (t) => {
   const { pool, ask } = await open(t, { args: ['x'], env: { A: '1' }, memoryLimit: 32 * 2 ** 20 })
   const look = '[globalThis.mark, (globalThis.mark = 1), process.argv[2], process.env.A]'
