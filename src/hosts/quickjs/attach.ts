@@ -95,7 +95,7 @@ export function attach(context: QuickJSContext, service: LoaderService, options:
       new Promise((resolve, reject) => {
         const id = host.loadEntry(entrySpecifier('entry', entry, root))
         waiters.add({ id, resolve, reject })
-        turn(() => host.evaluateEntry(id))
+        turn(() => engine.call('evaluateEntry', id))
       }),
     dispose,
     [Symbol.dispose]: dispose,

@@ -119,11 +119,6 @@ export class GuestHost {
     return id
   }
 
-  /** `settled` is called when it is done. */
-  evaluateEntry(id: number): void {
-    this.#engine.call('evaluateEntry', id)
-  }
-
   errorFromGuest(record: ErrorRecord): GuestError {
     const isSyntax = record.name === 'SyntaxError'
     const link = isSyntax ? explainLinkError(record.message, this.#graph) : undefined

@@ -50,9 +50,7 @@ export class Program {
     this.#lease = lease
     this.#started = origin ? origin.#started : uptime()
     const resolver = plan.application ? applicationResolver(lease, plan.application) : lease
-    this.#catalog = origin
-      ? origin.#catalog.fork(resolver)
-      : new Catalog(resolver, plan.options.modules, plan.compiling)
+    this.#catalog = new Catalog(resolver, plan.options.modules, plan.compiling, origin ? origin.#catalog : undefined)
     this.loop = new Loop(
       {
         engine,
@@ -95,7 +93,7 @@ export class Program {
       this.#isFetching = true
       const answers = await (options.blocking ? undefined : host.fetchEntry(current))
       this.#isFetching = false
-      loop.runNow(() => host.evaluateEntry(host.loadEntry(current, answers, isPreload)), call)
+      loop.runNow(() => engine.call('evaluateEntry', host.loadEntry(current, answers, isPreload)), call)
     }
     const begin = (call: number): void => {
       engine.call('installGlobals')
@@ -165,10 +163,8 @@ export class Program {
   #functions(): HostFunctions {
     if (this.#globals) return this.#globals
     const { engine, loop } = this
-    const { budget } = engine
     const host = this.#host
     const { entry, application, options } = this.#plan
-    const { args = [], env, stdout, stderr, fetch } = options
     const exit = (): void => {
       const error = codedError('ERR_SANDBOX_EXITED', `The program has exited with the code ${this.exitCode}`)
       this.exit = Object.assign(error, { exitCode: this.exitCode })
@@ -177,18 +173,9 @@ export class Program {
     const read = (url: string) =>
       this.#lease.resolve({ referrer: entry, specifier: url, attributes: { type: 'bytes' } })
     const files = application ? { root: application, read } : undefined
+    const argv = ['loadline', pathOfKey(entry) ?? entry, ...(options.args ?? [])]
     this.#globals = {
-      ...globalFunctions({
-        argv: ['loadline', pathOfKey(entry) ?? entry, ...args],
-        env,
-        stdout,
-        stderr,
-        fetch,
-        files,
-        exit,
-        budget,
-        calls: host.calls,
-      }),
+      ...globalFunctions({ ...options, argv, files, exit, budget: engine.budget, calls: host.calls }),
       exit,
       now: () => uptime() - this.#started,
       owner: () => loop.owner,

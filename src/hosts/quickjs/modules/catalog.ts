@@ -77,13 +77,13 @@ export class Catalog {
   /** The options for a stretch in which the guest touches nothing outside. Absent if nobody tells when one ends. */
   #stretch: ResolveOptions | 'ended' | undefined
 
-  /** `options` are for every request that wants a body. A fork's has the modules and options of its `origin`. */
+  /** `options` are for every request that wants a body. A fork's has the modules of its `origin`. */
   constructor(service: Resolver, modules: HostModules = {}, options?: ResolveOptions, origin?: Catalog) {
     this.#service = service
-    this.#options = origin ? origin.#options : options && Object.freeze({ ...options })
+    this.#options = options && Object.freeze({ ...options })
     this.#sources = origin ? origin.#sources : new Sources()
     if (origin) this.#supplied = origin.#supplied
-    for (const [name, module] of Object.entries(modules)) {
+    for (const [name, module] of origin ? [] : Object.entries(modules)) {
       const key = isBuiltin(name) && !name.startsWith('node:') ? `node:${name}` : name
       if (typeof module === 'string') {
         this.#supplied.set(key, { key, format: 'module', body: Buffer.from(module) })
@@ -92,10 +92,6 @@ export class Catalog {
         this.#supplied.set(key, { key, format: 'host', body: new Uint8Array(), exports: module })
       }
     }
-  }
-
-  fork(service: Resolver): Catalog {
-    return new Catalog(service, {}, undefined, this)
   }
 
   /** The guest, or its host, may have changed a file. */
