@@ -118,9 +118,7 @@ export function resolveImport(search: FileSearch, specifier: string, folder: str
     const isSibling = specifier.lastIndexOf('/') === 1
     return exactFile(search, isSibling ? child(folder, specifier.slice(2)) : join(folder, specifier), 'import')
   }
-  if (pathLike.test(specifier)) {
-    return followTarget(search, new URL(specifier, pathToFileURL(child(folder, ''))), 'import')
-  }
+  if (pathLike.test(specifier)) return followTarget(search, new URL(specifier, folderUrl(folder)), 'import')
   if (specifier.includes(':') && URL.canParse(specifier)) return followTarget(search, new URL(specifier), 'import')
   return followPackage(search, specifier, search.guard.lookupFolder(), 'import')
 }

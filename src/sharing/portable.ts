@@ -3,7 +3,7 @@ import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:w
 import { LoaderError, quote } from '../protocol/errors.ts'
 import { newWords } from '../protocol/plan.ts'
 import type { ServiceOptions } from '../service/types.ts'
-import { newChannelName } from './channels.ts'
+import { newChannelName, openChannel } from './channels.ts'
 
 /** A service's options in a form that can cross to another thread. */
 export interface PortableOptions {
@@ -51,7 +51,7 @@ const offers = new Map<string, BroadcastChannel>()
 function offerHost(host: Host = {}): HostRelay | undefined {
   const names = Object.keys(host)
   if (names.length === 0) return undefined
-  const calls = new BroadcastChannel(newChannelName())
+  const calls = openChannel(newChannelName())
   calls.onmessage = async (event) => {
     const { name, args, replyTo, done } = (event as { data: HostCall }).data
     const replies = new BroadcastChannel(replyTo)
@@ -65,7 +65,6 @@ function offerHost(host: Host = {}): HostRelay | undefined {
     Atomics.store(done, 0, 1)
     Atomics.notify(done, 0)
   }
-  calls.unref()
   offers.set(calls.name, calls)
   return { channel: calls.name, names, withdrawn: newWords(1) }
 }

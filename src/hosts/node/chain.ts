@@ -87,13 +87,9 @@ export class Chain {
     const owners = this.#owners
     if (name && this.filters?.wantModule(name)) return true
     if (this.isCustom || !owners) return this.isCustom
-    let isCustom = this.#customNames.get(name)
-    if (isCustom === undefined) {
-      // Node has its own words for a package.json that cannot be read.
-      isCustom = orNothing(() => this.#ownerOf(name ?? '', owners))?.isCustom === true
-      this.#customNames.set(name, isCustom)
-    }
-    return isCustom
+    // Node has its own words for a package.json that cannot be read.
+    const ownerHasLoaders = () => orNothing(() => this.#ownerOf(name ?? '', owners))?.isCustom === true
+    return getOrInsert(this.#customNames, name, ownerHasLoaders)
   }
 
   /** Whether a request has to go to the chain before Node tries it. */
