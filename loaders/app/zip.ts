@@ -80,8 +80,35 @@ export class ZipReader {
     return at === undefined ? undefined : this.#checked(() => toEntry(name, this.#records.subarray(at)))
   }
 
+  /** An entry's checked content. Memory is bounded by `entry.size`, whatever the data inflates to. */
   read(entry: ZipEntry): Buffer {
-    return readEntry(this.#bytes, entry)
+    const { crc32, inflateRawSync, constants } = process.getBuiltinModule('node:zlib')
+    const { name, method, size, storedSize, offset } = entry
+    const invalid = (problem: string) => invalidArchive(this.#bytes, `its file '${name}' ${problem}`)
+    if (entry.isEncrypted) throw invalid('is encrypted')
+    if (method !== methods.stored && method !== methods.deflated) {
+      throw invalid(`has compression method ${method}, and only store and deflate are read`)
+    }
+    // Deflate adds far less than this to data that it cannot shrink.
+    if (storedSize > size * 1.25 + 1024) throw invalid('is corrupt: its sizes disagree')
+    const local = readRange(this.#bytes, offset, localHeader.length)
+    if (local.readUInt32LE(0) !== localHeader.signature) throw invalid('is corrupt: its header is missing')
+    const skipped = local.readUInt16LE(localHeader.nameLength) + local.readUInt16LE(localHeader.extraLength)
+    let content = readRange(this.#bytes, offset + localHeader.length + skipped, storedSize)
+    if (method === methods.deflated && storedSize > 0) {
+      try {
+        const room = size + 1
+        content = inflateRawSync(content, { maxOutputLength: room, chunkSize: Math.max(room, constants.Z_MIN_CHUNK) })
+      } catch (error) {
+        const isLarger = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE'
+        throw invalid(
+          `is corrupt: ${isLarger ? `it holds more than its stated ${size} bytes` : (error as Error).message}`,
+        )
+      }
+    }
+    if (content.length !== size) throw invalid(`is corrupt: it holds ${content.length} bytes, and states ${size}`)
+    if (crc32(content) !== entry.crc) throw invalid('is corrupt: its checksum is wrong')
+    return content
   }
 
   /** The folder that holds every file, with its slash, or else nothing. */
@@ -190,37 +217,6 @@ function widen(entry: ZipEntry, extra: Buffer): void {
 }
 
 const read64 = (buffer: Buffer, at: number): number => Number(buffer.readBigUInt64LE(at))
-
-/** An entry's checked content. Memory is bounded by `entry.size`, whatever the data inflates to. */
-function readEntry(bytes: ArchiveBytes, entry: ZipEntry): Buffer {
-  const { crc32, inflateRawSync, constants } = process.getBuiltinModule('node:zlib')
-  const { name, method, size, storedSize, offset } = entry
-  const invalid = (problem: string) => invalidArchive(bytes, `its file '${name}' ${problem}`)
-  if (entry.isEncrypted) throw invalid('is encrypted')
-  if (method !== methods.stored && method !== methods.deflated) {
-    throw invalid(`has compression method ${method}, and only store and deflate are read`)
-  }
-  // Deflate adds far less than this to data that it cannot shrink.
-  if (storedSize > size * 1.25 + 1024) throw invalid('is corrupt: its sizes disagree')
-  const local = readRange(bytes, offset, localHeader.length)
-  if (local.readUInt32LE(0) !== localHeader.signature) throw invalid('is corrupt: its header is missing')
-  const skipped = local.readUInt16LE(localHeader.nameLength) + local.readUInt16LE(localHeader.extraLength)
-  let content = readRange(bytes, offset + localHeader.length + skipped, storedSize)
-  if (method === methods.deflated && storedSize > 0) {
-    try {
-      const room = size + 1
-      content = inflateRawSync(content, { maxOutputLength: room, chunkSize: Math.max(room, constants.Z_MIN_CHUNK) })
-    } catch (error) {
-      const isLarger = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE'
-      throw invalid(
-        `is corrupt: ${isLarger ? `it holds more than its stated ${size} bytes` : (error as Error).message}`,
-      )
-    }
-  }
-  if (content.length !== size) throw invalid(`is corrupt: it holds ${content.length} bytes, and states ${size}`)
-  if (crc32(content) !== entry.crc) throw invalid('is corrupt: its checksum is wrong')
-  return content
-}
 
 const invalidArchive = ({ name }: ArchiveBytes, problem: string): Error =>
   failure('ERR_INVALID_ARCHIVE', `Cannot read the archive ${name}: ${problem}.`)

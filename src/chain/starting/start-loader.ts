@@ -91,11 +91,7 @@ function misshapen(problem: string): TypeError {
 
 async function importLoader(use: string, context: LoaderContext): Promise<{ default?: unknown }> {
   if (isCompiledSource(use)) return (await import('./typescript-import.ts')).importTypeScript(use, context)
-  return isShipped(use) ? importShipped(use) : importModule(use)
-}
-
-/** The module of `loadline:<name>`, evaluated on first use. */
-async function importShipped(use: string): Promise<{ default?: unknown }> {
+  if (!isShipped(use)) return importModule(use)
   const name = use.slice('loadline:'.length)
   if (name === 'default') return { default: defaultResolver }
   if (name === 'typescript') return import('../../../loaders/typescript/index.ts')

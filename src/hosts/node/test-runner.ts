@@ -13,7 +13,7 @@ import { originalOf } from './stacks.ts'
 
 interface Test {
   /** The runner's settings, from Node 22 on. */
-  config?: { sourceMaps?: boolean; coverage?: boolean }
+  config?: { sourceMaps?: boolean }
 }
 
 interface Location {

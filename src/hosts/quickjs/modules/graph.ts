@@ -136,10 +136,10 @@ export class ModuleGraph {
   }
 
   /** Resolves an import in code that may not have come from us: the caller's own, or what a guest gave to `eval`. */
-  findFrom(base: string, specifier: string, attributes?: Attributes): GuestModule {
+  findFrom(base: string, specifier: string): GuestModule {
     const importer = this.byName.get(base)
     if (!importer) this.#tables.own().reservedNames.add(base)
-    return this.find({ referrer: importer?.key ?? (base || unknownReferrer), specifier, attributes }, importer)
+    return this.find({ referrer: importer?.key ?? (base || unknownReferrer), specifier }, importer)
   }
 
   /** An engine loads only ES modules. This is the source of one that stands for a module of another format. */

@@ -6,9 +6,6 @@ const { posix } = process.getBuiltinModule('node:path')
 
 const extensions = ['.ts', '.tsx', '.js', '.jsx']
 
-/** Where a name would be in a folder of its own. */
-const pathOf = (name: string): string => posix.normalize(name)
-
 /** The names that a path may mean, by TypeScript's rules. */
 const candidates = (path: string): string[] => [
   path,
@@ -32,7 +29,7 @@ export class Sources {
 
   add(name: string, source: string): void {
     this.#all.add(name)
-    this.#names.set(pathOf(name), name)
+    this.#names.set(posix.normalize(name), name)
     const type = typeByExtension.get(posix.extname(name))
     if (isCompiledType(type)) this.#urls.set(name, `data:${type};base64,${Buffer.from(source).toString('base64')}`)
   }
@@ -40,7 +37,7 @@ export class Sources {
   /** The source that a relative specifier means in another. */
   relative({ referrer = null, specifier }: ModuleRequest): string | undefined {
     if (referrer === null || !this.#all.has(referrer) || !/^\.\.?(\/|$)/.test(specifier)) return undefined
-    const paths = candidates(posix.join(posix.dirname(pathOf(referrer)), specifier))
+    const paths = candidates(posix.join(posix.dirname(posix.normalize(referrer)), specifier))
     return paths.map((path) => this.#names.get(path)).find((name) => name !== undefined)
   }
 

@@ -111,8 +111,8 @@ const toSegment = ({ index, segment, isWordLike }: Intl.SegmentData): Segment =>
 ]
 
 export function intlFunctions(budget: Budget): HostFunctions {
-  function checkText(text: unknown, weight = characterWeight): string {
-    budget.afford(weight * asText(text).length, 'work on a text')
+  function checkText(text: unknown): string {
+    budget.afford(characterWeight * asText(text).length, 'work on a text')
     if ((text as string).length <= mostMarks || !tooManyMarks.test(text as string)) return text as string
     throw new RangeError(`A character is limited to ${mostMarks} combining marks`)
   }
