@@ -88,8 +88,11 @@ export function contextFor(plugin: string, shared: Shared, files: Set<string>, s
   }
 }
 
-const lineAndColumn = (code: string, place: Place): { line: number; column: number } =>
-  typeof place === 'number' ? (require('acorn') as typeof import('acorn')).getLineInfo(code, place) : place
+function lineAndColumn(code: string, place: Place): { line: number; column: number } {
+  if (typeof place !== 'number') return place
+  const lines = code.slice(0, place).split('\n')
+  return { line: lines.length, column: (lines.at(-1) as string).length }
+}
 
 function combinedMap({ id, code, maps }: Transforming): object {
   const remap = require('@jridgewell/remapping') as typeof import('@jridgewell/remapping').default
