@@ -37,6 +37,33 @@ test('a .ts file keeps its default export and strict mode when it runs as Common
   assert.equal(await printed(loadline(['run', 'main.ts'], { cwd: app.root })), 'true function')
 })
 
+for (const [file, source] of [
+  ['seven.ts', 'export default 7 as number'],
+  ['seven.cts', 'export = 7 as number'],
+]) {
+  test(`${file} as a module, as text and as bytes are three things, whichever is imported first`, async () => {
+    const forms = { module: '', text: " with { type: 'text' }", bytes: " with { type: 'bytes' }" }
+    const importers = Object.entries(forms).flatMap(([form, attributes]) =>
+      [1, 2].map((copy) => [`${form}${copy}.js`, `export { default } from './${file}'${attributes}`]),
+    )
+    const app = nodeProject({
+      [file]: source,
+      ...Object.fromEntries(importers),
+      // Node resolves the imports of a module with a query.
+      'main.js': `const [query, ...names] = process.argv.slice(2)
+        const modules = await Promise.all(names.map((name) => import('./' + name + '.js' + query)))
+        console.log(JSON.stringify(modules.map(({ default: value }) => (value.buffer ? [value.length] : value))))`,
+    })
+    const values = { module: 7, text: source, bytes: [source.length] }
+    for (const query of ['', '?query']) {
+      for (const names of ['module1 text1 bytes1 module2 text2', 'bytes1 module1 text1 bytes2 module2']) {
+        const expected = names.split(' ').map((name) => values[name.slice(0, -1)])
+        assert.deepEqual(JSON.parse(await printed(app.preload(['main.js', query, ...names.split(' ')]))), expected)
+      }
+    }
+  })
+}
+
 test('TypeScript imports JSON with no attribute, and JavaScript still needs one', async () => {
   const app = nodeProject({
     'data.json': '\ufeff{"version":1,"default":2,"a\\"b":3,"\\ud800":4}',

@@ -97,7 +97,9 @@ export class Imports implements ImportHooks {
     } catch (error) {
       found = this.#chain.findInstead(request, error)
     }
-    if (!found && this.#chain.filters?.wantModule(theirs.url as string)) found = this.#chain.findOrLeave(request)
+    const isSourceText = wantsContent(request.attributes) && isCompiled(theirs.url)
+    const isOurs = !found && (isSourceText || this.#chain.filters?.wantModule(theirs.url as string))
+    if (isOurs) found = this.#chain.findOrLeave(request)
     if (!found) return theirs
     const answer = this.#answer(found)
     return hasOwnRules ? yield* resolvePastHooks(this.#chain, found, answer, true) : answer
@@ -116,7 +118,7 @@ export class Imports implements ImportHooks {
       return { url: folder, format: 'module', shortCircuit: true }
     }
     // Node would take a file's content and the module made from it for one module.
-    const isContent = wantsContent(request.attributes) && this.#chain.isCustomFor(key)
+    const isContent = wantsContent(request.attributes) && (isCompiled(key) || this.#chain.isCustomFor(key))
     const url = isContent ? `${urlOf(key)}#${request.attributes?.type}` : urlOf(key)
     this.#chain.noteResolved(url, found)
     return { url, format: isContent ? 'module' : formatOf(type), shortCircuit: true }
