@@ -6,7 +6,7 @@ import { test } from 'node:test'
 import { buildSync } from 'esbuild'
 import { createLoaderService, describeChain } from 'loadline'
 import { serve } from 'loadline/server'
-import { cli, entriesWith, node, project, repository } from './support/project.js'
+import { cli, distUrl, entriesWith, node, project, repository } from './support/project.js'
 import { host, loader } from './support/service.js'
 
 /** A project with a copy of the package in `own`, which a test may damage. */
@@ -78,6 +78,27 @@ test('too few file descriptors are named, and never taken for a timeout', {
   }
   assert.doesNotMatch(outputs.join(), /ERR_LOADER_TIMEOUT|out of memory/)
   assert.match(outputs.join(), /got no thread.*too many open files/)
+})
+
+test('a loader that dies while no file descriptor is left is still told by its true cause', {
+  skip: process.platform === 'win32',
+}, async () => {
+  const app = project({
+    'dying.mjs': loader(`
+      try { for (;;) process.getBuiltinModule('node:fs').openSync('/dev/null') } catch {}
+      if (specifier === 'exit') process.exit(3)
+      await new Promise(() => setTimeout(() => { throw new RangeError('stray') }))`),
+    'main.mjs': `import { createLoaderService } from ${JSON.stringify(distUrl('index.js'))}
+      const service = createLoaderService({ root: '.', loaders: ['./dying.mjs'] })
+      try { service.resolveSync({ specifier: process.argv[2] }) } catch (error) { console.log(error.message) }`,
+  })
+  for (const [specifier, cause] of [
+    ['exit', /called process.exit\(3\)/],
+    ['throw', /threw outside a request.*RangeError: stray/],
+  ]) {
+    const command = ['ulimit -n 200; exec "$@"', 'sh', process.execPath, 'main.mjs', specifier]
+    assert.match((await node(['-c', ...command], { executable: 'sh', cwd: app.root })).stdout, cause)
+  }
 })
 
 test('a damaged start-up cache is a miss, and is written again', async () => {

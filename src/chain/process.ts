@@ -1,6 +1,6 @@
 // Makes a thread or child process fit to run loaders: its output is never late, and its death never silent.
 import { isMainThread } from 'node:worker_threads'
-import { encodeData, encodeThrown } from '../protocol/data.ts'
+import { errorToText } from '../protocol/data.ts'
 import { type DiedFrame, Kind } from '../protocol/frames.ts'
 import { writeFully } from '../system/output.ts'
 import type { Activity } from './activity.ts'
@@ -28,8 +28,8 @@ export function reportDeath(
   })
   process.on('exit', (code) => {
     const how = reason?.how ?? `called process.exit(${code})`
-    const cause = reason ? encodeThrown(reason.cause) : null
-    send([Kind.Died, activity.loader, how, cause, encodeData(activity.suspects(reason !== undefined))])
+    const cause = reason ? errorToText(reason.cause) : null
+    send([Kind.Died, activity.loader, how, cause, JSON.stringify(activity.suspects(reason !== undefined) ?? null)])
   })
   return die
 }

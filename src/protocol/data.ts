@@ -78,6 +78,9 @@ export const dataFromJson = (json: JsonData | undefined): unknown =>
     LoaderError,
   })
 
+export const errorToText = (error: unknown): string => JSON.stringify(errorToJson(error))
+export const errorFromText = (text: string | null): unknown => (text ? dataFromJson(JSON.parse(text)) : undefined)
+
 function treeToJson(tree: Tree): JsonData {
   if (Array.isArray(tree)) return tree.map(treeToJson)
   if (tree instanceof Uint8Array) return { base64: Buffer.from(tree).toString('base64') }

@@ -112,7 +112,9 @@ export type HoldingFrame = [
   otherPrefetches: number,
 ]
 /** A thread's last words. `origins` are the requests that it had open, or `null` if it never finished starting. */
-export type DiedFrame = [kind: Kind.Died, loader: string, how: string, cause: EncodedData, origins: EncodedData]
+export type DiedFrame = [kind: Kind.Died, loader: string, how: string, cause: Json | null, origins: Json]
+/** A thread that has run out of file descriptors cannot load msgpackr. */
+type Json = string
 /** A list of keys as JSON. Every run of a guest ends with one, and should not have to load msgpackr for it. */
 type Keys = string
 /** Drops the bodies of some keys, or with `null` all. A host says how many bodies it took in since its last one. */

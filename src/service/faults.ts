@@ -1,6 +1,6 @@
 // What went wrong with a chain, and which requests are to blame.
 import { originOf, scopeOf } from '../protocol/call.ts'
-import { decodeData } from '../protocol/data.ts'
+import { errorFromText } from '../protocol/data.ts'
 import { describeRequest, describeValue, LoaderError, quote } from '../protocol/errors.ts'
 import type { DiedFrame } from '../protocol/frames.ts'
 import { Status } from '../protocol/plan.ts'
@@ -29,8 +29,8 @@ export function faultError({ code, loader, how, detail, cause }: Fault, pending?
 }
 
 export function reportedDeath([, loader, how, encodedCause, encodedOrigins]: DiedFrame): Fault {
-  const cause = decodeData(encodedCause)
-  const origins = decodeData(encodedOrigins) as number[] | undefined
+  const cause = errorFromText(encodedCause)
+  const origins = JSON.parse(encodedOrigins) as number[] | null
   const said = cause instanceof Error ? String(cause) : describeValue(cause)
   return {
     code: 'ERR_LOADER_CRASHED',

@@ -1,7 +1,7 @@
 // Starts loaders outside the realm that they stand in, in one of three ways.
 import { fileURLToPath } from 'node:url'
 import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_threads'
-import { decodeData } from '../../protocol/data.ts'
+import { errorFromText } from '../../protocol/data.ts'
 import { LoaderError } from '../../protocol/errors.ts'
 import type { DiedFrame } from '../../protocol/frames.ts'
 import { type Placement, type Remote, Status } from '../../protocol/plan.ts'
@@ -25,7 +25,7 @@ export function place(owner: Realm, placement: Local, index: number, isVital: bo
 }
 
 function failure([, loader, how, encodedCause]: DiedFrame): LoaderError {
-  const cause = decodeData(encodedCause)
+  const cause = errorFromText(encodedCause)
   return new LoaderError(encodedCause ? `it ${how}: ${cause}` : `it ${how}`, {
     code: 'ERR_LOADER_CRASHED',
     loader,

@@ -2,7 +2,7 @@
 // later. The thread that owns it plays its child, its parent and its host, over one channel.
 import type { Endpoint, Remote } from 'comlink'
 import type { Call } from '../../protocol/call.ts'
-import { encodeData, encodeThrown } from '../../protocol/data.ts'
+import { errorToText } from '../../protocol/data.ts'
 import type { TraceEvent } from '../../protocol/events.ts'
 import { Certainty, type Content, type DiedFrame, type Frame, Kind, type Send } from '../../protocol/frames.ts'
 import { type ChainSettings, type LoaderPlan, Status } from '../../protocol/plan.ts'
@@ -200,8 +200,8 @@ export class Satellite implements Outside {
     const { owner, index, onDeath } = this.#setup
     this.isEnded = true
     owner.outside.delete(this)
-    const origins = this.isReady ? [...new Set(Array.from(this.#open.values(), ({ origin }) => origin))] : undefined
-    const encodedCause = cause === undefined ? null : encodeThrown(cause)
-    onDeath(this.#lastWords ?? [Kind.Died, owner.activity.nameOf(index), how, encodedCause, encodeData(origins)])
+    const origins = this.isReady ? [...new Set(Array.from(this.#open.values(), ({ origin }) => origin))] : null
+    const encodedCause = cause === undefined ? null : errorToText(cause)
+    onDeath(this.#lastWords ?? [Kind.Died, owner.activity.nameOf(index), how, encodedCause, JSON.stringify(origins)])
   }
 }
