@@ -147,6 +147,62 @@ test("services that share a lock file keep each other's pins, after a write that
   assert.equal(Object.keys(JSON.parse(readFileSync(app.path('lock'), 'utf8')).urls).length, 60)
 })
 
+test('a service that finds a cut-off write leaves alone the write that has just replaced it', async (t) => {
+  const site = await web(t, { '/a': '1' })
+  const app = project({
+    'lock.tmp': '{',
+    // Another writer takes over just after the first look at what was left behind.
+    'rival.cjs': `const fs = require('node:fs')
+      const { lstatSync } = fs
+      fs.lstatSync = (path, options) => {
+        const stats = lstatSync(path, options)
+        if (String(path).endsWith('lock.tmp') && stats?.mtimeMs === 0) {
+          fs.unlinkSync(path)
+          fs.writeFileSync(path, JSON.stringify({ version: 1, urls: { 'https://rival.invalid/': 'pin' } }))
+          setTimeout(() => fs.existsSync(path) && fs.renameSync(path, path.slice(0, -4)), 50)
+        }
+        return stats
+      }
+      module.exports = () => ({ resolve: (request, parent) => parent.resolve(request) })`,
+  })
+  utimesSync(app.path('lock.tmp'), 0, 0)
+  const loaders = [{ group: [app.path('rival.cjs'), site.entry({ lock: app.path('lock') })] }]
+  await client(t, site, {}, { loaders }).ask('/a')
+  const { urls } = JSON.parse(readFileSync(app.path('lock'), 'utf8'))
+  assert.deepEqual(Object.keys(urls), [`${site.origin}/a`, 'https://rival.invalid/'])
+})
+
+for (const look of ['openSync', 'statSync']) {
+  test(`a lock file that appears just after ${look} has missed it is not taken for absent`, async (t) => {
+    const site = await web(t, { '/a': '1' })
+    const app = project({
+      'rival.cjs': `const fs = require('node:fs')
+        const look = fs.${look}
+        fs.${look} = (path, ...rest) => {
+          if (!String(path).endsWith('pins') || fs.existsSync(path)) return look(path, ...rest)
+          try {
+            return look(path, ...rest)
+          } finally {
+            fs.writeFileSync(path, JSON.stringify({ version: 1, urls: { 'https://rival.invalid/': 'pin' } }))
+          }
+        }
+        module.exports = () => ({ resolve: (request, parent) => parent.resolve(request) })`,
+    })
+    const loaders = [{ group: [app.path('rival.cjs'), site.entry({ lock: app.path('pins') })] }]
+    await client(t, site, {}, { loaders }).ask('/a')
+    const { urls } = JSON.parse(readFileSync(app.path('pins'), 'utf8'))
+    assert.deepEqual(Object.keys(urls), [`${site.origin}/a`, 'https://rival.invalid/'])
+  })
+}
+
+test('a lock file is written after a takeover that was itself cut off', async (t) => {
+  const site = await web(t, { '/a': '1' })
+  const app = project({ 'locks/a.tmp': '{', 'locks/a.tmp.tmp': '' })
+  for (const name of ['locks/a.tmp', 'locks/a.tmp.tmp']) utimesSync(app.path(name), 0, 0)
+  await client(t, site, { lock: app.path('locks/a') }).ask('/a')
+  assert.deepEqual(readdirSync(app.path('locks')), ['a'])
+})
+
 test('allow is checked on the URL and on every redirect', async (t) => {
   const other = await web(t, { '/x': '1' })
   const site = await web(t, {

@@ -77,8 +77,23 @@ function claim(draft: string): boolean {
     return true
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error
-    const stats = lstatSync(draft, { throwIfNoEntry: false })
-    if (stats && Math.abs(Date.now() - stats.mtimeMs) > draftLifetime) rmSync(draft, { force: true })
+    if (isLeftBehind(draft)) clearAway(draft)
     return false
   }
+}
+
+/** This too goes by turns, or the slower of two would remove the draft that the faster has made since. */
+function clearAway(draft: string): void {
+  const turn = `${draft}.tmp`
+  if (!claim(turn)) return
+  try {
+    if (isLeftBehind(draft)) rmSync(draft, { force: true })
+  } finally {
+    rmSync(turn, { force: true })
+  }
+}
+
+function isLeftBehind(draft: string): boolean {
+  const stats = lstatSync(draft, { throwIfNoEntry: false })
+  return stats !== undefined && Math.abs(Date.now() - stats.mtimeMs) > draftLifetime
 }

@@ -37,6 +37,8 @@ const maxMemoWeight = 48 * 1024 * 1024
 const entryWeight = 400
 const maxLinks = 40
 const absentCodes = new Set<unknown>(['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP'])
+/** These say nothing of the file. */
+const shortageCodes = new Set<unknown>(['EMFILE', 'ENFILE'])
 const quietly = { throwIfNoEntry: false } as const
 // Opening a named pipe would otherwise wait for a writer.
 const readFlags = fs.constants.O_RDONLY | (fs.constants.O_NONBLOCK ?? 0)
@@ -143,9 +145,8 @@ export class Disk {
     let file: [Buffer, Stats]
     try {
       file = readRegular(path, limit)
-    } catch (error) {
-      this.#note(fact(path, this.#stampOfContent(path)))
-      throw error
+    } catch {
+      file = this.#readAgain(path, limit)
     }
     const [bytes, stats] = file
     // A second write within one tick would leave the same version, so only the content can tell.
@@ -240,6 +241,17 @@ export class Disk {
     const way: string[] = []
     for (const path of paths) disk.#locate(path, { followed: 0, way })
     return way
+  }
+
+  /** A failure has no version of its own. Its stamp is taken first, so that it cannot vouch for a file that came later. */
+  #readAgain(path: string, limit: number): [Buffer, Stats] {
+    const stamp = this.#stampOfContent(path)
+    try {
+      return readRegular(path, limit)
+    } catch (error) {
+      this.#note(fact(path, shortageCodes.has((error as NodeJS.ErrnoException).code) ? unknown : stamp))
+      throw error
+    }
   }
 
   #remember(memo: object, key: string, remembered: Remembered): void {
