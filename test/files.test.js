@@ -57,6 +57,24 @@ test('a basis stops holding whenever what was seen has changed, however soon and
   assert.ok(changes > 40, `only ${changes} runs changed anything`)
 })
 
+test('the basis of a side file does not hold if that has changed since a loader may have read it', async () => {
+  const edits = fc.tuple(fc.array(edit, { maxLength: 8 }), fc.array(edit, { maxLength: 3 }), name)
+  const cases = fc.sample(edits, { seed: 20270105, numRuns: 1500 }).map((one) => [project(), ...one])
+  for (const [app, before] of cases) for (const one of before) apply(app, one)
+  await delay(30)
+  let changes = 0
+  for (const [app, before, after, name] of cases) {
+    const [path, disk] = [app.path(name), new Disk()]
+    const read = JSON.stringify(truth(path))
+    assert.deepEqual(new Disk().changed(new Disk().basisOf([path])), [])
+    for (const one of after) apply(app, one)
+    if (JSON.stringify(truth(path)) === read) continue
+    changes++
+    assert.deepEqual(new Disk().changed(disk.basisOf([path])), [path], JSON.stringify({ before, after, name }))
+  }
+  assert.ok(changes > 80, `only ${changes} runs changed anything`)
+})
+
 test('a file that has settled is judged by its version, or by its content for the disk cache', async () => {
   const app = project({ a: 'one' })
   await delay(40)

@@ -103,6 +103,23 @@ test("an edit of a loader's side file rebuilds its module, on the same loader", 
   await after(() => write('setting.txt', 'third'), /third[3-9]/)
 })
 
+test('a loader that writes beside an absent side file does not start one run after another', async (t) => {
+  const writing = loader(
+    `if (specifier !== 'setting') return parent.resolve(request)
+    return js(specifier, () => {
+      writeFileSync(new URL('./output' + ++builds, import.meta.url), '')
+      return { code: 'console.log("built")', files: [new URL('./absent.txt', import.meta.url)] }
+    })`,
+    "import { writeFileSync } from 'node:fs'; let builds = 0",
+  )
+  const files = { 'a.mjs': writing, 'main.js': "import 'setting'" }
+  const { after, write, output } = watching(t, files, 'main.js', '--loader', './a.mjs')
+  await after(() => {}, /built.*Waiting/s)
+  await after(() => write('absent.txt', ''), /absent\.txt changed.*built.*Waiting/s)
+  await after(() => write('main.js', "import 'setting'; console.log('last')"), /last.*Waiting/s)
+  assert.equal(output().match(/absent\.txt changed/g).length, 1)
+})
+
 test("an edit in an application's folder reruns it", async (t) => {
   const { after, write } = watching(t, { 'dist/main.js': "console.log('one')" }, 'dist', '--entry', 'main.js')
   await after(() => {}, /one.*Waiting/s)

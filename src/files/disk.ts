@@ -8,7 +8,7 @@ import { digest } from '../system/hash.ts'
 import { jsonWeight } from '../system/json-weight.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { attachBasis, type Basis, fact, factsOf, indirect, restamped } from './basis.ts'
-import { child } from './paths.ts'
+import { ancestors, child } from './paths.ts'
 
 // An import would have Node load all that this module loads on first use.
 const fs = process.getBuiltinModule('node:fs')
@@ -75,6 +75,8 @@ export class Disk {
   /** By a path that was absent, the version that its folder had. */
   readonly #absentIn = new Map<string, string>()
   #forgottenAt = Date.now()
+  /** The side files that were absent when they were last named. */
+  readonly #absentSideFiles = new Set<string>()
   /** Whether a file is sure to come to `byContent`, which then need not read it again. */
   wantsDigest = (_path: string): boolean => false
 
@@ -165,7 +167,12 @@ export class Disk {
 
   /** The basis of files that a loader has read by itself, at any time since it was last told to forget them. */
   basisOf(paths: readonly string[]): Basis {
-    return paths.map((path) => fact(path, this.#stampOfContent(path, this.#forgottenAt))).join('')
+    return paths.map((path) => fact(path, this.#stampOfSideFile(path))).join('')
+  }
+
+  /** The basis of files that nobody has read yet. */
+  basisNow(paths: readonly string[]): Basis {
+    return paths.map((path) => fact(path, this.#stampOfContent(path))).join('')
   }
 
   /**
@@ -230,9 +237,14 @@ export class Disk {
 
   /** Whether a path has been as it is since `time`. A deletion leaves its time on the folder, and a link has its own. */
   isUnchangedSince(path: string, time: number): boolean {
-    const stats = statOf(path)
-    if (!stats) return dirname(path) === path || this.isUnchangedSince(dirname(path), time)
-    return isOlder(stats, time) && isOlder(fs.lstatSync(path), time)
+    const links: Stats[] = []
+    // One native call spares nearly every file the walk.
+    const isDirect = orNothing(() => fs.realpathSync.native(path)) === path
+    let stats: Stats | undefined
+    for (const place of isDirect ? [path] : ancestors(new Disk().#locate(path, { followed: 0, links }).path)) {
+      stats ??= statOf(place)
+    }
+    return (!stats || isOlder(stats, time)) && links.every((link) => isOlder(link, time))
   }
 
   /** Each path that decides where these lead: their folders, and every link on the way with the folders of its target. */
@@ -255,14 +267,18 @@ export class Disk {
   }
 
   #remember(memo: object, key: string, remembered: Remembered): void {
-    this.#memoWeight += entryWeight + key.length
-    if (this.#memoWeight > maxMemoWeight) {
-      this.#memos = new WeakMap()
-      this.#memoWeight = 0
-      this.#digests.clear()
-      this.doubt()
-    }
+    this.#makeRoomFor(key)
     this.#memos.set(memo, (this.#memos.get(memo) ?? new Map()).set(key, remembered))
+  }
+
+  #makeRoomFor(key: string): void {
+    this.#memoWeight += entryWeight + key.length
+    if (this.#memoWeight <= maxMemoWeight) return
+    this.#memos = new WeakMap()
+    this.#memoWeight = 0
+    this.#digests.clear()
+    this.#absentSideFiles.clear()
+    this.doubt()
   }
 
   #note(basis: Basis): void {
@@ -273,12 +289,23 @@ export class Disk {
     return stampOfEntry(path, this.#locate(path, { followed: 0 }))
   }
 
-  /** With `readAfter`, of the content as somebody else saw it, at some time since. */
-  #stampOfContent(path: string, readAfter?: number): string {
+  #stampOfContent(path: string): string {
     const stats = statOf(path)
     if (!stats) return this.#stampOfEntry(path)
-    if (isOlder(stats, readAfter ?? Date.now())) return contentMark + versionOf(stats)
-    return readAfter === undefined ? `${contentMark} ${this.digestOf(path, stats)}` : unknown
+    return contentMark + (isOlder(stats, Date.now()) ? versionOf(stats) : ` ${this.digestOf(path, stats)}`)
+  }
+
+  /** Any write in its folder looks like a deletion. A loader may write there each time, so an absence is doubted once. */
+  #stampOfSideFile(path: string): string {
+    const stats = statOf(path)
+    const stamp = stats ? contentMark + versionOf(stats) : this.#stampOfEntry(path)
+    if (stats) this.#absentSideFiles.delete(path)
+    else if (this.#absentSideFiles.has(path)) return stamp
+    else {
+      this.#makeRoomFor(path)
+      this.#absentSideFiles.add(path)
+    }
+    return this.isUnchangedSince(path, this.#forgottenAt) ? stamp : unknown
   }
 
   #locate(path: string, walk: Walk): Entry {
@@ -322,7 +349,7 @@ export class Disk {
       const lookedAt = this.#versions ? Date.now() : 0
       const stats = isArchive || fs.lstatSync(path, quietly)
       if (stats?.isDirectory() && isOlder(stats, lookedAt)) return { path, kind: 'folder', version: versionOf(stats) }
-      if (stats?.isSymbolicLink()) return this.#follow(path, walk)
+      if (stats?.isSymbolicLink()) return this.#follow(path, stats, walk)
       if (stats?.isFile()) this.#versions?.set(path, contentMark + versionOf(stats))
       if (stats) return { path, kind: stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'special' }
     } catch (error) {
@@ -332,7 +359,8 @@ export class Disk {
   }
 
   /** Unlike `realpath`, this also says where a dangling link points. */
-  #follow(link: string, walk: Walk): Entry {
+  #follow(link: string, stats: Stats, walk: Walk): Entry {
+    walk.links?.push(stats)
     if (++walk.followed > maxLinks) return { path: link, kind: 'absent' }
     return this.#locate(resolve(dirname(link), fs.readlinkSync(link)), walk)
   }
@@ -343,6 +371,7 @@ const direct = (stamp: string): string => (stamp[0] === indirect ? stamp.slice(1
 interface Walk {
   followed: number
   way?: string[]
+  links?: Stats[]
 }
 
 /** A path with a NUL is unreadable wherever it leads, and a stamp cannot hold one. */

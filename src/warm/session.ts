@@ -82,7 +82,7 @@ export function warmSessions(setup: SessionSetup): NewSession {
       const now = new Disk()
       // An upgrade may move a link, and leave the old files as they were.
       const [files, way] = now.track(() => loadlineFiles('loadline:typescript', new Packages(now)))
-      memory.keepCompilers(now.byContent(way + now.renewed(now.basisOf(files))))
+      memory.keepCompilers(now.byContent(way + now.basisNow(files)))
     }
     return disk.byContent(basis)
   }

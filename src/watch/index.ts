@@ -108,6 +108,5 @@ function basisOfContents(paths: string[]): Basis {
     const file = orNothing(() => statSync(path))
     return outputs.some(({ dev, ino }) => dev === file?.dev && ino === file.ino)
   }
-  const disk = new Disk()
-  return disk.renewed(disk.basisOf(paths.filter((path) => !isOutput(path))))
+  return new Disk().basisNow(paths.filter((path) => !isOutput(path)))
 }

@@ -117,8 +117,8 @@ export function cached(Base: typeof Visit, { plan, context, url, startedAt }: Ca
 
   function keep(name: string, { key, inputs }: Visit, { content, basis = '', files, map }: Made, maker: Maker): void {
     const readByLoader = [...(files ?? []), ...(inputs.length === 0 && !basis ? [pathOfKey(key) ?? []].flat() : [])]
-    disk.forget()
-    const lasting = disk.byContent(basis + disk.basisOf(readByLoader))
+    disk.doubt()
+    const lasting = disk.byContent(basis + disk.basisNow(readByLoader))
     // The loader may have seen something else than is there now.
     if (![...readByLoader, ...maker.code].every((path) => isAsAtStart(path))) return
     const head: Head = { basis: lasting, map: typeof map === 'function' || jsonOf(map) }

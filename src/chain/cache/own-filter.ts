@@ -29,7 +29,7 @@ export function keepOwnFilter(
     const isSetting = (path: string) => !installedPackageOf(path) && !contains(settings.cacheFolder as string, path)
     const read = [...code, ...[...contents].filter(isSetting)]
     const [entries, looks] = disk.track(() => [...places].filter(isSetting).map((path) => disk.locate(path)))
-    const basis = disk.byContent(way + looks + disk.renewed(disk.basisOf(read)))
+    const basis = disk.byContent(way + looks + disk.basisNow(read))
     // The loader may have been imported from something else than is there now.
     const seen = [...read, ...entries.flatMap(({ kind, path }) => (kind === 'file' ? path : []))]
     const isAsImported = found === url && seen.every((path) => disk.isUnchangedSince(path, startedAt))
