@@ -2,9 +2,9 @@
 import { existsSync } from 'node:fs'
 import { basename, dirname } from 'node:path'
 import { LoaderError } from '../protocol/errors.ts'
-import { orNothing } from '../system/or-nothing.ts'
 import { Disk, type Memo } from './disk.ts'
 import { ancestors, child, holdsHome } from './paths.ts'
+import { currentYarnTable, folderInYarnStore, type YarnTable } from './yarn.ts'
 
 /** A package.json, in the shape that import-meta-resolve expects. */
 export interface Manifest {
@@ -36,7 +36,7 @@ export class Packages {
   readonly disk: Disk
   readonly #manifests: Memo<Manifest>
   readonly #scopes: Memo<Manifest | undefined>
-  readonly #yarnTables: Memo<void>
+  readonly #yarnTables: Memo<YarnTable>
 
   constructor(disk = new Disk()) {
     this.disk = disk
@@ -72,7 +72,8 @@ export class Packages {
 
   /** The `node_modules/name` that code in `folder` finds. It may be a link. */
   installedAt(name: string, folder: string): string | undefined {
-    const inYarnStore = process.versions.pnp && orNothing(() => this.#plugAndPlayFolder(name, folder))
+    const table = process.versions.pnp && this.#yarnTables('', () => currentYarnTable(this.disk))
+    const inYarnStore = table && folderInYarnStore(table, name, folder)
     if (inYarnStore) return inYarnStore
     for (const above of ancestors(folder)) {
       const modules = child(above, 'node_modules')
@@ -81,18 +82,6 @@ export class Packages {
       if (this.disk.locate(path).kind === 'folder') return path
     }
     return undefined
-  }
-
-  /** Under Yarn's Plug'n'Play there is no node_modules, and `node:fs` reads the archives that its table leads into. */
-  #plugAndPlayFolder(name: string, folder: string): string {
-    const issuer = child(folder, '')
-    const table = Reflect.get(process.getBuiltinModule('node:module'), 'findPnpApi')(issuer)
-    // An upgrade leaves the old archive in place, so only the table shows that an answer is out of date.
-    const file: string = table.resolveRequest('pnpapi', null)
-    this.#yarnTables(file, () => {
-      for (const path of [file, child(dirname(file), '.pnp.data.json')]) orNothing(() => this.disk.read(path))
-    })
-    return dirname(table.resolveToUnqualified(`${name}/package.json`, issuer))
   }
 
   #startsPackage({ fields }: Manifest): boolean {

@@ -1,0 +1,32 @@
+// Under Yarn's Plug'n'Play there is no node_modules, and `node:fs` reads the archives that a table leads into.
+import { dirname } from 'node:path'
+import { orNothing } from '../system/or-nothing.ts'
+import type { Disk } from './disk.ts'
+import { child } from './paths.ts'
+
+export interface YarnTable {
+  findPackageLocator(path: string): object | null
+  resolveToUnqualified(specifier: string, issuer: string | null): string
+}
+
+/** The table that Node was started with, as it is now. A table is code, so one that lies beside a guest is never used. */
+export function currentYarnTable(disk: Disk): YarnTable {
+  const Module = process.getBuiltinModule('node:module')
+  const preloaded: YarnTable = Reflect.get(Module, '_load')('pnpapi', null)
+  const file = preloaded.resolveToUnqualified('pnpapi', null)
+  // An upgrade leaves the old archive in place, so only these show that an answer is out of date.
+  const files = [file, child(dirname(file), '.pnp.data.json')]
+  const [code] = files.map((path) => orNothing(() => disk.read(path)))
+  if (!code || files.every((path) => disk.isUnchangedSince(path, performance.timeOrigin))) return preloaded
+  // Yarn itself notices an upgrade up to half a second late, and one in the data file never.
+  const module = { exports: preloaded }
+  const scope = { module, require: Module.createRequire(file), __filename: file, __dirname: dirname(file) }
+  process.getBuiltinModule('node:vm').compileFunction(String(code), Object.keys(scope))(...Object.values(scope))
+  return module.exports
+}
+
+export function folderInYarnStore(table: YarnTable, name: string, folder: string): string | undefined {
+  const issuer = child(folder, '')
+  if (!table.findPackageLocator(issuer)) return undefined
+  return orNothing(() => dirname(table.resolveToUnqualified(`${name}/package.json`, issuer)))
+}
