@@ -4,11 +4,11 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { distUrl, node, project, repository } from './support/project.js'
+import { cli, distUrl, node, project, repository } from './support/project.js'
 
 const install = [join(repository, 'node_modules/@yarnpkg/cli-dist/bin/yarn.js'), 'install']
 
-/** A project that Yarn has installed. `host` runs a program in it, as `yarn node` would. */
+/** A project that Yarn has installed. Its `node` is as `yarn node`. */
 function installed(settings = '') {
   const app = project({
     'package.json': { type: 'module', dependencies: { dep: 'file:./vendor/dep' } },
@@ -19,14 +19,13 @@ function installed(settings = '') {
   })
   const yarn = () => execFileSync(process.execPath, install, { cwd: app.root, timeout: 60_000 })
   yarn()
-  async function host(source) {
-    app.write('host.js', source)
+  async function yarnNode(args) {
     const env = { NODE_OPTIONS: `--require ${app.path('.pnp.cjs')}` }
-    const { stdout, stderr } = await node(['host.js'], { cwd: app.root, env })
+    const { stdout, stderr } = await node(args, { cwd: app.root, env })
     assert.equal(stderr, '')
-    return stdout.trim()
+    return stdout
   }
-  return { ...app, yarn, host }
+  return { ...app, yarn, node: yarnNode }
 }
 
 for (const [table, settings] of [
@@ -52,19 +51,35 @@ for (const [table, settings] of [
       service.invalidate(service.resolveSync(request).key)
       print()
       await service.close()`
-    assert.equal(await app.host(start + upgrade), 'old\nnew')
-    assert.equal(await app.host(start), 'new')
+    app.write('first.js', start + upgrade)
+    app.write('next.js', start)
+    assert.equal(await app.node(['first.js']), 'old\nnew\n')
+    assert.equal(await app.node(['next.js']), 'new\n')
   })
 }
 
-test('a table that a guest brings with it is not run', async () => {
-  const guest = project({
-    '.pnp.cjs': "require('node:fs').writeFileSync(__dirname + '/ran', '')",
-    'node_modules/own/index.js': "module.exports = 'own'",
-    'main.js': "import own from 'own'; console.log(own)",
+const hooks = 'export const resolve = (specifier, context, next) => next(specifier, context)'
+const guestFiles = {
+  '.pnp.cjs': "require('node:fs').writeFileSync(__dirname + '/ran', '')",
+  'package.json': { type: 'module', main: 'main' },
+  'node_modules/own/index.js': "module.exports = 'own'",
+  'node_modules/hooks/a.mjs': hooks,
+  'node_modules/hooks/b.mjs': hooks,
+  'main.js': "import own from 'own'; console.log(own)",
+}
+
+for (const [when, args, expected] of [
+  ['to find its packages', (guest) => ['run', guest.path('main.js')], /^own\n$/],
+  [
+    "to find the user's loaders",
+    (guest) => ['run', guest.path('main.js'), '--loader', 'hooks/a.mjs', '--loader', 'hooks/b.mjs'],
+    /^own\n$/,
+  ],
+  ['to find its entry', (guest) => ['bench', '--root', guest.root, '--time', '10', '--json'], /"requests":2,"failures":0/],
+]) {
+  test(`a table that a guest brings with it is not run ${when}`, async () => {
+    const guest = project(guestFiles)
+    assert.match(await installed().node([cli, ...args(guest)]), expected)
+    assert.equal(existsSync(guest.path('ran')), false)
   })
-  const source = `import { run } from ${JSON.stringify(distUrl('quickjs.js'))}
-    await run(${JSON.stringify(guest.path('main.js'))}, { root: ${JSON.stringify(guest.root)} })`
-  assert.equal(await installed().host(source), 'own')
-  assert.equal(existsSync(guest.path('ran')), false)
-})
+}

@@ -1,5 +1,6 @@
 // Tells a module for Node's `module.register` from a loader without running it, since threads are laid out first.
 import { pathFrom } from '../files/paths.ts'
+import { resolveAsRequire } from '../files/yarn.ts'
 import { isUsers, type LoaderPlan } from '../protocol/plan.ts'
 import { exportedNames } from '../protocol/source-text.ts'
 import { orNothing } from '../system/or-nothing.ts'
@@ -20,9 +21,8 @@ export function joinHookModules(entries: LoaderPlan[][], base: string): LoaderPl
 }
 
 function exportsHooks(use: string, base: string): boolean {
-  const { createRequire } = process.getBuiltinModule('node:module')
   const isPath = use.startsWith('.') || use.startsWith('file:')
-  const path = isPath ? pathFrom(base, use) : createRequire(pathFrom(base, '_')).resolve(use)
+  const path = isPath ? pathFrom(base, use) : resolveAsRequire(use, base)
   const text = process.getBuiltinModule('node:fs').readFileSync(path, 'utf8')
   const names = exportedNames(text)
   return !names.includes('default') && ['resolve', 'load', 'initialize'].some((name) => names.includes(name))

@@ -9,10 +9,21 @@ export interface YarnTable {
   resolveToUnqualified(specifier: string, issuer: string | null): string
 }
 
-/** The table that Node was started with, as it is now. A table is code, so one that lies beside a guest is never used. */
+const Module = process.getBuiltinModule('node:module')
+
+/** A table is code, so one that lies beside a guest must not be used. This is the one that Node was started with. */
+const preloadedTable = (): YarnTable => Reflect.get(Module, '_load')('pnpapi', null)
+
+/** As `require.resolve` in a folder that may be a guest's, where Yarn would run whatever table it finds. */
+export function resolveAsRequire(specifier: string, folder: string): string {
+  const isInProject = process.versions.pnp && preloadedTable().findPackageLocator(child(folder, ''))
+  const options = { paths: [folder], plugnplay: Boolean(isInProject) }
+  return Module.createRequire(child(folder, '_')).resolve(specifier, options)
+}
+
+/** The preloaded table, as it is now. */
 export function currentYarnTable(disk: Disk): YarnTable {
-  const Module = process.getBuiltinModule('node:module')
-  const preloaded: YarnTable = Reflect.get(Module, '_load')('pnpapi', null)
+  const preloaded = preloadedTable()
   const file = preloaded.resolveToUnqualified('pnpapi', null)
   // An upgrade leaves the old archive in place, so only these show that an answer is out of date.
   const files = [file, child(dirname(file), '.pnp.data.json')]

@@ -63,12 +63,15 @@ export async function bench(
 /** The path of the module that the project's package.json gives an importer, if it names one. */
 function packageEntry(flags: SharedFlags): string | undefined {
   const { root = findRoot(process.cwd()) ?? process.cwd(), conditions = [], engine } = flags
-  const { exports, main } = new Packages().manifestIn(root)
+  const packages = new Packages()
+  const { exports, main } = packages.manifestIn(root)
   const names = ['import', ...conditions, ...(engine === 'node' ? ['node'] : [])]
   const exported = orNothing(() => resolveExports(exports as PathConditions, '', names)[0])
   if (exported) return join(root, exported)
+  if (!main) return undefined
   // `main` may leave out an extension or `/index.js`, and a loader may supply it.
-  return main && (orNothing(() => require.resolve(join(root, main))) ?? join(root, main))
+  const paths = ['', '.js', '/index.js'].map((ending) => join(root, main + ending))
+  return paths.find((path) => packages.disk.locate(path).kind === 'file') ?? paths[0]
 }
 
 const besideBundle = (name: string): string => fileURLToPath(new URL(name, import.meta.url))
