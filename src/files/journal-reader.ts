@@ -49,7 +49,7 @@ class Segment {
 /** One writer's file, read in pieces until that stops paying. */
 class DataFile {
   readonly #path: string
-  /** Where it has been read. One record that is wanted again and again is no reason to hold the rest. */
+  /** Of the records whose bytes were wanted. One that is wanted again and again is no reason to hold the rest. */
   readonly #offsets = new Set<number>()
   #whole: Buffer | undefined
   readonly #onRead: (bytes: Buffer) => void
@@ -59,10 +59,15 @@ class DataFile {
     this.#onRead = onRead
   }
 
-  /** Fewer bytes than were asked for, if there are no more. */
-  read(offset: number, size: number): Buffer {
+  /** Only these count towards the whole, since a head may turn out to have nothing that still holds. */
+  readRecord(offset: number, size: number): Buffer {
     if (!this.#whole && this.#offsets.add(offset).size >= readsBeforeWhole)
       this.#whole = this.#readAt(0, Number.POSITIVE_INFINITY)
+    return this.read(offset, size)
+  }
+
+  /** Fewer bytes than were asked for, if there are no more. */
+  read(offset: number, size: number): Buffer {
     const whole = this.#whole
     return whole && offset + size <= whole.length ? whole.subarray(offset, offset + size) : this.#readAt(offset, size)
   }
@@ -102,7 +107,7 @@ export class JournalRecord {
 
   /** `undefined` if they are damaged or gone. */
   bytes(): Uint8Array | undefined {
-    const bytes = orNothing(() => this.file.read(this.offset, this.row[4]))
+    const bytes = orNothing(() => this.file.readRecord(this.offset, this.row[4]))
     if (!bytes || checksum(bytes) !== this.row[5]) return undefined
     return new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length)
   }
