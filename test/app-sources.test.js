@@ -1,7 +1,10 @@
 // One table of cases, which every source must answer in the same words.
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
+import { createServer } from 'node:http'
 import { test } from 'node:test'
 import { transformSync } from 'esbuild'
+import { createLoaderService } from 'loadline'
 import { sources } from './support/app-sources.js'
 
 const own = (path) => ({ value: `loadline://app/${path}` })
@@ -114,3 +117,14 @@ for (const [name, run] of Object.entries(sources)) {
     assert.deepEqual({ stdout, stderr }, first)
   })
 }
+
+test("an import and a require that share a server's 404 each get their own code", async (t) => {
+  const server = createServer((_request, response) => setTimeout(() => response.writeHead(404).end(), 100))
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  const options = { server: `http://127.0.0.1:${server.address().port}/` }
+  const service = createLoaderService({ loaders: [{ use: 'loadline:app', options }] })
+  t.after(() => service.close().then(() => server.close()))
+  const request = { referrer: 'loadline://app/main.js', specifier: './absent.js' }
+  const codes = ['require', 'import'].map((kind) => service.resolve({ ...request, kind }).catch(({ code }) => code))
+  assert.deepEqual(await Promise.all(codes), ['MODULE_NOT_FOUND', 'ERR_MODULE_NOT_FOUND'])
+})

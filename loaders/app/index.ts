@@ -16,7 +16,7 @@ import {
   types,
   wantsContent,
 } from '../../src/loader/index.ts'
-import { denied, failure, restingOn } from '../errors.ts'
+import { denied, failure, restingOn, withCodesOf } from '../errors.ts'
 import { timeoutRule } from '../http-client.ts'
 import { isHttp, isRemote, urlOf } from '../urls.ts'
 import { openApplication } from './application.ts'
@@ -107,7 +107,7 @@ export default defineLoader((given, _host, context) => {
   return {
     resolve(request, parent) {
       const found = restingOn(application.basisOfPage(), resolve(request, parent))
-      return request.kind === 'require' ? found.catch(asRequireError) : found
+      return withCodesOf(request.kind, found)
     },
     invalidate: application.forget,
     close: application.forget,
@@ -137,11 +137,6 @@ async function read({ body }: LoaderResult): Promise<Transformed | undefined> {
 }
 
 /** CommonJS code tests for this code, around a `require` of something optional. */
-function asRequireError(error: NodeJS.ErrnoException): never {
-  if (error.code === 'ERR_MODULE_NOT_FOUND') error.code = 'MODULE_NOT_FOUND'
-  throw error
-}
-
 function refusal(specifier: string): Error {
   if (specifier.startsWith('node:'))
     return denied(specifier, 'an application has only the builtins that need no rights.')

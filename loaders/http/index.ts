@@ -9,7 +9,7 @@ import {
   typeByExtension,
   types,
 } from '../../src/loader/index.ts'
-import { denied, failure } from '../errors.ts'
+import { denied, failure, withCodesOf } from '../errors.ts'
 import { contentTypeOf, type Reply } from '../http-client.ts'
 import { asRemote, isHttp, isRemote, urlOf } from '../urls.ts'
 import { createFetcher } from './fetcher.ts'
@@ -26,10 +26,7 @@ export default defineLoader((options, _host, context) => {
   const fetcher = createFetcher(options, context)
 
   async function remoteModule(wanted: URL, { kind, attributes }: LoaderRequest): Promise<LoaderResult> {
-    const { url, reply } = await fetcher.fetch(wanted).catch((error: NodeJS.ErrnoException) => {
-      const isMissingForRequire = kind === 'require' && error.code === 'ERR_MODULE_NOT_FOUND'
-      throw isMissingForRequire ? failure('MODULE_NOT_FOUND', error.message) : error
-    })
+    const { url, reply } = await withCodesOf(kind, fetcher.fetch(wanted))
     return { key: url.href + wanted.hash, ...contentOf(url, reply, attributes) }
   }
 
