@@ -4,28 +4,31 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
-import { cli, distUrl, node, project, repository } from './support/project.js'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { cli, distUrl, loadline, node, project, repository } from './support/project.js'
+import { until } from './support/service.js'
 
 const install = [join(repository, 'node_modules/@yarnpkg/cli-dist/bin/yarn.js'), 'install']
 
-/** A project that Yarn has installed. Its `node` is as `yarn node`. */
+/** A project that Yarn has installed. Its `node` preloads the table. */
 function installed(settings = '') {
   const app = project({
     'package.json': { type: 'module', dependencies: { dep: 'file:./vendor/dep' } },
     'yarn.lock': '',
     '.yarnrc.yml': `globalFolder: .store\nenableTelemetry: false\nenableImmutableInstalls: false\n${settings}`,
     'vendor/dep/package.json': { name: 'dep' },
-    'vendor/dep/index.js': 'old',
+    'vendor/dep/index.js': "console.log('installed')",
+    'main.js': "import 'dep'",
   })
   const yarn = () => execFileSync(process.execPath, install, { cwd: app.root, timeout: 60_000 })
   yarn()
+  const env = { NODE_OPTIONS: `--require ${app.path('.pnp.cjs')}` }
   async function yarnNode(args) {
-    const env = { NODE_OPTIONS: `--require ${app.path('.pnp.cjs')}` }
     const { stdout, stderr } = await node(args, { cwd: app.root, env })
     assert.equal(stderr, '')
     return stdout
   }
-  return { ...app, yarn, node: yarnNode }
+  return { ...app, env, yarn, node: yarnNode }
 }
 
 for (const [table, settings] of [
@@ -58,6 +61,28 @@ for (const [table, settings] of [
   })
 }
 
+test('what was found without the table, in an earlier run, is not used with it', async () => {
+  const app = installed()
+  app.write('node_modules/dep/index.js', "console.log('left over')")
+  assert.equal((await loadline(['run', 'main.js'], { cwd: app.root })).stdout, 'left over\n')
+  assert.equal(await app.node([cli, 'run', 'main.js']), 'installed\n')
+})
+
+test('a program that imports from an archive can be watched', async (t) => {
+  const { root, env, write } = installed()
+  const { child } = loadline(['run', '--watch', 'main.js'], { cwd: root, env })
+  t.after(() => child.kill())
+  let output = ''
+  child.stdout.on('data', (text) => (output += text))
+  for (const line of ['first', 'second', 'third']) {
+    write('main.js', `import 'dep'; console.log('${line}')`)
+    await until(() => output.includes(`installed\n${line}`))
+    // The watcher listens anew a moment after each run.
+    await sleep(200)
+  }
+  assert.equal(child.exitCode, null)
+})
+
 const hooks = 'export const resolve = (specifier, context, next) => next(specifier, context)'
 const guestFiles = {
   '.pnp.cjs': "require('node:fs').writeFileSync(__dirname + '/ran', '')",
@@ -75,7 +100,11 @@ for (const [when, args, expected] of [
     (guest) => ['run', guest.path('main.js'), '--loader', 'hooks/a.mjs', '--loader', 'hooks/b.mjs'],
     /^own\n$/,
   ],
-  ['to find its entry', (guest) => ['bench', '--root', guest.root, '--time', '10', '--json'], /"requests":2,"failures":0/],
+  [
+    'to find its entry',
+    (guest) => ['bench', '--root', guest.root, '--time', '10', '--json'],
+    /"requests":2,"failures":0/,
+  ],
 ]) {
   test(`a table that a guest brings with it is not run ${when}`, async () => {
     const guest = project(guestFiles)

@@ -68,6 +68,8 @@ export interface ChainSettings {
   rootPackage: string | undefined
   conditions: readonly string[]
   nodeConditions: readonly string[]
+  /** Under Yarn's Plug'n'Play, the file that says where packages are. Answers from earlier runs hold for it alone. */
+  yarnTable: string | undefined
   tsconfig: string | undefined
   hasPolicy: boolean
   cacheFolder: string | undefined

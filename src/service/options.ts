@@ -9,6 +9,7 @@ import {
 } from '../config/environment.ts'
 import { joinHookModules } from '../config/hook-modules.ts'
 import { pathFrom } from '../files/paths.ts'
+import { yarnTableFile } from '../files/yarn.ts'
 import { badArgument } from '../protocol/errors.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
 import {
@@ -95,6 +96,7 @@ export function configure(options: ServiceOptions): Configuration {
       rootPackage: options.rootPackage === undefined ? undefined : checkFolder('rootPackage', options.rootPackage),
       conditions,
       nodeConditions: nodeConditions(),
+      yarnTable: process.versions.pnp && yarnTableFile(),
       tsconfig: tsconfig === undefined ? undefined : checkTsconfig(pathFrom('.', tsconfig)),
       hasPolicy: plans.flat().some(({ use }) => use === 'loadline:policy'),
       timeout,

@@ -62,7 +62,10 @@ export class Watcher {
         this.#timer = setTimeout(() => this.#look(), settleMilliseconds)
       }
       try {
-        return watch(folder, onEvent).on('error', () => onEvent('rename', null))
+        // For a folder in one of its archives, Yarn's Plug'n'Play gives a listener whose `on` returns nothing.
+        const listener = watch(folder, onEvent)
+        listener.on('error', () => onEvent('rename', null))
+        return listener
       } catch (error) {
         // A folder that has gone shows in the one above it. A limit on listeners must not pass for silence.
         if (/^(ENOSPC|EMFILE)$/.test(String((error as NodeJS.ErrnoException).code))) throw error
