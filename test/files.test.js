@@ -1,5 +1,15 @@
 import assert from 'node:assert/strict'
-import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, statSync, symlinkSync, utimesSync } from 'node:fs'
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+} from 'node:fs'
 import { test } from 'node:test'
 import { setTimeout as delay } from 'node:timers/promises'
 import { fileURLToPath, pathToFileURL } from 'node:url'
@@ -9,7 +19,7 @@ import { project } from './support/project.js'
 
 const name = fc.constantFrom('a', 'b', 'd', 'd/a', 'd/b', 'd/é f')
 const edit = fc.record({
-  kind: fc.constantFrom('file', 'folder', 'link', 'nothing'),
+  kind: fc.constantFrom('file', 'folder', 'link', 'move', 'nothing'),
   name,
   other: name,
   digit: fc.nat(9),
@@ -21,6 +31,7 @@ function apply(app, { kind, name, other, digit }) {
     // A file is written in place, with the same size and the same time.
     if (kind !== 'file') rmSync(path, { recursive: true, force: true })
     if (kind === 'folder') mkdirSync(path)
+    if (kind === 'move') renameSync(app.path(other), path)
     if (kind === 'link') symlinkSync(app.path(other), path)
     if (kind !== 'file') return
     app.write(name, String(digit))

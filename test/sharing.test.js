@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict'
 import { once } from 'node:events'
-import { symlinkSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { test } from 'node:test'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { Worker } from 'node:worker_threads'
 import { createLoaderService } from 'loadline'
 import { distUrl, node, project, text } from './support/project.js'
@@ -162,31 +161,6 @@ test('a host that joins after an edit gets the edited file', (t) => {
     assert.equal(textOf(sharer(t, service).resolveSync({ specifier: './lib/b.js' })), text)
   }
 })
-
-for (const [what, change, expected] of [
-  ['deleted', "rmSync(at('one/setting'))", 'none'],
-  ['reached by a link that is moved', "rmSync(at('current')), symlinkSync(at('two'), at('current'))", 'two'],
-]) {
-  test(`no host gets what was made from a side file that is ${what} while its loader works`, async (t) => {
-    const reading = loader(
-      `return js(specifier, () => {
-        const file = at('current/setting')
-        const code = existsSync(file) ? readFileSync(file, 'utf8') : 'none'
-        if (code === 'one') ${change}
-        return { code, files: [file] }
-      })`,
-      `import { existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
-      const at = (name) => import.meta.dirname + '/' + name`,
-    )
-    const app = project({ 'reading.mjs': reading, 'one/setting': 'one', 'two/setting': 'two' })
-    symlinkSync(app.path('one'), app.path('current'))
-    await sleep(30)
-    const service = createLoaderService({ root: app.root, loaders: ['./reading.mjs'] })
-    t.after(() => service.close())
-    assert.equal(textOf(service.resolveSync({ specifier: 'x:setting' })), 'one')
-    assert.equal(textOf(sharer(t, service).resolveSync({ specifier: 'x:setting' })), expected)
-  })
-}
 
 const including = loader(`const found = await parent.resolve(request)
   if (!found.key.endsWith('page.js')) return found

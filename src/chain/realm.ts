@@ -190,7 +190,7 @@ export class Realm {
       other.tell([Kind.Invalidate, filesChanged ? 1 : 0, JSON.stringify(all) ?? null, 0])
     this.bodies.invalidate(all, filesChanged)
     if (!filesChanged) return
-    this.context.disk.forget()
+    this.context.disk.forget(keys)
     for (const loader of this.#loaders) loader.invalidate?.()
   }
 

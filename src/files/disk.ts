@@ -8,7 +8,8 @@ import { digest } from '../system/hash.ts'
 import { jsonWeight } from '../system/json-weight.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { attachBasis, type Basis, fact, factsOf, indirect, restamped } from './basis.ts'
-import { ancestors, child } from './paths.ts'
+import { ancestors, child, pathOfKey } from './paths.ts'
+import { Sightings } from './sightings.ts'
 
 // An import would have Node load all that this module loads on first use.
 const fs = process.getBuiltinModule('node:fs')
@@ -75,8 +76,7 @@ export class Disk {
   /** By a path that was absent, the version that its folder had. */
   readonly #absentIn = new Map<string, string>()
   #forgottenAt = Date.now()
-  /** The side files that were absent when they were last named. */
-  readonly #absentSideFiles = new Set<string>()
+  #sightings: Sightings | undefined
   /** Whether a file is sure to come to `byContent`, which then need not read it again. */
   wantsDigest = (_path: string): boolean => false
 
@@ -128,8 +128,12 @@ export class Disk {
     this.phase++
   }
 
-  /** As `doubt`, at the moment when loaders too forget what they know of the disk. */
-  forget(): void {
+  /** As `doubt`, at the moment when loaders too forget what they know of the disk, because these keys or paths changed. */
+  forget(changed: readonly string[] = []): void {
+    this.#sightings?.outdate(
+      changed.map((name) => pathOfKey(name) ?? name),
+      this.#forgottenAt,
+    )
     this.doubt()
     this.#forgottenAt = Date.now()
   }
@@ -235,24 +239,29 @@ export class Disk {
     }
   }
 
-  /** Whether a path has been as it is since `time`. A deletion leaves its time on the folder, and a link has its own. */
+  /** Whether a path has been as it is since `time`. */
   isUnchangedSince(path: string, time: number): boolean {
-    const links: Stats[] = []
-    // One native call spares nearly every file the walk.
-    const isDirect = orNothing(() => fs.realpathSync.native(path)) === path
-    let stats: Stats | undefined
-    for (const place of isDirect ? [path] : ancestors(new Disk().#locate(path, { followed: 0, links }).path)) {
-      stats ??= statOf(place)
-    }
-    return (!stats || isOlder(stats, time)) && links.every((link) => isOlder(link, time))
+    return Disk.#changeSince(path, time) === undefined
   }
 
   /** Each path that decides where these lead: their folders, and every link on the way with the folders of its target. */
   static waysTo(paths: readonly string[]): string[] {
     const disk = new Disk()
-    const way: string[] = []
+    const way: Way = new Map()
     for (const path of paths) disk.#locate(path, { followed: 0, way })
-    return way
+    return [...way.keys()]
+  }
+
+  /** The first link or folder on the way that has been moved since `time`, or else what is at the end, if it has changed. */
+  static #changeSince(path: string, time: number): string | undefined {
+    const way: Way = new Map()
+    const { path: real } = new Disk().#locate(path, { followed: 0, way })
+    // A deletion leaves its time on the folder.
+    const end = ancestors(real).find((place) => way.get(place))
+    // A write in a folder sets both of its times, and a move only one.
+    const isPassed = (place: string, stats: Stats): boolean =>
+      place !== end && stats.isDirectory() && stats.mtimeMs === stats.ctimeMs
+    return [...way].find(([place, stats]) => stats && !isOlder(stats, time) && !isPassed(place, stats))?.[0]
   }
 
   /** A failure has no version of its own. Its stamp is taken first, so that it cannot vouch for a file that came later. */
@@ -267,18 +276,14 @@ export class Disk {
   }
 
   #remember(memo: object, key: string, remembered: Remembered): void {
-    this.#makeRoomFor(key)
-    this.#memos.set(memo, (this.#memos.get(memo) ?? new Map()).set(key, remembered))
-  }
-
-  #makeRoomFor(key: string): void {
     this.#memoWeight += entryWeight + key.length
-    if (this.#memoWeight <= maxMemoWeight) return
-    this.#memos = new WeakMap()
-    this.#memoWeight = 0
-    this.#digests.clear()
-    this.#absentSideFiles.clear()
-    this.doubt()
+    if (this.#memoWeight > maxMemoWeight) {
+      this.#memos = new WeakMap()
+      this.#memoWeight = 0
+      this.#digests.clear()
+      this.doubt()
+    }
+    this.#memos.set(memo, (this.#memos.get(memo) ?? new Map()).set(key, remembered))
   }
 
   #note(basis: Basis): void {
@@ -295,17 +300,13 @@ export class Disk {
     return contentMark + (isOlder(stats, Date.now()) ? versionOf(stats) : ` ${this.digestOf(path, stats)}`)
   }
 
-  /** Any write in its folder looks like a deletion. A loader may write there each time, so an absence is doubted once. */
   #stampOfSideFile(path: string): string {
     const stats = statOf(path)
     const stamp = stats ? contentMark + versionOf(stats) : this.#stampOfEntry(path)
-    if (stats) this.#absentSideFiles.delete(path)
-    else if (this.#absentSideFiles.has(path)) return stamp
-    else {
-      this.#makeRoomFor(path)
-      this.#absentSideFiles.add(path)
-    }
-    return this.isUnchangedSince(path, this.#forgottenAt) ? stamp : unknown
+    this.#sightings ??= new Sightings(Disk.#changeSince)
+    const isBelieved = this.#sightings.believes(path, stamp, !stats, this.#forgottenAt)
+    // A second write within one tick would leave the same stamp.
+    return isBelieved && (!stats || isOlder(stats, this.#forgottenAt)) ? stamp : unknown
   }
 
   #locate(path: string, walk: Walk): Entry {
@@ -342,14 +343,15 @@ export class Disk {
   }
 
   #inspect(path: string, walk: Walk): Entry {
-    walk.way?.push(path)
+    walk.way?.set(path, undefined)
     try {
       // Yarn's Plug'n'Play has `node:fs` look into the archives that it keeps packages in.
       const isArchive = path.endsWith('.zip') && process.versions.pnp && statOf(child(path, 'node_modules'))
       const lookedAt = this.#versions ? Date.now() : 0
       const stats = isArchive || fs.lstatSync(path, quietly)
+      walk.way?.set(path, stats)
       if (stats?.isDirectory() && isOlder(stats, lookedAt)) return { path, kind: 'folder', version: versionOf(stats) }
-      if (stats?.isSymbolicLink()) return this.#follow(path, stats, walk)
+      if (stats?.isSymbolicLink()) return this.#follow(path, walk)
       if (stats?.isFile()) this.#versions?.set(path, contentMark + versionOf(stats))
       if (stats) return { path, kind: stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'special' }
     } catch (error) {
@@ -359,8 +361,7 @@ export class Disk {
   }
 
   /** Unlike `realpath`, this also says where a dangling link points. */
-  #follow(link: string, stats: Stats, walk: Walk): Entry {
-    walk.links?.push(stats)
+  #follow(link: string, walk: Walk): Entry {
     if (++walk.followed > maxLinks) return { path: link, kind: 'absent' }
     return this.#locate(resolve(dirname(link), fs.readlinkSync(link)), walk)
   }
@@ -368,10 +369,12 @@ export class Disk {
 
 const direct = (stamp: string): string => (stamp[0] === indirect ? stamp.slice(1) : stamp)
 
+/** Each path that was looked at, with what was there. */
+type Way = Map<string, Stats | undefined>
+
 interface Walk {
   followed: number
-  way?: string[]
-  links?: Stats[]
+  way?: Way
 }
 
 /** A path with a NUL is unreadable wherever it leads, and a stamp cannot hold one. */

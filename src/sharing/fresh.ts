@@ -7,6 +7,9 @@ import { Disk } from '../files/disk.ts'
 import type { Ask } from '../protocol/call.ts'
 import { Flag, prefetchId } from '../protocol/frames.ts'
 
+/** A loader may name a file that it has just written, under a new name each time. */
+const maxRounds = 8
+
 export function keepFresh(server: Server, realm: Realm): void {
   const { load } = server
   /** The disk as it has been since the host's latest request. */
@@ -32,7 +35,7 @@ export function keepFresh(server: Server, realm: Realm): void {
     // What is found after a path was dropped is newer than the request, even if that path never stops changing.
     const dropped = new Set<string>()
     const changedIn = (basis: Basis): string[] => disk.changed(basis).filter((path) => !dropped.has(path))
-    for (;;) {
+    for (let round = 1; round < maxRounds; round++) {
       let changed: string[]
       try {
         const loaded = await load(ask)
@@ -47,6 +50,7 @@ export function keepFresh(server: Server, realm: Realm): void {
       await drop(changed)
       disk = new Disk()
     }
+    return load(ask)
   }
 
   // Source maps are wanted for a body that the host has had all along.

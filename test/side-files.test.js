@@ -1,0 +1,85 @@
+// A loader names its side files after it has read them, and the disk may have changed in between.
+import assert from 'node:assert/strict'
+import { symlinkSync } from 'node:fs'
+import { test } from 'node:test'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { createLoaderService } from 'loadline'
+import { project, text } from './support/project.js'
+import { loader } from './support/service.js'
+
+/** A shared chain whose loader has this body function. `fresh` asks as a host that has just joined. */
+async function shared(t, body, files = {}) {
+  const making = loader(
+    `return js(specifier, async () => { builds++; ${body} })`,
+    `import fs from 'node:fs'
+    const at = (name) => import.meta.dirname + '/' + name
+    const read = (name) => (fs.existsSync(at(name)) ? fs.readFileSync(at(name), 'utf8') : 'none')
+    const relink = (name) => (fs.rmSync(at('current')), fs.symlinkSync(at(name), at('current')))
+    let builds = 0`,
+  )
+  const app = project({ 'making.mjs': making, 'one/setting': 'one', 'two/setting': 'two', ...files })
+  symlinkSync(app.path('one'), app.path('current'))
+  await sleep(30)
+  const service = createLoaderService({ root: app.root, loaders: ['./making.mjs'], timeout: 20_000 })
+  t.after(() => service.close())
+  const own = async (specifier) => text((await service.resolve({ specifier })).body)
+  async function fresh(specifier) {
+    const other = createLoaderService({ shared: service.share() })
+    t.after(() => other.close())
+    return text((await other.resolve({ specifier })).body)
+  }
+  return { ...app, own, fresh }
+}
+
+const reading = (name, change) =>
+  `const code = read('${name}')
+  if (code === 'one') { ${change} }
+  return { code, files: [at('${name}')] }`
+
+for (const [what, change, expected] of [
+  ['it is deleted', "fs.rmSync(at('one/setting'))", 'none'],
+  ['a link on the way is moved', "relink('two')", 'two'],
+  ['its folder is swapped', "fs.renameSync(at('one'), at('old')); fs.renameSync(at('two'), at('one'))", 'two'],
+]) {
+  test(`no host gets what was made from a side file if ${what} while its loader works`, async (t) => {
+    const { own, fresh } = await shared(t, reading('current/setting', change))
+    assert.equal(await own('x:a'), 'one')
+    assert.equal(await fresh('x:a'), expected)
+  })
+}
+
+test('each of two modules that read a side file before its deletion is made again', async (t) => {
+  const { own, fresh } = await shared(
+    t,
+    reading('one/setting', "while (builds < 2) await sleep(1); fs.rmSync(at('one/setting'), { force: true })"),
+  )
+  assert.deepEqual(await Promise.all([own('x:a'), own('x:b')]), ['one', 'one'])
+  assert.deepEqual([await fresh('x:b'), await fresh('x:a')], ['none', 'none'])
+})
+
+test('a side file that comes, and goes again during the build that it caused, leaves nothing', async (t) => {
+  const { fresh, write } = await shared(t, reading('two/late', "fs.rmSync(at('two/late'))"))
+  assert.equal(await fresh('x:a'), 'none')
+  write('two/late', 'one')
+  await sleep(30)
+  await fresh('x:a')
+  assert.equal(await fresh('x:a'), 'none')
+})
+
+for (const [what, write, name] of [
+  ['writes beside an absent side file', "fs.writeFileSync(at('one/' + builds), '')", "'one/absent'"],
+  ['names a new temporary file', "fs.writeFileSync(at(builds), ''); fs.rmSync(at(builds))", 'builds'],
+  ['makes the same link again', "relink('one')", "'current/setting'"],
+]) {
+  test(`a loader that ${what} in every build costs one more build in all`, async (t) => {
+    const { fresh } = await shared(t, `${write}; return { code: String(builds), files: [at(${name})] }`)
+    const builds = []
+    for (const specifier of ['x:a', 'x:b', 'x:c', 'x:a']) builds.push(await fresh(specifier))
+    assert.deepEqual(builds, ['2', '3', '4', '2'])
+  })
+}
+
+test('a loader that names a file that it has just written, a new one each time, gives its answer', async (t) => {
+  const { fresh } = await shared(t, "fs.writeFileSync(at(builds), ''); return { code: 'made', files: [at(builds)] }")
+  assert.equal(await fresh('x:a'), 'made')
+})
