@@ -41,7 +41,7 @@ export class Binding extends Instance {
     super(module, limits)
     const { c } = this
     this.scratch = c.js_malloc(this.context, 8 * mostArguments)
-    this.#placeholder = this.copyIn(placeholder)
+    this.#placeholder = this.withText(placeholder, (text) => c.js_strdup(this.context, text))
     const placeholderModule = c.JS_NewCModule(this.context, this.#placeholder, 0)
     // Called for imports with attributes, which make another module of the same name.
     const load = this.callback('iiiv>i', () => placeholderModule)
@@ -71,14 +71,10 @@ export class Binding extends Instance {
 
   /** Compiles code whose specifiers are the names of modules that the engine has. */
   compileLinked(kind: CodeKind, name: string, source: string): Value {
-    const length = Buffer.byteLength(source)
-    const text = this.copyIn(source, length)
-    const file = this.copyIn(name)
     const flags = compileOnlyFlag | (kind === 'module' ? moduleFlag : 0)
-    const code = this.c.JS_Eval(this.context, text, length, file, flags)
-    this.release(text)
-    this.release(file)
-    return code
+    return this.withText(source, (text, length) =>
+      this.withText(name, (file) => this.c.JS_Eval(this.context, text, length, file, flags)),
+    )
   }
 
   /** Gives the bytecode to `use`, which must not keep it. */
@@ -92,11 +88,9 @@ export class Binding extends Instance {
 
   /** The same as `compile`, from bytecode. The engine does not check it, so it must be our compiler's. */
   read(bytecode: Uint8Array): Value {
-    const start = this.copyIn(bytecode)
     this.#imports = 'ignore'
-    const code = this.c.JS_ReadObject(this.context, start, bytecode.length, bytecodeFlag)
+    const code = this.withText(bytecode, (start, size) => this.c.JS_ReadObject(this.context, start, size, bytecodeFlag))
     this.#imports = 'link'
-    this.release(start)
     return code
   }
 
@@ -158,9 +152,8 @@ export class Binding extends Instance {
 
   /** A promise of `value`, once `promise` is fulfilled. Takes over `value`. */
   after(promise: Value, value: Value): Value {
-    const constant = this.withList([value], (data) =>
-      this.c.JS_NewCFunctionData2(this.context, this.#constantFunction, 0, 0, 0, 1, data),
-    )
+    this.#list([value])
+    const constant = this.c.JS_NewCFunctionData2(this.context, this.#constantFunction, 0, 0, 0, 1, this.scratch)
     const result = this.c.JS_PromiseThen(this.context, promise, constant, undefinedValue)
     this.free(constant, value)
     return result

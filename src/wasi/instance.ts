@@ -198,25 +198,17 @@ export class Instance {
     return this.heap.toString('utf8', start, start + this.heap.readUInt32LE(start - stringHeaderSize))
   }
 
-  protected copyIn(content: string | Uint8Array, length = Buffer.byteLength(content)): number {
+  /** Lends `use` a copy in the engine's memory, with a NUL after it. */
+  protected withText<T>(content: string | Uint8Array, use: (start: number, length: number) => T): T {
+    const length = Buffer.byteLength(content)
     const start = this.c.js_malloc(this.context, length + 1)
     const heap = this.heap
     if (typeof content === 'string') heap.write(content, start, length)
     else heap.set(content, start)
     heap[start + length] = 0
-    return start
-  }
-
-  protected withText<T>(content: string | Uint8Array, use: (start: number, length: number) => T): T {
-    const length = Buffer.byteLength(content)
-    const start = this.copyIn(content, length)
     const result = use(start, length)
     this.release(start)
     return result
-  }
-
-  protected withList<T>(values: readonly Value[], use: (start: number) => T): T {
-    return this.withText(new Uint8Array(BigInt64Array.from(values).buffer), use)
   }
 
   protected release(start: number): void {
