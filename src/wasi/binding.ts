@@ -77,10 +77,10 @@ export class Binding extends Instance {
     )
   }
 
-  /** Gives the bytecode to `use`, which must not keep it. */
-  write<T>(code: Value, use: (bytecode: Uint8Array) => T): T | undefined {
-    const start = this.c.JS_WriteObject(this.context, this.scratch, code, bytecodeFlag)
-    if (start === 0) return undefined
+  /** Gives bytecode, or with other `flags` a value's serial form, to `use`, which must not keep it. */
+  write<T>(value: Value, use: (bytes: Buffer) => T, flags = bytecodeFlag): T | undefined {
+    const start = this.c.JS_WriteObject(this.context, this.scratch, value, flags)
+    if (start === 0) return void this.free(this.takeException())
     const result = use(this.heap.subarray(start, start + this.heap.readUInt32LE(this.scratch)))
     this.release(start)
     return result

@@ -93,12 +93,7 @@ export class CopyingBinding extends Binding {
 
   /** Nothing, if it has to be packed. `refuse` throws, for a copy that would take more than `room`. */
   copyOut(value: Value, room: number, refuse: (bytes: number) => void): { value: unknown } | undefined {
-    const start = this.c.JS_WriteObject(this.context, this.scratch, value, referencesFlag)
-    if (start === 0) return void this.free(this.takeException())
-    const bytes = this.heap.subarray(start, start + this.heap.readUInt32LE(this.scratch))
-    const copy = deserialise(bytes, { nameOf: this.#nameOf, room, refuse })
-    this.release(start)
-    return copy
+    return this.write(value, (bytes) => deserialise(bytes, { nameOf: this.#nameOf, room, refuse }), referencesFlag)
   }
 
   /** This allocates nothing, so the engine's memory stays where it is. */
