@@ -48,10 +48,8 @@ export abstract class Engine {
     this.budget = new Budget(memoryLimit, (reason) => this.stop(reason))
   }
 
-  /** Called once, before `start`. */
-  abstract createLinker(graph: ModuleGraph): Linker
   /** Evaluates the guest's runtime, calls its function with the host function and any `Natives`, and keeps the result. */
-  abstract start(runtime: Code, hooks: EngineHooks): void
+  abstract start(runtime: Code, graph: ModuleGraph, hooks: EngineHooks): Linker
   /** Calls a method of the guest's runtime, and gives its result as text. */
   abstract call(method: keyof GuestRuntime, argument?: number | string): string
   abstract runJobs(): void
@@ -98,7 +96,7 @@ export interface OwnEngine extends Engine {
   readonly isMetered: boolean
   /** The most bytes that it has had in use. */
   readonly memoryUsed: number
-  /** An engine in the same state, which is ready once it has a linker and has been started. This one must be at rest. */
+  /** An engine in the same state, which is ready once it has been started. This one must be at rest. */
   fork?(): OwnEngine
   /** As the guest's `callExport`, with no JSON. It gives a result itself if that is quick. */
   callExport?(name: string, args: NativeArguments, call: number): { value: unknown } | boolean

@@ -89,7 +89,6 @@ export class GuestHost {
     this.#stacks = new StackMapper(this.#graph, catalog, engine)
     const mapStack = (stack: string): string => (engine.mapsStacks ? stack : this.#stacks.map(stack))
     this.#errors = new ErrorExchange(budget.guard, mapStack, origin ? origin.#errors : undefined)
-    this.#linker = engine.createLinker(this.#graph)
     const settle = (call: number, outcome: Outcome): void => {
       this.#outcome = outcome
       engine.call('settle', call)
@@ -99,7 +98,7 @@ export class GuestHost {
     this.#main = origin ? origin.#main : undefined
     this.hasTimers = origin?.hasTimers ?? false
     this.#handlers = this.#moduleHandlers(options)
-    engine.start(runtime, {
+    this.#linker = engine.start(runtime, this.#graph, {
       call: (name, json) => this.#answer(name, budget.read(json)),
       errorToGuest: (error) => this.#errors.toGuest(error),
       errorFromGuest: (json) => this.errorFromGuest(budget.read(json)),
@@ -156,7 +155,6 @@ export class GuestHost {
 
   #moduleHandlers(options: GuestHostOptions): Handlers {
     const graph = this.#graph
-    const linker = this.#linker
     const catalog = this.#catalog
     return {
       runtimeModule: () => ({
@@ -179,7 +177,7 @@ export class GuestHost {
         const { format, body, key, exports } = this.#module(id)
         if (format === 'bytes') return body
         if (exports) return JSON.stringify(this.calls.expose(`modules[${quote(key)}]`, exports))
-        if (format === 'commonjs') return linker.commonjsFunction(this.#module(id))
+        if (format === 'commonjs') return this.#linker.commonjsFunction(this.#module(id))
         const text = textOf(body)
         if (format === 'json') return text
         graph.budget.affordEach(text, /\p{Cc}/gu, 8, 'read a module')
@@ -195,7 +193,7 @@ export class GuestHost {
       },
       requireModule: (id: number, specifier: string) => {
         const module = graph.find(this.#request(id, specifier, 'require'), this.#module(id))
-        if (module.format === 'module') linker.load(module)
+        if (module.format === 'module') this.#linker.load(module)
         return String(module.id)
       },
       resolveImport: (id: number, specifier: string) => JSON.stringify(this.#resolveImport(id, specifier)),
@@ -210,8 +208,8 @@ export class GuestHost {
       },
       refuseRequireCycle: (id: number, given: string, commonjs: number[]) => {
         // The guest's own copy may name sources in place of modules. An engine that knows what is running needs none.
-        const stack = linker.isEvaluating ? '' : this.#engine.mapsStacks ? this.#stacks.latest : given
-        return void refuseRequireCycle(graph, linker, this.#module(id), { stack, commonjs })
+        const stack = this.#linker.isEvaluating ? '' : this.#engine.mapsStacks ? this.#stacks.latest : given
+        return void refuseRequireCycle(graph, this.#linker, this.#module(id), { stack, commonjs })
       },
       mapStack: (stack: string) => JSON.stringify(this.#stacks.map(stack)),
       callFunction: (index: number, args: Packed) => this.calls.callFunction(index, args),

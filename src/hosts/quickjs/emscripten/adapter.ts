@@ -35,13 +35,9 @@ export class ContextEngine extends Engine {
     this.#contextsByPointer().set(undefined, context)
   }
 
-  createLinker(graph: ModuleGraph): Linker {
-    this.#linker = new SourceLinker(graph, (name) => this.compile(name))
-    return this.#linker
-  }
-
-  start(runtime: Code, hooks: EngineHooks): void {
+  start(runtime: Code, graph: ModuleGraph, hooks: EngineHooks): Linker {
     const { context } = this
+    this.#linker = new SourceLinker(graph, (name) => this.compile(name))
     this.hooks = hooks
     context.runtime.setModuleLoader(
       (name) => this.load(name),
@@ -52,6 +48,7 @@ export class ContextEngine extends Engine {
     const natives = this.createNatives()
     this.#runtime = context.unwrapResult(context.callFunction(install, context.undefined, host, ...natives))
     for (const handle of [install, host, ...natives]) handle.dispose()
+    return this.#linker
   }
 
   call(method: keyof GuestRuntime, argument?: number | string): string {

@@ -64,16 +64,13 @@ export class WasiEngine extends Engine implements OwnEngine, Linkable, Driver {
     this.#family.leave(this.#isFork && this.binding.memorySize === this.#firstSize ? this.#machine : undefined)
   }
 
-  createLinker(graph: ModuleGraph): Linker {
+  start(runtime: Code, graph: ModuleGraph, hooks: EngineHooks): Linker {
     this.#linker = new BytecodeLinker(this, graph, this.#linker)
-    return this.#linker
-  }
-
-  start(runtime: Code, hooks: EngineHooks): void {
     this.#hooks = hooks
-    if (this.#isFork) return
+    if (this.#isFork) return this.#linker
     const install = this.attempt(() => this.#evaluate(runtime))
     this.#runtime = this.attempt(() => this.binding.call(install, this.#machine.functions))
+    return this.#linker
   }
 
   call(method: keyof GuestRuntime, argument?: number | string): string {
