@@ -214,12 +214,6 @@ export class Binding extends Instance {
     for (const value of values) this.c.JS_FreeValue(this.context, value)
   }
 
-  /** `poll` is called now and then while code runs. */
-  onInterrupt(poll: () => void): void {
-    const handler = this.callback('ii>i', () => void poll())
-    this.c.JS_SetInterruptHandler(this.runtime, handler, 0)
-  }
-
   onRejection(track: (promise: Value, reason: Value, isHandled: boolean) => void): void {
     const tracker = (_context: number, promise: Value, reason: Value, isHandled: number) =>
       track(promise, reason, isHandled !== 0)

@@ -58,8 +58,8 @@ export interface Limits {
   outOfMemory(): never
   /** Called whenever the engine takes more memory, which is the only sign of life that its parser gives. */
   allocating?(): void
-  /** Called now and then by a metered binary. */
-  poll?(): void
+  /** Called now and then by the interpreter, and by the loops of a metered binary. It throws to end the code. */
+  poll?(): undefined
 }
 
 export function engineBytes(): Buffer<ArrayBuffer> {
@@ -117,6 +117,7 @@ export class Instance {
     this.runtime = c.JS_NewRuntime()
     this.context = c.JS_NewContext(this.runtime)
     c.JS_SetMaxStackSize(this.runtime, Math.min(limits.stackSize, largestStack))
+    if (limits.poll) c.JS_SetInterruptHandler(this.runtime, this.callback('ii>i', limits.poll), 0)
     this.#limitMemory(limits)
     // Memory that grows in small steps costs a system call for each, and loading makes no garbage to collect.
     const headroom = Math.min(limits.memoryLimit / 4, largestHeadroom)

@@ -31,14 +31,13 @@ export class Machine {
 
   constructor({ memoryLimit, stackSize, isMetered }: EngineLimits) {
     const driver = (): Driver => this.driver as Driver
-    const poll = (): void => this.driver && checkTime()
     const isFirst = !binaries.has(isMetered)
     if (isFirst) binaries.set(isMetered, compileEngine(isMetered ? meter(engineBytes()) : engineBytes()))
     const binding = new CopyingBinding(binaries.get(isMetered) as WebAssembly.Module, {
       memoryLimit,
       stackSize: stackSize * stackFactor,
       outOfMemory: () => driver().runOutOfMemory(memoryLimit),
-      poll,
+      poll: () => void (this.driver && checkTime()),
     })
     if (isFirst) {
       const nothing = binding.compileLinked('script', '', '')
@@ -48,7 +47,6 @@ export class Machine {
       if (isHandled) driver().rejections.delete(promise)
       else driver().rejections.add(binding.keep(promise), reason, () => binding.free(promise))
     })
-    binding.onInterrupt(poll)
     binding.onImport((base, request) => driver().importModule(base, request))
     this.binding = binding
     this.functions = [
