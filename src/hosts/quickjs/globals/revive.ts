@@ -13,11 +13,7 @@ const named = <T extends object>(target: T, name: unknown): T =>
 const shownAs = (show: () => unknown): object => ({ [inspectSymbol]: show })
 
 /** Makes an empty stand-in. `contents` is a function as it may name objects, which are made on demand. */
-type Maker = (
-  contents: () => unknown[],
-  later: (fill: () => void) => void,
-  allocate: (bytes: number) => ArrayBuffer,
-) => object
+type Maker = (contents: () => unknown[], allocate: (bytes: number) => ArrayBuffer) => object
 
 const makers: Record<string, Maker> = {
   Object: () => ({}),
@@ -38,14 +34,14 @@ const makers: Record<string, Maker> = {
     }
     return array
   },
-  TypedArray(contents, _, allocate) {
+  TypedArray(contents, allocate) {
     const [type, length, ...items] = contents()
     const View = viewClass(type === 'Float16Array' ? 'Float32Array' : asText(type))
     const array = new View(allocate(asCount(length) * View.BYTES_PER_ELEMENT))
     array.set(items as number[])
     return array
   },
-  ArrayBuffer(contents, _, allocate) {
+  ArrayBuffer(contents, allocate) {
     const [length, start] = contents()
     const buffer = allocate(asCount(length))
     new Uint8Array(buffer).set(asBytes(start))
@@ -55,21 +51,8 @@ const makers: Record<string, Maker> = {
     const [buffer, offset, length] = contents()
     return new DataView(buffer as ArrayBuffer, asCount(offset), asCount(length))
   },
-  Map(contents, later) {
-    const map = new Map<unknown, unknown>()
-    later(() => {
-      const items = contents()
-      for (let at = 0; at < items.length; at += 2) map.set(items[at], items[at + 1])
-    })
-    return map
-  },
-  Set(contents, later) {
-    const set = new Set<unknown>()
-    later(() => {
-      for (const item of contents()) set.add(item)
-    })
-    return set
-  },
+  Map: () => new Map(),
+  Set: () => new Set(),
   WeakMap: () => new WeakMap(),
   WeakSet: () => new WeakSet(),
   WeakRef: (contents) => new WeakRef(Object(contents()[0])),
@@ -106,6 +89,11 @@ const makers: Record<string, Maker> = {
     const [shown] = contents()
     return shownAs(() => shown)
   },
+}
+
+function fill(collection: object, items: unknown[]): void {
+  if (collection instanceof Set) for (const item of items) collection.add(item)
+  if (collection instanceof Map) for (let at = 0; at < items.length; at += 2) collection.set(items[at], items[at + 1])
 }
 
 function classify(object: object, className: unknown, tag: unknown): void {
@@ -150,13 +138,11 @@ export function revive(snapshot: unknown, guard: Guard): unknown[] {
       index,
       shownAs(() => made.get(index)),
     )
-    const object = oneOf(makers, kind)(
-      () => asList(contents).map(reviveValue),
-      (fill) => unfinished.push(fill),
-      allocate,
-    )
+    const reviveContents = () => asList(contents).map(reviveValue)
+    const object = oneOf(makers, kind)(reviveContents, allocate)
     made.set(index, object)
     unfinished.push(() => {
+      if (kind === 'Map' || kind === 'Set') fill(object, reviveContents())
       classify(object, className, tag)
       for (const property of asList(properties)) addProperty(object, property)
     })
