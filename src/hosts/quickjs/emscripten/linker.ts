@@ -68,10 +68,10 @@ export class SourceLinker implements Linker {
       return internalPrefix + importer.id
     }
 
-    const alias = this.#aliases.get(importer)?.get(specifier)
-    const module = this.#graph.findImport(importer, alias?.specifier ?? specifier, alias?.attributes)
+    const [written, attributes] = this.#aliases.get(importer)?.get(specifier) ?? [specifier]
+    const module = this.#graph.findImport(importer, written, attributes)
     if (module.isCompiled) return module.name
-    this.#graph.descend(importer, module, alias?.specifier ?? specifier)
+    this.#graph.descend(importer, module, written)
     this.#begin(module, load)
     return module.name
   }

@@ -2,24 +2,18 @@
 // replaced in the source by text of the same length, so that no position in a stack trace moves. So is the export of
 // an imported name, which it takes for another binding, and drops as ambiguous where `export *` finds both.
 import type { Export, Import } from 'es-module-lexer'
-import type { Attributes } from '../../../protocol/messages.ts'
 import { groupBy } from '../../../system/maps.ts'
-import { commonjsHead, commonjsScript } from '../../../wasi/compiled.ts'
+import { commonjsHead, commonjsScript, type StaticImport } from '../../../wasi/compiled.ts'
 import type { Budget } from '../budget.ts'
 import { lex } from '../modules/catalog.ts'
 
 /** Imported by rewritten code, for its own `import.meta` and `import()`. */
 export const selfSpecifier = 'loadline:self'
 
-interface StaticRequest {
-  specifier: string
-  attributes?: Attributes
-}
-
 export interface Rewritten {
   source: string
   /** The real requests behind the specifiers that were put in their place. */
-  aliases?: Map<string, StaticRequest>
+  aliases?: Map<string, StaticImport>
 }
 
 /** A type in JSDoc, `@type {import('x')}`, or a "with" in a sentence, is no reason to load the lexer. */
@@ -103,7 +97,7 @@ export function rewriteModule(source: string, budget: Budget): Rewritten {
   const load = unusedName(source, '$i')
   const meta = unusedName(source, '$m')
   const edits = dynamicImportEdits(source, imports, load)
-  const aliases = new Map<string, StaticRequest>()
+  const aliases = new Map<string, StaticImport>()
   /** As the engine is to see them, by the import's number. */
   const specifiers = new Map<number, string>()
   for (const [index, found] of imports.entries()) {
@@ -117,7 +111,7 @@ export function rewriteModule(source: string, budget: Budget): Rewritten {
       if (Object.keys(attributes).length < (found.attributes?.length ?? 0)) continue
       const alias = `\x01${aliases.size}`
       specifiers.set(index, `"${alias}"`)
-      aliases.set(alias, { specifier: found.specifier, attributes })
+      aliases.set(alias, [found.specifier, attributes])
       edits.push([found.start - 1, found.importEnd, `"${alias}"`])
     }
   }
