@@ -67,7 +67,6 @@ export class GuestHost {
   hasTimers = false
   readonly #errors: ErrorExchange
   readonly #engine: Engine
-  readonly #catalog: Catalog
   readonly #graph: ModuleGraph
   readonly #linker: Linker
   readonly #stacks: StackMapper
@@ -81,12 +80,11 @@ export class GuestHost {
   constructor(engine: Engine, catalog: Catalog, options: GuestHostOptions, origin?: GuestHost) {
     this.#options = options
     this.#engine = engine
-    this.#catalog = catalog
     catalog.hasBuiltins = options.globals !== undefined
     const { budget } = engine
     this.#graph = new ModuleGraph(catalog, budget, origin ? origin.#graph : undefined)
-    this.imports = new Imports(catalog, this.#graph)
-    this.#stacks = new StackMapper(this.#graph, catalog, engine)
+    this.imports = new Imports(this.#graph)
+    this.#stacks = new StackMapper(this.#graph, engine)
     const mapStack = (stack: string): string => (engine.mapsStacks ? stack : this.#stacks.map(stack))
     this.#errors = new ErrorExchange(budget.guard, mapStack, origin ? origin.#errors : undefined)
     const settle = (call: number, outcome: Outcome): void => {
@@ -108,7 +106,7 @@ export class GuestHost {
 
   /** Gets what `loadEntry` would block for. */
   fetchEntry(specifier: string): Promise<Answers> {
-    return fetchGraph({ referrer: null, specifier }, this.#catalog, this.#graph)
+    return fetchGraph({ referrer: null, specifier }, this.#graph)
   }
 
   /** Loads an entry point, and returns its id. The first that is no preload is the main module. */
@@ -138,7 +136,7 @@ export class GuestHost {
       return failureMark + this.#errors.toGuest(thrown, handler ? undefined : 'copy')
     } finally {
       // A guest that is attached has functions of its caller's too, so nobody can tell when its stretch ends.
-      if (this.#options.globals && (!handler || name === 'callFunction')) this.#catalog.endStretch()
+      if (this.#options.globals && (!handler || name === 'callFunction')) this.#graph.catalog.endStretch()
     }
   }
 
@@ -155,7 +153,6 @@ export class GuestHost {
 
   #moduleHandlers(options: GuestHostOptions): Handlers {
     const graph = this.#graph
-    const catalog = this.#catalog
     return {
       runtimeModule: () => ({
         kind: 'module',
@@ -198,7 +195,7 @@ export class GuestHost {
       },
       resolveImport: (id: number, specifier: string) => JSON.stringify(this.#resolveImport(id, specifier)),
       resolveRequire: (id: number, specifier: string) => {
-        const key = catalog.keyOf(this.#request(id, specifier, 'require'))
+        const key = graph.catalog.keyOf(this.#request(id, specifier, 'require'))
         return JSON.stringify(key === `node:${specifier}` ? specifier : (pathOfKey(key) ?? key))
       },
       evaluateModule: (id: number) => stub(`export*as namespace from${JSON.stringify(this.#module(id).name)}`),
@@ -234,7 +231,7 @@ export class GuestHost {
   }
 
   #load(request: ModuleRequest, importer: number | undefined, answers?: Answers): GuestModule {
-    return this.#catalog.withAnswers(answers, () => {
+    return this.#graph.catalog.withAnswers(answers, () => {
       const module = this.#graph.find(request, this.#graph.modules[importer ?? -1])
       this.#linker.load(module)
       return module
@@ -245,7 +242,7 @@ export class GuestHost {
   #resolveImport(id: number, specifier: string): string {
     const request = this.#request(id, specifier, 'import')
     try {
-      return this.#catalog.keyOf(request)
+      return this.#graph.catalog.keyOf(request)
     } catch (error) {
       const isPath = /^(\.{0,2}\/|\.{1,2}$|file:)/.test(specifier) && URL.canParse(specifier, request.referrer)
       if (isAbsent(error as GuestError) && isPath) return new URL(specifier, request.referrer).href

@@ -7,7 +7,6 @@ import { brokenReliance } from '../../system/reliance.ts'
 import { hostFunctionName, runtimeName } from './contract.ts'
 import type { Engine, Linker } from './engine.ts'
 import { ownFrame } from './errors.ts'
-import type { Catalog } from './modules/catalog.ts'
 import type { GuestModule, ModuleGraph } from './modules/graph.ts'
 
 /** A function's name can be any text, so a frame is read from its end. */
@@ -24,12 +23,10 @@ export class StackMapper {
   latest = ''
   readonly #mapped = new BoundedMap<string, string>(rememberedBytes)
   readonly #graph: ModuleGraph
-  readonly #catalog: Catalog
   readonly #engine: Engine
 
-  constructor(graph: ModuleGraph, catalog: Catalog, engine: Engine) {
+  constructor(graph: ModuleGraph, engine: Engine) {
     this.#graph = graph
-    this.#catalog = catalog
     this.#engine = engine
   }
 
@@ -65,7 +62,7 @@ export class StackMapper {
     const module = this.#graph.byName.get(name)
     if (!module) return frame
     const position = { key: module.key, line, column: columnInBody(module, line, column, this.#engine) }
-    const { key, ...original } = this.#catalog.originalPosition(position) ?? position
+    const { key, ...original } = this.#graph.catalog.originalPosition(position) ?? position
     const source = key === module.key ? name : key.slice(0, longestName)
     return `${head.slice(0, start)}${source}:${original.line}:${original.column}${closing}`
   }

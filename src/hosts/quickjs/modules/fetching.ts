@@ -7,7 +7,7 @@ import { uptime } from '../../../system/clock.ts'
 import { orNothing } from '../../../system/or-nothing.ts'
 import { unpackCompiled } from '../../../wasi/compiled.ts'
 import type { Budget } from '../budget.ts'
-import { type Answers, affordLexing, type Catalog, type Found, requestName } from './catalog.ts'
+import { type Answers, affordLexing, type Found, requestName } from './catalog.ts'
 import type { ModuleGraph } from './graph.ts'
 
 /** Milliseconds after which the event loop gets a turn, even if every answer is at hand. */
@@ -24,7 +24,7 @@ function importsOf({ key: referrer, compiled, body }: Found, budget: Budget): Mo
 }
 
 /** Asks what a linker would, in the same order, and stops where that would fail. It never rejects. */
-export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: ModuleGraph): Promise<Answers> {
+export async function fetchGraph(root: ModuleRequest, graph: ModuleGraph): Promise<Answers> {
   // The guest that asks may have little stack or time left, and the service must never be cut short.
   await undefined
   const answers: Answers = new Map()
@@ -35,7 +35,7 @@ export async function fetchGraph(root: ModuleRequest, catalog: Catalog, graph: M
   let request = root
   try {
     while (path.length <= limits.importDepth + 1 && seen.size <= limits.guestModules) {
-      const found = await catalog.fetch(request)
+      const found = await graph.catalog.fetch(request)
       answers.set(requestName(request), found)
       if (found.format === 'module' && !seen.has(found.key) && !graph.hasCompiled(found)) {
         seen.add(found.key)

@@ -70,12 +70,12 @@ function newTables(from?: Tables): Tables {
 /** The guest's modules, whatever the engine. */
 export class ModuleGraph {
   readonly budget: Budget
+  readonly catalog: Catalog
   readonly #tables: CopyOnWrite<Tables>
-  readonly #catalog: Catalog
 
   constructor(catalog: Catalog, budget: Budget, origin?: ModuleGraph) {
     this.budget = budget
-    this.#catalog = catalog
+    this.catalog = catalog
     this.#tables = origin ? origin.#tables.share() : new CopyOnWrite(newTables)
   }
 
@@ -100,13 +100,13 @@ export class ModuleGraph {
   noteImport(request: ModuleRequest, module: GuestModule): void {
     // No scope pays for a request that the host answers itself, and a guest can vary its attributes without end.
     if (Object.keys(request.attributes ?? {}).some((name) => name !== 'type')) return
-    if (!this.#catalog.isSupplied(request)) this.#tables.own().imported.set(requestName(request), module.id)
+    if (!this.catalog.isSupplied(request)) this.#tables.own().imported.set(requestName(request), module.id)
   }
 
   /** Resolves a request, and compiles nothing. */
   find(request: ModuleRequest, importer: GuestModule | undefined): GuestModule {
     try {
-      const found = this.#catalog.find(request)
+      const found = this.catalog.find(request)
       const identity = identityOf(found)
       const { modules, byIdentity } = this.#tables.own()
       return modules[byIdentity.get(identity) ?? -1] ?? this.#add(identity, found, request, importer)
@@ -159,7 +159,7 @@ export class ModuleGraph {
       return found
     }
     return commonJsExports(afforded(module), (referrer, specifier) => {
-      const target = this.#catalog.find({ referrer, specifier, kind: 'require' })
+      const target = this.catalog.find({ referrer, specifier, kind: 'require' })
       return target.format === 'commonjs' ? afforded(target) : undefined
     })
   }

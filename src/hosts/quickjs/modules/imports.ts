@@ -1,7 +1,7 @@
 // A guest's `import()` calls that have yet to end.
 import type { ModuleRequest } from '../../../protocol/messages.ts'
 import { Slots } from '../../../system/slots.ts'
-import type { Answers, Catalog } from './catalog.ts'
+import type { Answers } from './catalog.ts'
 import { fetchGraph } from './fetching.ts'
 import type { ModuleGraph } from './graph.ts'
 
@@ -28,18 +28,16 @@ export interface Arrival {
 export class Imports {
   line: Line | undefined
   readonly #slots = new Slots(parallelImports)
-  readonly #catalog: Catalog
   readonly #graph: ModuleGraph
 
-  constructor(catalog: Catalog, graph: ModuleGraph) {
-    this.#catalog = catalog
+  constructor(graph: ModuleGraph) {
     this.#graph = graph
   }
 
   start(request: ModuleRequest, importer: number | undefined): Promise<Arrival> {
     this.line ??= {}
     const { line } = this
-    const fetching = this.#slots.use(() => fetchGraph(request, this.#catalog, this.#graph))
+    const fetching = this.#slots.use(() => fetchGraph(request, this.#graph))
     const arrival = Promise.all([fetching, line.last]).then(([answers]) => ({ request, importer, answers, line }))
     line.last = arrival.then(() => {})
     return arrival
