@@ -54,7 +54,6 @@ export function attach(context: QuickJSContext, service: LoaderService, options:
   }
   const host = new GuestHost(engine, catalog, {
     scheduler: { owner: 0, schedule: turn },
-    blocks: true,
     settled(id, error) {
       for (const waiter of waiters) {
         if (waiter.id !== id) continue

@@ -42,10 +42,8 @@ interface GuestHostOptions {
   /** An entry has been evaluated, or has failed. */
   settled(id: number, error: GuestError | undefined): void
   scheduler: Scheduler
-  /** What the guest's globals call. It is asked for at each call. */
+  /** What the guest's globals call. It is asked for at each call. An attached guest has none. */
   globals?(): HostFunctions
-  /** Whether `import()` blocks, for a guest that has no event loop of ours. */
-  blocks?: boolean
 }
 
 const script = (source: string): Code => ({ kind: 'script', name: runtimeName, source })
@@ -219,7 +217,8 @@ export class GuestHost {
   #import(request: ModuleRequest, importer: GuestModule | undefined): string {
     const known = this.#graph.importedBy(request)
     if (known !== undefined) return String(known)
-    if (this.#options.blocks) return String(this.#load(request, importer?.id).id)
+    // An attached guest has no event loop of ours, so its `import()` blocks.
+    if (!this.#options.globals) return String(this.#load(request, importer?.id).id)
     return `[${this.calls.later(this.imports.start(request, importer?.id), asOutcome)}]`
   }
 
