@@ -26,6 +26,7 @@ export const copyArguments = (args: readonly unknown[], isNative: boolean): Argu
 
 /** A guest with its engine, its modules, its globals and its event loop. */
 export class Program {
+  readonly plan: Plan
   readonly loop: Loop
   readonly engine: OwnEngine
   exitCode = 0
@@ -33,7 +34,6 @@ export class Program {
   exit: GuestError | undefined
   /** Called when it has ended, however that was. The promise is of its service's closing. */
   onEnd: ((reason: unknown, released: Promise<void> | undefined) => void) | undefined
-  readonly #plan: Plan
   readonly #lease: Lease
   readonly #catalog: Catalog
   readonly #host: GuestHost
@@ -45,7 +45,7 @@ export class Program {
   #isFetching = false
 
   constructor(plan: Plan, engine: OwnEngine, lease: Lease, origin?: Program) {
-    this.#plan = plan
+    this.plan = plan
     this.engine = engine
     this.#lease = lease
     this.#started = origin ? origin.#started : uptime()
@@ -77,7 +77,7 @@ export class Program {
   async load(use: Use): Promise<void> {
     const { loop, engine } = this
     const host = this.#host
-    const { entry, preloads, timeLimit, options } = this.#plan
+    const { entry, preloads, timeLimit, options } = this.plan
     let current = entry
     const evaluate = async (index: number, call: number): Promise<void> => {
       const isPreload = index < preloads.length
@@ -124,7 +124,7 @@ export class Program {
     const { engine } = this
     if (!engine.fork) throw cannotFork()
     if (engine.stopped) throw engine.stopped.reason
-    const fork = new Program(this.#plan, engine.fork(), this.#lease.fork(), this)
+    const fork = new Program(this.plan, engine.fork(), this.#lease.fork(), this)
     // They would do all that is left of them a second time.
     const { openCalls } = this.loop
     if (openCalls.length > 0) fork.#abandon(openCalls)
@@ -142,7 +142,7 @@ export class Program {
   copyExports(): Record<string, unknown> {
     const { engine } = this
     // Getters among the exports are guest code, and get a time limit of their own.
-    const deadline = new Deadline(this.#plan.timeLimit, this.loop.account, (reason) => engine.stop(reason))
+    const deadline = new Deadline(this.plan.timeLimit, this.loop.account, (reason) => engine.stop(reason))
     const json = deadline.enforce(() => engine.call('copyExports', this.#entry), engine.isMetered)
     return unpack(engine.budget.read(json), engine.budget.guard) as Record<string, unknown>
   }
@@ -164,7 +164,7 @@ export class Program {
     if (this.#globals) return this.#globals
     const { engine, loop } = this
     const host = this.#host
-    const { entry, application, options } = this.#plan
+    const { entry, application, options } = this.plan
     const exit = (): void => {
       const error = codedError('ERR_SANDBOX_EXITED', `The program has exited with the code ${this.exitCode}`)
       this.exit = Object.assign(error, { exitCode: this.exitCode })

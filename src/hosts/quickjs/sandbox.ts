@@ -28,11 +28,9 @@ class OpenSandbox implements Sandbox {
   /** Until it has ended. */
   #program: Program | undefined
   #end: { reason: unknown; usage: SandboxUsage; released: Promise<void> | undefined } | undefined
-  readonly #timeLimit: number
 
-  constructor(program: Program, timeLimit: number, signal?: AbortSignal) {
+  constructor(program: Program, signal?: AbortSignal) {
     this.#program = program
-    this.#timeLimit = timeLimit
     const abort = (): void => this.#program?.loop.end(signal?.reason)
     program.onEnd = (reason, released) => {
       signal?.removeEventListener('abort', abort)
@@ -52,7 +50,7 @@ class OpenSandbox implements Sandbox {
   async call<Result>(name: string, args: readonly unknown[] = [], options: CallOptions = {}): Promise<Result> {
     checkCall(name, args, options)
     const copy = copyArguments(args, this.#living.engine.callExport !== undefined)
-    const { timeLimit = this.#timeLimit, signal } = options
+    const { timeLimit = this.#living.plan.timeLimit, signal } = options
     // A host function has made this call, and its guest has the thread.
     if (Deadline.isInTurn) await undefined
     return this.#living.call(name, copy, { timeLimit, signal }, false) as Result
@@ -60,7 +58,7 @@ class OpenSandbox implements Sandbox {
 
   async fork(): Promise<Sandbox> {
     if (Deadline.isInTurn) await undefined
-    return new OpenSandbox(this.#living.fork(), this.#timeLimit)
+    return new OpenSandbox(this.#living.fork())
   }
 
   usage(): SandboxUsage {
@@ -103,7 +101,7 @@ async function startProgram(plan: Plan, stays: boolean): Promise<Program> {
 
 export async function openSandbox(plan: Plan, use: Use): Promise<{ sandbox: Sandbox; program: Program }> {
   const program = await startProgram(plan, use !== 'run')
-  const sandbox = new OpenSandbox(program, plan.timeLimit, plan.options.signal)
+  const sandbox = new OpenSandbox(program, plan.options.signal)
   try {
     await program.load(use)
   } catch (error) {
