@@ -41,13 +41,9 @@ export interface Parts extends WebParts {
   [builtin: `node:${string}`]: Namespace
   calls: { of(namespace: Namespace, id: number): GuestCalls }
   commonjs: { exportsOf(id: number): unknown; namesFor(id: number): object }
-  hostValues: {
+  hostValues: Pick<typeof import('../values.ts'), 'addFields' | 'pack' | 'packThrown' | 'unpack'> & {
     unpackModule(exports: Packed): unknown
     packExports(namespace: Namespace): Packed
-    pack(value: unknown, name: string): Packed
-    unpack(packed: Packed): unknown
-    packThrown(error: unknown): Packed | undefined
-    addFields(error: Error, fields: Packed): void
   }
   globals: object
   console: {
