@@ -1,5 +1,6 @@
 // The process that isolation.ts starts. Both compilers work on other threads, so that this one can watch them. It tells
 // when a job passes a limit, and is then ended.
+import { once } from 'node:events'
 import { isMainThread, type MessagePort, parentPort, Worker } from 'node:worker_threads'
 import { limits } from '../../src/loader/index.ts'
 import { callOxc, type OxcJob } from './oxc-calls.ts'
@@ -58,13 +59,11 @@ function sizeOf(value: unknown): number {
 
 let tscThread: Worker | undefined
 
-function onTscThread(job: TscJob): Promise<unknown> {
+async function onTscThread(job: TscJob): Promise<unknown> {
   tscThread ??= new Worker(__filename, { workerData: { settings: JSON.parse(process.argv[2] as string) } })
-  const thread = tscThread
-  thread.postMessage(job)
-  return new Promise((resolve, reject) => {
-    thread.removeAllListeners('error').once('message', resolve).once('error', reject)
-  })
+  tscThread.postMessage(job)
+  const [result] = await once(tscThread, 'message')
+  return result
 }
 
 if (isMainThread) {
