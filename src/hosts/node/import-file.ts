@@ -2,7 +2,7 @@
 // The modules of each call have a mark in their URLs, by which the hooks know them and Node keeps them apart.
 import { pathToFileURL } from 'node:url'
 import { pathFrom } from '../../files/paths.ts'
-import { type ResolvedModule, types } from '../../protocol/messages.ts'
+import { types } from '../../protocol/messages.ts'
 import { checkOption, optional, pathRule, serviceRule } from '../../protocol/options.ts'
 import type { LoaderService } from '../../service/types.ts'
 import { importModule } from '../../system/import-module.ts'
@@ -109,19 +109,16 @@ class FileImporter implements ImportHooks {
     this.#callOfRequired.set(urlOf(found.key), call)
     this.#required.set(marked, module)
     try {
-      this.#evaluate(module, this.#chain.load(found), marked)
+      const resolved = this.#chain.load(found)
+      // Node would keep a required ES module under its plain URL, for good.
+      if (resolved.type === types.javascript && Module.registerHooks) {
+        module._compile(aliasFacade(resolved, marked), `${filename}.${call}`, 'module')
+      } else evaluate(this.#chain, module, filename, resolved)
     } catch (error) {
       this.#required.delete(marked)
       throw error
     }
     return module.exports
-  }
-
-  #evaluate(module: CommonJsModule, resolved: ResolvedModule, marked: string): void {
-    // Node would keep a required ES module under its plain URL, for good.
-    if (resolved.type === types.javascript && Module.registerHooks) {
-      module._compile(aliasFacade(resolved, marked), `${module.id}.${this.#callOf(marked)}`, 'module')
-    } else evaluate(this.#chain, module, module.id, resolved)
   }
 
   /** No formatter of stacks is installed, so the one error that the caller gets is mended by itself. */

@@ -122,7 +122,8 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
       return nodeLoad.call(this, specifier, parent, ...rest)
     // Node hands these out without resolving them, and a loader may want to refuse or replace one.
     const wanted = String(specifier).startsWith('node:') && chain.isCustomRequest(parent.filename, specifier)
-    const filename = wanted ? orUnknownBuiltin(specifier, parent) : specifier
+    const found = wanted && chain.findOrLeave(requestOf(specifier, parent.filename))
+    const filename = found ? accept(found) : specifier
     decided = filename === specifier ? undefined : filename
     const restore = hideFolder(parent)
     try {
@@ -132,11 +133,6 @@ export function hookResolution(chain: Chain, hasOwnRules: boolean, patches: Patc
       restore()
     }
   })
-
-  function orUnknownBuiltin(specifier: string, parent: CommonJsModule): string {
-    const found = chain.findOrLeave(requestOf(specifier, parent.filename))
-    return found ? accept(found) : specifier
-  }
 }
 
 /** Whether Node came to a TypeScript file by trying the extensions that we added. */
