@@ -61,17 +61,16 @@ function printChain(file: string | undefined, flags: SharedFlags & { json?: bool
   const options = serviceOptions(flags, installedPackageOf(folder) ? process.cwd() : folder)
   const members = describeChain(options, folder).map((member) => ({ ...member, from: sourceOf(member) }))
   if (flags.json) return void console.log(JSON.stringify(members))
-  const rows = [['LOADER', 'FROM', 'RUNS ON'], ...members.map((member) => [member.use, member.from, placeOf(member)])]
-  const filters = ['SKIPPED UNLESS', ...members.map(({ filter }) => (filter ? describeFilter(filter) : ''))]
-  const hasFilters = members.some(({ filter }) => filter)
-  console.log(table(hasFilters ? rows.map((row, index) => [...row, filters[index] as string]) : rows, 'left'))
+  const headings = ['LOADER', 'FROM', 'RUNS ON', members.some(({ filter }) => filter) ? 'SKIPPED UNLESS' : '']
+  const rows = members.map((member) => [member.use, member.from, placeOf(member), describeFilter(member.filter)])
+  console.log(table([headings, ...rows], 'left'))
 }
 
-function describeFilter(filter: NonNullable<ChainMember['filter']>): string {
+function describeFilter(filter: ChainMember['filter']): string {
   const list = (patterns: readonly (string | { source: string; flags: string })[]): string =>
     patterns.map((one) => (typeof one === 'string' ? one : `/${one.source}/${one.flags}`)).join(', ')
   const parts = (['specifier', 'key'] as const).flatMap((field) => {
-    const { include, exclude } = filter[field] ?? {}
+    const { include, exclude } = filter?.[field] ?? {}
     if (!exclude) return []
     return `${field} is ${include ? list(include) : 'any'}${exclude.length > 0 ? ` but not ${list(exclude)}` : ''}`
   })
