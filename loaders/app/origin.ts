@@ -1,4 +1,4 @@
-import type { OptionRule } from '../../src/loader/index.ts'
+import { type OptionRule, orNothing } from '../../src/loader/index.ts'
 import { denied, failure } from '../errors.ts'
 import { outsideRoot, refuseSecret } from './source.ts'
 
@@ -72,10 +72,8 @@ export class Origin {
 const isStep = (name: string): boolean => name === '' || name === '.' || name === '..'
 
 function decodeName(segment: string, specifier: string): string {
-  let name: string
-  try {
-    name = decodeURIComponent(segment)
-  } catch {
+  const name = orNothing(() => decodeURIComponent(segment))
+  if (name === undefined) {
     throw failure('ERR_INVALID_MODULE_SPECIFIER', `'${specifier}' has a malformed escape. Write a percent sign as %25.`)
   }
   if (/[/\\\0]/.test(name)) throw denied(specifier, 'a path may hold no backslash, encoded slash or null character.')
