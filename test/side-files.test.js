@@ -54,7 +54,7 @@ test('each of two modules that read a side file before its deletion is made agai
     reading('one/setting', "while (builds < 2) await sleep(1); fs.rmSync(at('one/setting'), { force: true })"),
   )
   assert.deepEqual(await Promise.all([own('x:a'), own('x:b')]), ['one', 'one'])
-  assert.deepEqual([await fresh('x:b'), await fresh('x:a')], ['none', 'none'])
+  assert.deepEqual([await fresh('x:a'), await fresh('x:b')], ['none', 'none'])
 })
 
 test('a side file that comes, and goes again during the build that it caused, leaves nothing', async (t) => {
@@ -80,6 +80,9 @@ for (const [what, write, name] of [
 }
 
 test('a loader that names a file that it has just written, a new one each time, gives its answer', async (t) => {
-  const { fresh } = await shared(t, "fs.writeFileSync(at(builds), ''); return { code: 'made', files: [at(builds)] }")
-  assert.equal(await fresh('x:a'), 'made')
+  const { fresh } = await shared(
+    t,
+    "fs.writeFileSync(at(builds), ''); return { code: String(builds), files: [at(builds)] }",
+  )
+  assert.ok(Number(await fresh('x:a')) <= 8)
 })
