@@ -27,7 +27,10 @@ export function withCodesOf<T>(kind: LoaderRequest['kind'], work: Promise<T>): P
   if (kind !== 'require') return work
   return work.catch((error: LoaderError) => {
     if (error.code !== 'ERR_MODULE_NOT_FOUND') throw error
-    throw attachBasis(new LoaderError(error.message, { ...error, code: 'MODULE_NOT_FOUND' }), basisOfError(error))
+    throw attachBasis(
+      new LoaderError(error.message, { ...error, code: 'MODULE_NOT_FOUND', cause: error.cause }),
+      basisOfError(error),
+    )
   })
 }
 

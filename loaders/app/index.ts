@@ -136,7 +136,6 @@ async function read({ body }: LoaderResult): Promise<Transformed | undefined> {
   return own === undefined ? own : { code: typeof own === 'string' ? own : await own.bytes() }
 }
 
-/** CommonJS code tests for this code, around a `require` of something optional. */
 function refusal(specifier: string): Error {
   if (specifier.startsWith('node:'))
     return denied(specifier, 'an application has only the builtins that need no rights.')
