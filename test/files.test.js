@@ -74,16 +74,17 @@ test('the basis of a side file does not hold if that has changed since a loader 
   for (const [app, before] of cases) for (const one of before) apply(app, one)
   await delay(30)
   let changes = 0
-  for (const [app, before, after, name] of cases) {
+  for (const [index, [app, before, after, name]] of cases.entries()) {
     const [path, disk] = [app.path(name), new Disk()]
     const read = JSON.stringify(truth(path))
-    assert.deepEqual(new Disk().changed(new Disk().basisOf([path])), [])
+    const isKnown = index % 2 === 0
+    assert.deepEqual(new Disk().changed((isKnown ? disk : new Disk()).basisOf([path])), [])
     for (const one of after) apply(app, one)
-    if (JSON.stringify(truth(path)) === read) continue
+    if (JSON.stringify(truth(path)) === read || !(isKnown || truth(path))) continue
     changes++
     assert.deepEqual(new Disk().changed(disk.basisOf([path])), [path], JSON.stringify({ before, after, name }))
   }
-  assert.ok(changes > 80, `only ${changes} runs changed anything`)
+  assert.ok(changes > 50, `only ${changes} runs changed anything`)
 })
 
 test('a file that has settled is judged by its version, or by its content for the disk cache', async () => {

@@ -36,26 +36,29 @@ const reading = (name, change) =>
   if (code === 'one') { ${change} }
   return { code, files: [at('${name}')] }`
 
-for (const [what, change, expected] of [
-  ['it is deleted', "fs.rmSync(at('one/setting'))", 'none'],
+const changes = [
   ['a link on the way is moved', "relink('two')", 'two'],
   ['its folder is swapped', "fs.renameSync(at('one'), at('old')); fs.renameSync(at('two'), at('one'))", 'two'],
-]) {
-  test(`no host gets what was made from a side file if ${what} while its loader works`, async (t) => {
+]
+
+for (const [what, change, expected] of changes) {
+  test(`no host gets what was made from a new side file if ${what} while its loader works`, async (t) => {
     const { own, fresh } = await shared(t, reading('current/setting', change))
     assert.equal(await own('x:a'), 'one')
     assert.equal(await fresh('x:a'), expected)
   })
 }
 
-test('each of two modules that read a side file before its deletion is made again', async (t) => {
-  const { own, fresh } = await shared(
-    t,
-    reading('one/setting', "while (builds < 2) await sleep(1); fs.rmSync(at('one/setting'), { force: true })"),
-  )
-  assert.deepEqual(await Promise.all([own('x:a'), own('x:b')]), ['one', 'one'])
-  assert.deepEqual([await fresh('x:a'), await fresh('x:b')], ['none', 'none'])
-})
+for (const [what, change, expected] of [...changes, ['it is deleted', "fs.rmSync(at('one/setting'))", 'none']]) {
+  test(`no host gets what two builds made from a known side file if ${what} meanwhile`, async (t) => {
+    const meanwhile = `if (specifier === 'x:b') while (builds < 3) await sleep(1)
+      if (specifier === 'x:c') { ${change} }`
+    const { own, fresh } = await shared(t, reading('current/setting', meanwhile))
+    assert.equal(await own('x:a'), 'one')
+    assert.deepEqual(await Promise.all([own('x:b'), own('x:c')]), ['one', 'one'])
+    assert.deepEqual([await fresh('x:b'), await fresh('x:c')], [expected, expected])
+  })
+}
 
 test('a side file that comes, and goes again during the build that it caused, leaves nothing', async (t) => {
   const { fresh, write } = await shared(t, reading('two/late', "fs.rmSync(at('two/late'))"))
@@ -66,16 +69,17 @@ test('a side file that comes, and goes again during the build that it caused, le
   assert.equal(await fresh('x:a'), 'none')
 })
 
-for (const [what, write, name] of [
-  ['writes beside an absent side file', "fs.writeFileSync(at('one/' + builds), '')", "'one/absent'"],
-  ['names a new temporary file', "fs.writeFileSync(at(builds), ''); fs.rmSync(at(builds))", 'builds'],
-  ['makes the same link again', "relink('one')", "'current/setting'"],
+for (const [what, write, name, expected] of [
+  ['writes beside an absent side file', "fs.writeFileSync(at('one/' + builds), '')", "'one/absent'", '1231'],
+  ['names a temporary file in a new folder', 'fs.mkdirSync(at(builds))', "builds + '/gone'", '1231'],
+  // The first time, the link may have led elsewhere.
+  ['makes the same link again', "relink('one')", "'current/setting'", '2342'],
 ]) {
-  test(`a loader that ${what} in every build costs one more build in all`, async (t) => {
+  test(`a loader that ${what} in every build is not asked again and again`, async (t) => {
     const { fresh } = await shared(t, `${write}; return { code: String(builds), files: [at(${name})] }`)
-    const builds = []
-    for (const specifier of ['x:a', 'x:b', 'x:c', 'x:a']) builds.push(await fresh(specifier))
-    assert.deepEqual(builds, ['2', '3', '4', '2'])
+    let builds = ''
+    for (const specifier of ['x:a', 'x:b', 'x:c', 'x:a']) builds += await fresh(specifier)
+    assert.equal(builds, expected)
   })
 }
 

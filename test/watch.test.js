@@ -115,11 +115,9 @@ test('a loader that writes beside an absent side file does not start one run aft
   const files = { 'a.mjs': writing, 'main.js': "import 'setting'" }
   const { after, write, output } = watching(t, files, 'main.js', '--loader', './a.mjs')
   await after(() => {}, /built.*Waiting/s)
-  await sleep(500)
   await after(() => write('absent.txt', ''), /absent\.txt changed.*built.*Waiting/s)
   await after(() => write('main.js', "import 'setting'; console.log('last')"), /last.*Waiting/s)
-  // Its first write may have been a deletion.
-  assert.ok(output().match(/absent\.txt changed/g).length <= 2, output())
+  assert.equal(output().match(/absent\.txt changed/g).length, 1)
 })
 
 test("an edit in an application's folder reruns it", async (t) => {

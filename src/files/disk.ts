@@ -6,10 +6,10 @@ import { LoaderError } from '../protocol/errors.ts'
 import { limits } from '../protocol/limits.ts'
 import { digest } from '../system/hash.ts'
 import { jsonWeight } from '../system/json-weight.ts'
+import { BoundedMap } from '../system/maps.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { attachBasis, type Basis, fact, factsOf, indirect, restamped } from './basis.ts'
 import { ancestors, child, pathOfKey } from './paths.ts'
-import { Sightings } from './sightings.ts'
 
 // An import would have Node load all that this module loads on first use.
 const fs = process.getBuiltinModule('node:fs')
@@ -35,6 +35,7 @@ interface Remembered {
 
 /** Guests choose what is asked, so all memos start afresh when they hold about this many bytes. */
 const maxMemoWeight = 48 * 1024 * 1024
+const maxSideFilesWeight = 16 * 1024 * 1024
 const entryWeight = 400
 const maxLinks = 40
 const absentCodes = new Set<unknown>(['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP'])
@@ -76,7 +77,8 @@ export class Disk {
   /** By a path that was absent, the version that its folder had. */
   readonly #absentIn = new Map<string, string>()
   #forgottenAt = Date.now()
-  #sightings: Sightings | undefined
+  /** What each side file was when it was first named, or when loaders were last told that it had changed. */
+  #sideFiles: BoundedMap<string, string> | undefined
   /** Whether a file is sure to come to `byContent`, which then need not read it again. */
   wantsDigest = (_path: string): boolean => false
 
@@ -128,14 +130,15 @@ export class Disk {
     this.phase++
   }
 
-  /** As `doubt`, at the moment when loaders too forget what they know of the disk, because these keys or paths changed. */
-  forget(changed: readonly string[] = []): void {
-    this.#sightings?.outdate(
-      changed.map((name) => pathOfKey(name) ?? name),
-      this.#forgottenAt,
-    )
+  /** As `doubt`, at the moment when loaders too forget what they know of the disk, since these keys or paths changed. */
+  forget(changed: readonly string[] | undefined): void {
     this.doubt()
     this.#forgottenAt = Date.now()
+    if (!changed) this.#sideFiles = undefined
+    for (const name of changed ?? []) {
+      const path = pathOfKey(name) ?? name
+      if (this.#sideFiles?.has(path)) this.#sideFiles.set(path, this.#stampOfVersion(path))
+    }
   }
 
   /** What is at an absolute, normal path, with one `lstat` for each file and folder on the way. */
@@ -239,9 +242,16 @@ export class Disk {
     }
   }
 
-  /** Whether a path has been as it is since `time`. */
+  /** Whether a path has led to what is there now since `time`. A deletion leaves its time on the folder. */
   isUnchangedSince(path: string, time: number): boolean {
-    return Disk.#changeSince(path, time) === undefined
+    const way: Way = new Map()
+    const { path: real } = new Disk().#locate(path, { followed: 0, way })
+    const end = ancestors(real).find((place) => way.get(place))
+    // A write in a folder sets both of its times, and a move only one.
+    const isOnlyWrittenIn = (stats: Stats): boolean => stats.isDirectory() && stats.mtimeMs === stats.ctimeMs
+    return [...way].every(
+      ([place, stats]) => !stats || isOlder(stats, time) || (place !== end && isOnlyWrittenIn(stats)),
+    )
   }
 
   /** Each path that decides where these lead: their folders, and every link on the way with the folders of its target. */
@@ -250,18 +260,6 @@ export class Disk {
     const way: Way = new Map()
     for (const path of paths) disk.#locate(path, { followed: 0, way })
     return [...way.keys()]
-  }
-
-  /** The first link or folder on the way that has been moved since `time`, or else what is at the end, if it has changed. */
-  static #changeSince(path: string, time: number): string | undefined {
-    const way: Way = new Map()
-    const { path: real } = new Disk().#locate(path, { followed: 0, way })
-    // A deletion leaves its time on the folder.
-    const end = ancestors(real).find((place) => way.get(place))
-    // A write in a folder sets both of its times, and a move only one.
-    const isPassed = (place: string, stats: Stats): boolean =>
-      place !== end && stats.isDirectory() && stats.mtimeMs === stats.ctimeMs
-    return [...way].find(([place, stats]) => stats && !isOlder(stats, time) && !isPassed(place, stats))?.[0]
   }
 
   /** A failure has no version of its own. Its stamp is taken first, so that it cannot vouch for a file that came later. */
@@ -300,13 +298,21 @@ export class Disk {
     return contentMark + (isOlder(stats, Date.now()) ? versionOf(stats) : ` ${this.digestOf(path, stats)}`)
   }
 
+  #stampOfVersion(path: string, stats = statOf(path)): string {
+    return stats ? contentMark + versionOf(stats) : this.#stampOfEntry(path)
+  }
+
+  /** It is named only after its loader has read it, and by then may have been deleted, or a link to it moved. */
   #stampOfSideFile(path: string): string {
     const stats = statOf(path)
-    const stamp = stats ? contentMark + versionOf(stats) : this.#stampOfEntry(path)
-    this.#sightings ??= new Sightings(Disk.#changeSince)
-    const isBelieved = this.#sightings.believes(path, stamp, !stats, this.#forgottenAt)
-    // A second write within one tick would leave the same stamp.
-    return isBelieved && (!stats || isOlder(stats, this.#forgottenAt)) ? stamp : unknown
+    const stamp = this.#stampOfVersion(path, stats)
+    this.#sideFiles ??= new BoundedMap(maxSideFilesWeight)
+    const earlier = this.#sideFiles.get(path)
+    if (!earlier) this.#sideFiles.set(path, stamp).weigh(path, entryWeight + path.length)
+    if (stats && !isOlder(stats, this.#forgottenAt)) return unknown
+    // A new absence is believed: the only sign of a deletion is a write in the folder, which loaders make themselves.
+    const isAsRead = earlier ? earlier === stamp : !stats || this.isUnchangedSince(path, this.#forgottenAt)
+    return isAsRead ? stamp : unknown
   }
 
   #locate(path: string, walk: Walk): Entry {

@@ -50,6 +50,8 @@ export function keepFresh(server: Server, realm: Realm): void {
       await drop(changed)
       disk = new Disk()
     }
+    // All that is made after this is newer than the request.
+    realm.invalidate(undefined, true)
     return load(ask)
   }
 
