@@ -18,6 +18,8 @@ export type Outcome = HostResult | Arrival
 export interface Scheduler {
   /** The number of the host's call that the turn under way belongs to. */
   readonly owner: number
+  /** The numbers of the host's calls that have not ended. */
+  readonly openCalls?: readonly number[]
   /** Runs a task in a turn of the guest's. */
   schedule(task: () => void, owner: number): void
 }
@@ -63,7 +65,9 @@ export class HostCalls {
     if (!origin) return
     this.#functions = origin.#functions.slice()
     this.#lastCall = origin.#lastCall
-    for (const call of origin.#open.values()) this.#await(call)
+    // What the origin's open calls wait for goes on only in the origin.
+    const owners = origin.#caller?.scheduler.openCalls ?? []
+    for (const call of origin.#open.values()) if (!owners.includes(call.owner)) this.#await(call)
   }
 
   /** Calls whose outcome the guest does not have yet. */
@@ -103,15 +107,6 @@ export class HostCalls {
   cancel(id: number): void {
     const call = this.#open.get(id)
     if (call?.work && this.#leave(call)) this.#end(call, () => this.#failure(new Error('The call was cancelled')))
-  }
-
-  /** The guest will never get the outcomes of the calls that these owners made. */
-  forget(owners: readonly number[]): void {
-    for (const call of this.#open.values()) {
-      if (!owners.includes(call.owner)) continue
-      if (this.#leave(call)) this.#caller?.budget.release(call.weight)
-      this.#open.delete(call.id)
-    }
   }
 
   /** A promise of the host's may outlive the guest, and must then neither keep it alive nor be copied for it. */

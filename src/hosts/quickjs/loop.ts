@@ -55,7 +55,7 @@ export class Loop implements Scheduler {
   readonly #engine: OwnEngine
   readonly #calls = new Map<number, Call>()
   readonly #decided: Call[] = []
-  #tasks: [task: () => void, owner: number][] = []
+  readonly #tasks: [task: () => void, owner: number][] = []
   readonly #stop = (reason: unknown): void => this.#engine.stop(reason)
   #load: Call | undefined
   #lastId = nobody
@@ -131,9 +131,8 @@ export class Loop implements Scheduler {
     this.#goOn()
   }
 
-  /** Drops the timers and tasks of its origin's calls. */
-  forget(calls: readonly number[]): void {
-    this.#tasks = this.#tasks.filter(([, owner]) => !calls.includes(owner))
+  /** Drops the timers of its origin's calls. */
+  dropTimers(calls: readonly number[]): void {
     this.#turn(() => this.#engine.call('dropTimers', JSON.stringify(calls)), nobody)
   }
 

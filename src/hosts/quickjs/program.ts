@@ -127,7 +127,7 @@ export class Program {
     const fork = new Program(this.plan, engine.fork(), this.#lease.fork(), this)
     // They would do all that is left of them a second time.
     const { openCalls } = this.loop
-    if (openCalls.length > 0) fork.#abandon(openCalls)
+    if (openCalls.length > 0) fork.loop.dropTimers(openCalls)
     return fork
   }
 
@@ -145,11 +145,6 @@ export class Program {
     const deadline = new Deadline(this.plan.timeLimit, this.loop.account, (reason) => engine.stop(reason))
     const json = deadline.enforce(() => engine.call('copyExports', this.#entry), engine.isMetered)
     return unpack(engine.budget.read(json), engine.budget.guard) as Record<string, unknown>
-  }
-
-  #abandon(calls: number[]): void {
-    this.loop.forget(calls)
-    this.#host.calls.forget(calls)
   }
 
   #takeResult(): { value: unknown } {
