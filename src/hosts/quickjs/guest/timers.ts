@@ -77,7 +77,6 @@ export function create({ ask }: Core) {
   const keepingAlive = new Set<Task>()
   let ticks: (() => void)[] = []
   let nextTick = 0
-  let chosen: Task | undefined
   let sequence = 0
   let moment = -Infinity
   let phase: { queue: Heap; started: number; lastSequence: number } | undefined
@@ -173,7 +172,8 @@ export function create({ ask }: Core) {
     return delay >= 1 && delay <= longestDelay ? Math.trunc(delay) : 1
   }
 
-  function takeDueTask(): Task | undefined {
+  /** Gives the same task until that has run. */
+  function dueTask(): Task | undefined {
     for (let turns = 0; turns < 3; turns++) {
       const task = phase?.queue.first
       if (phase && task && task.sequence <= phase.lastSequence && task.due <= phase.started) return task
@@ -191,11 +191,6 @@ export function create({ ask }: Core) {
       tick()
     }
     return true
-  }
-
-  function choose(): number {
-    chosen ??= takeDueTask()
-    return chosen?.owner ?? -1
   }
 
   return {
@@ -224,16 +219,14 @@ export function create({ ask }: Core) {
 
     hasReferenced: (): boolean => keepingAlive.size > 0,
 
-    choose,
+    choose: (): number => dueTask()?.owner ?? -1,
 
     drop(owners: number[]): void {
       for (const task of waiting.values()) if (owners.includes(task.owner)) cancel(task)
     },
 
     run(): void {
-      choose()
-      const task = chosen
-      chosen = undefined
+      const task = dueTask()
       if (!task) return
       moment = -Infinity
       if (task.repeats) schedule(task)
