@@ -1,8 +1,8 @@
 import type { GuestCalls } from '../contract.ts'
 import type { Packed } from '../values.ts'
-import type { Core, Namespace, Parts } from './parts.ts'
+import type { Core, Namespace } from './parts.ts'
 
-export function create({ ask, use, info, describeError }: Core): Parts['calls'] {
+export function create({ ask, use, info, describeError }: Core) {
   const { parse, stringify } = JSON
   const { hasOwn, keys } = Object
   const { pack, unpack } = use('hostValues')

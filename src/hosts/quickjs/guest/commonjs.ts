@@ -1,4 +1,4 @@
-import type { Core, Namespace, Parts } from './parts.ts'
+import type { Core, Namespace } from './parts.ts'
 
 interface Module {
   id: string
@@ -27,7 +27,7 @@ function currentStack(): string {
   return stack
 }
 
-export function create({ ask, info, evaluate, load, meta, data, createError }: Core): Parts['commonjs'] {
+export function create({ ask, info, evaluate, load, meta, data, createError }: Core) {
   const cache: Record<string, Module> = Object.create(null)
   const namespaces: Record<number, unknown> = Object.create(null)
   const running: number[] = []

@@ -1,4 +1,4 @@
-import type { Core, Parts } from './parts.ts'
+import type { Callback, Core } from './parts.ts'
 import { addToSnapshot, type Extent, isObject, type Snapshot } from './snapshot.ts'
 
 type Options = { [Name in keyof Extent]?: Extent[Name] | null }
@@ -50,11 +50,12 @@ function formatDuration(ms: number): string {
   return ms < 1000 ? `${Number(ms.toFixed(3))}ms` : `${(ms / 1000).toFixed(3)}s`
 }
 
-export function create({ ask, natives }: Core): Parts['console'] {
+export function create({ ask, natives }: Core) {
   // Kept here, where the guest's memory limit covers them.
   const counts = new Map<string, number>()
   const stopwatches = new Map<string, number>()
   let indent = ''
+  /** `util.inspect.defaultOptions` */
   const defaults: Options = { ...usual }
 
   /** What the host needs to print values. `extents` overrides the options for single values. */
@@ -98,7 +99,7 @@ export function create({ ask, natives }: Core): Parts['console'] {
     else log('%s: %s', `${label}`, formatDuration(ask<number>('now') - started), ...values)
   }
 
-  const methods: Parts['console']['methods'] = {
+  const methods: Record<string, Callback> = {
     log,
     info: log,
     debug: log,

@@ -1,7 +1,7 @@
 import { addFields, leaveOut, type Packed, pack, packThrown, unpack } from '../values.ts'
-import type { Core, Parts } from './parts.ts'
+import type { Core, Namespace } from './parts.ts'
 
-export function create({ ask, outcomeOf }: Core): Parts['hostValues'] {
+export function create({ ask, outcomeOf }: Core) {
   function hostFunction(index: number): object {
     return (...args: unknown[]) => {
       const reply = ask<Packed | number>('callFunction', index, pack(args, 'arguments'))
@@ -10,8 +10,8 @@ export function create({ ask, outcomeOf }: Core): Parts['hostValues'] {
   }
 
   return {
-    unpackModule: (exports) => unpack(exports, undefined, hostFunction),
-    packExports(namespace) {
+    unpackModule: (exports: Packed): unknown => unpack(exports, undefined, hostFunction),
+    packExports(namespace: Namespace): Packed {
       const entries = Object.entries(namespace).filter(([, value]) => typeof value !== 'function')
       return pack(Object.fromEntries(entries), 'exports', { substitute: leaveOut })
     },

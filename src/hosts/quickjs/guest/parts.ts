@@ -1,6 +1,5 @@
 // Parsing is slow, so all but runtime.ts loads on first use, as a part. This is what the parts share.
-import type { ErrorRecord, Format, GuestCalls, Natives } from '../contract.ts'
-import type { Packed } from '../values.ts'
+import type { ErrorRecord, Format, Natives } from '../contract.ts'
 import type { WebParts } from './web/parts.ts'
 
 export type Namespace = Record<string, unknown>
@@ -36,37 +35,20 @@ export interface Core {
   natives: Natives
 }
 
+type Made<Part extends { create(core: never): unknown }> = ReturnType<Part['create']>
+
 /** What each part's `create` returns, as far as the others use it. */
 export interface Parts extends WebParts {
   [builtin: `node:${string}`]: Namespace
-  calls: { of(namespace: Namespace, id: number): GuestCalls }
-  commonjs: { exportsOf(id: number): unknown; namesFor(id: number): object }
-  hostValues: Pick<typeof import('../values.ts'), 'addFields' | 'pack' | 'packThrown' | 'unpack'> & {
-    unpackModule(exports: Packed): unknown
-    packExports(namespace: Namespace): Packed
-  }
+  calls: Made<typeof import('./calls.ts')>
+  commonjs: Made<typeof import('./commonjs.ts')>
+  hostValues: Made<typeof import('./host-values.ts')>
   globals: object
-  console: {
-    methods: Record<string, Callback>
-    /** `util.inspect.defaultOptions` */
-    defaults: object
-    inspect(value: unknown, options?: object): string
-    format(values: unknown[], options?: object): string
-  }
+  console: Made<typeof import('./console.ts')>
   encoding: Pick<typeof globalThis, 'TextDecoder' | 'TextEncoder'>
   performance: object
   process: object
-  timers: {
-    setTimeout(callback: Callback, delay: number): { unref(): void }
-    setImmediate(callback: Callback): void
-    nextTick(callback: unknown, ...args: unknown[]): void
-    runTicks(): boolean
-    nextDelay(): number
-    hasReferenced(): boolean
-    choose(): number
-    run(): void
-    drop(owners: number[]): void
-  }
+  timers: Made<typeof import('./timers.ts')>
   url: Pick<typeof globalThis, 'URL'>
 }
 

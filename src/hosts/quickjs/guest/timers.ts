@@ -194,7 +194,7 @@ export function create({ ask }: Core) {
   }
 
   return {
-    setTimeout: (callback: unknown, delay?: unknown, ...args: unknown[]): object =>
+    setTimeout: (callback: unknown, delay?: unknown, ...args: unknown[]): { unref(): void } =>
       new Timeout(checkCallback(callback), args, toDelay(delay)),
     setInterval: (callback: unknown, delay?: unknown, ...args: unknown[]): object =>
       new Timeout(checkCallback(callback), args, toDelay(delay), true),
