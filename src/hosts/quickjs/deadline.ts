@@ -1,6 +1,7 @@
 // Time limits. Guests take turns on a thread, and each call pays for its own turns and for the time between turns.
 import type { Script } from 'node:vm'
 import { uptime } from '../../system/clock.ts'
+import type { OwnEngine } from './engine.ts'
 import { type GuestError, limitExceeded } from './errors.ts'
 
 /**
@@ -12,9 +13,8 @@ export const longestTimer = 2 ** 31 - 1
 
 let trampoline: { script: Script; context: { action?: (() => unknown) | undefined } } | undefined
 
-/** The turn under way on this thread, and when its time is up. */
+/** That of the turn under way on this thread. */
 let current: Deadline | undefined
-let endOfTime = Infinity
 /** Milliseconds that all turns on this thread have taken. */
 let busyTime = 0
 
@@ -30,25 +30,27 @@ export const checkTime = (): void => current?.check()
 
 /** For a request that blocks during a turn. */
 export function requestOptions(): { maxWait: number } | undefined {
-  if (endOfTime === Infinity) return undefined
-  const left = endOfTime - uptime()
+  if (!current || current.endOfTurn === Infinity) return undefined
+  const left = current.endOfTurn - uptime()
   return { maxWait: left > 0 ? Math.min(Math.ceil(left) + 2, longestTimer) : 0 }
 }
 
 export class Deadline {
+  /** When time is up for the turn under way. */
+  endOfTurn = Infinity
   readonly #limit: number
   readonly #account: Account
-  readonly #stop: (reason: unknown) => void
+  readonly #engine: OwnEngine
   /** A word that another thread sets to stop the guest. */
   readonly #cancelled: Int32Array | undefined
   readonly #start: number
   #ownTime = 0
 
-  /** To be made between turns. `stop` ends the guest, which must not get to catch the error. */
-  constructor(limit: number, account: Account, stop: (reason: unknown) => void, cancelled?: Int32Array) {
+  /** To be made between turns. It stops the engine, as the guest must not get to catch the error. */
+  constructor(limit: number, account: Account, engine: OwnEngine, cancelled?: Int32Array) {
     this.#limit = limit
     this.#account = account
-    this.#stop = stop
+    this.#engine = engine
     this.#cancelled = cancelled
     this.#start = uptime() - busyTime + account.unowned
   }
@@ -63,33 +65,31 @@ export class Deadline {
   }
 
   check(): void {
-    if (endOfTime !== Infinity && uptime() >= endOfTime) throw this.expire()
+    if (this.endOfTurn !== Infinity && uptime() >= this.endOfTurn) throw this.expire()
     if (!this.#cancelled || Atomics.load(this.#cancelled, 0) === 0) return
     const error = new Error('The call was cancelled')
-    this.#stop(error)
+    this.#engine.stop(error)
     throw error
   }
 
   expire(): Error {
     const error = limitExceeded(`The program ran out of time: its timeLimit is ${this.#limit} ms`)
-    this.#stop(error)
+    this.#engine.stop(error)
     return error
   }
 
   /** Runs a turn. Unless the engine is metered, its native loops never poll, so V8 has to end them. */
-  enforce<T>(action: () => T, isMetered: boolean): T {
+  enforce<T>(action: () => T): T {
     const outer = current
-    const outerEnd = endOfTime
     const start = uptime()
     const left = this.left(start)
     if (left <= 0) throw this.expire()
     current = this
-    endOfTime = start + left
+    this.endOfTurn = start + left
     try {
-      return isMetered || left === Infinity ? action() : this.#watch(action, left)
+      return this.#engine.isMetered || left === Infinity ? action() : this.#watch(action, left)
     } finally {
       current = outer
-      endOfTime = outerEnd
       const time = uptime() - start
       this.#ownTime += time
       this.#account.total += time

@@ -56,7 +56,6 @@ export class Loop implements Scheduler {
   readonly #calls = new Map<number, Call>()
   readonly #decided: Call[] = []
   readonly #tasks: [task: () => void, owner: number][] = []
-  readonly #stop = (reason: unknown): void => this.#engine.stop(reason)
   #load: Call | undefined
   #lastId = nobody
   /** For each turn that no open call owns: the longest time limit that the guest has been given. */
@@ -91,7 +90,7 @@ export class Loop implements Scheduler {
     if (this.#engine.stopped) throw this.#engine.stopped.reason
     signal?.throwIfAborted()
     if (timeLimit !== Infinity) this.#unownedLimit = Math.max(this.#unownedLimit, timeLimit)
-    const deadline = new Deadline(timeLimit, this.account, this.#stop, cancelled)
+    const deadline = new Deadline(timeLimit, this.account, this.#engine, cancelled)
     const id = ++this.#lastId
     const call: Call = { id, purpose, deadline, result: undefined, end: undefined, timer: undefined }
     this.#calls.set(id, call)
@@ -114,7 +113,7 @@ export class Loop implements Scheduler {
 
   /** The guest has thrown something that nothing of its own can catch. */
   fail(error: unknown): void {
-    if (this.#load) this.#stop(error)
+    if (this.#load) this.#engine.stop(error)
     else if (this.#calls.has(this.owner)) this.decide(this.owner, { error })
     else this.#guest.report(error)
   }
@@ -144,7 +143,7 @@ export class Loop implements Scheduler {
 
   /** Ends the guest, and fails its open calls. From inside a turn, that happens once the engine has been left. */
   end(given: unknown): void {
-    this.#stop(given)
+    this.#engine.stop(given)
     if (this.#isInTurn || this.#hasEnded) return
     this.#hasEnded = true
     const reason = this.#engine.stopped?.reason
@@ -191,15 +190,15 @@ export class Loop implements Scheduler {
     if (this.#hasEnded || this.#isFrozen) return
     const { account } = this
     const call = this.#load ?? this.#calls.get(owner)
-    const deadline = call?.deadline ?? new Deadline(this.#unownedLimit || Infinity, account, this.#stop)
+    const deadline = call?.deadline ?? new Deadline(this.#unownedLimit || Infinity, account, this.#engine)
     const before = account.total
     this.owner = call?.id ?? nobody
     this.#isInTurn = true
     this.#guest.beginTurn()
     try {
-      deadline.enforce(() => this.#work(task), this.#engine.isMetered)
+      deadline.enforce(() => this.#work(task))
     } catch (error) {
-      this.#stop(error)
+      this.#engine.stop(error)
     }
     this.#isInTurn = false
     if (!call) account.unowned += account.total - before

@@ -142,8 +142,8 @@ export class Program {
   copyExports(): Record<string, unknown> {
     const { engine } = this
     // Getters among the exports are guest code, and get a time limit of their own.
-    const deadline = new Deadline(this.plan.timeLimit, this.loop.account, (reason) => engine.stop(reason))
-    const json = deadline.enforce(() => engine.call('copyExports', this.#entry), engine.isMetered)
+    const deadline = new Deadline(this.plan.timeLimit, this.loop.account, engine)
+    const json = deadline.enforce(() => engine.call('copyExports', this.#entry))
     return unpack(engine.budget.read(json), engine.budget.guard) as Record<string, unknown>
   }
 
