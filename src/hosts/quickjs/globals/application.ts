@@ -22,8 +22,7 @@ export class ErrorOverlay {}`
 
 /** The URL of the root of the application that an entry belongs to. */
 export function applicationRoot(entry: string, origin?: boolean | string): string {
-  const hasUrl = typeof origin === 'string' && URL.canParse(origin)
-  const path = hasUrl ? new URL(origin).pathname.replace(/\/?$/, '/') : '/'
+  const path = typeof origin === 'string' ? new URL(origin).pathname.replace(/\/?$/, '/') : '/'
   if (URL.canParse(entry) && new URL(entry).host !== '') return new URL(path, entry).href
   throw invalid("An application's entry", 'a URL such as loadline://app/main.js', entry)
 }
