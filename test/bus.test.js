@@ -51,7 +51,9 @@ test('memory that is used again carries nothing over, whatever was left in it', 
     recycleBusMemory(used[which])
     const memory = newBusMemory(capacities[which])
     assert.equal(memory, used[which])
-    const [near, far] = [0, 1].map((side) => new Bus({ memory, side, peerBell: newBellMemory() }))
+    const [near, far] = [0, 1].map(
+      (side) => new Bus({ memory, side, bell: newBellMemory(), peerBell: newBellMemory() }),
+    )
     check(shapes, near, far, () => near.flush())
     check(shapes, far, near, () => far.flush())
     assert.deepEqual([near.isReady(), far.isReady()], [false, false])
@@ -62,7 +64,7 @@ test('memory that is used again carries nothing over, whatever was left in it', 
 test('messages of any size arrive whole and in order, on one thread', () => {
   const pairs = capacities.map((capacity) => {
     const memory = newBusMemory(capacity)
-    return [0, 1].map((side) => new Bus({ memory, side, peerBell: newBellMemory() }))
+    return [0, 1].map((side) => new Bus({ memory, side, bell: newBellMemory(), peerBell: newBellMemory() }))
   })
   const property = fc.property(traffic, ([which, shapes]) => {
     const [to, from] = pairs[which]
@@ -74,12 +76,12 @@ test('messages of any size arrive whole and in order, on one thread', () => {
 test('messages of any size come back from another thread, with both directions full', (t) => {
   const [ours, theirs] = [newBellMemory(), newBellMemory()]
   const memories = capacities.map(newBusMemory)
-  const ends = memories.map((memory) => ({ memory, side: 1, peerBell: ours }))
+  const ends = memories.map((memory) => ({ memory, side: 1, bell: theirs, peerBell: ours }))
   const worker = new Worker(new URL('./support/echo-thread.js', import.meta.url), {
     workerData: { ends, bell: theirs },
   })
   t.after(() => worker.terminate())
-  const buses = memories.map((memory) => new Bus({ memory, side: 0, peerBell: theirs }))
+  const buses = memories.map((memory) => new Bus({ memory, side: 0, bell: ours, peerBell: theirs }))
   const bell = new Doorbell(ours)
   const property = fc.property(traffic, ([which, shapes]) => {
     const bus = buses[which]

@@ -8,7 +8,7 @@
 // A record is four words (its `Form`, its size, the size of a frame, the size of a body or -1) and then its content.
 // The form is written last, and is 0 until then. So the reader waits on the very cache line that brings the message.
 import { markAsUntransferable } from 'node:worker_threads'
-import type { Content, Frame } from '../protocol/frames.ts'
+import type { Frame, Send } from '../protocol/frames.ts'
 import type { BusEnd } from '../protocol/plan.ts'
 import { FrameBuffer, FrameCodec } from './codec.ts'
 import { Doorbell } from './doorbell.ts'
@@ -145,6 +145,7 @@ interface Pieces {
 export class Bus {
   readonly #out: Ring
   readonly #in: Ring
+  readonly #bell: Doorbell
   readonly #peer: Doorbell
   readonly #codec = new FrameCodec()
   readonly #largestRecord: number
@@ -153,10 +154,11 @@ export class Bus {
   #backlogStart = 0
   #arriving: Pieces | undefined
 
-  constructor({ memory, side, peerBell }: BusEnd) {
+  constructor({ memory, side, bell, peerBell }: BusEnd) {
     const size = memory.byteLength / 2
     this.#out = new Ring(size, memory, side * size)
     this.#in = new Ring(size, memory, (1 - side) * size)
+    this.#bell = new Doorbell(bell)
     this.#peer = new Doorbell(peerBell)
     this.#largestRecord = (this.#out.capacity >> 2) & -cacheLine
   }
@@ -172,7 +174,7 @@ export class Bus {
   }
 
   /** A body that does not fit is kept, not copied, until `pump` has sent it. */
-  send(frame: Frame, body?: Content): void {
+  readonly send: Send = (frame, body) => {
     const ring = this.#out
     const frameSize = this.#codec.pack(frame)
     const { packed } = this.#codec
@@ -182,6 +184,8 @@ export class Bus {
       const bytes = typeof body === 'string' ? Buffer.from(body) : body
       this.#backlog.push({ frame: Buffer.from(packed.bytes.subarray(0, frameSize)), body: bytes, moved: -1 })
       this.flush()
+      // Room may have come before the bus asked for it, while this thread was already listening.
+      if (this.hasBacklog()) this.#bell.ring()
       return
     }
     let bodySize = most

@@ -11,7 +11,6 @@ import {
   Kind,
   prefetchId,
   type ReleaseFrame,
-  type Send,
 } from '../protocol/frames.ts'
 import { isCompiledType, type ModuleRequest, types, wantsContent } from '../protocol/messages.ts'
 import type { Delivered } from '../protocol/plan.ts'
@@ -29,12 +28,7 @@ export interface Precompiled {
   readonly imports: ModuleRequest[] | undefined
 }
 
-export interface HostPort {
-  readonly bus: Bus
-  readonly send: Send
-}
-
-export type NewSession = (host: HostPort, delivered: Delivered) => HostSession
+export type NewSession = (host: Bus, delivered: Delivered) => HostSession
 
 /** What goes to the host with an answer. */
 export interface Delivery {
@@ -61,7 +55,7 @@ const forms = [formOf(0), formOf(Flag.Content)]
 export class HostSession implements Server {
   readonly prefetcher: Prefetcher
   readonly #setup: SessionSetup
-  readonly #host: HostPort
+  readonly #host: Bus
   /** By form and key, the bodies that the host has, each with its static imports if those have been looked for. */
   readonly #delivered = new NameTable<readonly ModuleRequest[]>()
   /** The host's count of its invalidations. It ignores what was begun before the last, and asks again. */
@@ -74,7 +68,7 @@ export class HostSession implements Server {
   #open = 0
   #asked = 0
 
-  constructor(setup: SessionSetup, host: HostPort, { generation, forms, keys }: Delivered) {
+  constructor(setup: SessionSetup, host: Bus, { generation, forms, keys }: Delivered) {
     this.#setup = setup
     this.#host = host
     this.#generation = generation
@@ -201,7 +195,7 @@ export class HostSession implements Server {
   }
 
   #isHostWaiting(): boolean {
-    return this.#asked > 0 || this.#host.bus.isReady()
+    return this.#asked > 0 || this.#host.isReady()
   }
 
   #precompile({ scope }: Call, { key, type }: Answer, content: Content): Precompiled | undefined {

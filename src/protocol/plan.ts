@@ -94,10 +94,11 @@ export interface ChainSettings {
   isServed?: boolean
 }
 
-/** One end of a bus, with the doorbell of the thread at the other end. */
+/** One end of a bus, with the doorbells of its own thread and of the thread at the other end. */
 export interface BusEnd {
   memory: SharedArrayBuffer
   side: 0 | 1
+  bell: SharedArrayBuffer
   peerBell: SharedArrayBuffer
 }
 
@@ -137,7 +138,6 @@ export const newWords = (count: number): Int32Array =>
 export interface ThreadPlan {
   loaders: LoaderPlan[]
   settings: ChainSettings
-  bell: SharedArrayBuffer
   status: Int32Array
   /** Carries host calls and supervision. On the first thread it carries the requests too. */
   host: BusEnd

@@ -89,10 +89,7 @@ export class ChainThreads {
   }
 
   send(frame: Frame, { bus } = this.first): void {
-    if (this.#isDismissed) return
-    bus.send(frame)
-    // Room may have come before the bus asked for it, while this thread was already listening.
-    if (bus.hasBacklog()) this.#bell.ring()
+    if (!this.#isDismissed) bus.send(frame)
   }
 
   pump(): void {
@@ -166,8 +163,8 @@ export const hostBus = (
 function busBetween(lower: SharedArrayBuffer, upper: SharedArrayBuffer, size: number): [BusEnd, BusEnd] {
   const memory = newBusMemory(size)
   return [
-    { memory, side: 0, peerBell: upper },
-    { memory, side: 1, peerBell: lower },
+    { memory, side: 0, bell: lower, peerBell: upper },
+    { memory, side: 1, bell: upper, peerBell: lower },
   ]
 }
 
@@ -178,11 +175,10 @@ export const ownThreads =
     const bells = threads.map(newBellMemory)
     const links = bells.slice(1).map((bell, below) => busBetween(bells[below] as SharedArrayBuffer, bell, busSize))
     const started = threads.map((loaders, index) => {
-      const bell = bells[index] as SharedArrayBuffer
-      const [hostEnd, host] = hostBus(hostBell, bell, index, busSize)
+      const [hostEnd, host] = hostBus(hostBell, bells[index] as SharedArrayBuffer, index, busSize)
       const ends = { host, child: links[index - 1]?.[1], parent: links[index]?.[0] }
       const known = index === 0 ? delivered : { ...delivered, forms: [], keys: [] }
-      return new OwnThread({ loaders, settings, bell, ...ends, delivered: known }, hostEnd, listener.check)
+      return new OwnThread({ loaders, settings, ...ends, delivered: known }, hostEnd, listener.check)
     })
     return new ChainThreads(started, hostBell, listener)
   }
@@ -226,7 +222,7 @@ class OwnThread implements LoaderThread {
     for (const stream of [this.#worker.stdout, this.#worker.stderr]) stream._read = () => {}
     this.#port = port1
     this.bus = new Bus(hostEnd)
-    this.bell = setup.bell
+    this.bell = hostEnd.peerBell
     this.memory = [hostEnd, setup.parent].flatMap((end) => end?.memory ?? [])
     this.loaders = setup.loaders.map(({ use }) => use)
   }

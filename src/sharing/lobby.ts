@@ -1,5 +1,6 @@
 // Lets hosts other than its owner into a loader thread. Each has a bus of its own, and on the first thread a session.
-import type { HostPort, HostSession, NewSession } from '../chain/host-session.ts'
+import type { Bus } from '../bridge/bus.ts'
+import type { HostSession, NewSession } from '../chain/host-session.ts'
 import type { Realm } from '../chain/realm.ts'
 import { type BusEnd, Status } from '../protocol/plan.ts'
 import { type Application, Lifeline, openChannel, Seat } from './channels.ts'
@@ -10,7 +11,7 @@ const sweepMilliseconds = 250
 
 export interface LobbySetup {
   readonly realm: Realm
-  admit(end: BusEnd): HostPort & { serve(session: HostSession): void; leave(): void }
+  admit(end: BusEnd): { bus: Bus; serve(session: HostSession): void; leave(): void }
   /** Present on the first thread. It settles once the loaders have started, with the sessions so far. */
   readonly sessions: Promise<[NewSession, HostSession[]]> | undefined
 }
@@ -49,7 +50,7 @@ export function openLobby(name: string, { realm, admit, sessions }: LobbySetup):
     for (const other of seats.keys()) await Atomics.waitAsync(seats, other, Seat.Wanted).value
     const newSession = await ready
     if (hasLeft) return
-    session = newSession(host, delivered)
+    session = newSession(host.bus, delivered)
     keepFresh(session, realm)
     host.serve(session)
   }
