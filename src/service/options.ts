@@ -35,12 +35,16 @@ import type { ResolveOptions, ScopeOptions, ServiceOptions } from './types.ts'
 
 /** The options, checked and complete. */
 export interface Configuration {
+  /** As they were given. */
+  readonly options: ServiceOptions
   /** The loaders of each thread, first thread first. */
   readonly threads: readonly LoaderPlan[][]
   readonly settings: ChainSettings
   readonly prefetch: boolean
   readonly busSize: number
   readonly host: NonNullable<ServiceOptions['host']>
+  /** Bytes of bodies that may wait for later scopes, if not as many as usual. */
+  readonly idleBytes?: number
 }
 
 const megabyte = 1024 * 1024
@@ -82,6 +86,7 @@ export function configure(options: ServiceOptions): Configuration {
   const given = plans.flat().map(({ filter }) => filter)
   const filters = given.every((filter) => filter !== undefined) ? given : undefined
   return {
+    options,
     threads: assignThreads([...joinHookModules(plans, place.base), [shippedPlan('default')]]),
     settings: {
       run: {

@@ -34,29 +34,14 @@ const sharing = () => require('../sharing/hosts.ts') as typeof import('../sharin
 
 /** Starts the loader threads and returns at once. An idle service uses no CPU and does not keep the process alive. */
 export function createLoaderService(options: ServiceOptions = {}): LoaderService {
-  if (options?.shared !== undefined) return openService(sharing().join(options))
+  if (options?.shared !== undefined) return openService(...sharing().join(options))
   const configuration = configure(options)
-  return openService({ options, configuration, connect: (...host) => threads().ownThreads(configuration)(...host) })
+  return openService(configuration, (...host) => threads().ownThreads(configuration)(...host))
 }
 
-export interface ServiceSetup {
-  readonly options: ServiceOptions
-  readonly configuration: Configuration
-  readonly connect: Connect
-  /** The module map, or a wrapper of it. */
-  readonly map?: ModuleMap
-  /** Bytes of bodies that may wait for later scopes, if not as many as usual. */
-  readonly idleBytes?: number
-}
-
-export function openService({
-  options,
-  configuration,
-  connect,
-  map = new ModuleMap(),
-  idleBytes,
-}: ServiceSetup): LoaderService {
-  const { settings } = configuration
+/** `map` may be a wrapper of the module map. */
+export function openService(configuration: Configuration, connect: Connect, map = new ModuleMap()): LoaderService {
+  const { options, settings } = configuration
   const requests = new Requests<Edge>(configuration.host, map, connect, supervise)
   const rootlessAt = options.root === undefined ? settings.base : undefined
   const counts = { requests: 0, prefetched: 0 }
@@ -193,7 +178,7 @@ export function openService({
 
   function share(): SharedChain {
     if (closing) throw new LoaderError('Cannot share a loader service that is closed', { code: 'ERR_SERVICE_CLOSED' })
-    offer ??= sharing().offer(options, configuration, requests)
+    offer ??= sharing().offer(configuration, requests)
     return offer.handle()
   }
 
@@ -216,7 +201,7 @@ export function openService({
     resolveSync,
     resolve: async (request, options) => answers.answer(begin(request, options), options),
     scope(given = {}) {
-      bodies ??= new SharedBodies(map, requests, idleBytes)
+      bodies ??= new SharedBodies(map, requests, configuration.idleBytes)
       return openScope({ begin, answers, map, requests, rootlessAt, bodies, mapKeepers }, given)
     },
     invalidate,

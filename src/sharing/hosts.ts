@@ -24,12 +24,8 @@ const addressesOf = new WeakMap<ChainThreads, Handle['addresses']>()
 const inherited = new WeakMap<Configuration, PortableOptions>()
 
 /** Opens a service's threads to other hosts. Those that replace them are its own alone, until it shares again. */
-export function offer(
-  options: ServiceOptions,
-  configuration: Configuration,
-  requests: Requests,
-): { handle(): SharedChain; withdraw(): void } {
-  const { settings } = configuration
+export function offer(configuration: Configuration, requests: Requests): { handle(): SharedChain; withdraw(): void } {
+  const { options, settings } = configuration
   const { base, rootPackage } = settings
   const portable = inherited.get(configuration) ?? toPortable({ ...options, root: options.root && base, rootPackage })
   return {
@@ -64,12 +60,7 @@ function open(threads: ChainThreads, onAbandoned: () => void): Handle['addresses
 const idleBytes = 16 * 1024 * 1024
 
 /** The setup of a service that uses another's threads for as long as they last, and then its own. */
-export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): {
-  options: ServiceOptions
-  configuration: Configuration
-  connect: Connect
-  idleBytes: number
-} {
+export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): [Configuration, Connect] {
   const handle = shared as unknown as Handle | null
   if (!(handle?.addresses?.[0]?.bell instanceof SharedArrayBuffer)) {
     throw invalid('shared', 'the result of share(), or a structured clone of it', shared)
@@ -79,12 +70,12 @@ export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): 
   }
   const { addresses, portable, settings, plans } = handle
   const own = { timeout: timeout ?? portable.options.timeout, prefetch: prefetch ?? portable.options.prefetch }
-  const options = fromPortable({ ...portable, options: { ...portable.options, ...own } })
-  const checked = configure(options)
+  const checked = configure(fromPortable({ ...portable, options: { ...portable.options, ...own } }))
   const configuration = {
     ...checked,
     threads: plans,
     settings: { ...structuredClone(settings), timeout: checked.settings.timeout },
+    idleBytes,
   }
   inherited.set(configuration, portable)
   let mayBorrow = !addresses.some(({ status }) => Atomics.load(status, Status.IsAbandoned))
@@ -104,7 +95,7 @@ export function join({ shared, timeout, prefetch, ...others }: ServiceOptions): 
     for (const root of configuration.settings.roots) threads.send([Kind.AddRoot, root])
     return threads
   }
-  return { options, configuration, connect, idleBytes }
+  return [configuration, connect]
 }
 
 /** About three seconds of waiting. A thread that has not let this host in by then is stuck, or ended with its owner. */

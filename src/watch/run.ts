@@ -31,7 +31,7 @@ class WatchedMap extends ModuleMap {
 }
 
 const { shared, key, options } = workerData as Program & { shared: SharedChain }
-const service = openService({ ...join({ shared }), map: new WatchedMap() })
+const service = openService(...join({ shared }), new WatchedMap())
 writeOutputDirectly()
 run(key, { ...options, service })
   .then(
