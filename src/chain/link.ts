@@ -104,7 +104,7 @@ export const failureFrame = (id: number, error: unknown): FailureFrame => [
 ]
 
 /** In a satellite and its owner, links run both ways. Each knows the other, so a body never travels back. */
-type Opposite = () => object
+type Opposite = LinkClient | LinkServer
 
 const smallBody = 16 * 1024
 
@@ -148,7 +148,7 @@ export class LinkServer implements Server {
   #reply({ id, call: { route, scope } }: Ask, { answer, content }: Loaded, generation: number): void {
     const { key, type, body, data, loader, basis } = answer
     const shelf = { keeper: this, key, type, route, scope }
-    const isPassedOn = body && this.#opposite && body === this.#bodies.get({ ...shelf, keeper: this.#opposite() })
+    const isPassedOn = body && this.#opposite && body === this.#bodies.get({ ...shelf, keeper: this.#opposite })
     // A small body that exists already costs less to send than to be asked for.
     const goesAlong = !isPassedOn && Number(body?.content?.length) <= smallBody && !this.#bodies.get(shelf)
     const sent = content ?? (goesAlong ? body?.content : undefined)
@@ -188,7 +188,7 @@ export class LinkClient {
     const shelf = { keeper: this, key, type, route: call.route, scope: call.scope }
     let body: LazyBody | undefined
     if (flags & Flag.PassedOn) {
-      body = this.#bodies.get({ ...shelf, keeper: this.#opposite?.() as object })
+      body = this.#bodies.get({ ...shelf, keeper: this.#opposite as Opposite })
       // It was dropped on the way.
       if (!body) return this.resolve(call)
     } else if (flags & Flag.HasBody) body = this.#bodyAt(shelf, call, reply, generation)

@@ -8,7 +8,7 @@ import { type Placement, type Remote, Status } from '../../protocol/plan.ts'
 import type { Hop } from '../link.ts'
 import type { Realm } from '../realm.ts'
 import { startPool } from './pool.ts'
-import { type Channel, type ChannelEvents, type Launch, Satellite, type SatelliteSetup } from './satellite.ts'
+import { type Channel, type ChannelEvents, Satellite, type SatelliteSetup } from './satellite.ts'
 
 type Local = Exclude<Placement, Remote>
 
@@ -17,7 +17,8 @@ export function place(owner: Realm, placement: Local, index: number, isVital: bo
   return new Promise((resolve, reject) => {
     let endsChain = isVital
     const onDeath = (lastWords: DiedFrame): void => (endsChain ? owner.toHost(lastWords) : reject(failure(lastWords)))
-    start(placement, { index, owner, onDeath, loaders: placement.loaders }).then((hop) => {
+    const launch = placement.kind === 'process' ? inProcess : onThread
+    start(placement, { index, owner, onDeath, launch, loaders: placement.loaders }).then((hop) => {
       endsChain = true
       resolve(hop)
     }, reject)
@@ -33,13 +34,10 @@ function failure([, loader, how, encodedCause]: DiedFrame): LoaderError {
   })
 }
 
-async function start(placement: Local, setup: Omit<SatelliteSetup, 'launch'>): Promise<Hop> {
-  const { settings, activity } = setup.owner
-  const heap = settings.heapMegabytes
-  const launch: Launch = (events) => (placement.kind === 'process' ? inProcess : onThread)(events, heap)
-  if (placement.kind === 'pool') return startPool({ ...setup, launch }, placement.min, placement.max)
-  if (placement.kind === 'process') activity.status[Status.HasProcess] = 1
-  const satellite = new Satellite({ ...setup, launch })
+async function start(placement: Local, setup: SatelliteSetup): Promise<Hop> {
+  if (placement.kind === 'pool') return startPool(setup, placement.min, placement.max)
+  if (placement.kind === 'process') setup.owner.activity.status[Status.HasProcess] = 1
+  const satellite = new Satellite(setup)
   await satellite.ready
   return satellite.resolve
 }

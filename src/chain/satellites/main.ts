@@ -32,14 +32,8 @@ function start({ loaders, settings }: SatellitePlan, post: (envelope: Envelope) 
   writeOutputDirectly()
   void realm.startAll(loaders).then((hops) => {
     toChild([Kind.Ready, activity.status[Status.HasCloseHook] as number])
-    inbox.open(
-      new LinkServer(
-        lookingAfresh(join(hops, parent.resolve), realm.context.disk),
-        realm.bodies,
-        toChild,
-        () => parent,
-      ),
-    )
+    const chain = lookingAfresh(join(hops, parent.resolve), realm.context.disk)
+    inbox.open(new LinkServer(chain, realm.bodies, toChild, parent))
   })
 
   return ([wire, frame, body]) => {

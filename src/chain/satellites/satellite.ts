@@ -43,8 +43,6 @@ export interface ChannelEvents {
   ended(how: string, cause?: unknown): void
 }
 
-export type Launch = (events: ChannelEvents) => Channel
-
 /** Cloning a view would copy the whole slab that it lies in. */
 export const compact = (body: Content | undefined): Content | undefined =>
   typeof body === 'object' && body.length < body.buffer.byteLength ? new Uint8Array(body) : body
@@ -64,7 +62,7 @@ const closeMilliseconds = 2000
 
 export interface SatelliteSetup {
   readonly loaders: LoaderPlan[]
-  readonly launch: Launch
+  launch(events: ChannelEvents, heapMegabytes: number): Channel
   /** Its number in the owner's activity. */
   readonly index: number
   readonly owner: Realm
@@ -96,11 +94,9 @@ export class Satellite implements Outside {
     const toParent: Link = (call) => (this.#parents.get(call.route) as Link)(call)
     this.#setup = setup
     this.#server = new LinkServer(toParent, owner.bodies, this.#sender(Wire.Parent))
-    this.#client = new LinkClient(owner.bodies, this.#sender(Wire.Child), undefined, () => this.#server)
-    this.#channel = setup.launch({
-      receive: (envelope) => this.#receive(envelope),
-      ended: (...end) => this.#ended(...end),
-    })
+    this.#client = new LinkClient(owner.bodies, this.#sender(Wire.Child), undefined, this.#server)
+    const events: ChannelEvents = { receive: this.#receive.bind(this), ended: this.#ended.bind(this) }
+    this.#channel = setup.launch(events, owner.settings.heapMegabytes)
     this.#channel.post({ loaders, settings: owner.settings })
     this.ready = this.#client.ready.then((hasCloseHook) => {
       this.isReady = true
