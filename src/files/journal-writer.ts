@@ -69,15 +69,18 @@ export class JournalWriter {
   /** By hash, a sum of the basis that it has written, since a long-lived chain is asked the same again and again. */
   readonly #written = new Map<number, number>()
   #timer: NodeJS.Timeout | undefined
+  #isUsed = false
 
   constructor(store: Store, name: string) {
     this.#store = store
     this.#name = name
-    orNothing(() => this.#tidyIndex())
   }
 
   /** No name in the basis may hold a NUL. */
   add(group: string, name: string, values: readonly string[], basis: Basis, bytes?: Uint8Array): void {
+    // Not sooner, since a run that learns nothing should not pay for it.
+    if (!this.#isUsed) orNothing(() => this.#tidyIndex())
+    this.#isUsed = true
     const record = { group, name, values, basis, bytes, size: bytes?.length ?? 0, sum: bytes ? checksum(bytes) : 0 }
     if (unsaved.size === 0) onUnsaved(true)
     unsaved.add(this)

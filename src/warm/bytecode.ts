@@ -28,8 +28,7 @@ const unused = new Disk()
 
 export class Bytecode {
   readonly #reader: JournalReader | undefined
-  readonly #newWriter: () => JournalWriter | undefined
-  #writer: JournalWriter | undefined
+  readonly #writer: JournalWriter | undefined
   readonly #compiler: BytecodeCompiler
 
   constructor(settings: ChainSettings) {
@@ -37,7 +36,7 @@ export class Bytecode {
     // Bytecode is good for one build of the engine only, and ours pins that.
     const name = JSON.stringify(['bytecode', buildId, settings.base])
     this.#reader = store && new JournalReader(store, name)
-    this.#newWriter = () => store && new JournalWriter(store, name)
+    this.#writer = store && new JournalWriter(store, name)
     this.#compiler = new BytecodeCompiler(settings.timeout * shareOfTimeout)
   }
 
@@ -53,7 +52,6 @@ export class Bytecode {
     if (made) markAsUntransferable(made.buffer)
     // A guest can make up any number of these.
     if (!made || key.startsWith('data:') || /[?#]/.test(key)) return made
-    this.#writer ??= this.#newWriter()
     this.#writer?.add(kind, name(), [], '', made)
     return made
   }

@@ -34,11 +34,9 @@ const compilersName = `compilers ${new URL('.', import.meta.url)}`
 
 export class Memory {
   readonly reader: JournalReader
+  readonly writer: JournalWriter
   readonly disk: Disk
   readonly #settings: ChainSettings
-  readonly #store: Store
-  readonly #name: string
-  #writer: JournalWriter | undefined
   #lastScope = ''
   #scopeTerms: string | undefined
   /** Requests come in runs, and the same string is found faster than an equal one. */
@@ -50,11 +48,12 @@ export class Memory {
       settings
     this.disk = disk
     this.#settings = settings
-    this.#store = openStore(settings) as Store
+    const store = openStore(settings) as Store
     // Which folder that is matters only to named loaders, and a chain with those has no memory.
     const untrustedFrom = settings.untrustedFrom !== undefined
-    this.#name = JSON.stringify(['modules', buildId, process.version, { ...deciding, untrustedFrom }])
-    this.reader = new JournalReader(this.#store, this.#name)
+    const name = JSON.stringify(['modules', buildId, process.version, { ...deciding, untrustedFrom }])
+    this.reader = new JournalReader(store, name)
+    this.writer = new JournalWriter(store, name)
   }
 
   edge(call: Call): KnownEdge | undefined {
@@ -99,11 +98,6 @@ export class Memory {
   keepCompilers(basis: Basis): void {
     this.#compilers = digest(basis).slice(0, 16)
     this.writer.add('\0', compilersName, [this.#compilers], basis)
-  }
-
-  get writer(): JournalWriter {
-    this.#writer ??= new JournalWriter(this.#store, this.#name)
-    return this.#writer
   }
 
   /** Who gets the same answer: this referrer alone or, if `isShared`, all of its folder that have its rules. */
