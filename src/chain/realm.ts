@@ -10,7 +10,7 @@ import type { Activity } from './activity.ts'
 import { type Answer, BodyTable } from './body.ts'
 import { filtered, matcherByPackage } from './filtered.ts'
 import { asOne, type Hop, Replies } from './link.ts'
-import { hopOf, type Joining, type Stage, takeOver, Visit } from './stage.ts'
+import { hopOf, type Joining, type Stage, takeOver } from './stage.ts'
 import { contextOf } from './starting/node-resolver.ts'
 import { startFailure, startLoader } from './starting/start-loader.ts'
 import { Tracer } from './tracer.ts'
@@ -155,14 +155,13 @@ export class Realm {
     const { activity, bodies, tracer } = this
     const start = tracer?.now() ?? 0
     const context = { ...this.context, base: plan.base ?? this.settings.base, place: plan.place ?? plan.use }
-    const { parts, cached, filter } = await startLoader(plan, this.#host, context)
+    const { parts, Visiting, filter } = await startLoader(plan, this.#host, context)
     const { place } = context
     tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, place, start, end: tracer.now() })
-    const Cached = cached?.(Visit) ?? Visit
     const hopFor = (loader: Loader): Hop => {
       this.adopt(loader)
       const stage = { name: plan.use, index, loader, activity, bodies, disk: context.disk }
-      const hop = hopOf(stage, tracer?.wrap(Cached, place) ?? Cached)
+      const hop = hopOf(stage, tracer?.wrap(Visiting, place) ?? Visiting)
       this.#stages.set(hop, stage)
       return hop
     }

@@ -7,6 +7,7 @@ import { type Call, scopeOf, toCall } from '../protocol/call.ts'
 import { decodeData } from '../protocol/data.ts'
 import type { Content } from '../protocol/frames.ts'
 import type { ModuleRequest } from '../protocol/messages.ts'
+import type { Filter, LoaderPlan } from '../protocol/plan.ts'
 import { type MapLayer, sourceMapUrl, textOf } from '../protocol/source-text.ts'
 import type { Activity } from './activity.ts'
 import { type Answer, type BodyMaker, type BodyTable, LazyBody } from './body.ts'
@@ -23,6 +24,14 @@ import {
   readBody,
   toLoaderError,
 } from './result.ts'
+
+/** What a loader's factory comes to. */
+export interface Parts {
+  /** In request order. A plan stands for a shipped loader that it needs between its own. */
+  readonly parts: readonly (Loader | LoaderPlan)[]
+  /** The loader's own. */
+  readonly filter: Filter | undefined
+}
 
 export interface Stage {
   readonly name: string

@@ -6,16 +6,15 @@ import { Disk } from '../../files/disk.ts'
 import { pathOfKey } from '../../files/paths.ts'
 import { type DiskStore, openDiskStore } from '../../files/store.ts'
 import type { LoaderContext, SourceMapValue } from '../../loader/types.ts'
-import type { Call } from '../../protocol/call.ts'
+import { type Call, scopeOf } from '../../protocol/call.ts'
 import type { Content } from '../../protocol/frames.ts'
-import type { RequestScope } from '../../protocol/messages.ts'
 import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { textOf } from '../../protocol/source-text.ts'
 import { digest } from '../../system/hash.ts'
 import { splitJsonHead, withJsonHead } from '../../system/json-head.ts'
 import { orNothing } from '../../system/or-nothing.ts'
 import type { Made } from '../result.ts'
-import type { Visit } from '../stage.ts'
+import { Visit } from '../stage.ts'
 import { loaderFiles, loadlineFiles } from './loader-code.ts'
 
 export interface CachedLoader {
@@ -42,7 +41,7 @@ interface Maker {
 }
 
 /** Visits whose body functions run only if the disk cache lacks their result. */
-export function cached(Base: typeof Visit, { plan, context, url, startedAt }: CachedLoader): typeof Visit {
+export function cached({ plan, context, url, startedAt }: CachedLoader): typeof Visit {
   const store = openDiskStore(context) as DiskStore
   /** Not the loaders' own view, which may remember an older disk. */
   const disk = new Disk()
@@ -75,7 +74,7 @@ export function cached(Base: typeof Visit, { plan, context, url, startedAt }: Ca
 
   function reachOf({ platform, scope }: Call): string {
     if (platform === 'node') return ''
-    return (scope ? (JSON.parse(scope) as RequestScope).root : undefined) ?? context.roots.join('\0')
+    return (scope ? scopeOf(scope).root : undefined) ?? context.roots.join('\0')
   }
 
   function identifyMaker(): Maker {
@@ -125,7 +124,7 @@ export function cached(Base: typeof Visit, { plan, context, url, startedAt }: Ca
     store.set(name, ...withJsonHead(head, typeof content === 'string' ? Buffer.from(content) : content))
   }
 
-  return class CachedVisit extends Base {
+  return class CachedVisit extends Visit {
     override callBody(origin: number): Promise<Made> {
       return through(this, () => super.callBody(origin))
     }

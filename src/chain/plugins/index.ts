@@ -2,7 +2,8 @@
 // the early one resolves and loads, and the late one has the compiler between it and the early one.
 import type { Loader, LoaderContext, LoaderRequest, LoaderResult, Parent, ParentResult } from '../../loader/types.ts'
 import { type ModuleRequest, types } from '../../protocol/messages.ts'
-import type { Filter, Pattern } from '../../protocol/plan.ts'
+import { type Filter, type Pattern, shippedPlan } from '../../protocol/plan.ts'
+import type { Parts } from '../stage.ts'
 import { nodeResolver } from '../starting/node-resolver.ts'
 import { filesNamedIn, isDenial, isMadeUpPath } from './confinement.ts'
 import { Container, type Source, sourceOf } from './container.ts'
@@ -13,16 +14,10 @@ import { Outputs, resultOf } from './outputs.ts'
 import type { HookName, Plugin } from './types.ts'
 import { configure } from './vite.ts'
 
-export interface PluginLoaders {
-  readonly early: Loader
-  readonly late: Loader | undefined
-  readonly filter: Filter | undefined
-}
-
 /** As a request's `data`: the late loader asks for what is beyond the plugins. */
 const pastPlugins = 'loadline:past-plugins'
 
-export async function startPlugins(given: unknown, context: LoaderContext): Promise<PluginLoaders> {
+export async function startPlugins(given: unknown, context: LoaderContext): Promise<Parts> {
   const { base } = context
   const hooks: Shared['hooks'] = { resolveId: [], load: [], transform: [] }
   const shared: Shared = { base, hooks, environment: undefined, metas: new Map(), ownFiles: new Set() }
@@ -43,7 +38,8 @@ export async function startPlugins(given: unknown, context: LoaderContext): Prom
   if (plugins.some(({ buildEnd, closeBundle }) => buildEnd ?? closeBundle)) {
     early.close = () => callAll('buildEnd').then(() => callAll('closeBundle'))
   }
-  return { early, late: lateLoader(shared), filter: filterOf(hooks, listed) }
+  const late = lateLoader(shared)
+  return { parts: late ? [late, shippedPlan('typescript'), early] : [early], filter: filterOf(hooks, listed) }
 }
 
 /** Before and after the requests, no guest is asking, and there is no parent to ask. */

@@ -5,30 +5,26 @@ import type { Call } from '../../protocol/call.ts'
 import { decodeData } from '../../protocol/data.ts'
 import { describeValue, LoaderError, quote } from '../../protocol/errors.ts'
 import { isCompiledSource } from '../../protocol/messages.ts'
-import { type Filter, isShipped, type LoaderPlan, shippedPlan } from '../../protocol/plan.ts'
+import { isShipped, type LoaderPlan } from '../../protocol/plan.ts'
 import { importModule } from '../../system/import-module.ts'
 import { isPlugins } from '../plugins/types.ts'
-import type { Visit } from '../stage.ts'
+import { type Parts, Visit } from '../stage.ts'
 import { loadApart } from './load-apart.ts'
 import { locateLoader } from './node-resolver.ts'
 import { noReads, notingReads } from './reads.ts'
 
 const shape = 'export default (options, host) => ({ async resolve(request, parent) { ... } })'
 
-interface Started {
-  /** In request order. A plan stands for a shipped loader that it needs between its own. */
-  readonly parts: readonly (Loader | LoaderPlan)[]
-  /** Wraps its visits, if its bodies are kept on disk. */
-  readonly cached: ((base: typeof Visit) => typeof Visit) | undefined
-  /** The loader's own. */
-  readonly filter: Filter | undefined
+interface Started extends Parts {
+  /** Its visits, which are a subclass if its bodies are kept on disk. */
+  readonly Visiting: typeof Visit
 }
 
 /** Imports a loader and calls its factory. */
 export async function startLoader(plan: LoaderPlan, host: HostFunctions, context: LoaderContext): Promise<Started> {
   const startedAt = Date.now()
   const url = isShipped(plan.use) ? plan.use : locateLoader(plan.use, context)
-  async function start(): Promise<Omit<Started, 'cached'>> {
+  async function start(): Promise<Parts> {
     const made = await callFactory(await importLoader(url, context), plan, host, context)
     return isPlugins(made) ? fromPlugins(made, plan, context) : fromLoader(made as Loader)
   }
@@ -37,7 +33,7 @@ export async function startLoader(plan: LoaderPlan, host: HostFunctions, context
   const started = { plan, context, url, startedAt }
   const caching = plan.cache && context.cacheFolder ? await import('../cache/index.ts') : undefined
   if (filter && context.cacheFolder) (await import('../cache/own-filter.ts')).keepOwnFilter(filter, reads, started)
-  return { parts, filter, cached: caching && ((base) => caching.cached(base, started)) }
+  return { parts, filter, Visiting: caching?.cached(started) ?? Visit }
 }
 
 async function callFactory(
@@ -54,19 +50,14 @@ async function callFactory(
   return (factory as LoaderFactory)(decodeData(plan.options) ?? {}, host, context)
 }
 
-function fromLoader(loader: Loader): Omit<Started, 'cached'> {
+function fromLoader(loader: Loader): Parts {
   if (typeof loader?.resolve !== 'function') throw misshapen(`its default export returned ${describeValue(loader)}`)
   return { parts: [loader], filter: loader.filter === undefined ? undefined : toFilter(loader.filter, 'filter') }
 }
 
-async function fromPlugins(
-  plugins: unknown,
-  plan: LoaderPlan,
-  context: LoaderContext,
-): Promise<Omit<Started, 'cached'>> {
+async function fromPlugins(plugins: unknown, plan: LoaderPlan, context: LoaderContext): Promise<Parts> {
   if (plan.cache) throw new TypeError('a plugin cannot have cache: true, since its hooks run before its type is known')
-  const { early, late, filter } = await (await import('../plugins/index.ts')).startPlugins(plugins, context)
-  return { parts: late ? [late, shippedPlan('typescript'), early] : [early], filter }
+  return (await import('../plugins/index.ts')).startPlugins(plugins, context)
 }
 
 /** The error for the request that a loader was started for. */
