@@ -9,14 +9,9 @@ import { BoundedMap, getOrInsert } from '../system/maps.ts'
 import type { Pending } from './requests.ts'
 import { type ChainThreads, type Ending, type LoaderThread, loaderOn } from './threads.ts'
 
-export interface Fault {
+export interface Fault extends Ending {
   readonly code: 'ERR_LOADER_CRASHED' | 'ERR_LOADER_TIMEOUT'
   readonly loader: string
-  /** Completes "Loader X ...". */
-  readonly how: string
-  /** Completes the message. */
-  readonly detail: string
-  readonly cause?: unknown
   /** Those of the requests in flight that surely caused it, or that cannot succeed while it lasts. */
   culprits(inFlight: Pending[]): Pending[]
   /** Whether the next request is bound to meet it, so that it need not be reported now. */

@@ -13,9 +13,11 @@ import { brokenReliance } from '../system/reliance.ts'
 import type { Configuration } from './options.ts'
 import { startThread, threadFile } from './start-thread.ts'
 
-/** Why a thread ended with no last words. `how` completes "Loader X ...", and `detail` the message. */
+/** What became of a loader, such as one whose thread ended with no last words. */
 export interface Ending {
+  /** Completes "Loader X ...". */
   readonly how: string
+  /** Completes the message. */
   readonly detail: string
   readonly cause?: unknown
 }

@@ -1,14 +1,12 @@
 // How a host and a loader thread find and watch each other, when neither started the other.
 import { BroadcastChannel, type MessagePort, receiveMessageOnPort, threadId } from 'node:worker_threads'
 import type { BusEnd, Delivered } from '../protocol/plan.ts'
+import type { LoaderThread } from '../service/threads.ts'
 import { brokenReliance } from '../system/reliance.ts'
 
-export interface ThreadAddress {
+export interface ThreadAddress extends Pick<LoaderThread, 'bell' | 'status' | 'loaders'> {
   /** The BroadcastChannel on which the thread takes `Application`s. */
   lobby: string
-  bell: SharedArrayBuffer
-  status: Int32Array
-  loaders: readonly string[]
 }
 
 export enum Seat {

@@ -10,13 +10,10 @@ import { type Call, edgeOf, scopeOf } from '../protocol/call.ts'
 import { Flag } from '../protocol/frames.ts'
 import { isCompiledSource, type RequestScope } from '../protocol/messages.ts'
 import type { ChainSettings } from '../protocol/plan.ts'
+import type { Edge } from '../service/module-map.ts'
 import { digest } from '../system/hash.ts'
 
-export interface KnownEdge {
-  readonly key: string
-  readonly type: string
-  readonly flags: number
-}
+export type KnownEdge = Pick<Edge, 'key' | 'type' | 'flags'>
 
 export interface KnownBody {
   readonly bytes: Uint8Array

@@ -5,7 +5,7 @@ import type { Call } from '../../protocol/call.ts'
 import { errorToText } from '../../protocol/data.ts'
 import type { TraceEvent } from '../../protocol/events.ts'
 import { Certainty, type Content, type DiedFrame, type Frame, Kind, type Send } from '../../protocol/frames.ts'
-import { type ChainSettings, type LoaderPlan, Status } from '../../protocol/plan.ts'
+import { type LoaderPlan, Status, type ThreadPlan } from '../../protocol/plan.ts'
 import { within } from '../../system/clock.ts'
 import type { Task } from '../activity.ts'
 import type { Answer } from '../body.ts'
@@ -25,10 +25,7 @@ export type Envelope = [wire: Wire, frame: Frame, body?: Content | undefined]
 export type SatelliteControl = Pick<Realm, 'holderOf' | 'takeEvents' | 'close'>
 
 /** The first message to a satellite. */
-export interface SatellitePlan {
-  loaders: LoaderPlan[]
-  settings: ChainSettings
-}
+export type SatellitePlan = Pick<ThreadPlan, 'loaders' | 'settings'>
 
 /** The owner's hold on a running satellite. */
 export interface Channel {
