@@ -74,7 +74,7 @@ export class Prefetcher {
   readonly #waiting: Ask[] = []
   /** The imports of the bodies sent since the last batch, in order. The first of them belongs on top of the stack. */
   readonly #found: Ask[] = []
-  readonly #inFlight = new Map<Call, Outcome>()
+  readonly #inFlight = new Set<Call>()
   #unconsumed = 0
 
   constructor(fetch: (ask: Ask) => Outcome, setup: PrefetchSetup) {
@@ -173,7 +173,7 @@ export class Prefetcher {
 
   /** How many are in flight for other edges than this one. */
   countOthers(origin: number): number {
-    return [...this.#inFlight.keys()].filter((call) => call.origin !== origin).length
+    return [...this.#inFlight].filter((call) => call.origin !== origin).length
   }
 
   /** The host has dropped all that it had not asked for. */
@@ -199,7 +199,7 @@ export class Prefetcher {
     call.origin = originOf(call)
     realm.activity.countPrefetches(1)
     const outcome = this.#fetch(ask)
-    this.#inFlight.set(call, outcome)
+    this.#inFlight.add(call)
     edges.set(call.referrer, edge, outcome)
     void outcome.then((error) => {
       // A failure is not kept: if the host ever asks, the loaders answer as things are then.

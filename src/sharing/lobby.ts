@@ -27,7 +27,6 @@ export function openLobby(name: string, { realm, admit, sessions }: LobbySetup):
     if (Atomics.load(seats, index) !== Seat.Wanted) return
     const host = admit(bus)
     const lifeline = new Lifeline(lifelineName)
-    let session: HostSession | undefined
     let hasLeft = false
     const sweeper = setInterval(() => {
       hasLeft = Atomics.load(seats, 0) === Seat.Left || !lifeline.isHeld()
@@ -39,7 +38,6 @@ export function openLobby(name: string, { realm, admit, sessions }: LobbySetup):
       clearInterval(sweeper)
       lifeline.close()
       host.leave()
-      if (session) realm.bodies.release(session)
       Atomics.sub(status, Status.Sharers, 1)
     }, sweepMilliseconds)
     Atomics.add(status, Status.Sharers, 1)
@@ -50,7 +48,7 @@ export function openLobby(name: string, { realm, admit, sessions }: LobbySetup):
     for (const other of seats.keys()) await Atomics.waitAsync(seats, other, Seat.Wanted).value
     const newSession = await ready
     if (hasLeft) return
-    session = newSession(host.bus, delivered)
+    const session = newSession(host.bus, delivered)
     keepFresh(session, realm)
     host.serve(session)
   }
