@@ -50,7 +50,7 @@ export class Realm {
   readonly #setup: RealmSetup
   readonly #hostReplies: Replies<EncodedData>
   readonly #host: HostFunctions
-  readonly #loaders: Pick<Loader, 'invalidate' | 'close'>[] = []
+  readonly #loaders: Loader[] = []
   readonly #stages = new WeakMap<Hop, Stage>()
 
   constructor(setup: RealmSetup) {
@@ -159,7 +159,8 @@ export class Realm {
     const { place } = context
     tracer?.add({ event: 'start', thread: tracer.thread, loader: plan.use, place, start, end: tracer.now() })
     const hopFor = (loader: Loader): Hop => {
-      this.adopt(loader)
+      this.#loaders.push(loader)
+      if (loader.close) activity.status[Status.HasCloseHook] = 1
       const stage = { name: plan.use, index, loader, activity, bodies, disk: context.disk }
       const hop = hopOf(stage, tracer?.wrap(Visiting, place) ?? Visiting)
       this.#stages.set(hop, stage)
@@ -169,12 +170,6 @@ export class Realm {
       await Promise.all(parts.map((part) => ('resolve' in part ? hopFor(part) : this.start(part, index)))),
     )
     return filter ? this.#filtered(hop, filter, plan) : hop
-  }
-
-  /** Has these hooks called with those of the loaders. */
-  adopt(hooks: Pick<Loader, 'invalidate' | 'close'>): void {
-    this.#loaders.push(hooks)
-    if (hooks.close) this.activity.status[Status.HasCloseHook] = 1
   }
 
   callHost(name: string, args: EncodedData): Promise<EncodedData> {
