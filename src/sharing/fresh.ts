@@ -15,19 +15,16 @@ export function keepFresh(server: Server, realm: Realm): void {
   /** The disk as it has been since the host's latest request. */
   let disk = new Disk()
   /** Requests that find changes in the same turn share one invalidation. */
-  let changes: { paths: Set<string>; dropped: Promise<void> } | undefined
+  const changes: string[] = []
+  let dropping: Promise<void> | undefined
 
   function drop(paths: string[]): Promise<void> {
-    const batch = changes ?? {
-      paths: new Set<string>(),
-      dropped: new Promise((resolve) => process.nextTick(resolve)).then(() => {
-        changes = undefined
-        realm.invalidate([...batch.paths], true)
-      }),
-    }
-    changes = batch
-    for (const path of paths) batch.paths.add(path)
-    return batch.dropped
+    for (const path of paths) changes.push(path)
+    dropping ??= new Promise((resolve) => process.nextTick(resolve)).then(() => {
+      dropping = undefined
+      realm.invalidate([...new Set(changes.splice(0))], true)
+    })
+    return dropping
   }
 
   async function loadFresh(ask: Ask): Promise<Loaded> {
