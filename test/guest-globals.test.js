@@ -301,6 +301,16 @@ test('the host refuses arguments of the wrong shape, and keeps its stack to itse
   assert.equal(stdout, 'ERR_INVALID_ARG_TYPE false\n')
 })
 
+test('a guest cannot pass off an object as a primitive, which is printed for free', async () => {
+  const { stdout } = await inGuest(`
+    Array.prototype.toJSON = function () { return this[1] === 'mark' ? ['%O', [5, 0, 1]] : this }
+    let error
+    try { console.log('%O', 'mark') } catch (thrown) { error = thrown }
+    delete Array.prototype.toJSON
+    console.log(error?.message)`)
+  assert.equal(stdout, 'The host expected a primitive\n')
+})
+
 test('a settled promise is never shown as pending', async () => {
   assert.match((await inGuest('console.log(Promise.resolve(1))')).stdout, /^Promise \{ 1 \}\n$/)
 })

@@ -28,6 +28,8 @@ export const asList = (value: unknown): unknown[] => (Array.isArray(value) ? val
 export const asRecord = (value: unknown): Record<string, unknown> =>
   typeof value === 'object' && value !== null ? (value as Record<string, unknown>) : refuse('an object')
 
+export const asPrimitive = (value: unknown): unknown => (Object(value) === value ? refuse('a primitive') : value)
+
 export const asCount = (value: unknown, max = 2 ** 32 - 1): number =>
   typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= max
     ? value

@@ -1,7 +1,7 @@
 // Builds inert values that `util.inspect` prints as it would the guest's, from a snapshot by guest/snapshot.ts.
 import { type Guard, Tag, viewClass } from '../../../protocol/tagged.ts'
 import { type Packed, unpack } from '../values.ts'
-import { asBytes, asCount, asList, asRecord, asText, oneOf } from './arguments.ts'
+import { asBytes, asCount, asList, asPrimitive, asRecord, asText, oneOf } from './arguments.ts'
 
 /** Stand-in buffers are as long as the guest's, but only their first bytes are touched and so take memory. */
 const mostBufferBytes = 2 ** 31
@@ -152,7 +152,8 @@ export function revive(snapshot: unknown, guard: Guard): unknown[] {
   function reviveValue(value: unknown): unknown {
     if (typeof value !== 'object' || value === null) return value
     if ('object' in value) return made.get(asCount(value.object)) ?? reviveObject(asCount(value.object))
-    return 'symbol' in value ? Symbol(asText(value.symbol)) : unpack({ tree: value } as Packed, guard)
+    // Only the snapshot's own objects have been paid for.
+    return 'symbol' in value ? Symbol(asText(value.symbol)) : asPrimitive(unpack({ tree: value } as Packed, guard))
   }
 
   const revived = asList(values).map(reviveValue)
