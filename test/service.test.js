@@ -194,3 +194,10 @@ test('preloads do not run on loader threads, and other Node options do no harm',
   )
   assert.equal(stdout, 'true undefined\n')
 })
+
+test('an inherited option is refused, since a copy of the options would lack it', () => {
+  assert.throws(() => createLoaderService(Object.create({ loaders: ['loadline:policy'] })), {
+    code: 'ERR_INVALID_ARG_VALUE',
+    message: /^options\.loaders is inherited/,
+  })
+})

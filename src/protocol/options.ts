@@ -1,6 +1,6 @@
 // The one way that options are checked, for every entry point and every shipped loader. A name that is not known is
 // refused like a wrong value, since a typo would otherwise remove a policy or a limit without a word.
-import { invalid } from './errors.ts'
+import { badArgument, invalid } from './errors.ts'
 
 /**
  * What an option must be, in words and as a test. The test gets `undefined` for one that was left out. The third
@@ -78,6 +78,10 @@ export function checkOptions<Values>(options: unknown, rules: RulesFor<Values>, 
   for (const field in rules) {
     const [expected, test] = rules[field] as OptionRule
     if (!test(options[field])) throw invalid(`${name}.${field}`, expected, options[field])
+    // Options are copied on their way, and a copy would lack it.
+    if (options[field] !== undefined && !Object.hasOwn(options, field)) {
+      throw badArgument(`${name}.${field} is inherited, and must be a property of the object itself`)
+    }
   }
   return options as Values
 }
