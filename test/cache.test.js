@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { readFileSync, rmSync, statSync, utimesSync } from 'node:fs'
+import { mkdirSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs'
 import { test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createLoaderService } from 'loadline'
@@ -57,6 +57,7 @@ test('a body is kept until its input changes, even with the same size and mtime'
 
 test('nothing is written unless both the loader and the service have a cache', async () => {
   const app = cached(transform('return input'))
+  mkdirSync(app.cache, { mode: 0o700 })
   await app.run({ entry: { cache: false } })
   await app.run({ cache: false })
   assert.deepEqual(entriesWith(app.cache, 'a.txt'), [])

@@ -125,7 +125,9 @@ test("the test runner names a test's own line, and is not taken for a debugger",
     'setup.js': "import { register } from 'node:module'; register('./hooks.js', import.meta.url)",
     'a.test.ts': "import test from 'node:test'\ninterface A {\n  a: 1\n}\ntest('fails', () => { throw 1 })",
   })
-  const { stdout } = await app.preload(['--import', './setup.js', '--test', '--test-reporter=tap', 'a.test.ts'])
+  const args = ['--import', './setup.js', '--test', '--test-reporter=tap', 'a.test.ts']
+  // Coverage does need maps.
+  const { stdout } = await app.preload(args, { NODE_V8_COVERAGE: '' })
   assert.match(stdout, /not ok 1 - fails.*location: '[^']*a\.test\.ts:5:1'/s)
 })
 
