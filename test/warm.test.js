@@ -155,7 +155,7 @@ test("a file that a wrapper of Node's loader writes runs as written, cold and wa
   const { start, write } = warmProject({
     'main.cts': `const { prototype } = require('node:module'), { load } = prototype
       prototype.load = function (file: string) {
-        if (process.argv[2]) require('node:fs').writeFileSync(file, 'module.exports = "new"')
+        if (process.argv[2] && file.endsWith('a.cts')) require('node:fs').writeFileSync(file, 'module.exports = "new"')
         return load.call(this, file)
       }
       void (() => console.log(require('./a.cts')))()`,
