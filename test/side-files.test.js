@@ -43,7 +43,9 @@ const changes = [
 
 for (const [what, change, expected] of changes) {
   test(`no host gets what was made from a new side file if ${what} while its loader works`, async (t) => {
-    const { own, fresh } = await shared(t, reading('current/setting', change))
+    const neighbour = "if (specifier === 'x:neighbour') return { code: '', files: [at('current/other')] }\n"
+    const { own, fresh } = await shared(t, neighbour + reading('current/setting', change), { 'one/other': '' })
+    await own('x:neighbour')
     assert.equal(await own('x:a'), 'one')
     assert.equal(await fresh('x:a'), expected)
   })

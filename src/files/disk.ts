@@ -311,8 +311,18 @@ export class Disk {
     if (!earlier) this.#sideFiles.set(path, stamp).weigh(path, entryWeight + path.length)
     if (stats && !isOlder(stats, this.#forgottenAt)) return unknown
     // A new absence is believed: the only sign of a deletion is a write in the folder, which loaders make themselves.
-    const isAsRead = earlier ? earlier === stamp : !stats || this.isUnchangedSince(path, this.#forgottenAt)
+    const isAsRead = earlier ? earlier === stamp : !stats || this.#hasSameWay(path)
     return isAsRead ? stamp : unknown
+  }
+
+  /** Side files come folder by folder, so the way to a folder is walked again only if it ends somewhere else. */
+  #hasSameWay(path: string): boolean {
+    const { dev, ino } = statOf(dirname(path)) ?? {}
+    const folder = `${dev}:${ino} ${dirname(path)}`
+    if (this.#sideFiles?.has(folder) && orNothing(() => fs.lstatSync(path).isFile())) return true
+    if (!this.isUnchangedSince(path, this.#forgottenAt)) return false
+    this.#sideFiles?.set(folder, 'unmoved').weigh(folder, entryWeight + folder.length)
+    return true
   }
 
   #locate(path: string, walk: Walk): Entry {
