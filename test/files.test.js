@@ -153,3 +153,14 @@ test("paths and keys turn into each other as Node's URLs do", () => {
   })
   fc.assert(property, { seed: 20270104, numRuns: 5000 })
 })
+
+test('a side file that has changed is believed again once loaders have forgotten, whatever they were told', async () => {
+  const app = project({ setting: 'old' })
+  const [path, disk] = [app.path('setting'), new Disk()]
+  disk.basisOf([path])
+  app.write('setting', 'new')
+  assert.deepEqual(new Disk().changed(disk.basisOf([path])), [path])
+  await delay(30)
+  disk.forget([])
+  assert.deepEqual(new Disk().changed(disk.basisOf([path])), [])
+})

@@ -79,6 +79,8 @@ export class Disk {
   #forgottenAt = Date.now()
   /** What each side file was when it was first named, or when loaders were last told that it had changed. */
   #sideFiles: BoundedMap<string, string> | undefined
+  /** Those that have been found otherwise since loaders last forgot the disk. */
+  readonly #changedSideFiles = new Set<string>()
   /** Whether a file is sure to come to `byContent`, which then need not read it again. */
   wantsDigest = (_path: string): boolean => false
 
@@ -135,10 +137,11 @@ export class Disk {
     this.doubt()
     this.#forgottenAt = Date.now()
     if (!changed) this.#sideFiles = undefined
-    for (const name of changed ?? []) {
+    for (const name of [...(changed ?? []), ...this.#changedSideFiles]) {
       const path = pathOfKey(name) ?? name
       if (this.#sideFiles?.has(path)) this.#sideFiles.set(path, this.#stampOfVersion(path))
     }
+    this.#changedSideFiles.clear()
   }
 
   /** What is at an absolute, normal path, with one `lstat` for each file and folder on the way. */
@@ -309,6 +312,7 @@ export class Disk {
     this.#sideFiles ??= new BoundedMap(maxSideFilesWeight)
     const earlier = this.#sideFiles.get(path)
     if (!earlier) this.#sideFiles.set(path, stamp).weigh(path, entryWeight + path.length)
+    else if (earlier !== stamp) this.#changedSideFiles.add(path)
     if (stats && !isOlder(stats, this.#forgottenAt)) return unknown
     // A new absence is believed: the only sign of a deletion is a write in the folder, which loaders make themselves.
     const isAsRead = earlier ? earlier === stamp : !stats || this.#hasSameWay(path)
