@@ -89,6 +89,8 @@ test('with no entry, package.json names it, or the command says that it does not
     const { root } = project({ 'package.json': { type: 'module', ...fields }, 'lib/x.js': '' })
     assert.equal((await report(root, ...brief)).requests, 1)
   }
+  const nested = project({ 'package.json': { main: 'lib' }, 'lib/package.json': { main: 'x.js' }, 'lib/x.js': '' })
+  assert.equal((await report(nested.root, ...brief)).requests, 1)
   const { status, stderr } = await loadline(['bench'], { cwd: project().root })
   assert.equal(status, 2)
   assert.match(stderr, /name the program to measure/)

@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url'
 import type { Command } from 'commander'
 import { type PathConditions, resolveExports } from 'resolve-pkg-maps'
 import { environmentLoaders, findRoot, type LoaderEntry, type ServiceOptions } from '../../index.ts'
-import { orNothing, Packages } from '../../loader/index.ts'
+import { orNothing, Packages, resolveAsRequire } from '../../loader/index.ts'
 import { type MeasuredRequest, measure } from '../../measure/index.ts'
 import type { Testimony } from '../../measure/instruments/witness.ts'
 import { exitStatus } from '../failure.ts'
@@ -63,15 +63,12 @@ export async function bench(
 /** The path of the module that the project's package.json gives an importer, if it names one. */
 function packageEntry(flags: SharedFlags): string | undefined {
   const { root = findRoot(process.cwd()) ?? process.cwd(), conditions = [], engine } = flags
-  const packages = new Packages()
-  const { exports, main } = packages.manifestIn(root)
+  const { exports, main } = new Packages().manifestIn(root)
   const names = ['import', ...conditions, ...(engine === 'node' ? ['node'] : [])]
   const exported = orNothing(() => resolveExports(exports as PathConditions, '', names)[0])
   if (exported) return join(root, exported)
-  if (!main) return undefined
   // `main` may leave out an extension or `/index.js`, and a loader may supply it.
-  const paths = ['', '.js', '/index.js'].map((ending) => join(root, main + ending))
-  return paths.find((path) => packages.disk.locate(path).kind === 'file') ?? paths[0]
+  return main && (orNothing(() => resolveAsRequire(join(root, main), root)) ?? join(root, main))
 }
 
 const besideBundle = (name: string): string => fileURLToPath(new URL(name, import.meta.url))
