@@ -6,10 +6,10 @@ import { LoaderError } from '../protocol/errors.ts'
 import { limits } from '../protocol/limits.ts'
 import { digest } from '../system/hash.ts'
 import { jsonWeight } from '../system/json-weight.ts'
-import { BoundedMap } from '../system/maps.ts'
 import { orNothing } from '../system/or-nothing.ts'
 import { attachBasis, type Basis, fact, factsOf, indirect, restamped } from './basis.ts'
-import { ancestors, child, pathOfKey } from './paths.ts'
+import { ancestors, child } from './paths.ts'
+import { SideFiles } from './side-files.ts'
 
 // An import would have Node load all that this module loads on first use.
 const fs = process.getBuiltinModule('node:fs')
@@ -35,7 +35,6 @@ interface Remembered {
 
 /** Guests choose what is asked, so all memos start afresh when they hold about this many bytes. */
 const maxMemoWeight = 48 * 1024 * 1024
-const maxSideFilesWeight = 16 * 1024 * 1024
 const entryWeight = 400
 const maxLinks = 40
 const absentCodes = new Set<unknown>(['ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP'])
@@ -77,10 +76,7 @@ export class Disk {
   /** By a path that was absent, the version that its folder had. */
   readonly #absentIn = new Map<string, string>()
   #forgottenAt = Date.now()
-  /** What each side file was when it was first named, or when loaders were last told that it had changed. */
-  #sideFiles: BoundedMap<string, string> | undefined
-  /** Those that have been found otherwise since loaders last forgot the disk. */
-  readonly #changedSideFiles = new Set<string>()
+  #sideFiles: SideFiles | undefined
   /** Whether a file is sure to come to `byContent`, which then need not read it again. */
   wantsDigest = (_path: string): boolean => false
 
@@ -136,12 +132,8 @@ export class Disk {
   forget(changed: readonly string[] | undefined): void {
     this.doubt()
     this.#forgottenAt = Date.now()
-    if (!changed) this.#sideFiles = undefined
-    for (const name of [...(changed ?? []), ...this.#changedSideFiles]) {
-      const path = pathOfKey(name) ?? name
-      if (this.#sideFiles?.has(path)) this.#sideFiles.set(path, this.#stampOfVersion(path))
-    }
-    this.#changedSideFiles.clear()
+    if (changed) this.#sideFiles?.renew(changed, (path) => this.#stampOfVersion(path, statOf(path)))
+    else this.#sideFiles = undefined
   }
 
   /** What is at an absolute, normal path, with one `lstat` for each file and folder on the way. */
@@ -301,32 +293,17 @@ export class Disk {
     return contentMark + (isOlder(stats, Date.now()) ? versionOf(stats) : ` ${this.digestOf(path, stats)}`)
   }
 
-  #stampOfVersion(path: string, stats = statOf(path)): string {
+  #stampOfVersion(path: string, stats: Stats | undefined): string {
     return stats ? contentMark + versionOf(stats) : this.#stampOfEntry(path)
   }
 
-  /** It is named only after its loader has read it, and by then may have been deleted, or a link to it moved. */
   #stampOfSideFile(path: string): string {
     const stats = statOf(path)
     const stamp = this.#stampOfVersion(path, stats)
-    this.#sideFiles ??= new BoundedMap(maxSideFilesWeight)
-    const earlier = this.#sideFiles.get(path)
-    if (!earlier) this.#sideFiles.set(path, stamp).weigh(path, entryWeight + path.length)
-    else if (earlier !== stamp) this.#changedSideFiles.add(path)
-    if (stats && !isOlder(stats, this.#forgottenAt)) return unknown
-    // A new absence is believed: the only sign of a deletion is a write in the folder, which loaders make themselves.
-    const isAsRead = earlier ? earlier === stamp : !stats || this.#hasSameWay(path)
-    return isAsRead ? stamp : unknown
-  }
-
-  /** Side files come folder by folder, so the way to a folder is walked again only if it ends somewhere else. */
-  #hasSameWay(path: string): boolean {
-    const { dev, ino } = statOf(dirname(path)) ?? {}
-    const folder = `${dev}:${ino} ${dirname(path)}`
-    if (this.#sideFiles?.has(folder) && orNothing(() => fs.lstatSync(path).isFile())) return true
-    if (!this.isUnchangedSince(path, this.#forgottenAt)) return false
-    this.#sideFiles?.set(folder, 'unmoved').weigh(folder, entryWeight + folder.length)
-    return true
+    const isEdited = stats && !isOlder(stats, this.#forgottenAt)
+    this.#sideFiles ??= new SideFiles()
+    const isUnmoved = stats && !isEdited ? () => this.isUnchangedSince(path, this.#forgottenAt) : undefined
+    return this.#sideFiles.isAsRead(path, stamp, isUnmoved) && !isEdited ? stamp : unknown
   }
 
   #locate(path: string, walk: Walk): Entry {
